@@ -1,0 +1,39 @@
+use serde::{Deserialize, Serialize};
+
+/// A program to start. The descriptors sent with it become its 0, 1, 2 and onward, but for the gaps in `stdio`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Command {
+    pub program: String,
+    /// Begins with the name that the program is given for itself.
+    pub argv: Vec<String>,
+    pub cwd: String,
+    pub env: Vec<(String, String)>,
+    /// For each of the program's descriptors, whether one was sent. The others are the null device.
+    pub stdio: Vec<bool>,
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Signal {
+    /// A process, or if negative a process group.
+    pub pid: i32,
+    pub signal: i32,
+    /// Also reaches all that the process has started.
+    pub tree: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ExitStatus {
+    Code(i32),
+    Signal(i32),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Refusal {
+    Errno(i32),
+    /// The policy's message.
+    Denied(String),
+}

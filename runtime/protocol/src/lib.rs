@@ -1,0 +1,18 @@
+//! What the supervisor, a run's init and its worker say to each other, and what a run's caller gets.
+
+pub mod channel;
+pub mod command;
+pub mod fetch;
+pub mod init;
+mod limits;
+mod result;
+pub mod worker;
+
+pub use limits::*;
+pub use result::*;
+
+/// The fork server's first message. Both ends must come from one release, since messages carry no field names.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The argument that makes the binary a fork server for the program on its standard input.
+pub const FORK_SERVER_ARGUMENT: &str = "--fork-server";

@@ -1,0 +1,102 @@
+//! Between the supervisor and a worker. Events flow both ways on one socket; a second, the
+//! synchronous lane, carries the requests that the worker waits for.
+
+use run_code_policy::Policy;
+use serde::{Deserialize, Serialize};
+
+use crate::command::{Command, ExitStatus, Refusal, Signal};
+use crate::fetch::{FetchEvent, FetchRequest};
+use crate::{ErrorKind, Level};
+
+/// The worker's exit status once it finds itself past its memory limit.
+pub const EXIT_OUT_OF_MEMORY: i32 = 90;
+/// The worker's exit status when the parser runs out of stack.
+pub const EXIT_PARSER_OVERFLOW: i32 = 91;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToWorker {
+    /// The first message: what V8 has to know before it starts.
+    Prepare { memory_bytes: usize },
+    /// Comes with the snippet's standard input, if it has one.
+    Run(Box<Job>),
+    Event(Event),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub code: String,
+    pub policy: Policy,
+    pub context: Context,
+}
+
+/// What the shims are told about a run.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Context {
+    pub cwd: String,
+    pub env: Vec<(String, String)>,
+    pub args: Vec<String>,
+    pub functions: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Event {
+    Exited { pid: i32, status: ExitStatus },
+    /// A client function's JSON result, or its error message.
+    Answered { id: u32, result: Result<String, String> },
+    Fetch { id: u32, event: FetchEvent },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromWorker<'a> {
+    /// Comes with the synchronous lane.
+    Ready,
+    Output {
+        level: Level,
+        #[serde(serialize_with = "as_bytes")]
+        bytes: &'a [u8],
+    },
+    Note(String),
+    Written(String),
+    Removed(String),
+    Denied(String),
+    /// Calls a client function; `args` is a JSON array.
+    Call { id: u32, name: String, args: String },
+    Fetch { id: u32, request: FetchRequest },
+    Finished(Outcome),
+}
+
+/// Copies the slice in one piece; serde would otherwise take it for a list of numbers.
+fn as_bytes<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Nothing,
+    Value { shown: String, json: Option<String> },
+    Exit(u8),
+    Failed(Failure),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: ErrorKind,
+    pub message: String,
+    /// Line and column in the snippet as written.
+    pub position: Option<(u32, u32)>,
+    pub excerpt: Option<String>,
+    pub stack: Option<String>,
+}
+
+/// Sent on the synchronous lane, and answered with a `SyncAnswer`.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum SyncRequest {
+    /// `label` is the command as the receipt shows it.
+    Spawn { command: Command, label: String },
+    Signal(Signal),
+}
+
+/// The id of the process that was started or signalled.
+pub type SyncAnswer = Result<i32, Refusal>;

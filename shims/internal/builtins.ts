@@ -1,0 +1,29 @@
+import loaders from "shims:loaders";
+import { absentModule } from "./absent-module.ts";
+import names from "./builtin-names.json";
+
+/** As Node lists them: with the `node:` prefix only where it is required. */
+export const builtinNames: readonly string[] = [...names.plain, ...names.prefixed.map((name) => `node:${name}`)];
+
+const specifiers = new Set([...builtinNames, ...names.plain.map((name) => `node:${name}`)]);
+const loaded = new Map<string, unknown>();
+const packages = new Map<string, () => unknown>();
+
+export function isBuiltin(specifier: string): boolean {
+  return specifiers.has(specifier);
+}
+
+export function loadBuiltin(specifier: string): unknown {
+  const name = specifier.startsWith("node:") ? specifier.slice("node:".length) : specifier;
+  if (!loaded.has(name)) loaded.set(name, loaders[name]?.() ?? absentModule(name));
+  return loaded.get(name);
+}
+
+export function providePackage(specifier: string, load: () => unknown): void {
+  packages.set(specifier, load);
+}
+
+/** The exports of a package that comes with the binary, if the specifier names one. */
+export function bundledPackage(specifier: string): unknown {
+  return packages.get(specifier)?.();
+}

@@ -1,0 +1,46 @@
+// What the supervisor tells the worker while a snippet runs.
+import { bindOps } from "../internal/core.ts";
+import { completeLater, type Watchable, watch } from "./loop.ts";
+
+export type ExitStatus = { code: number } | { signal: number };
+
+export type FetchEvent =
+  | { head: { status: number; reason: string; headers: [string, string][] } }
+  | "complete"
+  | { failed: { code: string; message: string } }
+  | { denied: { reason: string } };
+
+interface Events {
+  exited: { pid: number; status: ExitStatus };
+  answered: { id: number; result: { Ok: string } | { Err: string } };
+  fetch: { id: number; event: FetchEvent };
+}
+
+const ops = bindOps<{ op_next_event(): Partial<Events> | null }>();
+
+/** The worker's channel has a fixed place among its pipes. Who awaits an event holds the loop itself. */
+export const channel: Watchable = { id: 0, referenced: false };
+
+const handlers: { [Name in keyof Events]?: (event: Events[Name]) => void } = {};
+
+export function onEvent<Name extends keyof Events>(name: Name, handle: (event: Events[Name]) => void): void {
+  Object.assign(handlers, { [name]: handle });
+}
+
+/** Queues the events that have arrived, but for those that `intercept` takes. */
+export function receiveEvents(intercept?: (event: Partial<Events>) => boolean): void {
+  for (;;) {
+    const event = ops.op_next_event();
+    if (!event) return;
+    if (intercept?.(event)) continue;
+    const [[name, content]] = Object.entries(event);
+    completeLater(() => handlers[name as keyof Events]?.(content as never));
+  }
+}
+
+export function listenToSupervisor(): void {
+  watch(channel, "read", () => {
+    receiveEvents();
+    listenToSupervisor();
+  });
+}

@@ -1,0 +1,175 @@
+// The event loop, with Node's phases: timers, then I/O, then immediates. The worker calls `turn`,
+// asks `timeToWait`, and sleeps that long or until a watched descriptor is ready.
+import { bindOps, core } from "../internal/core.ts";
+import { TimerQueue } from "./timer-queue.ts";
+
+const ops = bindOps<{
+  op_clock(): number;
+  op_watch(id: number, readable: boolean, writable: boolean): boolean;
+  op_ready(events: Uint32Array): number;
+}>();
+
+export interface Task {
+  /** Whether the run lasts as long as this is pending. */
+  readonly referenced: boolean;
+  run(): void;
+}
+
+export interface Watchable {
+  readonly id: number;
+  readonly referenced: boolean;
+}
+
+interface Watch {
+  source: Watchable;
+  read?: () => void;
+  write?: () => void;
+}
+
+const READABLE = 1;
+const WRITABLE = 2;
+
+export const timers = new TimerQueue<Task>();
+export const immediates = new Set<Task>();
+const watches = new Map<number, Watch>();
+const readyEvents = new Uint32Array(128);
+let completions: (() => void)[] = [];
+let holds = 0;
+let mayBeReady = false;
+let onlyCompletions = false;
+let reportUncaught: (error: unknown) => void = (error) => {
+  throw error;
+};
+
+/** Monotonic milliseconds. */
+export const now = ops.op_clock;
+
+export function onUncaught(report: (error: unknown) => void): void {
+  reportUncaught = report;
+  core.setReportExceptionCallback(report);
+}
+
+export function nextTick<Args extends unknown[]>(callback: (...args: Args) => void, ...args: Args): void {
+  core.queueNextTick({ callback: callback as () => void, args, snapshot: core.getAsyncContext() });
+}
+
+/** Binds a callback of the loop to the present async context. */
+export function inThisContext(callback: () => void): () => void {
+  const context = core.getAsyncContext();
+  if (context === undefined) return callback;
+  return () => {
+    core.setAsyncContext(context);
+    callback();
+  };
+}
+
+/** Runs the callback in the next I/O phase. */
+export function completeLater(callback: () => void): void {
+  completions.push(inThisContext(callback));
+}
+
+/** Runs the callback once, when the descriptor is ready. */
+export function watch(source: Watchable, direction: "read" | "write", callback: () => void): void {
+  const entry = watches.get(source.id) ?? { source };
+  entry[direction] = inThisContext(callback);
+  arm(entry);
+}
+
+export function unwatch(source: Watchable): void {
+  watches.delete(source.id);
+}
+
+/** Keeps the run going until the returned function is called. */
+export function hold(): () => void {
+  let held = true;
+  holds++;
+  return () => {
+    if (held) holds--;
+    held = false;
+  };
+}
+
+function arm(entry: Watch): void {
+  const { id } = entry.source;
+  watches.set(id, entry);
+  // A regular file cannot be watched, and is always ready.
+  if (!ops.op_watch(id, !!entry.read, !!entry.write)) completeLater(() => notify(id, READABLE | WRITABLE));
+}
+
+function notify(id: number, directions: number): void {
+  const entry = watches.get(id);
+  if (!entry) return;
+  const read = directions & READABLE ? entry.read : undefined;
+  const write = directions & WRITABLE ? entry.write : undefined;
+  if (read) entry.read = undefined;
+  if (write) entry.write = undefined;
+  if (entry.read || entry.write) arm(entry);
+  else watches.delete(id);
+  if (write) runCallback(write);
+  if (read) runCallback(read);
+}
+
+export function runCallback(callback: () => void): void {
+  try {
+    callback();
+  } catch (error) {
+    reportUncaught(error);
+  }
+  core.setAsyncContext(undefined);
+  core.runNextTicks();
+}
+
+function runTimers(): void {
+  if (timers.size === 0) return;
+  const time = now();
+  while (timers.firstTime <= time && !onlyCompletions) {
+    const timer = timers.shift();
+    runCallback(() => timer.run());
+  }
+}
+
+function runReadyWatches(): void {
+  const count = ops.op_ready(readyEvents);
+  mayBeReady = count > 0;
+  for (let i = 0; i < count && !onlyCompletions; i++) notify(readyEvents[2 * i], readyEvents[2 * i + 1]);
+}
+
+function runImmediates(): void {
+  if (immediates.size === 0) return;
+  for (const immediate of [...immediates]) {
+    if (!onlyCompletions && immediates.delete(immediate)) runCallback(() => immediate.run());
+  }
+}
+
+export function turn(): void {
+  runTimers();
+  runReadyWatches();
+  const due = completions;
+  completions = [];
+  for (const completion of due) runCallback(completion);
+  runImmediates();
+}
+
+/** From now on, only file operations that have started are carried through. */
+export function stopAllButCompletions(): void {
+  onlyCompletions = true;
+}
+
+const isReferenced = (task: { referenced: boolean }) => task.referenced;
+
+export function hasPendingWork(): boolean {
+  if (completions.length > 0) return true;
+  if (onlyCompletions) return false;
+  return (
+    holds > 0 ||
+    timers.some(isReferenced) ||
+    immediates.values().some(isReferenced) ||
+    watches.values().some((entry) => entry.source.referenced)
+  );
+}
+
+/** In milliseconds; `Infinity` when only a descriptor can bring more work. */
+export function timeToWait(): number {
+  if (mayBeReady || completions.length > 0 || immediates.size > 0) return 0;
+  return Math.max(0, timers.firstTime - now());
+}
