@@ -1,0 +1,30 @@
+// node:console: the global console, which writes to the run's output.
+
+import { type Level, replacedWriter, writeOutput } from "../runtime/output.ts";
+import { attachConsole, Console } from "./console/console.ts";
+import { currentProcess } from "./util/environment.ts";
+
+const globalConsole = Object.create({});
+
+attachConsole(globalConsole, {
+  groupIndentation: 2,
+  inspectOptions: () => undefined,
+  write(level: Level, text: string) {
+    const writer = replacedWriter(level);
+    if (writer) writer(text);
+    else writeOutput(level, text);
+  },
+});
+
+// These speak to an attached debugger, and do nothing in Node without one.
+for (const name of ["profile", "profileEnd", "timeStamp"]) globalConsole[name] = () => {};
+globalConsole.createTask = () => ({ run: <T>(task: () => T) => task() });
+globalConsole.context = () => globalConsole;
+globalConsole.Console = Console;
+
+// Loggers such as winston write to these.
+for (const name of ["stdout", "stderr"] as const) {
+  Object.defineProperty(globalConsole, `_${name}`, { configurable: true, get: () => currentProcess()[name] });
+}
+
+export default globalConsole as globalThis.Console;
