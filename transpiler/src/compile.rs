@@ -11,9 +11,10 @@ use swc_core::ecma::transforms::base::{fixer::fixer, resolver};
 use swc_core::ecma::transforms::proposal::{decorator_2023_11::decorator_2023_11, decorators};
 use swc_core::ecma::transforms::react::{self, Runtime};
 use swc_core::ecma::transforms::typescript::{self, TsImportExportAssignConfig};
+use swc_core::ecma::visit::VisitMutWith;
 
 use crate::SyntaxError;
-use crate::names::Names;
+use crate::names::{NameDecoratedClasses, Names};
 use crate::survey::Survey;
 
 pub(crate) struct Compiled {
@@ -80,6 +81,7 @@ fn run_passes(
         program.mutate(typescript::typescript(config, unresolved, top_level));
     }
     if standard_decorators {
+        program.visit_mut_with(&mut NameDecoratedClasses);
         program.mutate(decorator_2023_11());
     }
     if survey.jsx {
@@ -92,7 +94,7 @@ fn run_passes(
         program.mutate(react::jsx(files, comments, options, top_level, unresolved));
     }
     if generates_code {
-        names.rename_generated(program, boundary);
+        names.rename_generated(program, boundary, unresolved);
     }
     if generates_code || survey.casts {
         program.mutate(fixer(None));
@@ -101,6 +103,7 @@ fn run_passes(
     let mut helpers = Program::Script(Script::default());
     if uses_helpers {
         helpers.mutate(inject_helpers(unresolved));
+        names.rename_inner_helpers(&mut helpers);
     }
     helpers.script().unwrap_or_default().body
 }

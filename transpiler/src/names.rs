@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use swc_core::atoms::Atom;
 use swc_core::common::Mark;
-use swc_core::ecma::ast::{CallExpr, Id, Ident, Program};
+use swc_core::ecma::ast::{CallExpr, ClassDecl, ClassExpr, Id, Ident, Program, VarDeclarator};
 use swc_core::ecma::transforms::base::rename::rename;
 use swc_core::ecma::visit::{Visit, VisitMut, VisitMutWith, VisitWith};
 
@@ -38,17 +38,55 @@ impl Names {
     }
 
     /// Renames the variables that swc's passes made after `boundary` was.
-    pub fn rename_generated(&mut self, program: &mut Program, boundary: Mark) {
+    pub fn rename_generated(&mut self, program: &mut Program, boundary: Mark, unresolved: Mark) {
+        let mut generated = Generated { boundary, unresolved, ids: Vec::new() };
+        program.visit_with(&mut generated);
+        self.rename(program, generated.ids);
+        program.visit_mut_with(&mut Unshadow(self));
+    }
+
+    /// Renames the functions that only other helpers call, which have names like `toPrimitive`.
+    pub fn rename_inner_helpers(&mut self, helpers: &mut Program) {
+        let statements = helpers.as_script().map_or(&[][..], |script| &script.body);
+        let ids = (statements.iter())
+            .filter_map(|statement| Some(statement.as_decl()?.as_fn_decl()?.ident.to_id()))
+            .filter(|(name, _)| !name.starts_with('_'))
+            .collect();
+        self.rename(helpers, ids);
+    }
+
+    fn rename(&mut self, program: &mut Program, ids: Vec<Id>) {
         let mut renames = HashMap::default();
-        for_each_ident(program, |ident| {
-            if ident.ctxt.outer().as_u32() > boundary.as_u32() {
-                renames.entry(ident.to_id()).or_insert_with(|| self.fresh(&ident.sym));
-            }
-        });
+        for id in ids {
+            renames.entry(id).or_insert_with_key(|(name, _)| self.fresh(name));
+        }
         if !renames.is_empty() {
             program.visit_mut_with(&mut rename(&renames));
         }
-        program.visit_mut_with(&mut Unshadow(self));
+    }
+}
+
+struct Generated {
+    boundary: Mark,
+    unresolved: Mark,
+    ids: Vec<Id>,
+}
+
+impl Visit for Generated {
+    fn visit_ident(&mut self, ident: &Ident) {
+        // The decorator pass also puts a new mark on the globals that a decorator names.
+        if ident.ctxt.outer().as_u32() > self.boundary.as_u32() && !ident.ctxt.has_mark(self.unresolved) {
+            self.ids.push(ident.to_id());
+        }
+    }
+
+    // A decorated class is given a new identity, only to keep the name that its author chose.
+    fn visit_class_expr(&mut self, class: &ClassExpr) {
+        class.class.visit_with(self);
+    }
+
+    fn visit_class_decl(&mut self, class: &ClassDecl) {
+        class.class.visit_with(self);
     }
 }
 
@@ -72,6 +110,21 @@ impl VisitMut for Unshadow<'_> {
                 let name = self.0.fresh(&id.0);
                 callee.visit_mut_with(&mut rename(&[(id, name)].into_iter().collect()));
             }
+        }
+    }
+}
+
+/// Spells out the name that `const A = @decorator class {}` implies, which lowering would lose.
+pub(crate) struct NameDecoratedClasses;
+
+impl VisitMut for NameDecoratedClasses {
+    fn visit_mut_var_declarator(&mut self, declarator: &mut VarDeclarator) {
+        declarator.visit_mut_children_with(self);
+        if let Some(variable) = declarator.name.as_ident()
+            && let Some(class) = declarator.init.as_mut().and_then(|value| value.as_mut_class())
+            && !class.class.decorators.is_empty()
+        {
+            class.ident.get_or_insert_with(|| variable.id.clone());
         }
     }
 }

@@ -48,6 +48,11 @@ pub(crate) fn parse(
             .or_else(|_| as_script(javascript))
             .map_err(|_| describe(source, code, &error))
     })?;
+    // swc takes the comment `# note` for a private name.
+    let mut starts = module.body.iter().map(|item| offset_of(item.span_lo()));
+    if let Some(hash) = starts.find(|&start| source.as_bytes().get(start) == Some(&b'#')) {
+        return Err(SyntaxError::at(source, hash, "Unexpected token '#'"));
+    }
     Ok(Module { span: DUMMY_SP, ..module })
 }
 
@@ -152,6 +157,7 @@ fn describe(source: &str, code: Range<usize>, error: &Error) -> SyntaxError {
 
     let message = match error.kind() {
         Kind::Eof => return SyntaxError::at(source, end_of_code, "Unexpected end of input"),
+        Kind::Expected(..) if token.is_empty() => format!("{unexpected}. Look for a bracket left open"),
         Kind::Expected(expected, _) => format!("{unexpected}, expected '{expected}'"),
         // swc's list of what it expected can run to several lines.
         Kind::Unexpected { expected, .. } if expected.len() > QUOTED_LENGTH => unexpected,

@@ -54,9 +54,10 @@ impl SourceMap {
         let anchor = self.anchors[..passed].last()?;
 
         let start = source.floor_char_boundary(anchor.original as usize);
-        let next = self.anchors.get(passed);
-        let end = next.map_or(source.len(), |next| next.original as usize);
-        let written = &source[start..source.floor_char_boundary(end.max(start))];
+        // Lowering moves code, so the next anchor is no bound if it lies behind.
+        let next = self.anchors.get(passed).map(|next| next.original as usize);
+        let end = next.filter(|&next| next >= start).unwrap_or(source.len());
+        let written = &source[start..source.floor_char_boundary(end)];
         let emitted = code.get(anchor.generated as usize..)?;
         let advance = align(emitted, target - anchor.generated as usize, written);
         Some(self.source.lines().position(source, start + advance))

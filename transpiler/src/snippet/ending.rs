@@ -103,7 +103,7 @@ impl Lowering<'_> {
                                 }
                             }
                             Some(declared) if declared.sym == export.variable.sym => {}
-                            _ => for_each_ident(&declarator.init, &mut note),
+                            _ => for_each_ident(declarator, &mut note),
                         }
                     }
                 }
