@@ -6,11 +6,15 @@ import { currentProcess } from "./util/environment.ts";
 
 const globalConsole = Object.create({});
 
+/** Streams assigned to `console._stdout` and `console._stderr`. */
+const redirects: { stdout?: NodeJS.WritableStream; stderr?: NodeJS.WritableStream } = {};
+
 attachConsole(globalConsole, {
   groupIndentation: 2,
   inspectOptions: () => undefined,
   write(level: Level, text: string) {
-    const writer = replacedWriter(level);
+    const redirect = level === "warn" || level === "error" ? redirects.stderr : redirects.stdout;
+    const writer = redirect ? (line: string) => redirect.write(line) : replacedWriter(level);
     if (writer) writer(text);
     else writeOutput(level, text);
   },
@@ -24,7 +28,13 @@ globalConsole.Console = Console;
 
 // Loggers such as winston write to these.
 for (const name of ["stdout", "stderr"] as const) {
-  Object.defineProperty(globalConsole, `_${name}`, { configurable: true, get: () => currentProcess()[name] });
+  Object.defineProperty(globalConsole, `_${name}`, {
+    configurable: true,
+    get: () => redirects[name] ?? currentProcess()[name],
+    set(stream) {
+      redirects[name] = stream;
+    },
+  });
 }
 
 export default globalConsole as globalThis.Console;

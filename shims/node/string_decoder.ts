@@ -22,10 +22,11 @@ function utf8Tail(bytes: Uint8Array): Tail {
   return NO_TAIL;
 }
 
-function utf16Tail(bytes: Uint8Array): Tail {
+function utf16Tail(bytes: Uint8Array, resumes: boolean): Tail {
   const odd = bytes.length % 2;
   const endsInHighSurrogate = ((bytes[bytes.length - odd - 1] ?? 0) & 0xfc) === 0xd8;
-  if (endsInHighSurrogate) return [2 + odd, 4];
+  // As in Node, a stray byte keeps a high surrogate waiting only if that was waiting already.
+  if (endsInHighSurrogate && (!odd || (resumes && bytes.length === 3))) return [2 + odd, 4];
   return odd ? [1, 2] : NO_TAIL;
 }
 
@@ -33,7 +34,7 @@ function base64Tail(bytes: Uint8Array): Tail {
   return bytes.length % 3 ? [bytes.length % 3, 3] : NO_TAIL;
 }
 
-const TAILS: Partial<Record<Encoding, (bytes: Uint8Array) => Tail>> = {
+const TAILS: Partial<Record<Encoding, (bytes: Uint8Array, resumes: boolean) => Tail>> = {
   utf8: utf8Tail,
   utf16le: utf16Tail,
   base64: base64Tail,
@@ -75,8 +76,9 @@ const methods: ThisType<StringDecoder> = {
     if (!ArrayBuffer.isView(chunk)) throw invalidArgType("buf", ["Buffer", "TypedArray", "DataView"], chunk);
     const pending = this[PENDING];
     if (!pending) throw nodeError(TypeError, "ERR_INVALID_THIS", 'Value of "this" must be of type StringDecoder');
+    const resumes = pending.held > 0;
     const bytes = pending.release(viewBytes(chunk));
-    [pending.held, pending.total] = TAILS[this.encoding]?.(bytes) ?? NO_TAIL;
+    [pending.held, pending.total] = TAILS[this.encoding]?.(bytes, resumes) ?? NO_TAIL;
     const end = bytes.length - pending.held;
     if (pending.held > 0) pending.bytes.set(bytes.subarray(end));
     return decode(bytes, this.encoding, 0, end);

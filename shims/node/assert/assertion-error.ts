@@ -9,6 +9,8 @@ import { describeMismatch, type Mismatch } from "./messages.ts";
 export interface Failure extends Partial<Mismatch> {
   message?: unknown;
   stackStartFn?: AnyFunction;
+  /** The older name of `stackStartFn`. */
+  stackStartFunction?: AnyFunction;
 }
 
 /** Two stacks always differ, and would drown the difference that matters. */
@@ -25,7 +27,8 @@ function shortened(value: unknown): unknown {
   if (typeof value !== "string") return value;
   const lines = value.split("\n", 11);
   if (lines.length > 10) return `${lines.slice(0, 10).join("\n")}\n...`;
-  return value.length > 512 ? `${value.slice(0, 512)}...` : value;
+  // Node drops the start, which the message has shown.
+  return value.length > 512 ? `${value.slice(512)}...` : value;
 }
 
 export class AssertionError extends Error {
@@ -51,7 +54,7 @@ export class AssertionError extends Error {
       writable: true,
       configurable: true,
     });
-    Error.captureStackTrace(this, options.stackStartFn ?? new.target);
+    Error.captureStackTrace(this, options.stackStartFn ?? options.stackStartFunction ?? new.target);
     void this.stack;
     this.name = "AssertionError";
   }

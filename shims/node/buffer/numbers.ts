@@ -124,6 +124,7 @@ function bigInteger(signed: boolean, little: boolean) {
   const get = () => (signed ? scratch.getBigInt64(0) : scratch.getBigUint64(0));
   return viaScratch(8, little, get, (value) => {
     if (value < min || value > max) throw valueOutOfRange(value, 8, signed);
+    if (typeof value !== "bigint") throw invalidArgType("value", "bigint", value);
     scratch.setBigUint64(0, value);
   });
 }

@@ -13,10 +13,14 @@ const ops = bindOps<{
 
 type Position = number | string | undefined;
 
+const wholeUnits = (bytes: Uint8Array) => bytes.subarray(0, bytes.length - (bytes.length % 2));
+
 function search(view: unknown, value: unknown, from: Position, to: Position, name: unknown, last: boolean): number {
   if (!ArrayBuffer.isView(view)) throw invalidArgType("buffer", ["Buffer", "TypedArray", "DataView"], view);
-  const bytes = viewBytes(view);
   const encoding = typeof from === "string" ? from : typeof to === "string" ? to : name;
+  // UTF-16 is searched by whole code units.
+  const wide = encoding !== undefined && typeof value !== "number" && findEncoding(encoding) === "utf16le";
+  const bytes = wide ? wholeUnits(viewBytes(view)) : viewBytes(view);
   const limit = typeof to === "number" ? Math.max(0, Math.min(Math.trunc(to) || 0, bytes.length)) : bytes.length;
   let offset = typeof from === "string" ? Number.NaN : Math.trunc(from as number);
   if (Number.isNaN(offset)) offset = last ? bytes.length : 0;
@@ -29,11 +33,10 @@ function search(view: unknown, value: unknown, from: Position, to: Position, nam
 
   let needle = toNeedle(value, encoding);
   if (needle.length === 0) return Math.max(0, Math.min(offset, limit));
-  // UTF-16 is searched by whole code units.
-  const wide = encoding !== undefined && findEncoding(encoding) === "utf16le";
+
   if (wide) {
     if (needle.length < 2 || (!last && offset + needle.length > bytes.length)) return -1;
-    needle = needle.subarray(0, needle.length - (needle.length % 2));
+    needle = wholeUnits(needle);
     if (offset > 0 && offset % 2 === 1) offset--;
   }
   if (last && offset < 0) return -1;
@@ -53,14 +56,16 @@ function toNeedle(value: unknown, encoding: unknown): Uint8Array {
   throw invalidArgType("value", ["number", "string", ...BYTE_TYPES], value);
 }
 
-export const searchMethods = {
-  indexOf(value: unknown, offset?: Position, end?: Position, encoding?: unknown): number {
-    return search(this, value, offset, end, encoding, false);
-  },
-  lastIndexOf(value: unknown, offset?: Position, end?: Position, encoding?: unknown): number {
-    return search(this, value, offset, end, encoding, true);
-  },
-  includes(value: unknown, offset?: Position, end?: Position, encoding?: unknown): boolean {
-    return search(this, value, offset, end, encoding, false) !== -1;
-  },
-};
+function indexOf(this: unknown, value: unknown, offset?: Position, end?: Position, encoding?: unknown): number {
+  return search(this, value, offset, end, encoding, false);
+}
+
+function lastIndexOf(this: unknown, value: unknown, offset?: Position, end?: Position, encoding?: unknown): number {
+  return search(this, value, offset, end, encoding, true);
+}
+
+function includes(this: unknown, value: unknown, offset?: Position, end?: Position, encoding?: unknown): boolean {
+  return search(this, value, offset, end, encoding, false) !== -1;
+}
+
+export const searchMethods = { indexOf, lastIndexOf, includes };

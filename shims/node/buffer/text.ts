@@ -26,10 +26,10 @@ function write(
 ): number {
   if (offset === undefined) return writeText(this, text, "utf8", 0, this.length);
   if (typeof offset === "string" && length === undefined) return write.call(this, text, 0, undefined, offset);
-  if (typeof length === "string") return write.call(this, text, offset, undefined, length);
   validateInteger(offset, "offset", 0, this.length);
+  if (typeof length === "string") return write.call(this, text, offset, undefined, length);
   if (length !== undefined) validateInteger(length, "length", 0, this.length);
-  return writeText(this, text, name ? requireEncoding(name) : "utf8", offset as number, length ?? this.length);
+  return writeText(this, text, name ? requireEncoding(name) : "utf8", offset, length ?? this.length);
 }
 
 export const textMethods: Record<string, unknown> = { toString: toText, toLocaleString: toText, write };

@@ -86,11 +86,11 @@ class Comparison {
     if (kind !== kindOf(expected, tag)) return false;
 
     const open = this.#open;
-    if (open.has(actual) && open.has(expected)) return true;
-    const opened = [actual, expected].filter((value) => !open.has(value));
-    for (const value of opened) open.add(value);
+    if (open.has(actual) || open.has(expected)) return open.has(actual) && open.has(expected);
+    open.add(actual).add(expected);
     const result = this.#contents(kind, actual, expected) && this.#properties(kind, actual, expected);
-    for (const value of opened) open.delete(value);
+    open.delete(actual);
+    open.delete(expected);
     return result;
   }
 

@@ -32,16 +32,16 @@ export {
 };
 
 /** Stays pending for good if `resource` is collected first. */
-async function aborted(signal: AbortSignal, resource: unknown): Promise<void> {
+async function aborted(signal: AbortSignal, resource: unknown): Promise<unknown> {
   if (signal === undefined) throw invalidArgType("signal", "AbortSignal", signal);
   validateAbortSignal(signal, "signal");
   if (Object(resource) !== resource) throw invalidArgType("resource", "Object", resource);
-  if (!signal.aborted) await abortedWhileAlive(signal, new WeakRef(resource as object));
+  return signal.aborted ? undefined : abortedWhileAlive(signal, new WeakRef(resource as object));
 }
 
-function abortedWhileAlive(signal: AbortSignal, resource: WeakRef<object>): Promise<void> {
+function abortedWhileAlive(signal: AbortSignal, resource: WeakRef<object>): Promise<unknown> {
   return new Promise((resolve) =>
-    signal.addEventListener("abort", () => resource.deref() && resolve(), { once: true }),
+    signal.addEventListener("abort", (event) => resource.deref() && resolve(event), { once: true }),
   );
 }
 

@@ -15,6 +15,9 @@ export type Key = string | symbol;
 
 const ONLY_ENUMERABLE = 2;
 
+// Taken now, so that printing still works after a snippet has replaced them.
+const { keys: stringKeys, getOwnPropertySymbols } = Object;
+
 export const isEnumerable = (value: object, key: PropertyKey) => Object.prototype.propertyIsEnumerable.call(value, key);
 
 /** The own keys of an array that are not indices, found without listing those. */
@@ -23,8 +26,8 @@ export function namedKeys(value: object, includeHidden: boolean): Key[] {
 }
 
 export function enumerableKeys(value: object): Key[] {
-  const keys: Key[] = Object.keys(value);
-  for (const symbol of Object.getOwnPropertySymbols(value)) {
+  const keys: Key[] = stringKeys(value);
+  for (const symbol of getOwnPropertySymbols(value)) {
     if (isEnumerable(value, symbol)) keys.push(symbol);
   }
   return keys;

@@ -9,7 +9,8 @@ use deno_error::JsErrorBox;
 
 use algorithms::Hasher;
 
-const FIRST_SWEEP_AT: usize = 1024;
+/// About 16 MB of state. Few programs hold this many hashes on purpose.
+const FIRST_SWEEP_AT: usize = 32 * 1024;
 
 struct Unfinished {
     hasher: Box<dyn Hasher>,
@@ -27,11 +28,14 @@ struct Hashes {
 }
 
 impl Hashes {
-    fn add(&mut self, hasher: Box<dyn Hasher>, owner: v8::Weak<v8::Object>) -> u32 {
-        if self.unfinished.len() >= self.sweep_at {
+    fn add(&mut self, scope: &mut v8::PinScope<'_, '_>, hasher: Box<dyn Hasher>, owner: v8::Local<v8::Object>) -> u32 {
+        if self.unfinished.len() >= self.sweep_at.max(FIRST_SWEEP_AT) {
+            // V8 sees only the small owners, and would not collect them in time by itself.
+            scope.low_memory_notification();
             self.unfinished.retain(|_, hash| !hash.owner.is_empty());
-            self.sweep_at = FIRST_SWEEP_AT.max(self.unfinished.len() * 2);
+            self.sweep_at = self.unfinished.len() * 2;
         }
+        let owner = v8::Weak::new(scope, owner);
         self.last_id = self.last_id.wrapping_add(1);
         self.unfinished.insert(self.last_id, Unfinished { hasher, owner });
         self.last_id
@@ -61,7 +65,7 @@ fn op_hash_start(
     #[buffer] key: Option<&[u8]>,
 ) -> Result<u32, JsErrorBox> {
     let hasher = start(algorithm, key)?;
-    Ok(state.borrow_mut::<Hashes>().add(hasher, v8::Weak::new(scope, owner)))
+    Ok(state.borrow_mut::<Hashes>().add(scope, hasher, owner))
 }
 
 #[op2(nofast)]
@@ -73,7 +77,7 @@ fn op_hash_copy(
 ) -> Result<u32, JsErrorBox> {
     let hashes = state.borrow_mut::<Hashes>();
     let copy = hashes.hasher(id)?.copy();
-    Ok(hashes.add(copy, v8::Weak::new(scope, owner)))
+    Ok(hashes.add(scope, copy, owner))
 }
 
 #[op2(fast)]

@@ -61,6 +61,11 @@ function inColumns(printer: Printer, entries: string[], list: ArrayLike<unknown>
   return rows.concat(entries.slice(cells.length));
 }
 
+/** Unlike `join`, `+` does not copy, so deep text is not copied again at each level above it. */
+function chain(entries: string[], separator: string): string {
+  return entries.reduce((text, entry, index) => (index === 0 ? entry : text + separator + entry), "");
+}
+
 function fitsOneLine({ settings }: Printer, entries: string[], head: string, used: number): boolean {
   if (head.includes("\n")) return false;
   if (settings.breakLength === Number.POSITIVE_INFINITY) return !entries.some((entry) => entry.includes("\n"));
@@ -75,7 +80,7 @@ function arrangeTightly(printer: Printer, entries: string[], { head, open, close
   const start = head ? `${open} ${head}` : open;
   if (fitsOneLine(printer, entries, head, 0)) return `${start} ${entries.join(", ")} ${close}`;
   const newline = `\n${" ".repeat(printer.indent + 2)}`;
-  return `${start}${start.length === 1 ? " " : newline}${entries.join(`,${newline}`)} ${close}`;
+  return `${start}${start.length === 1 ? " " : newline}${chain(entries, `,${newline}`)} ${close}`;
 }
 
 export function arrange(printer: Printer, entries: string[], frame: Frame, level: number): string {
@@ -95,5 +100,5 @@ export function arrange(printer: Printer, entries: string[], frame: Frame, level
     }
   }
   const newline = `\n${" ".repeat(printer.indent)}`;
-  return `${start}${newline}  ${rows.join(`,${newline}  `)}${newline}${close}`;
+  return `${start}${newline}  ${chain(rows, `,${newline}  `)}${newline}${close}`;
 }

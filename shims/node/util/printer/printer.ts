@@ -136,6 +136,7 @@ export class Printer {
     }
     const custom = target === null ? undefined : this.#custom(target, proxy, level);
     if (custom !== undefined) return custom;
+    if (target !== null && this.ancestors.includes(target)) return this.#object(target, level);
     const text = target === null ? this.style("<Revoked Proxy>", "special") : this.#object(target, level);
     return this.style("Proxy(", "special").repeat(layers) + text + this.style(")", "special").repeat(layers);
   }

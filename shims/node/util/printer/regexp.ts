@@ -14,7 +14,8 @@ const OUTSIDE_CLASS: Rule[] = [
   [ESCAPE, [1]],
   [/^(\()(\?(?:[:=!]|<[=!]))/, [0, 0], 1],
   [/^(\()(\?<)([^>]*)(>)/, [0, 0, 1, 0], 1],
-  [/^([([])(\?(?<=\(\?))?/, [0, 1], 1],
+  [/^(\()(\??)/, [0, 1], 1],
+  [/^(\[)(-?)/, [0, 1], 1],
   [/^(\))/, [-1], -1],
   [/^(\{)(?=[\d,])(\d*)(,?)(\d*)(\})/, [0, 2, 1, 2, 0]],
   [/^([|+*?,^$])/, [3]],
@@ -27,7 +28,7 @@ const INSIDE_CLASS: Rule[] = [
   BRACED_ESCAPE,
   [/^(\\x..|\\.)/s, [0]],
   [/^(\])/, [-1], -1],
-  [/^([^\\-])(-)(?!\])/s, [0, 1]],
+  [/^(-)(?!\])/, [1]],
   [/^(.)/s, [0]],
 ];
 
@@ -42,7 +43,7 @@ export function highlight(literal: string, colorNames: string[]): string {
     const [pattern, shifts, nesting = 0] = rules.find(([candidate]) => candidate.test(rest)) as Rule;
     const [whole, ...pieces] = pattern.exec(rest) as RegExpExecArray;
     result += pieces.map((piece, index) => (piece ? tint(piece, depth + shifts[index]) : "")).join("");
-    if (nesting !== 0) inClass = whole === "[";
+    if (nesting !== 0) inClass = whole.startsWith("[");
     depth += nesting;
     rest = rest.slice(whole.length);
   }
