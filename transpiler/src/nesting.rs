@@ -10,7 +10,7 @@ use crate::text::first_line;
 /// About where V8's own parser gives up.
 const MAX_DEPTH: usize = 3000;
 
-/// Code within both of these bounds fits in a small part of any caller's stack.
+/// Code within both of these bounds stays on the caller's stack, of which it needs under 4 MB.
 const SHALLOW_DEPTH: usize = 64;
 const SHORT_LENGTH: usize = 4096;
 
