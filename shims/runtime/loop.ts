@@ -157,15 +157,14 @@ export function stopAllButCompletions(): void {
 
 const isReferenced = (task: { referenced: boolean }) => task.referenced;
 
+export function hasPendingTimers(): boolean {
+  return timers.some(isReferenced) || immediates.values().some(isReferenced);
+}
+
 export function hasPendingWork(): boolean {
   if (completions.length > 0) return true;
   if (onlyCompletions) return false;
-  return (
-    holds > 0 ||
-    timers.some(isReferenced) ||
-    immediates.values().some(isReferenced) ||
-    watches.values().some((entry) => entry.source.referenced)
-  );
+  return holds > 0 || hasPendingTimers() || watches.values().some((entry) => entry.source.referenced);
 }
 
 /** In milliseconds; `Infinity` when only a descriptor can bring more work. */

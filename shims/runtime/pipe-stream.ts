@@ -1,6 +1,6 @@
 import { Buffer } from "../node/buffer/index.ts";
 import { Duplex } from "../node/stream/index.ts";
-import { watch } from "./loop.ts";
+import { unwatch, watch } from "./loop.ts";
 import type { Pipe } from "./pipe.ts";
 
 type Done = (error?: Error | null) => void;
@@ -8,14 +8,25 @@ type Done = (error?: Error | null) => void;
 /** A Node stream over a pipe, which it closes. */
 export class PipeStream extends Duplex {
   readonly #pipe: Pipe;
+  #handedOver = false;
 
   constructor(pipe: Pipe, sides: { readable: boolean; writable: boolean }) {
     super({ ...sides, allowHalfOpen: true });
     this.#pipe = pipe;
   }
 
-  static pipeOf(stream: PipeStream): Pipe {
+  /** Stops reading, and gives the pipe for a command to use directly. */
+  static handOver(stream: PipeStream): Pipe {
+    unwatch(stream.#pipe);
+    stream.#handedOver = true;
+    stream.#pipe.makeBlocking();
     return stream.#pipe;
+  }
+
+  /** Lets the stream run to its end, unless somebody has begun to read it. */
+  discardIfUnread(): void {
+    if (this.#handedOver) this.destroy();
+    else if (this.listenerCount("readable") === 0) this.resume();
   }
 
   ref(): this {
@@ -29,6 +40,7 @@ export class PipeStream extends Duplex {
   }
 
   override _read(): void {
+    if (this.#handedOver) return;
     watch(this.#pipe, "read", () => {
       if (this.destroyed) return;
       let bytes: ReturnType<Pipe["read"]>;

@@ -8,6 +8,7 @@ const ops = bindOps<{
   op_pipe_pair(kind: Kind, ids: Uint32Array): number;
   op_pipe_read(id: number, into: Uint8Array): number;
   op_pipe_write(id: number, bytes: Uint8Array): number;
+  op_pipe_make_blocking(id: number): void;
   op_pipe_shutdown(id: number): void;
   op_pipe_close(id: number): void;
 }>();
@@ -61,6 +62,11 @@ export class Pipe {
     if (count === -errno.EAGAIN) return 0;
     if (count < 0) throw errnoError(-count, "write");
     return count;
+  }
+
+  /** Programs expect that of their standard streams. */
+  makeBlocking(): void {
+    ops.op_pipe_make_blocking(this.id);
   }
 
   /** Ends our writing on a duplex pipe; reading goes on. */

@@ -156,6 +156,11 @@ impl Channel {
         self.inbox.take()
     }
 
+    /// Whether bytes have been read from the socket and not yet taken.
+    pub fn holds_input(&self) -> bool {
+        self.inbox.start < self.inbox.end
+    }
+
     /// A message that has already arrived, if there is one.
     pub fn try_receive<T: DeserializeOwned>(&mut self) -> io::Result<Option<(T, Vec<OwnedFd>)>> {
         while !self.inbox.has_message()? {

@@ -10,8 +10,8 @@ pub struct Command {
     pub env: Vec<(String, String)>,
     /// For each of the program's descriptors, whether one was sent. The others are the null device.
     pub stdio: Vec<bool>,
-    pub uid: Option<u32>,
-    pub gid: Option<u32>,
+    /// Replaces the inherited file mode mask.
+    pub umask: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

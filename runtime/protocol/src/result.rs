@@ -93,6 +93,9 @@ pub struct Effects {
     pub commands: Vec<CommandEffect>,
     pub hosts: Vec<String>,
     pub denied: Vec<String>,
+    /// Whether a list had more entries than it keeps.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -1,6 +1,8 @@
 //! Between the supervisor and a worker. Events flow both ways on one socket; a second, the
 //! synchronous lane, carries the requests that the worker waits for.
 
+use std::time::Duration;
+
 use run_code_policy::Policy;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +18,10 @@ pub const EXIT_PARSER_OVERFLOW: i32 = 91;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
     /// The first message: what V8 has to know before it starts.
-    Prepare { memory_bytes: usize },
+    Prepare {
+        memory_bytes: usize,
+        locale: Vec<(String, String)>,
+    },
     /// Comes with the snippet's standard input, if it has one.
     Run(Box<Job>),
     Event(Event),
@@ -41,16 +46,25 @@ pub struct Context {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Event {
-    Exited { pid: i32, status: ExitStatus },
+    Exited {
+        pid: i32,
+        status: ExitStatus,
+    },
     /// A client function's JSON result, or its error message.
-    Answered { id: u32, result: Result<String, String> },
-    Fetch { id: u32, event: FetchEvent },
+    Answered {
+        id: u32,
+        result: Result<String, String>,
+    },
+    Fetch {
+        id: u32,
+        event: FetchEvent,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromWorker<'a> {
     /// Comes with the synchronous lane.
-    Ready,
+    Ready(Meter),
     Output {
         level: Level,
         #[serde(serialize_with = "as_bytes")]
@@ -61,9 +75,23 @@ pub enum FromWorker<'a> {
     Removed(String),
     Denied(String),
     /// Calls a client function; `args` is a JSON array.
-    Call { id: u32, name: String, args: String },
-    Fetch { id: u32, request: FetchRequest },
-    Finished(Outcome),
+    Call {
+        id: u32,
+        name: String,
+        args: String,
+    },
+    Fetch {
+        id: u32,
+        request: FetchRequest,
+    },
+    Finished(Outcome, Meter),
+}
+
+/// What a worker has used since it was forked.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Meter {
+    pub cpu: Duration,
+    pub peak_resident_bytes: u64,
 }
 
 /// Copies the slice in one piece; serde would otherwise take it for a list of numbers.
@@ -94,7 +122,10 @@ pub struct Failure {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum SyncRequest {
     /// `label` is the command as the receipt shows it.
-    Spawn { command: Command, label: String },
+    Spawn {
+        command: Command,
+        label: String,
+    },
     Signal(Signal),
 }
 

@@ -1,0 +1,65 @@
+//! The `pi-run-code` binary: the command line, and the source of every worker.
+
+mod arguments;
+mod run;
+mod serve;
+mod session;
+
+use std::os::fd::OwnedFd;
+use std::process::ExitCode;
+
+use clap::Parser;
+use run_code_supervisor::{FORK_SERVER_ARGUMENT, Launcher};
+
+use crate::arguments::{Arguments, Command};
+
+/// The status for bad usage or an invalid config.
+const USAGE_STATUS: u8 = 2;
+
+/// V8 reads the snapshot in place, in words.
+#[repr(C, align(16))]
+struct Aligned<Bytes: ?Sized>(Bytes);
+
+static SNAPSHOT: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin")));
+
+fn worker(socket: OwnedFd) -> ! {
+    run_code_worker::main(socket, &SNAPSHOT.0)
+}
+
+/// What ends a command before it has a result.
+enum Fatal {
+    Usage(String),
+    System(std::io::Error),
+}
+
+impl From<std::io::Error> for Fatal {
+    fn from(error: std::io::Error) -> Self {
+        Self::System(error)
+    }
+}
+
+fn main() -> ExitCode {
+    let (status, message) = match dispatch() {
+        Ok(status) => return ExitCode::from(status),
+        Err(Fatal::Usage(message)) => (USAGE_STATUS, message),
+        Err(Fatal::System(error)) => (1, error.to_string()),
+    };
+    eprintln!("pi-run-code: {message}");
+    ExitCode::from(status)
+}
+
+fn dispatch() -> Result<u8, Fatal> {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == FORK_SERVER_ARGUMENT) {
+        // SAFETY: no thread has been started.
+        unsafe { run_code_jail::serve_standard_input(worker) }?;
+        return Ok(0);
+    }
+    let Arguments { command } = Arguments::parse();
+    // SAFETY: no thread has been started, and nothing has read a secret.
+    let (pid, socket) = unsafe { run_code_jail::fork_from_here(worker) }?;
+    let launcher = Launcher::forked(pid, socket);
+    match command {
+        Command::Run(arguments) => run::run(arguments, launcher),
+        Command::Serve(settings) => serve::serve(settings, launcher),
+    }
+}

@@ -1,0 +1,140 @@
+//! `pi-run-code run`.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::Duration;
+
+use run_code_supervisor::{
+    ErrorKind, Event, Launcher, MAX_SNIPPET_BYTES, OutputMode, RunRequest, RunResult, describe_error,
+};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::Fatal;
+use crate::arguments::RunArguments;
+use crate::session::{Session, block_on, interruption};
+
+const QUEUED_WRITES: usize = 64;
+/// After a signal, how long to go on trying to print to a reader that has stopped.
+const PRINTING_GRACE: Duration = Duration::from_secs(3);
+
+pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
+    let RunArguments { file, eval, json, settings, args } = arguments;
+    let (code, stdin) = match (eval, file.filter(|file| file != Path::new("-"))) {
+        (Some(code), _) => (code, Some(io::stdin())),
+        (None, Some(file)) => (read_snippet(&file.display(), File::open(&file))?, Some(io::stdin())),
+        (None, None) if io::stdin().is_terminal() => {
+            return Err(Fatal::Usage("give a snippet: a FILE, -e CODE, or code on standard input".into()));
+        }
+        (None, None) => (read_snippet(&"standard input", Ok(io::stdin()))?, None),
+    };
+    let session = Session::start(settings, launcher, 0)?;
+    let mut request = RunRequest::new(code, &session.cwd);
+    request.args = args;
+    request.stdin = stdin.and_then(|stdin| stdin.as_fd().try_clone_to_owned().ok());
+    request.output = if json { OutputMode::Kept } else { OutputMode::Streamed };
+
+    let status = block_on(async {
+        let interruption = interruption()?;
+        let signalled = Cell::new(None);
+        let (cancel, cancelled) = oneshot::channel();
+        let giving_up = async {
+            let status = interruption.await;
+            signalled.set(Some(status));
+            let _ = cancel.send(());
+            tokio::time::sleep(PRINTING_GRACE).await;
+            status
+        };
+        tokio::select! {
+            status = giving_up => Ok(status),
+            status = run_and_print(&session, request, cancelled) => Ok(signalled.get().unwrap_or(status?)),
+        }
+    });
+    session.runtime.shut_down();
+    status
+}
+
+/// Reads one byte past the limit at most, which is enough for the runtime to refuse it.
+fn read_snippet(name: &dyn std::fmt::Display, source: io::Result<impl Read>) -> Result<String, Fatal> {
+    let mut bytes = Vec::new();
+    source
+        .and_then(|source| source.take(MAX_SNIPPET_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| Fatal::Usage(format!("cannot read the snippet from {name}: {error}")))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+async fn run_and_print(session: &Session, request: RunRequest, cancelled: oneshot::Receiver<()>) -> io::Result<u8> {
+    let mode = request.output;
+    let (events, output) = mpsc::channel(QUEUED_WRITES);
+    // On another thread, so that a slow reader holds up the snippet but not its limits.
+    // If printing fails, it drops `still_reading`, which cancels the run.
+    let (still_reading, no_reader) = oneshot::channel::<()>();
+    let printing = tokio::task::spawn_blocking(move || match mode {
+        OutputMode::Kept => Ok((still_reading, true)),
+        OutputMode::Streamed => print_output(output).map(|at_line_start| (still_reading, at_line_start)),
+    });
+    let cancel = async {
+        tokio::select! {
+            _ = cancelled => {}
+            _ = no_reader => {}
+        }
+    };
+    let result = session.runtime.run(request, events, cancel).await;
+    let status = exit_status(&result);
+    let printed = match printing.await? {
+        Ok((_, at_line_start)) => {
+            tokio::task::spawn_blocking(move || print_result(&result, mode, at_line_start)).await?
+        }
+        Err(error) => Err(error),
+    };
+    match printed {
+        // As after `| head`: the reader has all that it wanted.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(141),
+        printed => printed.map(|()| status),
+    }
+}
+
+/// Tells whether standard output was left at the start of a line.
+fn print_output(mut events: mpsc::Receiver<Event>) -> io::Result<bool> {
+    let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let mut at_line_start = true;
+    while let Some(event) = events.blocking_recv() {
+        match event {
+            Event::Bytes { level, bytes } if level.is_stderr() => io::stderr().write_all(&bytes)?,
+            Event::Bytes { bytes, .. } => {
+                stdout.write_all(&bytes)?;
+                at_line_start = bytes.ends_with(b"\n");
+            }
+            _ => {}
+        }
+    }
+    Ok(at_line_start)
+}
+
+fn print_result(result: &RunResult, mode: OutputMode, at_line_start: bool) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    if mode == OutputMode::Kept {
+        return writeln!(stdout, "{}", serde_json::to_string(result)?);
+    }
+    if let Some(shown) = &result.shown {
+        let start = if at_line_start { "" } else { "\n" };
+        writeln!(stdout, "{start}{}", shown.strip_suffix('\n').unwrap_or(shown))?;
+    }
+    let mut stderr = io::stderr().lock();
+    if let Some(error) = &result.error {
+        writeln!(stderr, "{}", describe_error(error))?;
+    }
+    result.notes.iter().try_for_each(|note| writeln!(stderr, "Note: {note}"))
+}
+
+fn exit_status(result: &RunResult) -> u8 {
+    let Some(error) = &result.error else { return 0 };
+    match error.kind {
+        ErrorKind::Config => crate::USAGE_STATUS,
+        ErrorKind::Cpu | ErrorKind::Timeout => 124,
+        ErrorKind::Memory => 137,
+        _ => error.exit_code.unwrap_or(1),
+    }
+}

@@ -1,0 +1,200 @@
+//! `pi-run-code serve`.
+
+mod rpc;
+mod stdio;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use run_code_supervisor::{Answer, Event, Launcher, Level, MAX_VALUE_BYTES, RunRequest};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinSet, LocalSet};
+
+use crate::Fatal;
+use crate::arguments::Settings;
+use crate::session::{Session, block_on, interruption};
+
+use rpc::{Fault, Incoming};
+
+const SPARES: usize = 2;
+const QUEUED_EVENTS: usize = 64;
+/// How long the last results may wait for a client that has stopped reading.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "{code, cwd?, timeoutMs?, functions?}")]
+struct RunParams {
+    code: String,
+    cwd: Option<PathBuf>,
+    timeout_ms: Option<std::num::NonZeroU64>,
+    functions: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "{id}")]
+struct CancelParams {
+    id: Value,
+}
+
+#[derive(Serialize)]
+struct LogParams<'a> {
+    id: &'a Value,
+    level: Level,
+    text: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
+}
+
+#[derive(Serialize)]
+struct CallParams<'a> {
+    id: &'a Value,
+    name: String,
+    args: Box<RawValue>,
+}
+
+struct Server {
+    session: Session,
+    client: mpsc::Sender<Vec<u8>>,
+    /// Taking a run's sender cancels it.
+    runs: RefCell<HashMap<Value, Option<oneshot::Sender<()>>>>,
+    calls: RefCell<HashMap<Value, Answer>>,
+    calls_made: Cell<u64>,
+}
+
+pub fn serve(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
+    let session = Session::start(settings, launcher, SPARES)?;
+    let (client, written) = stdio::write_lines();
+    let server = Rc::new(Server {
+        session,
+        client,
+        runs: RefCell::default(),
+        calls: RefCell::default(),
+        calls_made: Cell::new(0),
+    });
+    block_on(LocalSet::new().run_until(async {
+        let status = server.answer_client().await?;
+        if let Some(Server { session, .. }) = Rc::into_inner(server) {
+            session.runtime.shut_down();
+        }
+        let _ = tokio::time::timeout(FAREWELL, written).await;
+        Ok(status)
+    }))
+}
+
+fn params<T: DeserializeOwned>(params: &RawValue) -> Result<T, Fault> {
+    serde_json::from_str(params.get())
+        .map_err(|error| Fault::new(rpc::INVALID_PARAMS, format!("invalid params: {error}")))
+}
+
+impl Server {
+    async fn answer_client(self: &Rc<Self>) -> Result<u8, Fatal> {
+        let mut interruption = pin!(interruption()?);
+        let mut lines = stdio::read_lines();
+        let mut tasks = JoinSet::new();
+        let status = loop {
+            let line = tokio::select! {
+                status = &mut interruption => break status,
+                () = self.client.closed() => break 0,
+                Some(_) = tasks.join_next() => continue,
+                line = lines.recv() => line,
+            };
+            let reply = match line {
+                None => break 0,
+                Some(Ok(line)) => self.handle(&line, &mut tasks),
+                Some(Err(stdio::TooLong)) => {
+                    let why = format!("a line may have at most {} MB; pass data in a file", MAX_VALUE_BYTES >> 20);
+                    Some(rpc::failure(&Value::Null, Fault::new(rpc::INVALID_REQUEST, why)))
+                }
+            };
+            if let Some(reply) = reply {
+                // In a task, so that a client which is not reading can still cancel, or leave.
+                let server = self.clone();
+                tasks.spawn_local(async move { server.send(reply).await });
+            }
+        };
+        self.runs.borrow_mut().clear();
+        let _ = tokio::time::timeout(FAREWELL, async { while tasks.join_next().await.is_some() {} }).await;
+        tasks.shutdown().await;
+        Ok(status)
+    }
+
+    async fn send(&self, line: Vec<u8>) {
+        // If the client has gone, the main loop sees it.
+        let _ = self.client.send(line).await;
+    }
+
+    /// Gives the reply that is due at once, if one is.
+    fn handle(self: &Rc<Self>, line: &[u8], tasks: &mut JoinSet<()>) -> Option<Vec<u8>> {
+        if line.trim_ascii().is_empty() {
+            return None;
+        }
+        let (id, method, given) = match rpc::parse(line) {
+            Err((id, fault)) => return Some(rpc::failure(&id, fault)),
+            Ok(Incoming::Response { id, result }) => {
+                self.calls.borrow_mut().remove(&id)?.send(result.as_ref().copied().map_err(String::as_str));
+                return None;
+            }
+            Ok(Incoming::Request { id, method, params }) => (id, method, params),
+        };
+        let answer = match method.as_str() {
+            "run" => Err(self.start_run(id.clone()?, given, tasks).err()?),
+            "cancel" => params(given).map(|CancelParams { id }| {
+                let cancelled = self.runs.borrow_mut().get_mut(&id).and_then(Option::take).is_some();
+                json!({ "cancelled": cancelled })
+            }),
+            _ => Err(Fault::new(rpc::METHOD_NOT_FOUND, format!("no method {method:?}; there are run and cancel"))),
+        };
+        let id = id?;
+        Some(answer.map_or_else(|fault| rpc::failure(&id, fault), |result| rpc::response(&id, result)))
+    }
+
+    fn start_run(self: &Rc<Self>, id: Value, given: &RawValue, tasks: &mut JoinSet<()>) -> Result<(), Fault> {
+        let RunParams { code, cwd, timeout_ms, functions } = params(given)?;
+        if self.runs.borrow().contains_key(&id) {
+            return Err(Fault::new(rpc::INVALID_REQUEST, format!("a run with id {id} is in progress; use another id")));
+        }
+        let mut request = RunRequest::new(code, self.session.cwd.join(cwd.unwrap_or_default()));
+        request.timeout_ms = timeout_ms.map(Into::into);
+        request.functions = functions.unwrap_or_default();
+        let (keep_running, cancelled) = oneshot::channel();
+        self.runs.borrow_mut().insert(id.clone(), Some(keep_running));
+        tasks.spawn_local(self.clone().run(id, request, cancelled));
+        Ok(())
+    }
+
+    async fn run(self: Rc<Self>, id: Value, request: RunRequest, cancelled: oneshot::Receiver<()>) {
+        let (sender, mut events) = mpsc::channel(QUEUED_EVENTS);
+        let forwarding = async {
+            while let Some(event) = events.recv().await {
+                self.forward(&id, event).await;
+            }
+        };
+        let cancel = async { drop(cancelled.await) };
+        let (result, ()) = tokio::join!(self.session.runtime.run(request, sender, cancel), forwarding);
+        self.runs.borrow_mut().remove(&id);
+        self.calls.borrow_mut().retain(|_, answer| !answer.is_abandoned());
+        self.send(rpc::response(&id, result)).await;
+    }
+
+    async fn forward(&self, id: &Value, event: Event) {
+        let line = match event {
+            Event::Log { level, text, partial } => rpc::request(None, "log", LogParams { id, level, text, partial }),
+            Event::Call { name, args, answer } => {
+                self.calls_made.update(|count| count + 1);
+                let call_id = Value::from(format!("call-{}", self.calls_made.get()));
+                self.calls.borrow_mut().insert(call_id.clone(), answer);
+                rpc::request(Some(&call_id), "call", CallParams { id, name, args })
+            }
+            _ => return,
+        };
+        self.send(line).await;
+    }
+}

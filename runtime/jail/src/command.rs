@@ -1,0 +1,114 @@
+//! Starts a local command with `posix_spawn`, which does not copy the init's memory as `fork` would.
+
+use std::ffi::CString;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use run_code_protocol::command::Command;
+use rustix::fs::{Access, Mode};
+use rustix::io::Errno;
+use rustix::process::Pid;
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+pub fn spawn(command: &Command, sent: Vec<OwnedFd>) -> Result<Pid, Errno> {
+    // Moved above the numbers that they are to have, so that placing one cannot overwrite another.
+    let lowest_free = i32::try_from(command.stdio.len()).map_err(|_| Errno::TOOBIG)?;
+    let mut sent = sent.into_iter().map(|fd| rustix::io::fcntl_dupfd_cloexec(fd, lowest_free));
+    let stdio = command.stdio.iter().map(|given| given.then(|| sent.next().unwrap_or(Err(Errno::BADF))).transpose());
+    let stdio: Vec<Option<OwnedFd>> = stdio.collect::<Result<_, _>>()?;
+
+    let program = c_string(locate(command)?.into_os_string().into_vec())?;
+    let argv: Vec<CString> = command.argv.iter().cloned().map(c_string).collect::<Result<_, _>>()?;
+    let env = command.env.iter().map(|(name, value)| c_string(format!("{name}={value}")));
+    let env: Vec<CString> = env.collect::<Result<_, _>>()?;
+    let cwd = c_string(command.cwd.clone())?;
+
+    // Once a snippet has set a mask, all its later commands name one, so this is never undone.
+    if let Some(mask) = command.umask {
+        rustix::process::umask(Mode::from_bits_truncate(mask));
+    }
+    match posix_spawn(&program, &argv, &env, &cwd, &stdio) {
+        // A script with no `#!` line is the shell's, as `execvp` has it.
+        Err(Errno::NOEXEC) => {
+            let shell = c"/bin/sh".to_owned();
+            let argv = Vec::from_iter([shell.clone(), program].into_iter().chain(argv.into_iter().skip(1)));
+            posix_spawn(&shell, &argv, &env, &cwd, &stdio)
+        }
+        spawned => spawned,
+    }
+}
+
+fn c_string(text: impl Into<Vec<u8>>) -> Result<CString, Errno> {
+    CString::new(text).map_err(|_| Errno::INVAL)
+}
+
+/// Searches the command's own `PATH`; `posix_spawnp` would search ours.
+fn locate(command: &Command) -> Result<PathBuf, Errno> {
+    if command.program.contains('/') {
+        return Ok(PathBuf::from(&command.program));
+    }
+    let path = command.env.iter().find(|(name, _)| name == "PATH").map_or(DEFAULT_PATH, |(_, value)| value);
+    let mut failure = Errno::NOENT;
+    for directory in path.split(':') {
+        let candidate = Path::new(&command.cwd).join(directory).join(&command.program);
+        if candidate.is_file() {
+            match rustix::fs::access(&candidate, Access::EXEC_OK) {
+                Ok(()) => return Ok(candidate),
+                Err(errno) => failure = errno,
+            }
+        }
+    }
+    Err(failure)
+}
+
+/// The command gets a session of its own, so it has no terminal and its group can be signalled.
+fn posix_spawn(
+    program: &CString,
+    argv: &[CString],
+    env: &[CString],
+    cwd: &CString,
+    stdio: &[Option<OwnedFd>],
+) -> Result<Pid, Errno> {
+    let pointers = |strings: &[CString]| {
+        Vec::from_iter(strings.iter().map(|string| string.as_ptr().cast_mut()).chain([std::ptr::null_mut()]))
+    };
+    let (argv, env) = (pointers(argv), pointers(env));
+    let flags = libc::POSIX_SPAWN_SETSID as i32 | libc::POSIX_SPAWN_SETSIGMASK | libc::POSIX_SPAWN_SETSIGDEF;
+    let mut pid = 0;
+    // SAFETY: each structure is initialised by its own function before use and destroyed once, and
+    // the strings and descriptors outlive the call.
+    let errno = unsafe {
+        let (mut actions, mut attributes, mut signals) =
+            (MaybeUninit::uninit(), MaybeUninit::uninit(), MaybeUninit::uninit());
+        let (actions, attributes, signals) = (actions.as_mut_ptr(), attributes.as_mut_ptr(), signals.as_mut_ptr());
+        libc::posix_spawn_file_actions_init(actions);
+        libc::posix_spawnattr_init(attributes);
+        libc::posix_spawnattr_setflags(attributes, flags as libc::c_short);
+        libc::sigemptyset(signals);
+        libc::posix_spawnattr_setsigmask(attributes, signals);
+        libc::sigfillset(signals);
+        libc::posix_spawnattr_setsigdefault(attributes, signals);
+
+        let mut errno = libc::posix_spawn_file_actions_addchdir_np(actions, cwd.as_ptr());
+        for (number, fd) in (0..).zip(stdio) {
+            let added = match fd {
+                Some(fd) => libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), number),
+                None => libc::posix_spawn_file_actions_addopen(actions, number, c"/dev/null".as_ptr(), libc::O_RDWR, 0),
+            };
+            errno = errno.max(added);
+        }
+        if errno == 0 {
+            errno = libc::posix_spawn(&mut pid, program.as_ptr(), actions, attributes, argv.as_ptr(), env.as_ptr());
+        }
+        libc::posix_spawn_file_actions_destroy(actions);
+        libc::posix_spawnattr_destroy(attributes);
+        errno
+    };
+    match errno {
+        0 => Pid::from_raw(pid).ok_or(Errno::SRCH),
+        _ => Err(Errno::from_raw_os_error(errno)),
+    }
+}

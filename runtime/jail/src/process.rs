@@ -1,0 +1,122 @@
+//! The system calls that make and strip a process.
+
+use std::ffi::CStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+use run_code_protocol::command::ExitStatus;
+use rustix::process::{Pid, WaitOptions, WaitStatus};
+
+/// Runs `child` in a new process that has only the descriptors in `kept`, besides 0, 1 and 2.
+///
+/// # Safety
+///
+/// The caller must have no other thread. `child` must use no descriptor but those.
+pub unsafe fn fork<const N: usize>(
+    name: &CStr,
+    kept: [OwnedFd; N],
+    child: impl FnOnce([OwnedFd; N]) -> io::Result<()>,
+) -> io::Result<Pid> {
+    // SAFETY: with one thread, no lock can be held by a thread that the child lacks.
+    let pid = unsafe { libc::fork() };
+    if pid != 0 {
+        return Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
+    }
+    close_all_but(kept.each_ref().map(AsRawFd::as_raw_fd));
+    let ended = rustix::thread::set_name(name).map_err(io::Error::from).and_then(|()| child(kept));
+    if let Err(error) = &ended {
+        eprintln!("{}: {error}", name.to_string_lossy());
+    }
+    // SAFETY: always sound. The parent's owners of the closed descriptors are never dropped here.
+    unsafe { libc::_exit(i32::from(ended.is_err())) }
+}
+
+fn close_all_but<const N: usize>(mut kept: [i32; N]) {
+    kept.sort_unstable();
+    let mut first = 3;
+    for next_kept in kept.into_iter().chain([i32::MAX]) {
+        if first < next_kept {
+            // SAFETY: `fork`'s caller has promised to leave these descriptors alone.
+            unsafe { libc::syscall(libc::SYS_close_range, first, next_kept - 1, 0) };
+        }
+        first = first.max(next_kept.saturating_add(1));
+    }
+}
+
+pub fn silence_standard_streams() -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
+    Ok(rustix::stdio::dup2_stderr(&null)?)
+}
+
+/// Overwrites the variables where the kernel put them, which `/proc` and every child would keep.
+///
+/// # Safety
+///
+/// The caller must have no other thread.
+pub unsafe fn wipe_environment() {
+    unsafe extern "C" {
+        static mut environ: *mut *mut libc::c_char;
+    }
+    // SAFETY: `environ` is a null-terminated list of writable C strings, and nobody else reads it.
+    unsafe {
+        let mut variable = environ;
+        while !variable.is_null() && !(*variable).is_null() {
+            libc::explicit_bzero((*variable).cast(), libc::strlen(*variable));
+            variable = variable.add(1);
+        }
+        libc::clearenv();
+    }
+}
+
+/// Readable when a child has ended. The process also adopts the orphans of its descendants.
+pub struct ChildWatch(File);
+
+impl ChildWatch {
+    pub fn new() -> io::Result<Self> {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        // SAFETY: the set is initialised before use, and `signalfd` gives a descriptor that nobody owns.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            libc::sigaddset(&mut set, libc::SIGCHLD);
+            // Whoever started us may have left it ignored, and then there would be no statuses.
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+            match libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
+                -1 => Err(io::Error::last_os_error()),
+                fd => Ok(Self(File::from_raw_fd(fd))),
+            }
+        }
+    }
+
+    /// Blocks until a child has ended or `other` is readable.
+    pub fn wait_with(&self, other: BorrowedFd<'_>) -> io::Result<()> {
+        use rustix::event::{PollFd, PollFlags, poll};
+        let mut watched = [other, self.0.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+        Ok(())
+    }
+
+    /// The children that have ended.
+    pub fn reap(&self) -> impl Iterator<Item = (Pid, ExitStatus)> + use<> {
+        // Only clears the signal: several children may stand behind one, or none.
+        let _ = (&self.0).read(&mut [0; size_of::<libc::signalfd_siginfo>()]);
+        std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok()?)
+            .map(|(pid, status)| (pid, exit_status(status)))
+    }
+}
+
+pub fn wait_for(pid: Pid) -> io::Result<ExitStatus> {
+    let waited = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(pid), WaitOptions::empty()))?;
+    waited.map(|(_, status)| exit_status(status)).ok_or_else(|| io::Error::other("the child is still running"))
+}
+
+fn exit_status(status: WaitStatus) -> ExitStatus {
+    match status.terminating_signal() {
+        Some(signal) => ExitStatus::Signal(signal),
+        None => ExitStatus::Code(status.exit_status().unwrap_or(1)),
+    }
+}

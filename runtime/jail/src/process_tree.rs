@@ -1,0 +1,77 @@
+//! Finds and ends the processes that descend from this one.
+
+use rustix::io::Errno;
+use rustix::process::{Pid, getpid, kill_process};
+
+use crate::process::wait_for;
+
+#[derive(Clone, Copy)]
+pub struct Process {
+    pub pid: Pid,
+    parent: i32,
+    pub group: i32,
+    is_zombie: bool,
+}
+
+impl Process {
+    fn read(pid: Pid) -> Option<Self> {
+        let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+        // The name before these fields may hold anything, parentheses too.
+        let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+        let mut fields = fields.split_ascii_whitespace();
+        let is_zombie = fields.next()? == "Z";
+        Some(Self { pid, is_zombie, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()? })
+    }
+}
+
+pub struct ProcessTable(Vec<Process>);
+
+impl ProcessTable {
+    pub fn read() -> Self {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+        Self(pids.filter_map(Process::read).collect())
+    }
+
+    /// Parents come before their children. The trees of the `spared` are left out.
+    pub fn descendants(&self, root: Pid, spared: &[Pid]) -> Vec<Process> {
+        let children = |parent: Pid| {
+            let of_parent = move |process: &&Process| process.parent == parent.as_raw_pid();
+            self.0.iter().filter(of_parent).filter(|process| !spared.contains(&process.pid)).copied()
+        };
+        let mut found: Vec<Process> = children(root).collect();
+        let mut next = 0;
+        // The table is not read in one instant, so a reused id could make a cycle.
+        while next < found.len() && found.len() <= self.0.len() {
+            found.extend(children(found[next].pid));
+            next += 1;
+        }
+        found
+    }
+}
+
+/// Kills and reaps every descendant but the `spared`, and counts those that were running.
+/// The caller is a subreaper, so whatever is forked meanwhile turns up in the next round.
+pub fn kill_descendants(spared: &[Pid]) -> usize {
+    let mut spared = spared.to_vec();
+    let mut killed = std::collections::HashSet::new();
+    loop {
+        let doomed = ProcessTable::read().descendants(getpid(), &spared);
+        if doomed.is_empty() {
+            return killed.len();
+        }
+        for process in doomed.iter().filter(|process| !process.is_zombie) {
+            killed.insert(process.pid);
+        }
+        for process in &doomed {
+            // One that became another user's, through sudo, is out of reach; waiting would never end.
+            if kill_process(process.pid, rustix::process::Signal::KILL) == Err(Errno::PERM) {
+                spared.push(process.pid);
+            }
+        }
+        for process in doomed.iter().filter(|process| !spared.contains(&process.pid)) {
+            // Fails for one that its own parent reaped first.
+            let _ = wait_for(process.pid);
+        }
+    }
+}

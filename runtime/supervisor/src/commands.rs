@@ -1,0 +1,131 @@
+//! Carries the worker's requests about commands past the policy to the run's init.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use run_code_policy::Policy;
+use run_code_protocol::command::{ExitStatus, Refusal};
+use run_code_protocol::init::{FromInit, ToInit};
+use run_code_protocol::worker::{Event, SyncAnswer, SyncRequest};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::link::{self, Receiver, Sender};
+use crate::receipt::Receipt;
+
+/// A process in uninterruptible sleep can outlast SIGKILL; the result does not wait for it.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Commands<'run> {
+    policy: &'run Policy,
+    receipt: &'run Receipt,
+    worker: UnboundedSender<Event>,
+    to_init: Sender,
+    from_init: Receiver,
+    started_any: bool,
+    stopped: bool,
+    worker_status: Option<ExitStatus>,
+}
+
+impl<'run> Commands<'run> {
+    pub fn new(
+        init: UnixStream,
+        policy: &'run Policy,
+        receipt: &'run Receipt,
+        worker: UnboundedSender<Event>,
+    ) -> io::Result<Self> {
+        let (to_init, from_init) = link::split(init)?;
+        Ok(Self {
+            policy,
+            receipt,
+            worker,
+            to_init,
+            from_init,
+            started_any: false,
+            stopped: false,
+            worker_status: None,
+        })
+    }
+
+    /// Serves the synchronous lane until the worker or the init is gone.
+    pub async fn serve(&mut self, lane: UnixStream) -> io::Result<()> {
+        let (answers, mut requests) = link::split(lane)?;
+        loop {
+            tokio::select! {
+                request = requests.receive() => {
+                    let (request, stdio) = request?;
+                    answers.send(&self.answer(request, stdio).await?, &[]).await?;
+                }
+                heard = self.hear() => drop(heard?),
+            }
+        }
+    }
+
+    async fn answer(&mut self, request: SyncRequest, stdio: Vec<OwnedFd>) -> io::Result<SyncAnswer> {
+        match request {
+            SyncRequest::Signal(signal) => self.ask(&ToInit::Signal(signal), Vec::new()).await,
+            SyncRequest::Spawn { command, label } => {
+                if let Err(denial) = self.policy.check_command(&command.program) {
+                    self.receipt.denied(denial.to_string());
+                    return Ok(Err(Refusal::Denied(denial.to_string())));
+                }
+                self.started_any = true;
+                let answer = self.ask(&ToInit::Spawn(command), stdio).await?;
+                Ok(answer.inspect(|pid| self.receipt.command_started(*pid, label)))
+            }
+        }
+    }
+
+    async fn ask(&mut self, request: &ToInit, descriptors: Vec<OwnedFd>) -> io::Result<SyncAnswer> {
+        self.to_init.send(request, &Vec::from_iter(descriptors.iter().map(AsFd::as_fd))).await?;
+        drop(descriptors);
+        loop {
+            if let Some(answer) = self.hear().await? {
+                return Ok(answer.map_err(Refusal::Errno));
+            }
+        }
+    }
+
+    /// Takes one message from the init, and gives it back if it answers a request.
+    async fn hear(&mut self) -> io::Result<Option<Result<i32, i32>>> {
+        match self.from_init.receive().await?.0 {
+            FromInit::Answer(answer) => return Ok(Some(answer)),
+            FromInit::CommandExited { pid, status } => {
+                self.receipt.command_exited(pid, status);
+                // The worker may have finished.
+                let _ = self.worker.send(Event::Exited { pid, status });
+            }
+            FromInit::WorkerExited(status) => self.worker_status = Some(status),
+            FromInit::Stopped { processes } => {
+                self.stopped = true;
+                if processes > 0 {
+                    let what =
+                        if processes == 1 { "1 process was".into() } else { format!("{processes} processes were") };
+                    self.receipt.note(format!(
+                        "{what} still running and had to be stopped: no process outlives its run. \
+                         Await each command that should finish."
+                    ));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn stop_and_wait(&mut self, is_done: fn(&Self) -> bool) {
+        self.to_init.close();
+        let waiting = async { while !is_done(self) && self.hear().await.is_ok() {} };
+        let _ = tokio::time::timeout(STOP_PATIENCE, waiting).await;
+    }
+
+    /// Returns when no command is left. The worker is left to end in its own time.
+    pub async fn stop_commands(&mut self) {
+        self.stop_and_wait(|this| this.stopped || !this.started_any).await;
+    }
+
+    /// Returns when the worker is gone too, and tells how it ended.
+    pub async fn stop_everything(&mut self) -> Option<ExitStatus> {
+        self.stop_and_wait(|this| this.stopped && this.worker_status.is_some()).await;
+        self.worker_status
+    }
+}

@@ -1,0 +1,47 @@
+//! One init and its worker, as the supervisor holds them. Dropping the init's socket ends both.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+use run_code_protocol::channel::Outgoing;
+use run_code_protocol::worker::ToWorker;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::pipe::{PipeFlags, pipe_with};
+
+use crate::fork_server::ForkServer;
+
+pub struct Jail {
+    pub init: UnixStream,
+    pub worker: UnixStream,
+    pub crash_log: CrashLog,
+}
+
+impl Jail {
+    /// Does not wait: the worker says when it is ready.
+    pub fn start(server: &mut ForkServer, preparation: &ToWorker) -> io::Result<Self> {
+        let (init, init_end) = UnixStream::pair()?;
+        let (worker, worker_end) = UnixStream::pair()?;
+        let (crash_log, crash_log_end) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+        server.request_jail(&[init_end.as_fd(), worker_end.as_fd(), crash_log_end.as_fd()])?;
+        Outgoing::new(preparation, &[])?.send(&worker)?;
+        Ok(Self { init, worker, crash_log: CrashLog(crash_log.into()) })
+    }
+
+    pub fn is_alive(&self) -> bool {
+        let mut sockets = [&self.init, &self.worker].map(|socket| PollFd::new(socket, PollFlags::empty()));
+        poll(&mut sockets, Some(&Timespec::default())) == Ok(0)
+    }
+}
+
+/// The standard error of init and worker, which only V8's and our own last words reach.
+pub struct CrashLog(File);
+
+impl CrashLog {
+    pub fn read(&mut self) -> String {
+        let mut bytes = [0; 2048];
+        let length = self.0.read(&mut bytes).unwrap_or(0);
+        String::from_utf8_lossy(&bytes[..length]).trim().to_owned()
+    }
+}

@@ -1,0 +1,98 @@
+//! A run's effects and notes, bounded whatever the worker reports.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use run_code_protocol::command::ExitStatus;
+use run_code_protocol::{CommandEffect, Effects};
+
+const MAX_ENTRIES: usize = 200;
+const MAX_NOTES: usize = 20;
+const MAX_ENTRY_BYTES: usize = 1000;
+
+#[derive(Clone, Default)]
+pub struct Receipt(Arc<Mutex<Entries>>);
+
+#[derive(Default)]
+struct Entries {
+    effects: Effects,
+    notes: Vec<String>,
+    /// Where each running command stands in the list.
+    running: HashMap<i32, usize>,
+    overflowed: bool,
+}
+
+fn shortened(mut text: String) -> String {
+    if text.len() > MAX_ENTRY_BYTES {
+        text.truncate(text.floor_char_boundary(MAX_ENTRY_BYTES));
+        text.push('…');
+    }
+    text
+}
+
+/// False if there was no room.
+fn add_once(list: &mut Vec<String>, entry: String, room: usize) -> bool {
+    let entry = shortened(entry);
+    let is_listed = list.contains(&entry);
+    let has_room = list.len() < room;
+    if !is_listed && has_room {
+        list.push(entry);
+    }
+    is_listed || has_room
+}
+
+impl Receipt {
+    fn entries(&self) -> MutexGuard<'_, Entries> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add(&self, list: fn(&mut Effects) -> &mut Vec<String>, entry: String) {
+        let entries = &mut *self.entries();
+        entries.overflowed |= !add_once(list(&mut entries.effects), entry, MAX_ENTRIES);
+    }
+
+    pub fn written(&self, path: String) {
+        self.add(|effects| &mut effects.written, path);
+    }
+
+    pub fn removed(&self, path: String) {
+        self.add(|effects| &mut effects.removed, path);
+    }
+
+    pub fn contacted(&self, host: String) {
+        self.add(|effects| &mut effects.hosts, host);
+    }
+
+    pub fn denied(&self, reason: String) {
+        self.add(|effects| &mut effects.denied, reason);
+    }
+
+    pub fn note(&self, text: String) {
+        add_once(&mut self.entries().notes, text, MAX_NOTES);
+    }
+
+    pub fn command_started(&self, pid: i32, label: String) {
+        let Entries { effects, running, overflowed, .. } = &mut *self.entries();
+        if effects.commands.len() == MAX_ENTRIES {
+            *overflowed = true;
+            return;
+        }
+        running.insert(pid, effects.commands.len());
+        effects.commands.push(CommandEffect { command: shortened(label), exit_code: None, signal: None });
+    }
+
+    pub fn command_exited(&self, pid: i32, status: ExitStatus) {
+        let Entries { effects, running, .. } = &mut *self.entries();
+        let Some(command) = running.remove(&pid).and_then(|index| effects.commands.get_mut(index)) else { return };
+        match status {
+            ExitStatus::Code(code) => command.exit_code = Some(code),
+            ExitStatus::Signal(signal) => command.signal = Some(signal),
+        }
+    }
+
+    pub fn close(&self) -> (Effects, Vec<String>) {
+        let Entries { mut effects, notes, overflowed, .. } = std::mem::take(&mut *self.entries());
+        effects.truncated = overflowed;
+        (effects, notes)
+    }
+}

@@ -1,0 +1,83 @@
+//! Puts a run's result together, with the text that a model is shown.
+
+use run_code_protocol::worker::{Failure, Outcome};
+use run_code_protocol::{ErrorKind, MAX_VALUE_BYTES, RunError, RunResult, Usage};
+use serde_json::value::RawValue;
+
+use crate::output::Transcript;
+use crate::receipt::Receipt;
+
+/// For each of an error's texts. The whole message still reaches `text`, or its file.
+const MAX_ERROR_FIELD_BYTES: usize = 16 * 1024;
+
+pub fn assemble(
+    outcome: Result<Outcome, RunError>,
+    transcript: Transcript,
+    receipt: &Receipt,
+    usage: Usage,
+) -> RunResult {
+    let (shown, json, mut error) = match outcome {
+        Ok(Outcome::Nothing | Outcome::Exit(0)) => (None, None, None),
+        Ok(Outcome::Value { shown, json }) => (Some(shown), json, None),
+        Ok(Outcome::Exit(status)) => (None, None, Some(exit_error(status))),
+        Ok(Outcome::Failed(failure)) => (None, None, Some(snippet_error(failure))),
+        Err(error) => (None, None, Some(error)),
+    };
+    let value = json.filter(|json| json.len() <= MAX_VALUE_BYTES && !json.contains('\n'));
+    let value = value.and_then(|json| RawValue::from_string(json).ok());
+    let (effects, notes) = receipt.close();
+
+    let (logs, text) = transcript.finish(|has_logs| {
+        let result = error.as_ref().map(describe_error).or_else(|| shown.clone()).filter(|text| !text.is_empty());
+        let result = result.or_else(|| (!has_logs).then(|| "(no output)".to_owned()));
+        let notes = Vec::from_iter(notes.iter().map(|note| format!("Note: {note}"))).join("\n");
+        Vec::from_iter(result.into_iter().chain((!notes.is_empty()).then_some(notes))).join("\n\n")
+    });
+    if let Some(RunError { message, stack, excerpt, .. }) = &mut error {
+        for field in [Some(message), stack.as_mut(), excerpt.as_mut()].into_iter().flatten() {
+            shorten(field);
+        }
+    }
+    RunResult { ok: error.is_none(), value, logs, error, notes, text, effects, usage, shown }
+}
+
+fn shorten(text: &mut String) {
+    if text.len() > MAX_ERROR_FIELD_BYTES {
+        let from = text.floor_char_boundary(MAX_ERROR_FIELD_BYTES / 2);
+        let to = text.ceil_char_boundary(text.len() - MAX_ERROR_FIELD_BYTES / 2);
+        text.replace_range(from..to, &format!("\n[{} bytes left out]\n", to - from));
+    }
+}
+
+fn exit_error(status: u8) -> RunError {
+    let message = format!("the snippet exited with status {status}");
+    RunError { exit_code: Some(status), ..RunError::new(ErrorKind::Exit, message) }
+}
+
+fn snippet_error(Failure { kind, message, position, excerpt, stack }: Failure) -> RunError {
+    let (line, column) = position.unzip();
+    RunError { line, column, excerpt, stack, ..RunError::new(kind, message) }
+}
+
+/// A failure in words: what kind and where, the message, the offending line, and the calls that led there.
+pub fn describe_error(error: &RunError) -> String {
+    let what = match error.kind {
+        ErrorKind::Syntax => "Failed with a syntax error",
+        ErrorKind::Runtime => "Failed with a runtime error",
+        ErrorKind::Denied => "Failed, denied by the policy",
+        ErrorKind::Cpu => "Failed at the CPU limit",
+        ErrorKind::Memory => "Failed at the memory limit",
+        ErrorKind::Timeout => "Failed with a timeout",
+        ErrorKind::Cancelled | ErrorKind::Exit => "Failed",
+        ErrorKind::Config => "Failed with a config error",
+        ErrorKind::Backend => "Failed in the back end",
+        ErrorKind::Internal => "Failed with an internal error",
+    };
+    let place = error.line.zip(error.column).map(|(line, column)| format!(" at line {line}, column {column}"));
+    let heading = format!("{what}{}: {}", place.unwrap_or_default(), error.message);
+    // A stack begins with the message, and a lone frame in the snippet says no more than the heading.
+    let trace = error.stack.as_deref().map(|stack| stack.strip_prefix(&error.message).unwrap_or(stack));
+    let trace = trace.map(|trace| trace.trim_matches('\n'));
+    let trace = trace.filter(|trace| trace.contains('\n') || !(trace.is_empty() || trace.contains("at snippet.ts:")));
+    Vec::from_iter([Some(heading.as_str()), error.excerpt.as_deref(), trace].into_iter().flatten()).join("\n")
+}

@@ -1,0 +1,100 @@
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+
+use run_code_protocol::worker;
+use run_code_protocol::{Level, MAX_VALUE_BYTES, MB};
+use serde_json::value::RawValue;
+use tokio::sync::mpsc;
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct RunRequest {
+    pub code: String,
+    pub cwd: PathBuf,
+    /// Replaces the runtime's wall limit.
+    pub timeout_ms: Option<u64>,
+    /// What follows the script's name in `process.argv`.
+    pub args: Vec<String>,
+    /// Async globals that the caller answers; see [`Event::Call`]. `tools.read` makes an object `tools`.
+    pub functions: Vec<String>,
+    /// Without one, the snippet's standard input is empty.
+    pub stdin: Option<OwnedFd>,
+    pub output: OutputMode,
+}
+
+impl RunRequest {
+    pub fn new(code: impl Into<String>, cwd: impl Into<PathBuf>) -> Self {
+        Self { code: code.into(), cwd: cwd.into(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OutputMode {
+    /// Sent as [`Event::Log`], and kept for the result, up to a limit.
+    #[default]
+    Kept,
+    /// Sent as [`Event::Bytes`] only, without limit.
+    Streamed,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// `text` has no final newline. It is `partial` if the snippet wrote none.
+    Log {
+        level: Level,
+        text: String,
+        partial: bool,
+    },
+    Bytes {
+        level: Level,
+        bytes: Vec<u8>,
+    },
+    /// The snippet called one of the request's `functions`. `args` is an array.
+    Call {
+        name: String,
+        args: Box<RawValue>,
+        answer: Answer,
+    },
+}
+
+/// Settles a snippet's call. If it is dropped unused, the call fails.
+#[derive(Debug)]
+pub struct Answer {
+    id: u32,
+    worker: Option<mpsc::UnboundedSender<worker::Event>>,
+}
+
+impl Answer {
+    pub(crate) fn new(id: u32, worker: mpsc::UnboundedSender<worker::Event>) -> Self {
+        Self { id, worker: Some(worker) }
+    }
+
+    /// An `Err` is the message of the error that the call throws.
+    pub fn send(mut self, result: Result<&RawValue, &str>) {
+        self.settle(match result.map(RawValue::get) {
+            Ok(text) | Err(text) if text.len() > MAX_VALUE_BYTES => {
+                Err(format!("the function's answer is larger than {} MB", MAX_VALUE_BYTES / MB))
+            }
+            result => result.map(str::to_owned).map_err(str::to_owned),
+        });
+    }
+
+    /// Whether the run is over, so that nobody waits for this any more.
+    pub fn is_abandoned(&self) -> bool {
+        self.worker.as_ref().is_none_or(mpsc::UnboundedSender::is_closed)
+    }
+
+    fn settle(&mut self, result: Result<String, String>) {
+        if let Some(worker) = self.worker.take() {
+            // The run may be over.
+            let _ = worker.send(worker::Event::Answered { id: self.id, result });
+        }
+    }
+}
+
+impl Drop for Answer {
+    fn drop(&mut self) {
+        self.settle(Err("the client did not answer this call".to_owned()));
+    }
+}

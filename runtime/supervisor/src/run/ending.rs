@@ -1,0 +1,80 @@
+//! Says why a run ended without an outcome of its own.
+
+use std::io;
+
+use run_code_protocol::command::ExitStatus;
+use run_code_protocol::worker::{EXIT_OUT_OF_MEMORY, EXIT_PARSER_OVERFLOW};
+use run_code_protocol::{ErrorKind, Limits, MAX_KEPT_OUTPUT_BYTES, MB, RunError};
+
+use crate::jail::CrashLog;
+use crate::watchdog::Exceeded;
+
+/// The supervisor's reasons for stopping a worker.
+#[derive(Clone, Copy)]
+pub enum Stop {
+    Cancelled,
+    Timeout,
+    Exceeded(Exceeded),
+    TooMuchOutput,
+}
+
+impl Stop {
+    pub fn into_error(self, Limits { memory_mb, cpu_ms, timeout_ms }: Limits) -> RunError {
+        let (kind, message) = match self {
+            Self::Cancelled => (ErrorKind::Cancelled, "the run was cancelled".to_owned()),
+            Self::Timeout => (
+                ErrorKind::Timeout,
+                format!(
+                    "the run passed its wall-clock limit of {timeout_ms} ms; give the call a longer timeout, \
+                     or raise the limit with --timeout-ms (limits.timeoutMs in the config)"
+                ),
+            ),
+            Self::Exceeded(Exceeded::Cpu) => (
+                ErrorKind::Cpu,
+                format!(
+                    "the snippet passed its CPU limit of {cpu_ms} ms; look for an endless loop, \
+                     or raise the limit with --cpu-ms (limits.cpuMs in the config)"
+                ),
+            ),
+            Self::Exceeded(Exceeded::Memory) => (
+                ErrorKind::Memory,
+                format!(
+                    "the snippet passed its memory limit of {memory_mb} MB; stream the data, \
+                     or raise the limit with --memory-mb (limits.memoryMb in the config)"
+                ),
+            ),
+            Self::TooMuchOutput => (
+                ErrorKind::Runtime,
+                format!(
+                    "the snippet passed the output limit of {} MB; print less, or write it to a file",
+                    MAX_KEPT_OUTPUT_BYTES / MB
+                ),
+            ),
+        };
+        RunError::new(kind, message)
+    }
+}
+
+pub fn no_worker(error: io::Error) -> RunError {
+    RunError::new(ErrorKind::Internal, format!("cannot start a worker: {error}"))
+}
+
+pub fn explain(stop: Option<Stop>, status: Option<ExitStatus>, crash_log: &mut CrashLog, limits: Limits) -> RunError {
+    if let Some(stop) = stop {
+        return stop.into_error(limits);
+    }
+    let last_words = crash_log.read();
+    // V8 aborts with the first of these when an array outgrows any heap, and Rust with the second.
+    let is_allocation = ["invalid size error", "memory allocation of"].iter().any(|words| last_words.contains(words));
+    let how = match status {
+        _ if is_allocation => return Stop::Exceeded(Exceeded::Memory).into_error(limits),
+        Some(ExitStatus::Code(EXIT_OUT_OF_MEMORY)) => return Stop::Exceeded(Exceeded::Memory).into_error(limits),
+        Some(ExitStatus::Code(EXIT_PARSER_OVERFLOW)) => {
+            return RunError::new(ErrorKind::Syntax, "the code is nested too deeply to parse; flatten it");
+        }
+        Some(ExitStatus::Code(code)) => format!("exited with status {code}"),
+        Some(ExitStatus::Signal(signal)) => format!("was ended by signal {signal}"),
+        None => "was lost".to_owned(),
+    };
+    RunError::new(ErrorKind::Internal, format!("the worker {how} before the snippet finished\n{last_words}").trim_end())
+}

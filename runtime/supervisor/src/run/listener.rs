@@ -1,0 +1,107 @@
+//! Acts on what a worker sends. Nothing in it is believed further than the run's own result.
+
+use std::os::fd::OwnedFd;
+
+use run_code_protocol::fetch::{FetchEvent, FetchRequest};
+use run_code_protocol::worker::{self, FromWorker, Meter, Outcome};
+use run_code_protocol::{Level, MAX_KEPT_OUTPUT_BYTES};
+use serde_json::value::RawValue;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::ending::Stop;
+use crate::Runtime;
+use crate::link::Receiver;
+use crate::network::Report;
+use crate::output::Transcript;
+use crate::receipt::Receipt;
+use crate::request::{Answer, Event, OutputMode, RunRequest};
+
+pub struct Listener<'run> {
+    runtime: &'run Runtime,
+    request: &'run RunRequest,
+    caller: mpsc::Sender<Event>,
+    worker: mpsc::UnboundedSender<worker::Event>,
+    receipt: &'run Receipt,
+    transcript: &'run mut Transcript,
+    kept_bytes: usize,
+    fetches: JoinSet<()>,
+}
+
+impl<'run> Listener<'run> {
+    pub fn new(
+        runtime: &'run Runtime,
+        request: &'run RunRequest,
+        caller: mpsc::Sender<Event>,
+        worker: mpsc::UnboundedSender<worker::Event>,
+        receipt: &'run Receipt,
+        transcript: &'run mut Transcript,
+    ) -> Self {
+        Self { runtime, request, caller, worker, receipt, transcript, kept_bytes: 0, fetches: JoinSet::new() }
+    }
+
+    /// Fails with no reason of ours when the channel ends, or makes no sense.
+    pub async fn listen(mut self, mut channel: Receiver) -> Result<(Outcome, Meter), Option<Stop>> {
+        loop {
+            let (message, mut descriptors) = channel.receive().await.map_err(|_| None)?;
+            match message {
+                FromWorker::Output { level, bytes } => self.output(level, bytes).await?,
+                FromWorker::Note(text) => self.receipt.note(text),
+                FromWorker::Written(path) => self.receipt.written(path),
+                FromWorker::Removed(path) => self.receipt.removed(path),
+                FromWorker::Denied(reason) => self.receipt.denied(reason),
+                FromWorker::Call { id, name, args } => self.call(id, name, args).await,
+                FromWorker::Fetch { id, request } => self.fetch(id, request, descriptors.pop().ok_or(None)?),
+                FromWorker::Finished(outcome, meter) => return Ok((outcome, meter)),
+                FromWorker::Ready(_) => return Err(None),
+            }
+        }
+    }
+
+    async fn tell(&mut self, event: Event) {
+        // A caller need not listen.
+        let _ = self.caller.send(event).await;
+    }
+
+    async fn output(&mut self, level: Level, bytes: &[u8]) -> Result<(), Stop> {
+        if self.request.output == OutputMode::Streamed {
+            self.tell(Event::Bytes { level, bytes: bytes.to_vec() }).await;
+            return Ok(());
+        }
+        self.kept_bytes += bytes.len();
+        if self.kept_bytes > MAX_KEPT_OUTPUT_BYTES {
+            return Err(Stop::TooMuchOutput);
+        }
+        let mut text = self.transcript.write(level, bytes);
+        if !text.is_empty() {
+            let partial = !text.ends_with('\n');
+            text.truncate(text.len() - usize::from(!partial));
+            self.tell(Event::Log { level, text, partial }).await;
+        }
+        Ok(())
+    }
+
+    async fn call(&mut self, id: u32, name: String, args: String) {
+        let answer = Answer::new(id, self.worker.clone());
+        match RawValue::from_string(args) {
+            Ok(args) if self.request.functions.contains(&name) => self.tell(Event::Call { name, args, answer }).await,
+            _ => answer.send(Err("the client offers no such function")),
+        }
+    }
+
+    fn fetch(&mut self, id: u32, request: FetchRequest, bodies: OwnedFd) {
+        while self.fetches.try_join_next().is_some() {}
+        let (network, receipt, worker) = (self.runtime.network.clone(), self.receipt.clone(), self.worker.clone());
+        let report = move |report| match report {
+            Report::Contacted(host) => receipt.contacted(host),
+            Report::Event(event) => {
+                if let FetchEvent::Denied { reason } = &event {
+                    receipt.denied(reason.clone());
+                }
+                // The worker may have finished.
+                let _ = worker.send(worker::Event::Fetch { id, event });
+            }
+        };
+        self.fetches.spawn(async move { network.exchange(request, bodies, report).await });
+    }
+}

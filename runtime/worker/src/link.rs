@@ -1,0 +1,106 @@
+//! The worker's end of the channel.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use run_code_protocol::channel::Channel;
+use run_code_protocol::worker::{Event, FromWorker, Meter, Outcome, SyncAnswer, SyncRequest, ToWorker};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::fatal;
+
+pub struct Link {
+    events: Mutex<Channel>,
+    /// The same socket, to wait on without the lock.
+    socket: OwnedFd,
+    sync_lane: Mutex<Channel>,
+    /// The supervisor's end, until it is sent. We make the pair, so the kernel tells it our process id.
+    unsent_lane: Mutex<Option<UnixStream>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A worker has nothing left to do once the supervisor is out of reach.
+fn or_exit<T>(result: io::Result<T>) -> T {
+    result.unwrap_or_else(|error| {
+        eprintln!("the channel to the supervisor failed: {error}");
+        fatal::exit(1)
+    })
+}
+
+impl Link {
+    pub fn new(socket: OwnedFd) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        Ok(Self {
+            events: Mutex::new(Channel::new(socket.try_clone()?)),
+            socket,
+            sync_lane: Mutex::new(Channel::new(ours)),
+            unsent_lane: Mutex::new(Some(theirs)),
+        })
+    }
+
+    pub fn announce_ready(&self) -> io::Result<()> {
+        let lane = lock(&self.unsent_lane).take().ok_or(io::ErrorKind::NotConnected)?;
+        lock(&self.events).send(&FromWorker::Ready(meter()), &[lane.as_fd()])
+    }
+
+    /// Returns once the message is in the supervisor's socket.
+    pub fn send(&self, message: &FromWorker<'_>, descriptors: &[BorrowedFd<'_>]) {
+        or_exit(lock(&self.events).send(message, descriptors));
+    }
+
+    pub fn receive(&self) -> io::Result<(ToWorker, Vec<OwnedFd>)> {
+        lock(&self.events).receive()
+    }
+
+    pub fn has_input(&self) -> bool {
+        lock(&self.events).holds_input()
+            || poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    }
+
+    pub fn next_event(&self) -> Option<Event> {
+        match or_exit(lock(&self.events).try_receive())? {
+            (ToWorker::Event(event), _) => Some(event),
+            _ => or_exit(Err(io::Error::other("a second job"))),
+        }
+    }
+
+    /// Blocks until the supervisor answers.
+    pub fn ask(&self, request: &SyncRequest, descriptors: &[BorrowedFd<'_>]) -> io::Result<SyncAnswer> {
+        let mut lane = lock(&self.sync_lane);
+        lane.send(request, descriptors)?;
+        Ok(lane.receive()?.0)
+    }
+
+    pub fn finish(&self, outcome: Outcome) -> ! {
+        self.send(&FromWorker::Finished(outcome, meter()), &[]);
+        fatal::exit(0)
+    }
+}
+
+impl AsFd for Link {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+pub fn resource_usage() -> libc::rusage {
+    // SAFETY: all zeroes is a valid `rusage`, and the call writes only to it.
+    unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage
+    }
+}
+
+fn meter() -> Meter {
+    Meter {
+        cpu: clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default(),
+        peak_resident_bytes: resource_usage().ru_maxrss.unsigned_abs() * 1024,
+    }
+}

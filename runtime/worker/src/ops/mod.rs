@@ -1,0 +1,29 @@
+//! What the shims can call, one module for each capability.
+
+mod command;
+mod encoding;
+mod fetch;
+pub mod fs;
+mod hash;
+pub mod modules;
+mod os;
+pub mod pipe;
+pub mod poll;
+mod process;
+mod run;
+
+pub fn extensions() -> Vec<deno_core::Extension> {
+    vec![
+        command::command::init(),
+        encoding::encoding::init(),
+        fetch::fetch::init(),
+        fs::fs::init(),
+        hash::hash::init(),
+        modules::modules::init(),
+        os::os::init(),
+        pipe::pipe::init(),
+        poll::poll::init(),
+        process::process::init(),
+        run::run::init(),
+    ]
+}

@@ -1,0 +1,128 @@
+//! Compiles a job's snippet and hands it to the shims.
+
+use std::io;
+use std::sync::Arc;
+
+use deno_core::{JsRuntime, serde_v8, v8};
+use run_code_files::{FileEvent, FileSystem, LocalFiles};
+use run_code_protocol::ErrorKind;
+use run_code_protocol::worker::{Failure, FromWorker, Job, Outcome};
+use run_code_transpiler::{HOST, Position, SyntaxError, Transpiled};
+use v8::script_compiler::{CompileOptions, NoCacheReason, Source, compile_function};
+
+use crate::cwd::Cwd;
+use crate::fatal::while_parsing;
+use crate::link::Link;
+use crate::ops::modules::SourceMaps;
+use crate::shims::Shims;
+
+const SCRIPT_NAME: &str = "snippet.ts";
+const PARAMETERS: [&str; 5] = [HOST, "module", "exports", "__filename", "__dirname"];
+const WARM_UP_SNIPPET: &str = r#"
+    import { join } from "node:path";
+    const sizes: number[] = [1, 2].map((n) => n * 2);
+    for (const size of sizes) if (size < 0) throw new Error(`${size}`);
+    return { name: await join("a", "b"), sizes };
+"#;
+
+/// The snippet as written, for showing the line of a failure.
+pub struct SnippetText(pub String);
+
+impl SnippetText {
+    pub fn add_excerpt(&self, failure: &mut Failure) {
+        let excerpt = |(line, column)| run_code_transpiler::excerpt(&self.0, Position { line, column });
+        failure.excerpt = failure.position.map(excerpt);
+    }
+}
+
+/// Touches the code and memory that every run needs, unless a job is already waiting.
+pub fn warm_up(runtime: &mut JsRuntime, shims: &Shims, job_is_waiting: impl Fn() -> bool) -> io::Result<()> {
+    if job_is_waiting() {
+        return Ok(());
+    }
+    deno_core::scope!(scope, runtime);
+    let transpiled = run_code_transpiler::snippet(WARM_UP_SNIPPET).map_err(io::Error::other)?;
+    let function = compile(scope, &transpiled).map_err(io::Error::other)?;
+    if !job_is_waiting() {
+        shims.warm_up.call(scope, &[function.into()])?;
+    }
+    Ok(())
+}
+
+pub fn start(runtime: &mut JsRuntime, shims: &Shims, Job { code, policy, context }: Job) -> io::Result<()> {
+    let state = runtime.op_state();
+    let link = state.borrow().borrow::<Arc<Link>>().clone();
+    deno_core::scope!(scope, runtime);
+
+    let text = SnippetText(code);
+    let compiled = while_parsing(|| run_code_transpiler::snippet(&text.0))
+        .and_then(|transpiled| Ok((compile(scope, &transpiled)?, transpiled.map)));
+    let (function, map) = compiled.unwrap_or_else(|SyntaxError { message, position }| {
+        let position = position.map(|at| (at.line, at.column));
+        let mut failure = Failure { kind: ErrorKind::Syntax, message, position, excerpt: None, stack: None };
+        text.add_excerpt(&mut failure);
+        link.finish(Outcome::Failed(failure))
+    });
+    // Only a hint, for `$`: see `shims/zx/spawn.ts`.
+    let mentions_stdin = v8::Boolean::new(scope, text.0.contains("stdin"));
+
+    let files: Arc<dyn FileSystem> = Arc::new(LocalFiles::new(
+        Arc::new(policy),
+        Box::new(move |event| {
+            link.send(&receipt_entry(event), &[]);
+        }),
+    )?);
+    {
+        let mut state = state.borrow_mut();
+        state.borrow_mut::<SourceMaps>().insert(SCRIPT_NAME.to_owned(), map);
+        state.put(files);
+        state.put(Cwd::new(context.cwd.clone().into()));
+        state.put(text);
+    }
+    let context = serde_v8::to_v8(scope, context).map_err(io::Error::other)?;
+    shims.start.call(scope, &[function.into(), context, mentions_stdin.into()]).map(drop)
+}
+
+fn receipt_entry(event: FileEvent) -> FromWorker<'static> {
+    match event {
+        FileEvent::Written(path) => FromWorker::Written(path.to_string_lossy().into_owned()),
+        FileEvent::Removed(path) => FromWorker::Removed(path.to_string_lossy().into_owned()),
+        FileEvent::Denied(denial) => FromWorker::Denied(denial.to_string()),
+    }
+}
+
+/// V8 finds some errors that swc lets through, such as a name declared twice.
+fn compile<'s>(
+    scope: &mut v8::PinScope<'s, '_>,
+    transpiled: &Transpiled,
+) -> Result<v8::Local<'s, v8::Function>, SyntaxError> {
+    v8::tc_scope!(let scope, scope);
+    let compiled = || {
+        let string = |text| v8::String::new(scope, text);
+        let parameters: Vec<_> = PARAMETERS.into_iter().map(string).collect::<Option<_>>()?;
+        let name = string(SCRIPT_NAME)?.into();
+        let origin = v8::ScriptOrigin::new(scope, name, 0, 0, false, 0, None, false, false, false, None);
+        let mut source = Source::new(string(&transpiled.code)?, Some(&origin));
+        compile_function(
+            scope,
+            &mut source,
+            &parameters,
+            &[],
+            CompileOptions::NoCompileOptions,
+            NoCacheReason::NoReason,
+        )
+    };
+    compiled().ok_or_else(|| {
+        let thrown = scope.exception().map(|error| error.to_rust_string_lossy(scope)).unwrap_or_default();
+        let message = match thrown.strip_prefix("SyntaxError: ") {
+            Some(message) => message.to_owned(),
+            None => format!("the snippet is nested too deeply to compile ({thrown}); flatten it"),
+        };
+        let position = scope.message().and_then(|found| {
+            let line = u32::try_from(found.get_line_number(scope)?).ok()?;
+            let column = u32::try_from(found.get_start_column()).ok()?.saturating_add(1);
+            transpiled.map.original(Position { line, column })
+        });
+        SyntaxError { message, position }
+    })
+}

@@ -1,0 +1,11 @@
+// The snapshot's entry point: sets up the globals, and gives the worker its way in.
+import { denoGlobal } from "./internal/hide-deno.ts";
+import "./web/install.ts";
+import "./runtime/install.ts";
+import "./zx/index.ts";
+import { turn } from "./runtime/loop.ts";
+import { start, timeToWait } from "./runtime/run.ts";
+import { warmUp } from "./runtime/warm-up.ts";
+
+// deno_core needs its global once more, to restore the snapshot. The worker then removes both.
+Object.assign(globalThis, { Deno: denoGlobal, __shims: { warmUp, start, turn, timeToWait } });

@@ -1,0 +1,108 @@
+// Checks the arguments of `spawn` and its kin, and works out what to start.
+import type { ExecFileOptions, SpawnOptions, SpawnSyncOptions } from "node:child_process";
+import { errnoError, invalidArgType, invalidArgValue, outOfRange } from "../../internal/errors.ts";
+import { errno } from "../../internal/system-constants.ts";
+import { validateAbortSignal, validateBoolean, validateInt32, validateObject, validateString } from "../../internal/validate.ts";
+import { Buffer } from "../buffer/index.ts";
+import path from "../path/index.ts";
+import process from "../process/index.ts";
+import { fileURLToPath } from "../url/file-url.ts";
+import { signalNumber } from "./signals.ts";
+
+export type Options = SpawnOptions & Omit<SpawnSyncOptions & ExecFileOptions, "encoding"> & { encoding?: BufferEncoding | "buffer" | null };
+
+export interface Invocation {
+  program: string;
+  argv: string[];
+  cwd: string;
+  env: [string, string][];
+  /** The command as the receipt shows it. */
+  label: string;
+  options: Options;
+}
+
+export function validateText(value: unknown, name: string): asserts value is string {
+  validateString(value, name);
+  if (value.includes("\0")) throw invalidArgValue(name, value, "must be a string without null bytes");
+}
+
+/** Sorts out `(file, args?, options?)`. */
+export function splitArguments(args: unknown, options: unknown): [args: unknown[], options: Options] {
+  if (args !== undefined && args !== null && !Array.isArray(args)) {
+    if (typeof args !== "object") throw invalidArgType("args", "object", args);
+    return [[], args];
+  }
+  if (options !== undefined) validateObject(options, "options");
+  return [args ?? [], options ?? {}];
+}
+
+/** Any other choice means bytes. */
+export function textEncoding(encoding: Options["encoding"]): BufferEncoding | undefined {
+  return encoding && Buffer.isEncoding(encoding) ? encoding : undefined;
+}
+
+const isGiven = (value: unknown) => value !== undefined && value !== null;
+
+function validateOptions(options: Options): void {
+  for (const name of ["detached", "windowsHide", "windowsVerbatimArguments"] as const) {
+    if (isGiven(options[name])) validateBoolean(options[name], `options.${name}`);
+  }
+  const { shell, argv0, timeout, maxBuffer, killSignal, signal } = options;
+  if (isGiven(shell) && typeof shell !== "boolean" && typeof shell !== "string") {
+    throw invalidArgType("options.shell", ["boolean", "string"], shell);
+  }
+  if (isGiven(argv0)) validateText(argv0, "options.argv0");
+  if (isGiven(timeout) && !(Number.isInteger(timeout) && timeout >= 0)) {
+    throw outOfRange("timeout", "an unsigned integer", timeout);
+  }
+  if (isGiven(maxBuffer) && !(typeof maxBuffer === "number" && maxBuffer >= 0)) {
+    throw outOfRange("options.maxBuffer", "a positive number", maxBuffer);
+  }
+  if (isGiven(killSignal)) {
+    if (typeof killSignal !== "string" && typeof killSignal !== "number") {
+      throw invalidArgType("options.killSignal", ["string", "number"], killSignal);
+    }
+    signalNumber(killSignal);
+  }
+  validateAbortSignal(signal, "options.signal");
+  for (const name of ["uid", "gid"] as const) {
+    if (!isGiven(options[name])) continue;
+    validateInt32(options[name], `options.${name}`);
+    // A run has one user, whoever started it.
+    if (options[name] !== process[`get${name}`]?.()) throw errnoError(errno.EPERM, "spawn");
+  }
+}
+
+function environment(variables: NodeJS.ProcessEnv): [string, string][] {
+  const entries: [string, string][] = [];
+  // Inherited properties count, as in Node.
+  for (const name in variables) {
+    const given = variables[name];
+    if (given === undefined) continue;
+    const value = `${given}`;
+    if (`${name}${value}`.includes("\0")) validateText(name + value, `options.env['${name}']`);
+    entries.push([name, value]);
+  }
+  return entries;
+}
+
+function directory(cwd: Options["cwd"]): string {
+  if (!isGiven(cwd)) return process.cwd();
+  const text = typeof cwd === "object" && "href" in cwd ? fileURLToPath(cwd) : cwd;
+  validateText(text, "options.cwd");
+  return path.resolve(text);
+}
+
+export function invocation(file: unknown, given: unknown[], options: Options): Invocation {
+  validateText(file, "file");
+  if (file === "") throw invalidArgValue("file", file, "cannot be empty");
+  const args = given.map((arg) => `${arg}`);
+  for (const [index, arg] of args.entries()) validateText(arg, `args[${index}]`);
+  validateOptions(options);
+
+  const label = [file, ...args].join(" ");
+  const shell = options.shell === true ? "/bin/sh" : options.shell;
+  const program = shell || file;
+  const argv = [options.argv0 ?? program, ...(shell ? ["-c", label] : args)];
+  return { program, argv, label, options, cwd: directory(options.cwd), env: environment(options.env ?? process.env) };
+}

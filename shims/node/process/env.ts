@@ -1,0 +1,25 @@
+import { bindOps } from "../../internal/core.ts";
+
+const ops = bindOps<{ op_set_time_zone(zone: string): void }>();
+
+const variables: Record<string, string> = {};
+
+function assign(name: string | symbol, value: unknown): true {
+  variables[`${name as string}`] = `${value}`;
+  if (name === "TZ") ops.op_set_time_zone(variables.TZ);
+  return true;
+}
+
+/** Turns what is assigned into a string, as Node does. */
+export const env: NodeJS.ProcessEnv = new Proxy(variables, {
+  set: (_, name, value) => assign(name, value),
+  defineProperty: (_, name, { value }) => assign(name, value),
+  deleteProperty(_, name) {
+    if (name === "TZ") ops.op_set_time_zone("");
+    return Reflect.deleteProperty(variables, name);
+  },
+});
+
+export function fillEnvironment(entries: [string, string][]): void {
+  for (const [name, value] of entries) variables[name] = value;
+}

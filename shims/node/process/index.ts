@@ -1,0 +1,152 @@
+import { setTimeOrigin } from "ext:deno_web/15_performance.js";
+import { isBuiltin, loadBuiltin } from "../../internal/builtins.ts";
+import { bindOps } from "../../internal/core.ts";
+import { errnoError, invalidArgType, notSupported } from "../../internal/errors.ts";
+import { defineLazy } from "../../internal/globals.ts";
+import { signals } from "../../internal/system-constants.ts";
+import { type AnyFunction, validateFunction, validateString, validateUint32 } from "../../internal/validate.ts";
+import { completeLater, nextTick } from "../../runtime/loop.ts";
+import { commandMask, sendSignal, signalNumber } from "../child_process/signals.ts";
+import { events } from "./emitter.ts";
+import { env, fillEnvironment } from "./env.ts";
+import { exit, exitCodeProperty } from "./exit.ts";
+import { cpuUsage, hrtime, memoryUsage, resourceUsage, uptime } from "./usage.ts";
+import { emitWarning } from "./warnings.ts";
+
+const ops = bindOps<{
+  op_identity(): { pid: number; ppid: number; uid: number; gid: number; groups: number[] };
+  op_v8_version(): string;
+  op_architecture(): string;
+  op_umask(mask: number): number;
+  op_restart_clock(): void;
+}>();
+
+/** The release of Node whose behaviour the shims follow. */
+const NODE_VERSION = "26.0.0";
+const ARCHITECTURES: Record<string, string> = { x86_64: "x64", aarch64: "arm64" };
+/** Their default action is not to end the process. */
+const HARMLESS_SIGNALS = new Set([0, signals.SIGCHLD, signals.SIGCONT, signals.SIGURG, signals.SIGWINCH]);
+
+const stdio = (): typeof import("./stdio.ts") => require("./stdio.ts");
+let directory = "/";
+
+function kill(pid: number, signal: string | number = "SIGTERM"): true {
+  if (Number(pid) !== (pid | 0)) throw invalidArgType("pid", "number", pid);
+  const number = signalNumber(signal);
+  if (Number(pid) !== process.pid) {
+    const failure = sendSignal(Number(pid), number);
+    if (failure) throw errnoError(failure, "kill");
+    return true;
+  }
+  const name = Object.entries(signals).find(([name, known]) => known === number && events.listenerCount(name))?.[0];
+  if (name) completeLater(() => events.emit(name, name, number));
+  else if (!HARMLESS_SIGNALS.has(number)) exit(128 + number);
+  return true;
+}
+
+function umask(mask?: number | string): number {
+  const number = typeof mask === "string" ? Number.parseInt(mask, 8) : mask;
+  if (number !== undefined) validateUint32(number, "mask");
+  const before = ops.op_umask(number ?? 0);
+  if (number === undefined) ops.op_umask(before);
+  else commandMask.value = number;
+  return before;
+}
+
+function loadEnvFile(path = ".env"): void {
+  const text = require("../fs/index.ts").default.readFileSync(path, "utf8");
+  const parsed: Record<string, string> = require("../util/index.ts").default.parseEnv(text);
+  for (const [name, value] of Object.entries(parsed)) env[name] ??= value;
+}
+
+const unsupported = (name: string) => () => {
+  throw notSupported(`process.${name}`, "run that code in a command, such as await $`node script.js`");
+};
+
+const members = {
+  title: "pi-run-code",
+  version: `v${NODE_VERSION}`,
+  versions: { node: NODE_VERSION, v8: ops.op_v8_version() },
+  release: { name: "node" },
+  arch: ARCHITECTURES[ops.op_architecture()] ?? ops.op_architecture(),
+  platform: "linux",
+  features: { inspector: false, require_module: true, tls: true, typescript: "transform" },
+  config: { variables: {} },
+  allowedNodeEnvironmentFlags: new Set<string>(),
+  sourceMapsEnabled: true,
+  env,
+  argv: [] as string[],
+  argv0: "node",
+  execArgv: [],
+  cwd: () => directory,
+  chdir(path: string): void {
+    validateString(path, "directory");
+    directory = require("../fs/chdir.ts").changeDirectory(path);
+  },
+  nextTick(callback: AnyFunction, ...args: never[]): void {
+    validateFunction(callback, "callback");
+    nextTick(callback, ...args);
+  },
+  exit,
+  abort: () => exit(128 + signals.SIGABRT),
+  kill,
+  umask,
+  emitWarning,
+  loadEnvFile,
+  hrtime,
+  uptime,
+  cpuUsage,
+  memoryUsage,
+  resourceUsage,
+  availableMemory: (): number => require("../os.ts").default.freemem(),
+  constrainedMemory: () => 0,
+  getuid: () => ops.op_identity().uid,
+  geteuid: () => ops.op_identity().uid,
+  getgid: () => ops.op_identity().gid,
+  getegid: () => ops.op_identity().gid,
+  getgroups: () => ops.op_identity().groups,
+  getBuiltinModule(id: string): unknown {
+    validateString(id, "id");
+    return isBuiltin(id) ? loadBuiltin(id) : undefined;
+  },
+  ref: (handle: { ref?(): void }) => handle?.ref?.(),
+  unref: (handle: { unref?(): void }) => handle?.unref?.(),
+  hasUncaughtExceptionCaptureCallback: () => false,
+  setSourceMapsEnabled(enabled: boolean): void {
+    members.sourceMapsEnabled = enabled;
+  },
+  dlopen: unsupported("dlopen"),
+  execve: unsupported("execve"),
+  setuid: unsupported("setuid"),
+  setgid: unsupported("setgid"),
+  seteuid: unsupported("seteuid"),
+  setegid: unsupported("setegid"),
+  setgroups: unsupported("setgroups"),
+  getActiveResourcesInfo: unsupported("getActiveResourcesInfo"),
+  setUncaughtExceptionCaptureCallback: unsupported("setUncaughtExceptionCaptureCallback"),
+} satisfies Partial<Record<keyof NodeJS.Process, unknown>>;
+
+// Widened to Node's type, with the `emit` of any emitter.
+const process = Object.assign(events, members) as unknown as NodeJS.Process & NodeJS.EventEmitter;
+Object.defineProperties(process, { exitCode: exitCodeProperty, [Symbol.toStringTag]: { value: "process" } });
+defineLazy(process, {
+  stdout: () => stdio().outputStream("stdout"),
+  stderr: () => stdio().outputStream("stderr"),
+  stdin: () => stdio().inputStream(),
+});
+
+export function beginProcess(cwd: string, variables: [string, string][], args: string[]): void {
+  directory = cwd;
+  fillEnvironment(variables);
+  ops.op_restart_clock();
+  setTimeOrigin();
+  // Not at snapshot time, where a package that reads them would fix their values.
+  defineLazy(process, {
+    pid: () => ops.op_identity().pid,
+    ppid: () => ops.op_identity().ppid,
+    execPath: () => require("../../zx/zx.ts").zx.which.sync("node", { nothrow: true }) ?? "node",
+    argv: () => [process.execPath, ...args],
+  });
+}
+
+export default process;

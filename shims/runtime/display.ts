@@ -1,0 +1,79 @@
+// How a returned or printed value is shown.
+import { core } from "../internal/core.ts";
+import { inspect } from "../node/util/inspect.ts";
+import type { Shown } from "./outcome.ts";
+import { writeOutput } from "./output.ts";
+
+/** A method that gives the text which stands for an object, as its output does for a command's result. */
+export const AS_TEXT = Symbol("as text");
+
+const INSPECT_OPTIONS = { depth: 8, maxArrayLength: 1000, maxStringLength: null };
+const NOT_JSON = Symbol("not JSON");
+// Kept, since a snippet may replace them.
+const { stringify, parse } = JSON;
+
+function textOf(value: unknown): unknown {
+  const method = typeof value === "object" && value !== null && Reflect.get(value, AS_TEXT);
+  return typeof method === "function" ? method.call(value) : value;
+}
+
+/** A replacer that gives up on whatever JSON would turn into `{}`, `null` or nothing. */
+function faithfully(this: Record<string, unknown>, key: string, converted: unknown): unknown {
+  switch (typeof converted) {
+    case "string":
+      return converted.toWellFormed();
+    case "number":
+      if (Number.isFinite(converted)) return converted;
+      throw NOT_JSON;
+    case "boolean":
+    case "undefined":
+      return converted;
+    case "object": {
+      if (converted === null || Array.isArray(converted)) return converted;
+      const text = textOf(converted);
+      if (text !== converted) return text;
+      const isData = Object.prototype.toString.call(converted) === "[object Object]";
+      // A Buffer has a `toJSON`, but nobody wants to read it.
+      if (isData && !ArrayBuffer.isView(this[key])) return converted;
+    }
+  }
+  throw NOT_JSON;
+}
+
+function toJson(value: unknown): string | undefined {
+  try {
+    const json = stringify(value, faithfully);
+    // What is left of lone surrogates is in keys. Some readers of JSON refuse them.
+    return json?.includes("\\ud") ? json.replace(/\\\\|\\ud[89a-f]../g, (s) => (s.length > 2 ? "\ufffd" : s)) : json;
+  } catch {
+    // Also a cycle, or a getter that throws.
+    return undefined;
+  }
+}
+
+function inspectSafely(value: unknown): string {
+  try {
+    return inspect(value, INSPECT_OPTIONS);
+  } catch (error) {
+    return `[a value that could not be shown: ${core.isNativeError(error) ? error : "its inspection threw"}]`;
+  }
+}
+
+const MAX_JSON_LENGTH = 16 * 1024 * 1024;
+
+export function describeValue(value: unknown): Shown {
+  const json = toJson(value);
+  if (json === undefined) return { shown: inspectSafely(value) };
+  // Too large to be a result; indenting it would only run into the memory limit first.
+  if (json.length > MAX_JSON_LENGTH) return { shown: json };
+  const data = parse(json);
+  return { json, shown: typeof data === "string" ? data : stringify(data, undefined, 2) };
+}
+
+function shownText(value: unknown): string {
+  return typeof value === "string" ? value : describeValue(value).shown;
+}
+
+export function print(...values: unknown[]): void {
+  writeOutput("log", `${values.map(shownText).join(" ")}\n`);
+}

@@ -1,0 +1,4 @@
+//! End-to-end tests of the binary.
+
+mod fetch;
+mod support;
