@@ -1,7 +1,13 @@
 import type * as Zx from "zx";
+import process from "../node/process/index.ts";
+
+const { cwd, chdir } = process;
 
 /** zx itself. Loaded by `require`, so that it has one exports object, as under Node. */
 export const zx: typeof Zx = require("zx");
+
+// The graceful-fs inside zx replaces these with a cache, which would keep the snapshot's directory.
+Object.assign(process, { cwd, chdir });
 
 /** The parts of a ProcessPromise that zx 8.8 keeps to itself. The version is pinned for their sake. */
 export interface Internals {
