@@ -17,12 +17,14 @@ export interface Script {
 const ONLY_IN_MODULES = /^(Cannot use import statement|Cannot use 'import\.meta'|Unexpected token 'export')/;
 const LONGEST_EXCERPT = 200;
 
-/** Heads the stack with the place and the line of a syntax error, as Node does. */
+/** Heads the stack with the place and the line of a syntax error, as Node does, and adds a frame for it. */
 function showPlace(error: Error, { name, line, column }: Place, text: string): Error {
   const start = text.length > LONGEST_EXCERPT ? Math.max(0, column - LONGEST_EXCERPT / 2) : 0;
   const indent = text.slice(start, column - 1).replace(/[^\t]/g, " ");
   const excerpt = text === "" ? "" : `${text.slice(start, start + LONGEST_EXCERPT)}\n${indent}^\n`;
-  error.stack = `${nameOf(name)}:${line}:${column}\n${excerpt}\n${error.stack}`;
+  const place = `${nameOf(name)}:${line}:${column}`;
+  const stack = String(error.stack).replace(/\n {4}at |$/, (next) => `\n    at ${place}${next}`);
+  error.stack = `${place}\n${excerpt}\n${stack}`;
   return error;
 }
 

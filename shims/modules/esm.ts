@@ -13,6 +13,7 @@ import { resolveImport, whileLoading } from "./resolve.ts";
 import { readForImport } from "./source.ts";
 
 const REJECTED = 2;
+const MISSING_EXPORT = /^The requested module '(.*)' does not provide an export named '(.*)'$/;
 
 const recordsByUrl = new Map<string, ModuleRecord>();
 const facades = new WeakMap<ModuleRecord, Namespace>();
@@ -67,14 +68,21 @@ const { ${name} } = pkg;
 `;
 }
 
-function explainLinkError(error: unknown, graph: Set<SourceModule>): unknown {
-  if (!(error instanceof SyntaxError)) return error;
-  const [, specifier, name] =
-    /^The requested module '(.*)' does not provide an export named '(.*)'$/.exec(error.message) ?? [];
-  const importerUrl = ops.op_syntax_error_place(error)?.place.name;
-  const importer = graph.values().find(({ url }) => url === importerUrl);
-  if (name !== undefined) error.message = missingExport(specifier, name, importer?.dependencies.get(specifier));
-  return withPlace(error);
+/** False if it has only learnt of one more export, and must be called again. */
+function tryToLink(root: ModuleRecord, graph: Set<SourceModule>): boolean {
+  try {
+    ops.op_link_module(root.id);
+    return true;
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    const [, specifier, name] = MISSING_EXPORT.exec(error.message) ?? [];
+    if (name === undefined) throw withPlace(error);
+    const importerUrl = ops.op_syntax_error_place(error)?.place.name;
+    const from = [...graph].find(({ url }) => url === importerUrl)?.dependencies.get(specifier);
+    if (from instanceof SyntheticModule && from.admit(name)) return false;
+    error.message = missingExport(specifier, name, from);
+    throw withPlace(error);
+  }
 }
 
 function loadDependencies(graph: Set<SourceModule>): void {
@@ -94,11 +102,7 @@ function link(root: ModuleRecord): void {
   const graph = new Set(root instanceof SourceModule ? [root] : []);
   try {
     loadDependencies(graph);
-    try {
-      ops.op_link_module(root.id);
-    } catch (error) {
-      throw explainLinkError(error, graph);
-    }
+    while (!tryToLink(root, graph));
   } finally {
     // None of these has run, so the snippet may mend a file and import it again.
     for (const module of graph) if (statusOf(module) === "unlinked") recordsByUrl.delete(module.url);

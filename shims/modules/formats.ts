@@ -27,10 +27,18 @@ function builtinExports(url: string): Exports {
   const isBundled = url.startsWith(BUNDLED_SCHEME);
   if (!isBundled && !isBuiltin(url)) throw unknownBuiltin(url);
   const exports = isBundled ? bundledPackage(url.slice(BUNDLED_SCHEME.length)) : loadBuiltin(url);
+  // A module that we lack answers to any name, and lists none.
+  const unlisted: Record<string, unknown> = Object.create(null);
   return {
     kind: "builtin",
-    names: () => ["default", ...ownNames(exports)],
-    evaluate: () => namespaceLike(exports, ownNames(exports)),
+    names: () => ["default", ...ownNames(exports), ...Object.keys(unlisted)],
+    evaluate: () => Object.assign(namespaceLike(exports, ownNames(exports)), unlisted),
+    admit(name) {
+      const value = Object(exports)[name];
+      if (value === undefined || name in unlisted) return false;
+      unlisted[name] = value;
+      return true;
+    },
   };
 }
 

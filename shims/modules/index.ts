@@ -21,9 +21,13 @@ export interface SnippetScope {
 let snippetUrl = `file:///${SNIPPET_NAME}`;
 
 function importProvided(specifier: string, exports: unknown, names: string[]): Namespace {
-  const absent = names.find((name) => name !== "default" && !(name in Object(exports)));
-  if (absent !== undefined) throw new SyntaxError(missingExport(specifier, absent));
-  return namespaceLike(exports, ownNames(exports));
+  const namespace = namespaceLike(exports, ownNames(exports));
+  for (const name of names) {
+    if (name in namespace) continue;
+    namespace[name] = Object(exports)[name];
+    if (namespace[name] === undefined) throw new SyntaxError(missingExport(specifier, name));
+  }
+  return namespace;
 }
 
 async function importStatically(specifier: string, names: string[], attributes?: Attributes): Promise<Namespace> {
@@ -76,7 +80,7 @@ const hostHooks = {
   },
   evaluateSynthetic(id: ModuleId) {
     const record = recordWithId(id);
-    return record instanceof SyntheticModule ? record.evaluate() : [];
+    return record instanceof SyntheticModule ? record.evaluate(id) : [];
   },
 };
 

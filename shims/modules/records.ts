@@ -24,13 +24,16 @@ export interface Exports {
   names(): string[];
   /** Runs the module, and gives an object with its exports. */
   evaluate(): Namespace;
+  /** Adds to `names` one that the module has but does not list. False if there is no such export. */
+  admit?(name: string): boolean;
 }
 
 /** A module that is not written as an ES module. */
 export class SyntheticModule {
   readonly url: string;
   readonly exports: Exports;
-  #made?: { id: ModuleId; names: string[] };
+  #id?: ModuleId;
+  readonly #namesById = new Map<ModuleId, string[]>();
 
   constructor(url: string, exports: Exports) {
     this.url = url;
@@ -39,18 +42,19 @@ export class SyntheticModule {
 
   /** V8's module is made on demand: finding the names is costly, and the snippet's own imports do without. */
   get id(): ModuleId {
-    if (!this.#made) {
+    if (this.#id === undefined) {
       const names = [...new Set(this.exports.names())].filter((name) => name.isWellFormed());
-      this.#made = { id: ops.op_synthetic_module(this.url, names), names };
-      recordsById.set(this.#made.id, this);
+      this.#id = ops.op_synthetic_module(this.url, names);
+      this.#namesById.set(this.#id, names);
+      recordsById.set(this.#id, this);
     }
-    return this.#made.id;
+    return this.#id;
   }
 
-  /** Each name, followed by its value. */
-  evaluate(): unknown[] {
+  /** Each name that V8's module has, followed by its value. */
+  evaluate(id: ModuleId): unknown[] {
     const values = this.exports.evaluate();
-    return (this.#made?.names ?? []).flatMap((name) => {
+    return (this.#namesById.get(id) ?? []).flatMap((name) => {
       try {
         return [name, values[name]];
       } catch {
@@ -60,9 +64,18 @@ export class SyntheticModule {
     });
   }
 
+  /** Makes one more name importable by the modules that are yet to be linked. */
+  admit(name: string): boolean {
+    if (!this.exports.admit?.(name)) return false;
+    this.#id = undefined;
+    return true;
+  }
+
   /** Sets the exports again from their present values. */
   refresh(): void {
-    if (this.#made && statusOf(this) === "evaluated") ops.op_set_module_exports(this.id, this.evaluate());
+    for (const id of this.#namesById.keys()) {
+      if (ops.op_module_status(id) === "evaluated") ops.op_set_module_exports(id, this.evaluate(id));
+    }
   }
 }
 

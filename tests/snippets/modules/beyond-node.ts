@@ -47,6 +47,12 @@ await assert.rejects(import("./mended.mjs"), { name: "SyntaxError", stack: /bad-
 write({ "mended.mjs": "export default 2;" });
 assert.equal((await import("./mended.mjs")).default, 2);
 
+write({
+  "probes.mjs": "import { Worker, MessagePort } from 'node:worker_threads'; export default [Worker, MessagePort];",
+});
+const probed = (await import("./probes.mjs")).default;
+assert.deepEqual([typeof probed[0], typeof probed[1]], ["function", "function"]);
+
 assert.throws(() => require("@fast/hash"), /'@fast\/hash' needs the native addon .* cannot load/);
 assert.throws(() => require("@not/here/sub"), /`npm install @not\/here`/);
 await assert.rejects(import("not-here"), /`npm install not-here`/);

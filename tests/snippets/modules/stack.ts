@@ -18,9 +18,9 @@ assert.deepEqual(framesOf(mapped), [
   "    at snippet.ts:14:22",
 ]);
 assert.deepEqual(framesOf(thrownBy(() => fs.readFileSync("absent"))), [
-  "    at snippet.ts:16:45",
+  "    at snippet.ts:20:45",
   "    at thrownBy (snippet.ts:7:5)",
-  "    at snippet.ts:16:27",
+  "    at snippet.ts:20:27",
 ]);
 
 async function later() {
@@ -30,12 +30,12 @@ async function later() {
 try {
   await later();
 } catch (error) {
-  assert.deepEqual(framesOf(error), ["    at later (snippet.ts:24:9)", "    at async snippet.ts:27:3"]);
+  assert.deepEqual(framesOf(error), ["    at later (snippet.ts:28:9)", "    at async snippet.ts:31:3"]);
 }
 
 // Each `require` puts several hidden frames between the error and the snippet.
 for (let n = 0; n < 4; n++) fs.writeFileSync(`${n}.cjs`, `require("./${n + 1}.cjs");`);
-assert.equal(framesOf(thrownBy(() => require("./0.cjs"))).at(-1), "    at snippet.ts:34:23");
+assert.equal(framesOf(thrownBy(() => require("./0.cjs"))).at(-1), "    at snippet.ts:38:23");
 
 const descend = (depth: number): Error => (depth === 0 ? new Error() : descend(depth - 1));
 assert.equal(framesOf(descend(30)).length, 10);
@@ -58,12 +58,12 @@ Error.prepareStackTrace = () => {
 };
 const fromFormatter = thrownBy(() => new Error().stack);
 Error.prepareStackTrace = prepareStackTrace;
-assert.deepEqual([site.getFileName(), site.getLineNumber(), site.getColumnNumber()], ["snippet.ts", 51, 16]);
+assert.deepEqual([site.getFileName(), site.getLineNumber(), site.getColumnNumber()], ["snippet.ts", 55, 16]);
 assert.equal(site.isNative(), false);
 assert.ok(fromFormatter instanceof RangeError);
 
 const recurse = (): number => recurse() + 1;
 assert.match(
   thrownBy(recurse).stack,
-  /^RangeError: Maximum call stack size exceeded\n {4}at recurse \(snippet\.ts:61:/,
+  /^RangeError: Maximum call stack size exceeded\n {4}at recurse \(snippet\.ts:65:/,
 );
