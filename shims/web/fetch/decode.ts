@@ -39,7 +39,8 @@ function decode(step: () => Bytes): Bytes {
   try {
     return step();
   } catch (error) {
-    throw Object.assign(new Error((error as Error).message), { errno: -3, code: "Z_DATA_ERROR" });
+    const message = `the compressed body is damaged, or has data after its end (${(error as Error).message})`;
+    throw Object.assign(new Error(message), { errno: -3, code: "Z_DATA_ERROR" });
   }
 }
 

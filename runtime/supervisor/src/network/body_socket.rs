@@ -25,7 +25,8 @@ pub struct BodySocket(AsyncFd<OwnedFd>);
 
 impl BodySocket {
     pub fn new(socket: OwnedFd) -> Result<Self, FetchFailure> {
-        AsyncFd::new(socket).map(Self).map_err(broken)
+        // SAFETY: the `AsyncFd` owns the descriptor, which therefore stays open and the same.
+        unsafe { AsyncFd::register(socket) }.map(Self).map_err(|error| broken(error.into()))
     }
 
     /// The request's body, and the future that feeds it. If that is dropped, or the worker goes

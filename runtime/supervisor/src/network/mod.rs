@@ -104,3 +104,47 @@ fn head_of(response: &Response) -> FetchEvent {
     let headers = response.headers().iter().map(|(name, value)| (name.to_string(), latin1(value.as_bytes())));
     FetchEvent::Head { status: status.as_u16(), reason, headers: headers.collect() }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    /// Asks a loopback server that never answers. Gives the hosts reported and the last event.
+    async fn ask(policy: Policy, socket: OwnedFd) -> (Vec<String>, Option<FetchEvent>) {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/", server.local_addr().unwrap());
+        let request =
+            FetchRequest { method: "GET".into(), url, headers: vec![], has_body: false, content_length: None };
+        let (mut hosts, mut last) = (Vec::new(), None);
+        let report = |report| match report {
+            Report::Contacted(host) => hosts.push(host),
+            Report::Event(event) => last = Some(event),
+        };
+        Network::new(Arc::new(policy)).exchange(request, socket, report).await;
+        (hosts, last)
+    }
+
+    fn abandoned_socket() -> OwnedFd {
+        UnixStream::pair().unwrap().0.into()
+    }
+
+    #[tokio::test]
+    async fn only_a_host_that_the_policy_allows_is_contacted() {
+        let (hosts, last) = ask(Policy::default(), abandoned_socket()).await;
+        assert!(hosts.is_empty());
+        assert!(matches!(last, Some(FetchEvent::Denied { reason }) if reason.contains("127.0.0.1")));
+
+        let (hosts, last) = ask(Policy::unconfined(), abandoned_socket()).await;
+        assert!(matches!(&hosts[..], [host] if host.starts_with("127.0.0.1:")));
+        assert!(matches!(last, Some(FetchEvent::Failed(failure)) if failure.message.contains("abandoned")));
+    }
+
+    #[tokio::test]
+    async fn a_file_in_place_of_the_socket_fails_the_exchange() {
+        let (_, last) = ask(Policy::unconfined(), tempfile::tempfile().unwrap().into()).await;
+        assert!(matches!(last, Some(FetchEvent::Failed(_))));
+    }
+}

@@ -41,6 +41,7 @@ pub fn start_loading_roots() {
 }
 
 pub fn client_config() -> Result<ClientConfig, Error> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc is far slower to build")]
     let provider = crypto::ring::default_provider();
     let verifier = Verifier { algorithms: provider.signature_verification_algorithms };
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
