@@ -5,7 +5,8 @@ import { nodeError } from "../../internal/errors.ts";
 import { type Encoding, encodedLength, encodeInto } from "./encodings.ts";
 
 const ops = bindOps<{
-  op_forbid_transfer(buffer: ArrayBuffer): void;
+  /** Gives `false` before the run has started. */
+  op_forbid_transfer(buffer: ArrayBuffer): boolean;
   op_bytes_compare(left: Uint8Array, right: Uint8Array): -1 | 0 | 1;
 }>();
 
@@ -28,11 +29,13 @@ export const Bytes = class Buffer extends Uint8Array {
 export const pool = { size: 64 * 1024, block: undefined as Uint8Array | undefined, used: 0 };
 let poolMemory: ArrayBufferLike;
 
-/** Returns the pool's block, with at least `length` bytes free from `pool.used` on. */
-function reserve(length: number): Uint8Array {
+/** Returns the pool's block, with at least `length` bytes free from `pool.used` on, if it may be used. */
+function reserve(length: number): Uint8Array | undefined {
+  if (!fitsPool(length)) return undefined;
   if (pool.block !== undefined && length <= pool.block.length - pool.used) return pool.block;
   const memory = new ArrayBuffer(pool.size);
-  ops.op_forbid_transfer(memory);
+  // So the snapshot holds no pool, and a run starts with none.
+  if (!ops.op_forbid_transfer(memory)) return undefined;
   poolMemory = memory;
   pool.block = new Uint8Array(memory);
   pool.used = 0;
@@ -49,9 +52,7 @@ function take(length: number): Buffer<ArrayBuffer> {
 const fitsPool = (length: number) => length >= 1 && length < pool.size >>> 1;
 
 export function allocate(length: number): Buffer<ArrayBuffer> {
-  if (!fitsPool(length)) return new Bytes(length);
-  reserve(length);
-  return take(length);
+  return reserve(length) ? take(length) : new Bytes(length);
 }
 
 export function copyOf(source: ArrayLike<number>): Buffer<ArrayBuffer> {
@@ -66,10 +67,8 @@ export function encode(text: string, encoding: Encoding): Buffer<ArrayBuffer> {
   // Measuring UTF-8 is a pass of its own, which short text is spared: three bytes a unit suffice.
   const guess = encoding === "utf8" && fitsPool(text.length * 3);
   const room = guess ? text.length * 3 : encodedLength(text, encoding);
-  if (fitsPool(room)) {
-    const block = reserve(room);
-    return take(encodeInto(text, encoding, block, pool.used, pool.used + room));
-  }
+  const block = reserve(room);
+  if (block) return take(encodeInto(text, encoding, block, pool.used, pool.used + room));
   const bytes = new Bytes(room);
   const length = encodeInto(text, encoding, bytes, 0, room);
   return length === room ? bytes : new Bytes(bytes.buffer, 0, length);

@@ -42,6 +42,7 @@ for (const name of ["ascii", "base64", "base64url", "latin1", "hex", "ucs2", "ut
   const clampsLength = !["ascii", "latin1", "utf8"].includes(name);
   Object.assign(textMethods, {
     [`${name}Slice`](this: Uint8Array, start = 0, end = this.byteLength): string {
+      if (!ArrayBuffer.isView(this)) throw nodeError(TypeError, "ERR_INVALID_ARG_TYPE", "argument must be a buffer");
       if (start < 0 || end < 0) throw indexOutOfRange();
       if (start >= this.byteLength || start >= end) return "";
       if (end > this.byteLength) throw indexOutOfRange();

@@ -168,9 +168,11 @@ fn op_alignment_gap(#[buffer] bytes: &[u8], alignment: u32) -> u32 {
 }
 
 /// Makes `buffer` refuse a transfer, which would empty every Buffer that shares it.
+/// Returns `false` before the run has started, since a snapshot would lose the mark.
 #[op2(nofast)]
-fn op_forbid_transfer(scope: &mut v8::PinScope<'_, '_>, buffer: v8::Local<v8::ArrayBuffer>) {
+fn op_forbid_transfer(scope: &mut v8::PinScope<'_, '_>, state: &OpState, buffer: v8::Local<v8::ArrayBuffer>) -> bool {
     buffer.set_detach_key(v8::Symbol::new(scope, None).into());
+    state.has::<SnippetText>()
 }
 
 /// The snippet as written, from which `node:assert` quotes a failed call.
