@@ -14,9 +14,10 @@ use run_code_policy::{Access, Denial, Policy};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use super::listings::Listings;
 use super::resolve::{self, Ending};
 use super::sys;
-use crate::{FileError, FileKind, LastLink, OpenFlags, Result};
+use crate::{DirEntry, FileError, FileKind, LastLink, Metadata, OpenFlags, Result};
 
 /// What the run's receipt is told. Paths are real.
 #[derive(Debug)]
@@ -27,8 +28,9 @@ pub enum FileEvent {
 }
 
 pub(super) struct Gate {
-    pub policy: Arc<Policy>,
-    pub observer: Box<dyn Fn(FileEvent) + Send + Sync>,
+    policy: Arc<Policy>,
+    observer: Box<dyn Fn(FileEvent) + Send + Sync>,
+    listings: Listings,
 }
 
 /// An open file or directory that passed the check. Only a [`Gate`] makes one.
@@ -84,6 +86,27 @@ impl CheckedEntry<'_> {
 }
 
 impl Gate {
+    pub fn new(policy: Arc<Policy>, observer: Box<dyn Fn(FileEvent) + Send + Sync>) -> Self {
+        Self { policy, observer, listings: Listings::default() }
+    }
+
+    pub fn list(&self, path: &Path) -> Result<Vec<DirEntry>> {
+        self.listings.list(&self.open(path, OpenFlags::from_bits(libc::O_DIRECTORY)?, 0)?)
+    }
+
+    pub fn inspect(&self, path: &Path, last: LastLink) -> Result<Metadata> {
+        if path.is_absolute()
+            && Ending::of(path) == Ending::Name
+            && let Some(real) = resolve::without_looking(path)
+            && let Some(file) = self.listings.lstat(&real)
+            && (last == LastLink::Keep || !file.is_symlink())
+            && self.judge(&[Access::Inspect], &real).is_ok()
+        {
+            return Ok(file);
+        }
+        sys::metadata(self.hold(path, &[Access::Inspect], last)?.as_fd())
+    }
+
     /// Opens a file to use its contents.
     pub fn open<'p>(&self, path: &'p Path, flags: OpenFlags, mode: u32) -> Result<Checked<'p>> {
         let mode = sys::permissions(if flags.creates() { mode } else { 0 });

@@ -2,6 +2,7 @@
 
 mod file;
 mod gate;
+mod listings;
 mod resolve;
 mod sys;
 mod watcher;
@@ -45,7 +46,7 @@ impl LocalFiles {
     pub fn new(policy: Arc<Policy>, observer: Box<dyn Fn(FileEvent) + Send + Sync>) -> io::Result<Self> {
         let (flags, mode) = (rustix::fs::OFlags::PATH, rustix::fs::Mode::empty());
         sys::metadata(sys::open_without_links(Path::new("/"), flags, mode)?.as_fd())?;
-        let gate = Arc::new(Gate { policy, observer });
+        let gate = Arc::new(Gate::new(policy, observer));
         Ok(Self { gate })
     }
 
@@ -75,11 +76,11 @@ impl FileSystem for LocalFiles {
     }
 
     fn stat(&self, path: &Path) -> Result<Metadata> {
-        sys::metadata(self.gate.hold(path, &[Inspect], Follow)?.as_fd())
+        self.gate.inspect(path, Follow)
     }
 
     fn lstat(&self, path: &Path) -> Result<Metadata> {
-        sys::metadata(self.gate.hold(path, &[Inspect], Keep)?.as_fd())
+        self.gate.inspect(path, Keep)
     }
 
     fn read_link(&self, path: &Path) -> Result<PathBuf> {
@@ -97,8 +98,7 @@ impl FileSystem for LocalFiles {
     }
 
     fn read_dir(&self, path: &Path) -> Result<Vec<DirEntry>> {
-        let flags = OpenFlags::from_bits(libc::O_RDONLY | libc::O_DIRECTORY)?;
-        sys::entries(self.gate.open(path, flags, 0)?.as_fd())
+        self.gate.list(path)
     }
 
     fn access(&self, path: &Path, mode: u32) -> Result<()> {

@@ -39,6 +39,13 @@ impl Ending {
 
 /// Where an absolute path leads if it has no symlink in it. `None` if it has a `..`.
 pub(super) fn without_looking(path: &Path) -> Option<Cow<'_, Path>> {
+    // Nearly every path is settled by this, which the compiler does many bytes at a time.
+    let bytes = path.as_os_str().as_bytes();
+    let pairs = bytes.iter().zip(bytes.get(1..)?);
+    let suspect = pairs.fold(false, |found, (&a, &b)| found | ((a == b'/') & ((b == b'.') | (b == b'/'))));
+    if !suspect && !bytes.ends_with(b"/") {
+        return Some(Cow::Borrowed(path));
+    }
     let mut tidy = true;
     for part in parts(path).skip(1) {
         match part {

@@ -62,8 +62,16 @@ pub(super) fn path_of(handle: BorrowedFd<'_>) -> PathBuf {
 
 /// `fstat`, with the time of creation.
 pub(super) fn metadata(handle: BorrowedFd<'_>) -> Result<Metadata> {
-    let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME;
-    let stat = rustix::fs::statx(handle, c"", AtFlags::EMPTY_PATH, wanted)?;
+    statx(handle, c"", AtFlags::EMPTY_PATH)
+}
+
+/// Follows any symlink among the parents, so the answer may be about any file at all.
+pub(super) fn ambient_lstat(path: &Path) -> Result<Metadata> {
+    statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT)
+}
+
+fn statx(start: BorrowedFd<'_>, path: impl rustix::path::Arg, flags: AtFlags) -> Result<Metadata> {
+    let stat = rustix::fs::statx(start, path, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME)?;
     let moment = |time: StatxTimestamp| Timestamp { seconds: time.tv_sec, nanoseconds: time.tv_nsec };
     Ok(Metadata {
         device: rustix::fs::makedev(stat.stx_dev_major, stat.stx_dev_minor),
@@ -89,10 +97,11 @@ pub(super) fn kind_at(directory: impl AsFd, name: &OsStr) -> rustix::io::Result<
     Ok(FileKind::from_mode(stat.st_mode))
 }
 
-pub(super) fn entries(directory: BorrowedFd<'_>) -> Result<Vec<DirEntry>> {
+/// The entries, and their inode numbers.
+pub(super) fn entries(directory: BorrowedFd<'_>) -> Result<(Vec<DirEntry>, Vec<u64>)> {
     let mut buffer = Vec::with_capacity(32 * 1024);
     let mut reader = RawDir::new(directory, buffer.spare_capacity_mut());
-    let mut entries = Vec::new();
+    let (mut entries, mut inodes) = (Vec::new(), Vec::new());
     while let Some(entry) = reader.next() {
         let entry = entry?;
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
@@ -106,8 +115,9 @@ pub(super) fn entries(directory: BorrowedFd<'_>) -> Result<Vec<DirEntry>> {
         };
         let name = OsString::from(name);
         entries.push(DirEntry { name, kind });
+        inodes.push(entry.ino());
     }
-    Ok(entries)
+    Ok((entries, inodes))
 }
 
 /// `fchmod` for an `O_PATH` handle, which `fchmod` itself refuses.

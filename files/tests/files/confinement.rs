@@ -192,6 +192,24 @@ fn a_parent_swapped_during_the_call_does_not_redirect_it() {
 }
 
 #[test]
+fn a_listed_directory_that_becomes_a_symlink_is_judged_anew() {
+    let s = Sandbox::new();
+    std::fs::create_dir(s.at("work/dir")).unwrap();
+    std::fs::write(s.at("work/dir/file"), "x").unwrap();
+    // Past a tick of the clock that stamps files, so that the listing vouches for this one.
+    std::thread::sleep(Duration::from_millis(20));
+    s.files.read_dir(&s.at("work/dir")).unwrap();
+    assert_eq!(s.files.stat(&s.at("work/dir/file")).unwrap().size, 1);
+
+    // The very inode that was listed, now out of reach, and then another file of that name.
+    std::fs::rename(s.at("work/dir/file"), s.at("vault/moved")).unwrap();
+    std::fs::remove_dir(s.at("work/dir")).unwrap();
+    s.link("work/dir", s.at("vault"));
+    assert_denied(s.files.stat(&s.at("work/dir/moved")));
+    assert_denied(s.files.stat(&s.at("work/dir/file")));
+}
+
+#[test]
 fn removing_a_tree_follows_no_symlink() {
     let s = Sandbox::new();
     std::fs::create_dir_all(s.at("work/tree/deep")).unwrap();
