@@ -121,7 +121,7 @@ export function truncate(path: unknown, length?: unknown): Work<void> {
   return (isSync) => andThen(openFile(file, constants.O_RDWR, 0, isSync), (fd) => usingFile(fd, () => cut(fd)));
 }
 
-interface Slice {
+export interface Slice {
   buffer?: unknown;
   offset?: unknown;
   length?: unknown;

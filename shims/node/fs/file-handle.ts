@@ -3,7 +3,7 @@ import { validateBoolean, validateObject } from "../../internal/validate.ts";
 import { ReadableStream } from "../../web/standard.ts";
 import { EventEmitter } from "../events/index.ts";
 import { readFile, writingChunks } from "./contents.ts";
-import { close, fdatasync, fsync, ftruncate, read, readv, write, writev } from "./descriptors.ts";
+import { close, fdatasync, fsync, ftruncate, read, readv, type Slice, write, writev } from "./descriptors.ts";
 import { invalidState } from "./errors.ts";
 import { andFinally, promised, type Transfer, type TransferFields, type Work } from "./forms.ts";
 import { loadReadline } from "./lazy.ts";
@@ -75,16 +75,16 @@ export class FileHandle extends EventEmitter {
   }
 
   read(buffer?: unknown, offset?: unknown, length?: unknown, position?: unknown) {
-    const withBuffer = (fd: number) => {
-      // Here, unlike in `fs.read`, a missing length means the rest of the buffer.
-      const slice = typeof offset === "object" && offset ? offset : { offset, length: length ?? undefined, position };
-      return read(fd, buffer, slice);
-    };
-    return this.#transfer(
-      "read",
-      ["bytesRead", "buffer"],
-      ArrayBuffer.isView(buffer) ? withBuffer : (fd) => read(fd, buffer),
-    );
+    return this.#transfer("read", ["bytesRead", "buffer"], (fd) => {
+      const hasBuffer = ArrayBuffer.isView(buffer);
+      const options = hasBuffer ? (offset ?? 0) : (buffer ?? {});
+      const isSlice = hasBuffer && typeof options !== "object";
+      if (!isSlice) validateObject(options, "options");
+      const slice: Slice = isSlice ? { offset, length, position } : options;
+      // Here, unlike in `fs.read`, a null length means the rest of the buffer.
+      const rest = { offset: slice.offset, length: slice.length ?? undefined, position: slice.position };
+      return read(fd, { ...rest, buffer: hasBuffer ? buffer : slice.buffer });
+    });
   }
 
   readv(buffers: unknown, position?: unknown) {
@@ -122,18 +122,27 @@ export class FileHandle extends EventEmitter {
     const { autoClose = false } = options as { autoClose?: unknown };
     validateBoolean(autoClose, "options.autoClose");
     this.#hasWebStream = true;
-    const finish = () => (autoClose ? this.close() : undefined);
+    let endStream = () => {};
+    const finish = () => {
+      this.off("close", endStream);
+      return autoClose ? this.close() : undefined;
+    };
     return new ReadableStream({
       type: "bytes",
       autoAllocateChunkSize: WEB_CHUNK_BYTES,
-      pull: async (controller) => {
-        const request = controller.byobRequest;
-        const count = this.#closing ? 0 : ((await this.read(request?.view)).bytesRead as number);
-        if (count === 0) {
-          await finish();
+      start: (controller) => {
+        endStream = () => {
           controller.close();
-        }
-        request?.respond(count);
+          controller.byobRequest?.respond(0);
+        };
+        this.once("close", endStream);
+      },
+      pull: async ({ byobRequest }) => {
+        const count = (await this.read(byobRequest?.view)).bytesRead as number;
+        if (this.#closing) return;
+        if (count > 0) return byobRequest?.respond(count);
+        await finish();
+        endStream();
       },
       cancel: finish,
     });

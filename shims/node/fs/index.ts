@@ -27,7 +27,7 @@ import promises from "./promises.ts";
 import { Dirent, Stats } from "./stats.ts";
 import { ReadStream, WriteStream } from "./streams.ts";
 
-type BothForms<Name extends string> = Record<Name | `${Name}Sync`, object>;
+type BothForms<Name extends string> = Record<Name | `${Name}Sync`, (...args: unknown[]) => unknown>;
 
 function bothForms<Name extends string>(operations: Record<Name, Operation<unknown>>): BothForms<Name> {
   const forms = Object.entries<Operation<unknown>>(operations).flatMap(([name, operation]) => [
@@ -69,6 +69,11 @@ function exists(path: unknown, callback: unknown): void {
 
 const fs = {
   ...regular,
+  opendir(path: unknown, options: unknown, callback?: unknown) {
+    // The one function whose message has another name for it.
+    validateFunction(typeof options === "function" ? options : callback, "callback");
+    regular.opendir(path, options, callback);
+  },
   close: (fd: unknown, callback: unknown = throwIfFailed) => closeWithCallback(fd, callback),
   closeSync: syncForm("closeSync", descriptors.close),
   exists: withPromisified(exists, (path) => new Promise((resolve) => exists(path, resolve))),

@@ -133,14 +133,13 @@ export class BigIntStats extends StatsBase<bigint> {
   }
 }
 
-const milliseconds = (index: number) => numbers[index] * 1000 + numbers[index + 1] / 1e6;
+const ms = (index: number) => numbers[index] * 1000 + numbers[index + 1] / 1e6;
 
 /** From what the last op wrote to `fieldBytes`. */
 export function takeStats(big: boolean): Stats | BigIntStats {
   if (big) return new BigIntStats(bigints);
   const n = numbers;
-  const [accessed, modified, changed, born] = [milliseconds(10), milliseconds(12), milliseconds(14), milliseconds(16)];
-  return new Stats(n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], n[8], n[9], accessed, modified, changed, born);
+  return new Stats(n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], n[8], n[9], ms(10), ms(12), ms(14), ms(16));
 }
 
 /** What `watchFile` reports for a file that does not exist. */

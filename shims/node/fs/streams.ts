@@ -3,7 +3,7 @@
 import type * as NodeFs from "node:fs";
 import { invalidArgType, nodeError, outOfRange } from "../../internal/errors.ts";
 import { validateBoolean, validateFunction, validateInteger } from "../../internal/validate.ts";
-import { nextTick } from "../../runtime/loop.ts";
+import { completeLater, nextTick } from "../../runtime/loop.ts";
 import { Buffer } from "../buffer/index.ts";
 import { finished, Readable, Writable } from "../stream/index.ts";
 import { toDescriptor, toOptions, toPath } from "./arguments.ts";
@@ -143,8 +143,10 @@ function beginTransfer(stream: FileState): (error: Error | null) => boolean {
 function closeFile(stream: FileState, error: Error | null, done: Done): void {
   const { fd, [kCalls]: calls } = stream;
   if (fd === null) return void done(error);
-  stream.fd = null;
-  const close = (earlier?: Error | null) => calls.close(fd, (later) => done(later || earlier || error));
+  const close = (earlier?: Error | null) => {
+    calls.close(fd, (later) => done(later || earlier || error));
+    stream.fd = null;
+  };
   if (stream.flush) calls.fsync(fd, close);
   else close();
 }
@@ -156,7 +158,9 @@ const shared = {
     this[kCalls].open(this.path, this.flags, this.mode, (error, fd) => {
       if (error) return done(error);
       this.fd = fd;
-      done();
+      // The base class stops buffering one tick before it flushes. On a turn of its own, no
+      // listener's write can fall in between and overtake the earlier ones.
+      completeLater(done);
       (this as NodeJS.EventEmitter).emit("open", fd);
       (this as NodeJS.EventEmitter).emit("ready");
     });

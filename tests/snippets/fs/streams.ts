@@ -19,6 +19,15 @@ fs.writeFileSync("digits", "0123456789");
 await once(fs.createWriteStream("digits", { flags: "r+", start: 3 }).end("--"), "close");
 assert.equal(await text(fs.createReadStream("digits", { start: 2, end: 5 })), "2--5");
 
+const ordered = fs.createWriteStream("ordered");
+ordered.write("1");
+ordered.on("open", () => {
+  ordered.write("2");
+  process.nextTick(() => ordered.end("3"));
+});
+await once(ordered, "close");
+assert.equal(fs.readFileSync("ordered", "utf8"), "123");
+
 const [error] = await once(fs.createReadStream("none"), "error");
 assert.equal(error.code, "ENOENT");
 

@@ -40,4 +40,4 @@ assert.deepEqual(sizes, [0, 3]);
 fs.unwatchFile("late");
 
 // This one must not keep the run going.
-fs.watch("dir", { persistent: false });
+void fs.watch("dir", { persistent: false }, assert.fail);

@@ -14,8 +14,8 @@ use super::values::{Subject, text};
 /// Node's bound on a whole file. Past it, the op fails with `EFBIG`.
 const MAX_BYTES: usize = i32::MAX as usize;
 const CHUNK_BYTES: usize = 64 * 1024;
-/// From this size on, text that is ASCII becomes a string in place, not by a second copy.
-const LARGE_TEXT: usize = 1 << 20;
+/// Up to this size, text is read on the stack.
+const SMALL_TEXT: usize = 4096;
 
 /// Gives a string if `as_text`, and otherwise an `ArrayBuffer`.
 #[op2]
@@ -60,14 +60,18 @@ fn read_whole<'s>(
         return Err(FileError::Os(libc::EFBIG));
     }
     let contents = match (size, as_text) {
-        (0, true) => into_string(scope, read_to_end(file)?)?,
+        (0, true) => text(scope, &read_to_end(file)?, false)?,
         (0, false) => copy_to_buffer(scope, &read_to_end(file)?)?,
         (_, true) if size > 3 * v8::String::MAX_LENGTH => return Err(FileError::Os(libc::EOVERFLOW)),
+        (..=SMALL_TEXT, true) => {
+            let bytes = &mut [0; SMALL_TEXT][..size];
+            let filled = fill(file, bytes)?;
+            text(scope, &bytes[..filled], false)?
+        }
         (_, true) => {
             let mut bytes = vec![0; size];
             let filled = fill(file, &mut bytes)?;
-            bytes.truncate(filled);
-            into_string(scope, bytes)?
+            text(scope, &bytes[..filled], false)?
         }
         (_, false) => {
             let mut short = None;
@@ -110,14 +114,6 @@ fn read_to_end(file: &Descriptor) -> Result<Vec<u8>> {
         }
         step = CHUNK_BYTES;
     }
-}
-
-fn into_string<'s>(scope: &v8::PinScope<'s, '_>, bytes: Vec<u8>) -> Result<v8::Local<'s, v8::Value>> {
-    if (LARGE_TEXT..=v8::String::MAX_LENGTH).contains(&bytes.len()) && bytes.is_ascii() {
-        let string = v8::String::new_external_onebyte(scope, bytes.into_boxed_slice());
-        return string.map(Into::into).ok_or(FileError::Os(libc::EOVERFLOW));
-    }
-    text(scope, &bytes, false)
 }
 
 /// V8 allocates it, so that it counts against the run's memory.

@@ -20,27 +20,25 @@ fn find(state: &OpState, subject: Subject, follow: bool) -> Result<Found> {
 }
 
 /// Fills memory that the shim reads as a `BigInt64Array` if `big`, and otherwise as a `Float64Array`.
-fn store(fields: impl IntoIterator<Item = i128>, into: &mut [u8], big: bool) {
-    for (field, slot) in fields.into_iter().zip(into.chunks_exact_mut(8)) {
-        let bytes = match i64::try_from(field) {
-            _ if big => (field as i64).to_ne_bytes(),
-            // Far quicker than converting 128 bits.
-            Ok(small) => (small as f64).to_ne_bytes(),
-            Err(_) => (field as f64).to_ne_bytes(),
-        };
-        slot.copy_from_slice(&bytes);
+fn store(unsigned: &[u64], signed: &[i64], into: &mut [u8], big: bool) {
+    let (slots, _) = into.as_chunks_mut();
+    let mut slots = slots.iter_mut();
+    for (&field, slot) in unsigned.iter().zip(&mut slots) {
+        *slot = if big { field.to_ne_bytes() } else { (field as f64).to_ne_bytes() };
+    }
+    for (&field, slot) in signed.iter().zip(slots) {
+        *slot = if big { field.to_ne_bytes() } else { (field as f64).to_ne_bytes() };
     }
 }
 
 /// In the order of the fields of `fs.Stats`, with each time as seconds and then nanoseconds.
-fn stat_fields(file: Metadata) -> impl Iterator<Item = i128> {
-    let (mode, user, group) = (file.mode.into(), file.user.into(), file.group.into());
+fn store_metadata(file: &Metadata, into: &mut [u8], big: bool) {
     let numbers = [
         file.device,
-        mode,
+        file.mode.into(),
         file.links,
-        user,
-        group,
+        file.user.into(),
+        file.group.into(),
         file.represented_device,
         file.block_size,
         file.inode,
@@ -48,8 +46,7 @@ fn stat_fields(file: Metadata) -> impl Iterator<Item = i128> {
         file.blocks,
     ];
     let times = [file.accessed, file.modified, file.changed, file.created];
-    let times = times.into_iter().flat_map(|time| [time.seconds.into(), time.nanoseconds.into()]);
-    numbers.into_iter().map(i128::from).chain(times)
+    store(&numbers, times.map(|time| [time.seconds, time.nanoseconds.into()]).as_flattened(), into, big);
 }
 
 #[op2]
@@ -65,7 +62,7 @@ pub fn op_fs_stat(
         Found::Path(path) if follow => files(state).stat(&path),
         Found::Path(path) => files(state).lstat(&path),
     });
-    status(state, metadata.map(|file| store(stat_fields(file), into, big)))
+    status(state, metadata.map(|file| store_metadata(&file, into, big)))
 }
 
 #[op2]
@@ -81,7 +78,7 @@ pub fn op_fs_statfs(state: &OpState, #[scoped] path: GivenPath, big: bool, #[buf
             usage.files,
             usage.free_files,
         ];
-        store(fields.map(i128::from), into, big);
+        store(&fields, &[], into, big);
     });
     status(state, stored)
 }

@@ -33,7 +33,7 @@ impl<'s> FromV8<'s> for GivenPath {
         value: v8::Local<'s, v8::Value>,
     ) -> std::result::Result<Self, JsErrorBox> {
         if let Ok(text) = value.try_cast::<v8::String>() {
-            return Ok(Self(text.to_rust_string_lossy(scope).into()));
+            return Ok(Self(v8::ValueView::new(scope, text).to_cow_lossy().into_owned().into()));
         }
         let view = value.try_cast::<v8::ArrayBufferView>();
         let view = view.map_err(|_| JsErrorBox::type_error("a path must be a string or bytes"))?;
