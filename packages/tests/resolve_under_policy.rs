@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use run_code_files::LocalFiles;
 use run_code_packages::{Kind, Request, ResolveError, Resolved, Resolver};
-use run_code_policy::Policy;
+use run_code_policy::{Policy, Right};
 use tempfile::TempDir;
 
 struct Tree {
@@ -19,7 +19,7 @@ impl Tree {
     fn new(files: &[&str], readable: &[&str]) -> Self {
         let directory = TempDir::new().unwrap();
         let root = directory.path().canonicalize().unwrap();
-        let policy = Policy { read: readable.iter().map(|path| root.join(path)).collect(), ..Policy::default() };
+        let policy = Policy::with_files(readable.iter().map(|path| (root.join(path), Right::Read)));
         let resolver = Resolver::new(Arc::new(LocalFiles::new(Arc::new(policy), Box::new(drop)).unwrap()));
         let tree = Self { root, resolver, _directory: directory };
         files.iter().for_each(|file| tree.create(file));

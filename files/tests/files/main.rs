@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use run_code_files::{FileError, FileEvent, LocalFiles, Result};
-use run_code_policy::Policy;
+use run_code_policy::{Policy, Right};
 
 /// Three directories, each with a `file` that holds the directory's name: `work` may be written,
 /// `shelf` may be read, and `vault` is not granted.
@@ -27,7 +27,7 @@ impl Sandbox {
             std::fs::create_dir(root.join(name)).unwrap();
             std::fs::write(root.join(name).join("file"), name).unwrap();
         }
-        let policy = Policy { read: vec![root.join("shelf")], write: vec![root.join("work")], ..Policy::default() };
+        let policy = Policy::with_files([(root.join("shelf"), Right::Read), (root.join("work"), Right::Write)]);
         let events = Arc::<Mutex<Vec<_>>>::default();
         let log = events.clone();
         let observer = Box::new(move |event| log.lock().unwrap().push(event));

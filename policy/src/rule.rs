@@ -1,0 +1,116 @@
+//! One line of the table of files that both walls are built from.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// What holds at and beneath a path, unless a deeper rule says otherwise.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileRule {
+    /// As the run sees it: absolute, with no symlink before the last component.
+    pub path: PathBuf,
+    pub right: Right,
+    pub source: Source,
+    /// `None` if it was absent when the policy was loaded.
+    pub found: Option<Found>,
+    pub reason: Reason,
+}
+
+/// Each includes the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Right {
+    Hidden,
+    Read,
+    Write,
+}
+
+/// What is shown at a rule's path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    /// The host's file of the same path.
+    Host,
+    /// This path of the host: the private `/tmp`, or a config without its credentials.
+    Replaced(PathBuf),
+    /// The jail's own `/proc`.
+    Processes,
+    /// The jail's own `/dev`.
+    Devices,
+}
+
+/// What `lstat` said of a rule's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Found {
+    pub kind: Kind,
+    pub device: u64,
+    pub inode: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Directory,
+    /// Sockets, pipes and devices too.
+    File,
+    Link,
+}
+
+impl From<&Metadata> for Found {
+    fn from(metadata: &Metadata) -> Self {
+        let kind = match metadata.file_type() {
+            kind if kind.is_dir() => Kind::Directory,
+            kind if kind.is_symlink() => Kind::Link,
+            _ => Kind::File,
+        };
+        Self { kind, device: metadata.dev(), inode: metadata.ino() }
+    }
+}
+
+/// Why a rule exists.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    /// What the profile gives where nothing else applies.
+    Profile,
+    Project,
+    GitDirectory,
+    /// The project's private temp directory or tool caches.
+    Temp,
+    Packages,
+    SavedOutput,
+    /// A toolchain, a tool's config, or a directory on the `PATH`.
+    Toolchain,
+    /// The system's programs, libraries, devices or name resolution.
+    System,
+    /// An entry of `allow`.
+    Granted,
+    /// A symlink, in a place that is not shown, on the way to one that is.
+    Link,
+    /// An entry of `deny`.
+    Denied(Box<Entry>),
+    DotEntry,
+    Credentials,
+    AgentDirectory,
+    /// `/run`, with the sockets of the host's services.
+    HostServices,
+    HostTemp,
+    /// Our own state, binary or libraries.
+    OwnFiles,
+    /// A `.pi/`. One that a command creates is to be renamed aside.
+    PiDirectory,
+    /// Another agent's or an editor's config.
+    EditorConfig,
+    /// It can make git run code.
+    GitControl,
+    /// Were it created, the next run would take a wider directory for the project.
+    ProjectMarker,
+    /// It must stay where it is, for something protected is reached through it.
+    Pinned,
+}
+
+/// An entry of an `allow` or `deny` list, as the user wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub text: String,
+    /// The config file that holds it; `None` for a flag.
+    pub file: Option<PathBuf>,
+}
