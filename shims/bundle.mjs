@@ -18,6 +18,8 @@ const builtins = {
   name: "builtins",
   resolveId(specifier) {
     if (specifier === LOADERS) return `\0${LOADERS}`;
+    // A polyfill that readable-stream falls back on.
+    if (specifier === "abort-controller") return inShims("web/standard.ts");
     const name = specifier.replace(/^node:|\/$/g, "");
     return plain.includes(name) ? `${BUILTIN}${name}.cjs` : null;
   },

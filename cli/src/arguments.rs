@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use run_code_supervisor::{Flags, Profile};
 
-/// Runs a few lines of TypeScript with Node's modules, npm packages and a zx shell.
+/// Runs a few lines of TypeScript with Node's modules, npm packages and a zx shell, confined by the kernel.
 #[derive(Parser)]
 #[command(version)]
 pub struct Arguments {
@@ -26,6 +27,12 @@ pub enum Command {
     /// Runs overlap. The end of input cancels those that are left, and ends the server.
     #[command(verbatim_doc_comment, after_help = SERVE_METHODS)]
     Serve(Settings),
+
+    /// Try each of the kernel's walls for real, and say how to close any that is open
+    Doctor,
+
+    /// Let the project's .pi/pi-run-code.json loosen the policy, until that file changes
+    Trust(TrustArguments),
 }
 
 const RUN_EXAMPLES: &str = "\
@@ -63,6 +70,10 @@ pub struct RunArguments {
     #[arg(long)]
     pub json: bool,
 
+    /// Also print the receipt: files written, commands run, hosts reached, and denials
+    #[arg(short, long)]
+    pub verbose: bool,
+
     #[command(flatten)]
     pub settings: Settings,
 
@@ -72,7 +83,21 @@ pub struct RunArguments {
 }
 
 #[derive(Args)]
-pub struct Settings {
+pub struct TrustArguments {
+    #[command(flatten)]
+    pub place: Place,
+
+    /// Only show what the file asks for
+    #[arg(long)]
+    pub show: bool,
+
+    /// Take the trust back
+    #[arg(long, conflicts_with = "show")]
+    pub revoke: bool,
+}
+
+#[derive(Args)]
+pub struct Place {
     /// Where relative paths, require and $ start [default: the current directory]
     #[arg(long, value_name = "DIR")]
     pub cwd: Option<PathBuf>,
@@ -80,16 +105,102 @@ pub struct Settings {
     /// The project [default: the nearest directory with .pi/ or .git, else --cwd]
     #[arg(long, value_name = "DIR")]
     pub project: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ProfileName {
+    /// Computation only: no files, network, commands or environment
+    None,
+    /// Read all but hidden files, and run commands; write only to temp; no network
+    ReadOnly,
+    /// Also write to the project, and use the network
+    Workspace,
+    /// All that you may do yourself
+    Host,
+}
+
+#[derive(Args)]
+pub struct Settings {
+    #[command(flatten)]
+    place: Place,
+
+    /// What a run may do before any allow or deny [default: workspace]
+    #[arg(long, help_heading = "Policy")]
+    profile: Option<ProfileName>,
+
+    /// Trust the project's config for this call
+    #[arg(long, help_heading = "Policy")]
+    trust: bool,
+
+    /// Allow commands
+    #[arg(long, help_heading = "Policy")]
+    allow_shell: bool,
+
+    /// Allow reading at and beneath a path. This flag and those below can be repeated
+    #[arg(long, value_name = "PATH", help_heading = "Policy")]
+    allow_read: Vec<String>,
+
+    /// Allow reading and writing at and beneath a path
+    #[arg(long, value_name = "PATH", help_heading = "Policy")]
+    allow_write: Vec<String>,
+
+    /// Allow a host, *.domain or CIDR range; under workspace, allow only those listed
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Policy")]
+    allow_net: Vec<String>,
+
+    /// Pass on an environment variable that would be withheld
+    #[arg(long, value_name = "NAME", help_heading = "Policy")]
+    allow_env: Vec<String>,
+
+    /// Hide a path. A deny wins over every allow
+    #[arg(long, value_name = "PATH", help_heading = "Policy")]
+    deny_read: Vec<String>,
+
+    /// Make a path read-only
+    #[arg(long, value_name = "PATH", help_heading = "Policy")]
+    deny_write: Vec<String>,
+
+    /// Refuse a host, *.domain or CIDR range
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Policy")]
+    deny_net: Vec<String>,
 
     /// Live heap, buffers and WebAssembly memory together [default: 128]
     #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u32).range(1..=1_048_576))]
-    pub memory_mb: Option<u32>,
+    memory_mb: Option<u32>,
 
     /// The snippet's CPU time; waiting and commands are free [default: 15000]
     #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u64).range(1..))]
-    pub cpu_ms: Option<u64>,
+    cpu_ms: Option<u64>,
 
     /// Wall-clock time [default: 300000]
     #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u64).range(1..))]
-    pub timeout_ms: Option<u64>,
+    timeout_ms: Option<u64>,
+}
+
+impl From<Settings> for Flags {
+    fn from(given: Settings) -> Self {
+        let profile = given.profile.map(|name| match name {
+            ProfileName::None => Profile::None,
+            ProfileName::ReadOnly => Profile::ReadOnly,
+            ProfileName::Workspace => Profile::Workspace,
+            ProfileName::Host => Profile::Host,
+        });
+        Self {
+            cwd: given.place.cwd,
+            project: given.place.project,
+            profile,
+            trust: given.trust,
+            allow_shell: given.allow_shell,
+            allow_read: given.allow_read,
+            allow_write: given.allow_write,
+            allow_net: given.allow_net,
+            allow_env: given.allow_env,
+            deny_read: given.deny_read,
+            deny_write: given.deny_write,
+            deny_net: given.deny_net,
+            memory_mb: given.memory_mb,
+            cpu_ms: given.cpu_ms,
+            timeout_ms: given.timeout_ms,
+        }
+    }
 }

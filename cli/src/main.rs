@@ -1,15 +1,17 @@
 //! The `pi-run-code` binary: the command line, and the source of every worker.
 
 mod arguments;
+mod doctor;
 mod run;
 mod serve;
 mod session;
+mod trust;
 
 use std::os::fd::OwnedFd;
 use std::process::ExitCode;
 
 use clap::Parser;
-use run_code_supervisor::{FORK_SERVER_ARGUMENT, Launcher};
+use run_code_supervisor::{ConfigError, FORK_SERVER_ARGUMENT, Launcher, StartError};
 
 use crate::arguments::{Arguments, Command};
 
@@ -38,6 +40,26 @@ impl From<std::io::Error> for Fatal {
     }
 }
 
+impl From<ConfigError> for Fatal {
+    fn from(error: ConfigError) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
+impl From<StartError> for Fatal {
+    fn from(error: StartError) -> Self {
+        match error {
+            StartError::Config(error) => error.into(),
+            StartError::System(error) => error.into(),
+        }
+    }
+}
+
+/// Names that a run or a project chose must not act on the terminal, or pass for lines of ours.
+fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { c.to_string() }).collect()
+}
+
 fn main() -> ExitCode {
     let (status, message) = match dispatch() {
         Ok(status) => return ExitCode::from(status),
@@ -54,12 +76,17 @@ fn dispatch() -> Result<u8, Fatal> {
         unsafe { run_code_jail::serve_standard_input(worker) }?;
         return Ok(0);
     }
-    let Arguments { command } = Arguments::parse();
+    match Arguments::parse().command {
+        Command::Run(arguments) => run::run(arguments, fork_server()?),
+        Command::Serve(settings) => serve::serve(settings, fork_server()?),
+        Command::Doctor => doctor::doctor(fork_server()?),
+        Command::Trust(arguments) => trust::trust(arguments),
+    }
+}
+
+/// Each command does this before all else.
+fn fork_server() -> Result<Launcher, Fatal> {
     // SAFETY: no thread has been started, and nothing has read a secret.
     let (pid, socket) = unsafe { run_code_jail::fork_from_here(worker) }?;
-    let launcher = Launcher::forked(pid, socket);
-    match command {
-        Command::Run(arguments) => run::run(arguments, launcher),
-        Command::Serve(settings) => serve::serve(settings, launcher),
-    }
+    Ok(Launcher::forked(pid, socket))
 }

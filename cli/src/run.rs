@@ -8,20 +8,22 @@ use std::path::Path;
 use std::time::Duration;
 
 use run_code_supervisor::{
-    ErrorKind, Event, Launcher, MAX_SNIPPET_BYTES, OutputMode, RunRequest, RunResult, describe_error,
+    ErrorKind, Event, Launcher, MAX_SNIPPET_BYTES, Options, OutputMode, RunRequest, RunResult, Runtime, Usage,
+    describe_error,
 };
 use tokio::sync::{mpsc, oneshot};
 
 use crate::Fatal;
 use crate::arguments::RunArguments;
-use crate::session::{Session, block_on, interruption};
+use crate::printable;
+use crate::session::{block_on, interruption};
 
 const QUEUED_WRITES: usize = 64;
 /// After a signal, how long to go on trying to print to a reader that has stopped.
 const PRINTING_GRACE: Duration = Duration::from_secs(3);
 
 pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
-    let RunArguments { file, eval, json, settings, args } = arguments;
+    let RunArguments { file, eval, json, verbose, settings, args } = arguments;
     let (code, stdin) = match (eval, file.filter(|file| file != Path::new("-"))) {
         (Some(code), _) => (code, Some(io::stdin())),
         (None, Some(file)) => (read_snippet(&file.display(), File::open(&file))?, Some(io::stdin())),
@@ -30,8 +32,8 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
         }
         (None, None) => (read_snippet(&"standard input", Ok(io::stdin()))?, None),
     };
-    let session = Session::start(settings, launcher, 0)?;
-    let mut request = RunRequest::new(code, &session.cwd);
+    let runtime = Runtime::start(Options { launcher, flags: settings.into(), spares: 0 })?;
+    let mut request = RunRequest::new(code);
     request.args = args;
     request.stdin = stdin.and_then(|stdin| stdin.as_fd().try_clone_to_owned().ok());
     request.output = if json { OutputMode::Kept } else { OutputMode::Streamed };
@@ -49,10 +51,10 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
         };
         tokio::select! {
             status = giving_up => Ok(status),
-            status = run_and_print(&session, request, cancelled) => Ok(signalled.get().unwrap_or(status?)),
+            status = run_and_print(&runtime, request, verbose, cancelled) => Ok(signalled.get().unwrap_or(status?)),
         }
     });
-    session.runtime.shut_down();
+    runtime.shut_down();
     status
 }
 
@@ -65,7 +67,12 @@ fn read_snippet(name: &dyn std::fmt::Display, source: io::Result<impl Read>) -> 
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-async fn run_and_print(session: &Session, request: RunRequest, cancelled: oneshot::Receiver<()>) -> io::Result<u8> {
+async fn run_and_print(
+    runtime: &Runtime,
+    request: RunRequest,
+    verbose: bool,
+    cancelled: oneshot::Receiver<()>,
+) -> io::Result<u8> {
     let mode = request.output;
     let (events, output) = mpsc::channel(QUEUED_WRITES);
     // On another thread, so that a slow reader holds up the snippet but not its limits.
@@ -81,11 +88,15 @@ async fn run_and_print(session: &Session, request: RunRequest, cancelled: onesho
             _ = no_reader => {}
         }
     };
-    let result = session.runtime.run(request, events, cancel).await;
+    let result = runtime.run(request, events, cancel).await;
     let status = exit_status(&result);
     let printed = match printing.await? {
         Ok((_, at_line_start)) => {
-            tokio::task::spawn_blocking(move || print_result(&result, mode, at_line_start)).await?
+            tokio::task::spawn_blocking(move || {
+                print_result(&result, mode, at_line_start)
+                    .and_then(|()| if verbose { print_receipt(&result) } else { Ok(()) })
+            })
+            .await?
         }
         Err(error) => Err(error),
     };
@@ -126,7 +137,30 @@ fn print_result(result: &RunResult, mode: OutputMode, at_line_start: bool) -> io
     if let Some(error) = &result.error {
         writeln!(stderr, "{}", describe_error(error))?;
     }
-    result.notes.iter().try_for_each(|note| writeln!(stderr, "Note: {note}"))
+    result.notes.iter().try_for_each(|note| writeln!(stderr, "Note: {}", printable(note)))
+}
+
+fn print_receipt(RunResult { effects, usage, .. }: &RunResult) -> io::Result<()> {
+    let commands = Vec::from_iter(effects.commands.iter().map(|command| match (command.exit_code, command.signal) {
+        (Some(code), _) => format!("{} (exit {code})", command.command),
+        (_, Some(signal)) => format!("{} (signal {signal})", command.command),
+        _ => format!("{} (stopped)", command.command),
+    }));
+    let mut stderr = io::stderr().lock();
+    for (verb, entries) in [
+        ("wrote", &effects.written),
+        ("removed", &effects.removed),
+        ("ran", &commands),
+        ("reached", &effects.hosts),
+        ("denied", &effects.denied),
+    ] {
+        entries.iter().try_for_each(|entry| writeln!(stderr, "{verb:<8} {}", printable(entry)))?;
+    }
+    if effects.truncated {
+        writeln!(stderr, "and more than the receipt keeps")?;
+    }
+    let Usage { wall_ms, cpu_ms, peak_memory_mb } = usage;
+    writeln!(stderr, "used     {wall_ms:.1} ms, {cpu_ms:.1} ms of CPU, {peak_memory_mb} MB")
 }
 
 fn exit_status(result: &RunResult) -> u8 {

@@ -17,6 +17,9 @@ function textOf(value: unknown): unknown {
   return typeof method === "function" ? method.call(value) : value;
 }
 
+/** A Buffer has a JSON form, but nobody wants to read it. */
+let holdsBuffer = false;
+
 /** A replacer that gives up on whatever JSON would turn into `{}`, `null` or nothing. */
 function faithfully(this: Record<string, unknown>, key: string, converted: unknown): unknown {
   switch (typeof converted) {
@@ -32,9 +35,8 @@ function faithfully(this: Record<string, unknown>, key: string, converted: unkno
       if (converted === null || Array.isArray(converted)) return converted;
       const text = textOf(converted);
       if (text !== converted) return text;
-      const isData = Object.prototype.toString.call(converted) === "[object Object]";
-      // A Buffer has a `toJSON`, but nobody wants to read it.
-      if (isData && !ArrayBuffer.isView(this[key])) return converted;
+      holdsBuffer ||= ArrayBuffer.isView(this[key]);
+      if (Object.prototype.toString.call(converted) === "[object Object]") return converted;
     }
   }
   throw NOT_JSON;
@@ -62,8 +64,9 @@ function inspectSafely(value: unknown): string {
 const MAX_JSON_LENGTH = 16 * 1024 * 1024;
 
 export function describeValue(value: unknown): Shown {
-  const json = toJson(value);
-  if (json === undefined) return { shown: inspectSafely(value) };
+  holdsBuffer = false;
+  const json = ArrayBuffer.isView(value) ? undefined : toJson(value);
+  if (json === undefined || holdsBuffer) return { json, shown: inspectSafely(value) };
   // Too large to be a result; indenting it would only run into the memory limit first.
   if (json.length > MAX_JSON_LENGTH) return { shown: json };
   const data = parse(json);

@@ -1,5 +1,6 @@
 // What the supervisor tells the worker while a snippet runs.
 import { bindOps } from "../internal/core.ts";
+import type { SocketEvent } from "../node/net/supervisor.ts";
 import { completeLater, type Watchable, watch } from "./loop.ts";
 
 export type ExitStatus = { code: number } | { signal: number };
@@ -14,6 +15,7 @@ interface Events {
   exited: { pid: number; status: ExitStatus };
   answered: { id: number; result: { Ok: string } | { Err: string } };
   fetch: { id: number; event: FetchEvent };
+  socket: { id: number; event: SocketEvent };
 }
 
 const ops = bindOps<{ op_next_event(): Partial<Events> | null }>();

@@ -14,11 +14,13 @@ import * as loop from "./loop.ts";
 import { finish } from "./outcome.ts";
 import { hasPrinted, note } from "./output.ts";
 import { Ending, type SnippetFunction, snippetHost } from "./snippet-host.ts";
-import { countWebAssemblyMemory } from "./wasm-memory.ts";
+import { explainMissingFile, withholdVariables } from "./walls.ts";
+import { countWebAssemblyMemory, measureWebAssemblyMemory } from "./wasm-memory.ts";
 
 interface Context {
   cwd: string;
   env: [string, string][];
+  withheld: string[];
   args: string[];
   functions: string[];
 }
@@ -29,6 +31,8 @@ const WRITES_GRACE_MS = 5000;
 let state: "running" | Ending | { returned: unknown; at: number } = "running";
 
 function fail(error: unknown): never {
+  measureWebAssemblyMemory();
+  explainMissingFile(error);
   const failure = describeFailure(error);
   try {
     emitExit(1);
@@ -74,6 +78,12 @@ function settle(value: unknown): void {
   loop.stopAllButCompletions();
 }
 
+/** As in Node, a handler lets the rest of the program go on. */
+function failUnlessHandled(error: unknown): void {
+  handleUncaught(error);
+  state = new Ending("last expression", undefined);
+}
+
 export function start(snippet: SnippetFunction, context: Context, mentionsStdin: boolean): void {
   const scope = snippetScope(context.cwd);
   const { filename } = scope.meta;
@@ -81,12 +91,13 @@ export function start(snippet: SnippetFunction, context: Context, mentionsStdin:
   countWebAssemblyMemory();
   beginProcess(context.cwd, context.env, [filename, ...context.args]);
   beginZx(mentionsStdin);
+  withholdVariables(context.withheld);
   defineGlobals({ require: scope.require });
   defineFunctions(context.functions);
   listenToSupervisor();
   const body = snippet(snippetHost(scope), scope.module, scope.module.exports, filename, context.cwd);
   // From a microtask, as the top level of an ES module runs.
-  loop.runCallback(() => Promise.resolve().then(body).then(settle, fail));
+  loop.runCallback(() => Promise.resolve().then(body).then(settle, failUnlessHandled));
 }
 
 function conclude(value: unknown): never {
@@ -103,6 +114,7 @@ function conclude(value: unknown): never {
 /** Ends the run if it is over. Otherwise gives the milliseconds until the loop has work. */
 export function timeToWait(denoIsIdle: boolean): number {
   core.runNextTicks();
+  measureWebAssemblyMemory();
   if (typeof state === "object" && "returned" in state) {
     if (loop.hasPendingWork() && loop.now() - state.at < WRITES_GRACE_MS) return 0;
     if (loop.hasPendingWork()) note("file operations were still going on after the return, and were stopped.");

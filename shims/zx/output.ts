@@ -36,6 +36,10 @@ export class WholeCharacterStream extends PipeStream {
 type Output = InstanceType<typeof zx.ProcessOutput>;
 
 export function mendOutput(): void {
+  // zx's bundler has put an underscore before these names.
+  for (const name of ["ProcessOutput", "ProcessPromise", "Fail"] as const) {
+    Object.defineProperty(zx[name], "name", { value: name });
+  }
   Object.assign(zx.ProcessOutput.prototype, {
     [AS_TEXT](this: Output): string {
       const text = this.stdall.replace(/\n$/, "");

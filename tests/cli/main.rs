@@ -1,4 +1,12 @@
 //! End-to-end tests of the binary.
 
+mod cleanup;
+mod command_line;
 mod fetch;
+mod limits;
+mod results;
+mod serve;
+mod server;
+mod shell;
 mod support;
+mod walls;

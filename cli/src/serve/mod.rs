@@ -10,7 +10,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use run_code_supervisor::{Answer, Event, Launcher, Level, MAX_VALUE_BYTES, RunRequest};
+use run_code_supervisor::{Answer, Event, Launcher, Level, MAX_VALUE_BYTES, Options, RunRequest, Runtime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -20,7 +20,7 @@ use tokio::task::{JoinSet, LocalSet};
 
 use crate::Fatal;
 use crate::arguments::Settings;
-use crate::session::{Session, block_on, interruption};
+use crate::session::{block_on, interruption};
 
 use rpc::{Fault, Incoming};
 
@@ -61,7 +61,7 @@ struct CallParams<'a> {
 }
 
 struct Server {
-    session: Session,
+    runtime: Runtime,
     client: mpsc::Sender<Vec<u8>>,
     /// Taking a run's sender cancels it.
     runs: RefCell<HashMap<Value, Option<oneshot::Sender<()>>>>,
@@ -70,10 +70,11 @@ struct Server {
 }
 
 pub fn serve(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
-    let session = Session::start(settings, launcher, SPARES)?;
+    let runtime = Runtime::start(Options { launcher, flags: settings.into(), spares: SPARES })?;
+    runtime.check_config()?;
     let (client, written) = stdio::write_lines();
     let server = Rc::new(Server {
-        session,
+        runtime,
         client,
         runs: RefCell::default(),
         calls: RefCell::default(),
@@ -81,8 +82,8 @@ pub fn serve(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
     });
     block_on(LocalSet::new().run_until(async {
         let status = server.answer_client().await?;
-        if let Some(Server { session, .. }) = Rc::into_inner(server) {
-            session.runtime.shut_down();
+        if let Some(Server { runtime, .. }) = Rc::into_inner(server) {
+            runtime.shut_down();
         }
         let _ = tokio::time::timeout(FAREWELL, written).await;
         Ok(status)
@@ -161,7 +162,8 @@ impl Server {
         if self.runs.borrow().contains_key(&id) {
             return Err(Fault::new(rpc::INVALID_REQUEST, format!("a run with id {id} is in progress; use another id")));
         }
-        let mut request = RunRequest::new(code, self.session.cwd.join(cwd.unwrap_or_default()));
+        let mut request = RunRequest::new(code);
+        request.cwd = cwd.unwrap_or_default();
         request.timeout_ms = timeout_ms.map(Into::into);
         request.functions = functions.unwrap_or_default();
         let (keep_running, cancelled) = oneshot::channel();
@@ -178,7 +180,7 @@ impl Server {
             }
         };
         let cancel = async { drop(cancelled.await) };
-        let (result, ()) = tokio::join!(self.session.runtime.run(request, sender, cancel), forwarding);
+        let (result, ()) = tokio::join!(self.runtime.run(request, sender, cancel), forwarding);
         self.runs.borrow_mut().remove(&id);
         self.calls.borrow_mut().retain(|_, answer| !answer.is_abandoned());
         self.send(rpc::response(&id, result)).await;

@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::mem::MaybeUninit;
+use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -13,14 +14,36 @@ use rustix::process::Pid;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-pub fn spawn(command: &Command, sent: Vec<OwnedFd>) -> Result<Pid, Errno> {
+/// Tools differ in which of these they read.
+const PROXY_VARIABLES: [&str; 8] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "npm_config_proxy",
+    "npm_config_https_proxy",
+];
+
+/// The user's own proxy settings are for the supervisor, which stands behind ours.
+fn point_at_proxy(env: &mut Vec<(String, String)>, proxy: SocketAddr) {
+    env.retain(|(name, _)| !name.to_ascii_lowercase().ends_with("proxy"));
+    env.extend(PROXY_VARIABLES.map(|name| (name.to_owned(), format!("http://{proxy}"))));
+    env.push(("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned()));
+}
+
+pub fn spawn(mut command: Command, sent: Vec<OwnedFd>, proxy: Option<SocketAddr>) -> Result<Pid, Errno> {
+    if let Some(proxy) = proxy {
+        point_at_proxy(&mut command.env, proxy);
+    }
     // Moved above the numbers that they are to have, so that placing one cannot overwrite another.
     let lowest_free = i32::try_from(command.stdio.len()).map_err(|_| Errno::TOOBIG)?;
     let mut sent = sent.into_iter().map(|fd| rustix::io::fcntl_dupfd_cloexec(fd, lowest_free));
     let stdio = command.stdio.iter().map(|given| given.then(|| sent.next().unwrap_or(Err(Errno::BADF))).transpose());
     let stdio: Vec<Option<OwnedFd>> = stdio.collect::<Result<_, _>>()?;
 
-    let program = c_string(locate(command)?.into_os_string().into_vec())?;
+    let program = c_string(locate(&command)?.into_os_string().into_vec())?;
     let argv: Vec<CString> = command.argv.iter().cloned().map(c_string).collect::<Result<_, _>>()?;
     let env = command.env.iter().map(|(name, value)| c_string(format!("{name}={value}")));
     let env: Vec<CString> = env.collect::<Result<_, _>>()?;

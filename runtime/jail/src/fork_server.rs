@@ -1,17 +1,20 @@
 //! Forks an init for each run. Forking spares every worker the loading of the binary and its libraries.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use run_code_protocol::VERSION;
 use run_code_protocol::channel::Channel;
 use run_code_protocol::command::ExitStatus;
-use run_code_protocol::init::NewJail;
+use run_code_protocol::jail::NewJail;
 use rustix::process::Pid;
 
+use crate::init::Tenant;
 use crate::process::{self, ChildWatch};
 use crate::process_tree::kill_descendants;
+use crate::walls::{self, Namespaces, Walls};
 use crate::{WorkerMain, init};
 
 /// Makes a fork server out of a copy of this process, and gives its id and the socket to it.
@@ -23,7 +26,7 @@ use crate::{WorkerMain, init};
 pub unsafe fn fork_from_here(worker: WorkerMain) -> io::Result<(Pid, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     // SAFETY: the caller vouches for the threads, and `serve` opens its own descriptors.
-    let pid = unsafe { process::fork(c"prc-fork-server", [theirs.into()], |[socket]| serve(socket, worker)) }?;
+    let pid = unsafe { process::fork(c"prc-fork-server", 0, [theirs.into()], |[socket]| serve(socket, worker)) }?;
     Ok((pid, ours))
 }
 
@@ -50,6 +53,9 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
     let children = ChildWatch::new()?;
     let mut supervisor = Channel::new(socket);
     supervisor.send(&VERSION, &[])?;
+    // SAFETY: the caller vouches for the threads.
+    let support = unsafe { walls::detect_support() };
+    supervisor.send(&support, &[])?;
 
     let mut inits = Vec::new();
     loop {
@@ -58,11 +64,20 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
         }
         match supervisor.try_receive::<NewJail>() {
             Ok(None) => children.wait_with(supervisor.as_fd())?,
-            Ok(Some((NewJail, descriptors))) => {
-                let Ok(descriptors) = descriptors.try_into() else { continue };
+            Ok(Some((NewJail { policy, probe }, descriptors))) => {
+                let Ok(descriptors) = <[OwnedFd; 3]>::try_from(descriptors) else { continue };
+                let mut crash_log = File::from(descriptors[2].try_clone()?);
+                let walls = Walls { policy: &policy, support: &support };
+                let namespaces = walls.namespaces();
+                let tenant = probe.as_ref().map_or(Tenant::Worker(worker), Tenant::Probe);
+                let init = |given| init::run(given, walls, namespaces, tenant);
+                let flags = namespaces.map_or(0, Namespaces::clone_flags);
                 // SAFETY: there is one thread, and the init uses only what it is given.
-                // If this fails, the supervisor learns it from the sockets that close.
-                inits.extend(unsafe { process::fork(c"prc-init", descriptors, |given| init::run(given, worker)) });
+                match unsafe { process::fork(c"prc-init", flags, descriptors, init) } {
+                    Ok(pid) => inits.push(pid),
+                    // The supervisor reads this once it finds the sockets closed.
+                    Err(error) => drop(writeln!(crash_log, "cannot start a jail: {error}")),
+                }
             }
             Err(_) => break,
         }

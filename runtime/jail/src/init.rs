@@ -2,55 +2,88 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 
+use run_code_policy::Policy;
 use run_code_protocol::channel::Channel;
 use run_code_protocol::command::Signal;
 use run_code_protocol::init::{FromInit, ToInit};
+use run_code_protocol::jail::Probe;
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, getpid};
 
 use crate::process::{self, ChildWatch};
 use crate::process_tree::{ProcessTable, kill_descendants};
-use crate::{WorkerMain, command};
+use crate::walls::{Namespaces, Walls};
+use crate::{WorkerMain, command, probe, protected};
 
-struct Init {
+/// What runs in the worker's place.
+#[derive(Clone, Copy)]
+pub enum Tenant<'a> {
+    Worker(WorkerMain),
+    Probe(&'a Probe),
+}
+
+struct Init<'a> {
+    policy: &'a Policy,
     supervisor: Channel,
     children: ChildWatch,
+    proxy: Option<SocketAddr>,
     /// Until it has been reaped.
     worker: Option<Pid>,
     commands: HashSet<Pid>,
     started_commands: bool,
 }
 
-pub fn run([socket, worker_socket, crash_log]: [OwnedFd; 3], worker_main: WorkerMain) -> io::Result<()> {
+pub fn run(
+    [socket, worker_socket, crash_log]: [OwnedFd; 3],
+    walls: Walls<'_>,
+    namespaces: Option<Namespaces>,
+    tenant: Tenant<'_>,
+) -> io::Result<()> {
     rustix::stdio::dup2_stderr(crash_log)?;
-    let children = ChildWatch::new()?;
+    let supervisor = Channel::new(socket);
     let open_files = rustix::process::getrlimit(Resource::Nofile).maximum;
     rustix::process::setrlimit(Resource::Nofile, Rlimit { current: open_files, maximum: open_files })?;
-    let become_worker = |[socket]: [OwnedFd; 1]| {
-        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-        // A crash is an everyday ending here, and must not leave a core file.
-        rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-        worker_main(socket)
+    let proxy = match walls.raise(namespaces)? {
+        Some(listener) => {
+            supervisor.send(&FromInit::Proxy, &[listener.as_fd()]).and(listener.local_addr().map(Some))?
+        }
+        None => None,
     };
-    // SAFETY: an init has one thread, and the worker uses only its socket.
-    let worker = unsafe { process::fork(c"prc-worker", [worker_socket], become_worker) }?;
 
-    let supervisor = Channel::new(socket);
+    let children = ChildWatch::new()?;
+    // SAFETY: an init has one thread, and the worker uses only its socket.
+    let worker =
+        unsafe { process::fork(c"prc-worker", 0, [worker_socket], |[socket]| move_in(tenant, walls, socket)) }?;
+    let (policy, worker) = (walls.policy, Some(worker));
     let mut init =
-        Init { supervisor, children, worker: Some(worker), commands: HashSet::new(), started_commands: false };
+        Init { policy, supervisor, children, proxy, worker, commands: HashSet::new(), started_commands: false };
     // However the conversation ends, the run is over.
     let _ = init.serve();
     init.stop()
 }
 
-impl Init {
+fn move_in(tenant: Tenant<'_>, walls: Walls<'_>, socket: OwnedFd) -> io::Result<()> {
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    // A crash is an everyday ending here, and must not leave a core file.
+    rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    if !matches!(tenant, Tenant::Probe(Probe { as_worker: false, .. })) {
+        walls.raise_for_worker()?;
+    }
+    match tenant {
+        Tenant::Worker(main) => main(socket),
+        Tenant::Probe(probe) => probe::run(&probe.attempts, socket),
+    }
+}
+
+impl Init<'_> {
     fn serve(&mut self) -> io::Result<()> {
         loop {
             self.report_endings()?;
             let answer = match self.supervisor.try_receive()? {
-                Some((ToInit::Spawn(command), stdio)) => command::spawn(&command, stdio).map(|pid| {
+                Some((ToInit::Spawn(command), stdio)) => command::spawn(command, stdio, self.proxy).map(|pid| {
                     self.started_commands = true;
                     self.commands.insert(pid);
                     pid.as_raw_pid()
@@ -107,8 +140,11 @@ impl Init {
         if let Some(worker) = self.worker {
             rustix::process::kill_process(worker, rustix::process::Signal::KILL)?;
         }
-        let processes = if self.started_commands { kill_descendants(self.worker.as_slice()) } else { 0 };
-        let _ = self.supervisor.send(&FromInit::Stopped { processes }, &[]);
+        let (processes, created) = match self.started_commands {
+            true => (kill_descendants(self.worker.as_slice()), protected::find_created(self.policy)),
+            false => (0, Vec::new()),
+        };
+        let _ = self.supervisor.send(&FromInit::Stopped { processes, created }, &[]);
         if let Some(worker) = self.worker {
             let _ = self.supervisor.send(&FromInit::WorkerExited(process::wait_for(worker)?), &[]);
         }

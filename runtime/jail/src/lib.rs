@@ -1,12 +1,18 @@
-//! The processes around a worker: the fork server, each run's init, and local commands.
+//! The processes around a worker: the fork server, each run's init with its walls, and local commands.
 //!
 //! None of them ever has a second thread or an initialised V8, so each may fork freely.
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("pi-run-code runs on Linux only; elsewhere, use a container or a virtual machine");
 
 mod command;
 mod fork_server;
 mod init;
+mod probe;
 mod process;
 mod process_tree;
+mod protected;
+mod walls;
 
 use std::os::fd::OwnedFd;
 

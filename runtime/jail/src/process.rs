@@ -8,18 +8,26 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use run_code_protocol::command::ExitStatus;
 use rustix::process::{Pid, WaitOptions, WaitStatus};
 
-/// Runs `child` in a new process that has only the descriptors in `kept`, besides 0, 1 and 2.
+/// Runs `child` in a new process that has only the descriptors in `kept`, besides 0, 1 and 2,
+/// and new namespaces of the kinds that the `CLONE_NEW` flags name.
 ///
 /// # Safety
 ///
 /// The caller must have no other thread. `child` must use no descriptor but those.
 pub unsafe fn fork<const N: usize>(
     name: &CStr,
+    namespace_flags: i32,
     kept: [OwnedFd; N],
     child: impl FnOnce([OwnedFd; N]) -> io::Result<()>,
 ) -> io::Result<Pid> {
     // SAFETY: with one thread, no lock can be held by a thread that the child lacks.
-    let pid = unsafe { libc::fork() };
+    // The bare `clone` has `fork`'s meaning when it is given no stack.
+    let pid = unsafe {
+        match namespace_flags {
+            0 => libc::fork(),
+            flags => libc::syscall(libc::SYS_clone, flags | libc::SIGCHLD, 0usize, 0usize, 0usize, 0usize) as i32,
+        }
+    };
     if pid != 0 {
         return Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
     }

@@ -63,6 +63,11 @@ pub fn kill_descendants(spared: &[Pid]) -> usize {
         for process in doomed.iter().filter(|process| !process.is_zombie) {
             killed.insert(process.pid);
         }
+        if getpid() == Pid::INIT {
+            // In a namespace of our own this reaches all at once, so nothing can outrun it by forking.
+            // SAFETY: `kill` touches no memory.
+            unsafe { libc::kill(-1, libc::SIGKILL) };
+        }
         for process in &doomed {
             // One that became another user's, through sudo, is out of reach; waiting would never end.
             if kill_process(process.pid, rustix::process::Signal::KILL) == Err(Errno::PERM) {

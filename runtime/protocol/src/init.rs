@@ -1,14 +1,11 @@
 //! Between the supervisor and a run's init. The init answers requests in order. When its input
 //! ends, on purpose or because the supervisor died, it ends the worker and every command.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::command::{Command, ExitStatus, Signal};
-
-/// Asks the fork server for a jail. It comes with the init's socket, the worker's socket,
-/// and a pipe for whatever the worker says as it crashes.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct NewJail;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToInit {
@@ -18,6 +15,8 @@ pub enum ToInit {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromInit {
+    /// Comes with the socket on which commands expect the filtering proxy.
+    Proxy,
     /// Answers `Spawn` and `Signal`: the process's id, or an errno.
     Answer(Result<i32, i32>),
     CommandExited {
@@ -28,5 +27,13 @@ pub enum FromInit {
     /// No command is left; `processes` had to be killed.
     Stopped {
         processes: usize,
+        created: Vec<Created>,
     },
+}
+
+/// A protected path that a command has created.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Created {
+    pub path: PathBuf,
+    pub moved_to: Option<PathBuf>,
 }

@@ -4,8 +4,10 @@ pub mod channel;
 pub mod command;
 pub mod fetch;
 pub mod init;
+pub mod jail;
 mod limits;
 mod result;
+pub mod socket;
 pub mod worker;
 
 pub use limits::*;

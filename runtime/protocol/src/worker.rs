@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::command::{Command, ExitStatus, Refusal, Signal};
 use crate::fetch::{FetchEvent, FetchRequest};
+use crate::socket::{SocketEvent, SocketRequest};
 use crate::{ErrorKind, Level};
 
 /// The worker's exit status once it finds itself past its memory limit.
@@ -17,14 +18,17 @@ pub const EXIT_PARSER_OVERFLOW: i32 = 91;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
-    /// The first message: what V8 has to know before it starts.
-    Prepare {
-        memory_bytes: usize,
-        locale: Vec<(String, String)>,
-    },
+    Prepare(Preparation),
     /// Comes with the snippet's standard input, if it has one.
     Run(Box<Job>),
     Event(Event),
+}
+
+/// The first message: what V8 has to know before it starts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preparation {
+    pub memory_bytes: usize,
+    pub locale: Vec<(String, String)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -39,6 +43,8 @@ pub struct Job {
 pub struct Context {
     pub cwd: String,
     pub env: Vec<(String, String)>,
+    /// The names of the host's variables that the policy keeps back.
+    pub withheld: Vec<String>,
     pub args: Vec<String>,
     pub functions: Vec<String>,
 }
@@ -58,6 +64,10 @@ pub enum Event {
     Fetch {
         id: u32,
         event: FetchEvent,
+    },
+    Socket {
+        id: u32,
+        event: SocketEvent,
     },
 }
 
@@ -127,7 +137,11 @@ pub enum SyncRequest {
         label: String,
     },
     Signal(Signal),
+    Socket {
+        id: u32,
+        request: SocketRequest,
+    },
 }
 
-/// The id of the process that was started or signalled.
+/// The id of the process that was started or signalled, or the port of a listener.
 pub type SyncAnswer = Result<i32, Refusal>;

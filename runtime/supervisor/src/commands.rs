@@ -1,17 +1,20 @@
 //! Carries the worker's requests about commands past the policy to the run's init.
 
 use std::io;
+use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use run_code_policy::Policy;
 use run_code_protocol::command::{ExitStatus, Refusal};
-use run_code_protocol::init::{FromInit, ToInit};
+use run_code_protocol::init::{Created, FromInit, ToInit};
 use run_code_protocol::worker::{Event, SyncAnswer, SyncRequest};
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::oneshot;
 
 use crate::link::{self, Receiver, Sender};
+use crate::network::Network;
 use crate::receipt::Receipt;
 
 /// A process in uninterruptible sleep can outlast SIGKILL; the result does not wait for it.
@@ -23,6 +26,7 @@ pub struct Commands<'run> {
     worker: UnboundedSender<Event>,
     to_init: Sender,
     from_init: Receiver,
+    proxy: Option<oneshot::Sender<TcpListener>>,
     started_any: bool,
     stopped: bool,
     worker_status: Option<ExitStatus>,
@@ -34,6 +38,7 @@ impl<'run> Commands<'run> {
         policy: &'run Policy,
         receipt: &'run Receipt,
         worker: UnboundedSender<Event>,
+        proxy: oneshot::Sender<TcpListener>,
     ) -> io::Result<Self> {
         let (to_init, from_init) = link::split(init)?;
         Ok(Self {
@@ -42,6 +47,7 @@ impl<'run> Commands<'run> {
             worker,
             to_init,
             from_init,
+            proxy: Some(proxy),
             started_any: false,
             stopped: false,
             worker_status: None,
@@ -49,21 +55,22 @@ impl<'run> Commands<'run> {
     }
 
     /// Serves the synchronous lane until the worker or the init is gone.
-    pub async fn serve(&mut self, lane: UnixStream) -> io::Result<()> {
+    pub async fn serve(&mut self, lane: UnixStream, network: &Network) -> io::Result<()> {
         let (answers, mut requests) = link::split(lane)?;
         loop {
             tokio::select! {
                 request = requests.receive() => {
                     let (request, stdio) = request?;
-                    answers.send(&self.answer(request, stdio).await?, &[]).await?;
+                    answers.send(&self.answer(request, stdio, network).await?, &[]).await?;
                 }
                 heard = self.hear() => drop(heard?),
             }
         }
     }
 
-    async fn answer(&mut self, request: SyncRequest, stdio: Vec<OwnedFd>) -> io::Result<SyncAnswer> {
+    async fn answer(&mut self, request: SyncRequest, stdio: Vec<OwnedFd>, network: &Network) -> io::Result<SyncAnswer> {
         match request {
+            SyncRequest::Socket { id, request } => Ok(network.answer(id, request, stdio)),
             SyncRequest::Signal(signal) => self.ask(&ToInit::Signal(signal), Vec::new()).await,
             SyncRequest::Spawn { command, label } => {
                 if let Err(denial) = self.policy.check_command(&command.program) {
@@ -89,7 +96,11 @@ impl<'run> Commands<'run> {
 
     /// Takes one message from the init, and gives it back if it answers a request.
     async fn hear(&mut self) -> io::Result<Option<Result<i32, i32>>> {
-        match self.from_init.receive().await?.0 {
+        let (message, mut descriptors) = self.from_init.receive().await?;
+        // Only the first message can be that, since nothing else is in the jail yet when it is sent.
+        let proxy = self.proxy.take();
+        match message {
+            FromInit::Proxy => drop(proxy.zip(descriptors.pop()).map(|(proxy, socket)| proxy.send(socket.into()))),
             FromInit::Answer(answer) => return Ok(Some(answer)),
             FromInit::CommandExited { pid, status } => {
                 self.receipt.command_exited(pid, status);
@@ -97,8 +108,9 @@ impl<'run> Commands<'run> {
                 let _ = self.worker.send(Event::Exited { pid, status });
             }
             FromInit::WorkerExited(status) => self.worker_status = Some(status),
-            FromInit::Stopped { processes } => {
+            FromInit::Stopped { processes, created } => {
                 self.stopped = true;
+                created.into_iter().for_each(|created| self.receipt.warn(describe_creation(created)));
                 if processes > 0 {
                     let what =
                         if processes == 1 { "1 process was".into() } else { format!("{processes} processes were") };
@@ -127,5 +139,13 @@ impl<'run> Commands<'run> {
     pub async fn stop_everything(&mut self) -> Option<ExitStatus> {
         self.stop_and_wait(|this| this.stopped && this.worker_status.is_some()).await;
         self.worker_status
+    }
+}
+
+fn describe_creation(Created { path, moved_to }: Created) -> String {
+    let created = format!("a command created {}, which runs may not write", path.display());
+    match moved_to {
+        Some(aside) => format!("{created}. It has been renamed to {}, so that nothing loads it.", aside.display()),
+        None => format!("{created}. It is still there, and other tools may act on it: the user should review it."),
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use run_code_protocol::channel::Channel;
-use run_code_protocol::init::NewJail;
+use run_code_protocol::jail::{KernelSupport, NewJail};
 use run_code_protocol::{FORK_SERVER_ARGUMENT, VERSION};
 use rustix::process::{Pid, WaitOptions};
 
@@ -32,8 +32,9 @@ impl Launcher {
 
 pub struct ForkServer {
     binary: PathBuf,
-    pid: Pid,
     channel: Channel,
+    pub pid: Pid,
+    pub kernel: KernelSupport,
 }
 
 impl ForkServer {
@@ -47,16 +48,23 @@ impl ForkServer {
         if version != VERSION {
             return Err(explain(io::Error::other(format!("it is version {version}; install version {VERSION}"))));
         }
-        Ok(Self { binary, pid, channel })
+        let (kernel, _) = channel.receive().map_err(explain)?;
+        Ok(Self { binary, channel, pid, kernel })
     }
 
     /// Starts the server again if it has died.
-    pub fn request_jail(&mut self, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
-        match self.channel.send(&NewJail, descriptors) {
+    pub fn request_jail(&mut self, order: &NewJail, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+        match self.channel.send(order, descriptors) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 let replacement = Self::connect(Launcher::binary(&self.binary))?;
+                if replacement.kernel != self.kernel {
+                    replacement.shut_down();
+                    return Err(io::Error::other(
+                        "the kernel no longer offers the same walls; start pi-run-code again",
+                    ));
+                }
                 std::mem::replace(self, replacement).shut_down();
-                self.channel.send(&NewJail, descriptors)
+                self.channel.send(order, descriptors)
             }
             sent => sent,
         }

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
-use run_code_protocol::channel::Outgoing;
-use run_code_protocol::worker::ToWorker;
+use run_code_policy::Policy;
+use run_code_protocol::jail::{NewJail, Probe};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pipe::{PipeFlags, pipe_with};
 
@@ -20,12 +21,12 @@ pub struct Jail {
 
 impl Jail {
     /// Does not wait: the worker says when it is ready.
-    pub fn start(server: &mut ForkServer, preparation: &ToWorker) -> io::Result<Self> {
+    pub fn start(server: &mut ForkServer, policy: &Policy, probe: Option<Probe>) -> io::Result<Self> {
         let (init, init_end) = UnixStream::pair()?;
         let (worker, worker_end) = UnixStream::pair()?;
         let (crash_log, crash_log_end) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
-        server.request_jail(&[init_end.as_fd(), worker_end.as_fd(), crash_log_end.as_fd()])?;
-        Outgoing::new(preparation, &[])?.send(&worker)?;
+        let order = NewJail { policy: policy.clone(), probe };
+        server.request_jail(&order, &[init_end.as_fd(), worker_end.as_fd(), crash_log_end.as_fd()])?;
         Ok(Self { init, worker, crash_log: CrashLog(crash_log.into()) })
     }
 
@@ -39,6 +40,19 @@ impl Jail {
 pub struct CrashLog(File);
 
 impl CrashLog {
+    /// An init that fails closes its sockets before it says why, so this waits for it to end.
+    pub async fn read_when_closed(&mut self, init: UnixStream) -> String {
+        drop(init);
+        for _ in 0..100 {
+            let mut log = [PollFd::new(&self.0, PollFlags::empty())];
+            if poll(&mut log, Some(&Timespec::default())) != Ok(0) {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        self.read()
+    }
+
     pub fn read(&mut self) -> String {
         let mut bytes = [0; 2048];
         let length = self.0.read(&mut bytes).unwrap_or(0);

@@ -1,9 +1,12 @@
-//! Runs TypeScript snippets, each in a disposable worker process with limits.
+//! Runs TypeScript snippets, each in a disposable worker process, confined by the kernel.
 //!
 //! A [`Runtime`] keeps workers ready. It needs a tokio runtime, and the `pi-run-code` binary to make them from.
 
 mod commands;
+mod conditions;
+pub mod doctor;
 mod fork_server;
+mod gaps;
 mod jail;
 mod link;
 mod network;
@@ -13,24 +16,27 @@ mod report;
 mod request;
 mod run;
 mod spares;
+mod temp_files;
 mod watchdog;
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Semaphore, mpsc};
 
+pub use conditions::this_environment;
 pub use fork_server::Launcher;
 pub use report::describe_error;
 pub use request::{Answer, Event, OutputMode, RunRequest};
-pub use run_code_policy::Policy;
+pub use run_code_policy::{ConfigError, Flags, Profile, Project};
 pub use run_code_protocol::{
     CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Level, Limits, Log, MAX_SNIPPET_BYTES, MAX_VALUE_BYTES,
     RunError, RunResult, Usage,
 };
 
-use crate::network::Network;
+use crate::conditions::Ground;
+use crate::fork_server::ForkServer;
+use crate::gaps::Gap;
 use crate::spares::Spares;
 
 /// Later calls wait their turn. Each run costs three processes and some descriptors.
@@ -38,42 +44,54 @@ const MAX_RUNS_AT_ONCE: usize = 64;
 
 pub struct Options {
     pub launcher: Launcher,
-    pub policy: Policy,
-    pub limits: Limits,
+    /// The last layer over the config files, as on the command line.
+    pub flags: Flags,
     /// How many workers to keep ready.
     pub spares: usize,
-    /// Where output that is too long to show is saved.
-    pub saved_output: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    System(#[from] io::Error),
 }
 
 pub struct Runtime {
+    ground: Arc<Ground>,
     spares: Arc<Spares>,
-    network: Arc<Network>,
-    policy: Arc<Policy>,
-    limits: Limits,
-    environment: Vec<(String, String)>,
-    saved_output: PathBuf,
     turns: Semaphore,
+    /// Each gap is told in one result, not in all.
+    gaps_told: Mutex<Vec<Gap>>,
 }
 
 impl Runtime {
+    /// Fixes the project. The config is read again whenever it has changed, and a run reports what is wrong with it.
+    ///
     /// # Errors
     ///
-    /// If the binary cannot be started, or is of another version than this library.
-    pub fn start(Options { launcher, policy, limits, spares, saved_output }: Options) -> io::Result<Self> {
-        let text = |raw: std::ffi::OsString| raw.to_string_lossy().into_owned();
-        let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
-        let environment = Vec::from_iter(variables.filter(|(name, _)| policy.passes_variable(name)));
-        let policy = Arc::new(policy);
+    /// If a directory in the flags is missing, or the binary cannot be started or is of another version.
+    pub fn start(Options { launcher, flags, spares }: Options) -> Result<Self, StartError> {
+        let server = ForkServer::connect(launcher)?;
+        let ground = Arc::new(Ground::new(flags, server.kernel.clone(), server.pid)?);
         Ok(Self {
-            spares: Spares::start(launcher, spares, limits, &environment)?,
-            network: Arc::new(Network::new(policy.clone())),
-            policy,
-            limits,
-            environment,
-            saved_output,
+            spares: Spares::start(server, spares, ground.clone()),
+            ground,
             turns: Semaphore::new(MAX_RUNS_AT_ONCE),
+            gaps_told: Mutex::default(),
         })
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.ground.project
+    }
+
+    /// # Errors
+    ///
+    /// If a config file or a flag is invalid, as things stand.
+    pub fn check_config(&self) -> Result<(), ConfigError> {
+        self.ground.conditions().map(drop)
     }
 
     /// Runs one snippet. Every kind of failure is a result.

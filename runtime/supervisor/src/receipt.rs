@@ -71,6 +71,11 @@ impl Receipt {
         add_once(&mut self.entries().notes, text, MAX_NOTES);
     }
 
+    /// A note that the worker cannot crowd out with its own.
+    pub fn warn(&self, text: String) {
+        add_once(&mut self.entries().notes, text, 3 * MAX_NOTES);
+    }
+
     pub fn command_started(&self, pid: i32, label: String) {
         let Entries { effects, running, overflowed, .. } = &mut *self.entries();
         if effects.commands.len() == MAX_ENTRIES {
@@ -88,6 +93,10 @@ impl Receipt {
             ExitStatus::Code(code) => command.exit_code = Some(code),
             ExitStatus::Signal(signal) => command.signal = Some(signal),
         }
+    }
+
+    pub fn with_effects<T>(&self, look: impl FnOnce(&Effects) -> T) -> T {
+        look(&self.entries().effects)
     }
 
     pub fn close(&self) -> (Effects, Vec<String>) {

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 #[non_exhaustive]
 pub struct RunRequest {
     pub code: String,
+    /// If relative, it starts from the directory in the runtime's flags. It never changes the run's rights.
     pub cwd: PathBuf,
     /// Replaces the runtime's wall limit.
     pub timeout_ms: Option<u64>,
@@ -23,8 +24,8 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
-    pub fn new(code: impl Into<String>, cwd: impl Into<PathBuf>) -> Self {
-        Self { code: code.into(), cwd: cwd.into(), ..Self::default() }
+    pub fn new(code: impl Into<String>) -> Self {
+        Self { code: code.into(), ..Self::default() }
     }
 }
 

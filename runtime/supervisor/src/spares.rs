@@ -5,15 +5,14 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use run_code_protocol::Limits;
+use run_code_protocol::channel::Outgoing;
 use run_code_protocol::worker::ToWorker;
 use tokio::sync::oneshot;
 
-use crate::fork_server::{ForkServer, Launcher};
+use crate::conditions::{Blueprint, Ground};
+use crate::fork_server::ForkServer;
 use crate::jail::Jail;
 
-/// ICU reads these as V8 starts.
-const LOCALE_VARIABLES: [&str; 4] = ["TZ", "LANG", "LC_ALL", "LC_MESSAGES"];
 /// Starting a spare takes a core for a while, so a short run gets to finish first.
 const REFILL_AT_THE_LATEST: Duration = Duration::from_millis(15);
 /// Time for the caller to read its result.
@@ -21,14 +20,14 @@ const REFILL_AFTER_RUN: Duration = Duration::from_millis(1);
 
 pub struct Spares {
     wanted: usize,
-    preparation: ToWorker,
+    ground: Arc<Ground>,
     state: Mutex<State>,
 }
 
 struct State {
     /// Gone once shut down.
     server: Option<ForkServer>,
-    waiting: VecDeque<Jail>,
+    waiting: VecDeque<(Blueprint, Jail)>,
 }
 
 /// Dropped when the run that took a spare is over.
@@ -36,56 +35,61 @@ pub struct RunInProgress {
     _ended: oneshot::Sender<()>,
 }
 
+impl State {
+    fn discard_unfit(&mut self, blueprint: &Blueprint) {
+        self.waiting.retain(|(own, jail)| own == blueprint && jail.is_alive());
+    }
+
+    fn new_jail(&mut self, Blueprint { policy, preparation }: &Blueprint) -> io::Result<Jail> {
+        let server = self.server.as_mut().ok_or_else(|| io::Error::other("the runtime has been shut down"))?;
+        let jail = Jail::start(server, policy, None)?;
+        // If the jail has failed already, its run learns why from the crash log.
+        let _ = Outgoing::new(&ToWorker::Prepare(preparation.clone()), &[])?.send(&jail.worker);
+        Ok(jail)
+    }
+}
+
 impl Spares {
-    pub fn start(
-        launcher: Launcher,
-        wanted: usize,
-        limits: Limits,
-        environment: &[(String, String)],
-    ) -> io::Result<Arc<Self>> {
-        let locale = environment.iter().filter(|(name, _)| LOCALE_VARIABLES.contains(&name.as_str()));
-        let spares = Self {
-            wanted,
-            preparation: ToWorker::Prepare { memory_bytes: limits.memory_bytes(), locale: locale.cloned().collect() },
-            state: Mutex::new(State { server: Some(ForkServer::connect(launcher)?), waiting: VecDeque::new() }),
-        };
-        spares.refill()?;
-        Ok(Arc::new(spares))
+    pub fn start(server: ForkServer, wanted: usize, ground: Arc<Ground>) -> Arc<Self> {
+        let state = Mutex::new(State { server: Some(server), waiting: VecDeque::new() });
+        let spares = Arc::new(Self { wanted, ground, state });
+        spares.refill();
+        spares
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The oldest spare that is still alive, or else a new jail.
-    pub fn claim(self: &Arc<Self>) -> io::Result<(Jail, RunInProgress)> {
-        let (ended, run) = oneshot::channel();
+    /// The oldest spare that was made from this blueprint, or else a new jail.
+    pub fn claim(self: &Arc<Self>, blueprint: &Blueprint) -> io::Result<(Jail, RunInProgress)> {
+        let (ended, mut run) = oneshot::channel();
         let spares = self.clone();
         tokio::spawn(async move {
-            if tokio::time::timeout(REFILL_AT_THE_LATEST, run).await.is_ok() {
-                tokio::time::sleep(REFILL_AFTER_RUN).await;
+            if tokio::time::timeout(REFILL_AT_THE_LATEST, &mut run).await.is_err() {
+                spares.refill();
+                let _ = run.await;
             }
-            // The next claim meets the same failure, and reports it.
-            let _ = spares.refill();
+            // Again at the end, since the run may have changed what the spares were made from.
+            tokio::time::sleep(REFILL_AFTER_RUN).await;
+            spares.refill();
         });
         let mut state = self.state();
-        let spare = std::iter::from_fn(|| state.waiting.pop_front()).find(Jail::is_alive);
-        let jail = spare.map_or_else(|| self.new_jail(&mut state), Ok)?;
+        state.discard_unfit(blueprint);
+        let jail = state.waiting.pop_front().map_or_else(|| state.new_jail(blueprint), |(_, jail)| Ok(jail))?;
         Ok((jail, RunInProgress { _ended: ended }))
     }
 
-    fn refill(&self) -> io::Result<()> {
+    /// Gives up at a failure: the next claim meets the same one, and reports it.
+    fn refill(&self) {
+        let Some(Ok(conditions)) = (self.wanted > 0).then(|| self.ground.conditions()) else { return };
         let mut state = self.state();
-        while state.waiting.len() < self.wanted {
-            let jail = self.new_jail(&mut state)?;
-            state.waiting.push_back(jail);
+        state.discard_unfit(&conditions.blueprint);
+        while state.waiting.len() < self.wanted
+            && let Ok(jail) = state.new_jail(&conditions.blueprint)
+        {
+            state.waiting.push_back((conditions.blueprint.clone(), jail));
         }
-        Ok(())
-    }
-
-    fn new_jail(&self, state: &mut State) -> io::Result<Jail> {
-        let server = state.server.as_mut().ok_or_else(|| io::Error::other("the runtime has been shut down"))?;
-        Jail::start(server, &self.preparation)
     }
 
     pub fn shut_down(&self) {

@@ -13,6 +13,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use crate::link::Link;
+use crate::memory;
 use crate::ops::poll::Poller;
 use crate::shims::Shims;
 
@@ -50,6 +51,8 @@ impl EventLoop {
             deno_core::scope!(scope, runtime);
             shims.turn.call(scope, &[])?;
         }
+        // A large string is made without a collection, so nothing else may have looked.
+        memory::check(runtime.v8_isolate());
         let deno_is_idle = match runtime.poll_event_loop(context, PollEventLoopOptions::default()) {
             Poll::Ready(Err(error)) => return Err(io::Error::other(error.to_string())),
             polled => polled.is_ready(),

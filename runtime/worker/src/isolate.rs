@@ -40,6 +40,8 @@ pub fn restore(snapshot: &'static [u8], memory_bytes: usize) -> io::Result<JsRun
         extensions: extensions(None)?,
         startup_snapshot: Some(snapshot),
         skip_op_registration: true,
+        // Without it, `structuredClone` copies the buffers that it is told to transfer.
+        shared_array_buffer_store: Some(Default::default()),
         create_params: Some(memory::isolate_params(memory_bytes)),
         ..RuntimeOptions::default()
     };

@@ -14,7 +14,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use run_code_protocol::worker::ToWorker;
+use run_code_protocol::worker::{Preparation, ToWorker};
 
 pub use isolate::create_snapshot;
 
@@ -31,7 +31,7 @@ pub fn main(socket: OwnedFd, snapshot: &'static [u8]) -> ! {
 fn work(socket: OwnedFd, snapshot: &'static [u8]) -> io::Result<std::convert::Infallible> {
     fatal::catch_parser_overflow();
     let link = Arc::new(Link::new(socket)?);
-    let (ToWorker::Prepare { memory_bytes, locale }, _) = link.receive()? else {
+    let (ToWorker::Prepare(Preparation { memory_bytes, locale }), _) = link.receive()? else {
         return Err(io::Error::other("the supervisor did not prepare this worker"));
     };
     for (name, value) in locale {

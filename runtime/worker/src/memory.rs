@@ -3,6 +3,7 @@
 //! Allocations and collections only raise a suspicion. The verdict comes at V8's next safe
 //! point, after a full collection. The supervisor watches the whole process besides.
 
+use std::cell::RefCell;
 use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,6 +19,8 @@ const LEAST_GROWTH_BETWEEN_VERDICTS: usize = 2 * MB;
 /// Room in V8's own limit for the shims.
 const IDLE_HEAP_ALLOWANCE: usize = 32 * MB;
 const SEMI_SPACE_MB: usize = 16;
+const WASM_PAGE_BYTES: usize = 64 * 1024;
+const MAX_WASM_PAGES: usize = 65536;
 
 struct Budget {
     isolate: v8::IsolateHandle,
@@ -32,14 +35,37 @@ static ESTIMATE: AtomicUsize = AtomicUsize::new(0);
 static SUSPICIOUS_ABOVE: AtomicUsize = AtomicUsize::new(usize::MAX);
 static VERDICT_DUE: AtomicBool = AtomicBool::new(false);
 
+struct WasmMemory {
+    memory: v8::Weak<v8::Object>,
+    grown_bytes: usize,
+}
+
+thread_local! {
+    static WASM_MEMORIES: RefCell<Vec<WasmMemory>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Gives the number by which to report its growth. That counts for as long as the memory lives.
+pub fn track_wasm_memory(memory: v8::Weak<v8::Object>) -> usize {
+    WASM_MEMORIES.with_borrow_mut(|all| {
+        all.push(WasmMemory { memory, grown_bytes: 0 });
+        all.len() - 1
+    })
+}
+
+pub fn wasm_memory_grew(id: usize, grown_bytes: usize) {
+    WASM_MEMORIES.with_borrow_mut(|all| all.get_mut(id).map(|tracked| tracked.grown_bytes = grown_bytes));
+}
+
 pub fn isolate_params(limit: usize) -> v8::CreateParams {
     static ALLOCATOR: v8::RustAllocatorVtable<()> =
         v8::RustAllocatorVtable { allocate: zeroed, allocate_uninitialized: uninitialized, free, drop: forget };
     // An array is in the heap twice while it grows or changes its kind of element, so V8's own
     // limit, which cannot wait for a verdict, is twice ours.
     let old_space_mb = (2 * limit + IDLE_HEAP_ALLOWANCE) / MB;
+    // The same for a WebAssembly memory, which its module can grow without returning to us.
+    let wasm_pages = (2 * limit / WASM_PAGE_BYTES).min(MAX_WASM_PAGES);
     v8::V8::set_flags_from_string(&format!(
-        "--max-old-space-size={old_space_mb} --max-semi-space-size={SEMI_SPACE_MB}"
+        "--max-old-space-size={old_space_mb} --max-semi-space-size={SEMI_SPACE_MB} --wasm-max-mem-pages={wasm_pages}"
     ));
     // SAFETY: the handle is a static unit, and the functions are `malloc` and `free` with counting.
     let allocator = unsafe { v8::new_rust_allocator(&(), &ALLOCATOR) };
@@ -70,9 +96,28 @@ pub fn check(isolate: &mut v8::Isolate) {
     VERDICT_DUE.store(false, Relaxed);
 }
 
+/// V8 refuses a string of this length or more. Joined strings get there before they take any room.
+const LONGEST_STRING: usize = 512 * MB;
+
+/// Ends the worker if an uncaught error says that the snippet asked for more than its limit.
+pub fn check_failure(message: &str) {
+    let Some(Budget { limit, .. }) = BUDGET.get() else { return };
+    let is_long_string = message.starts_with("RangeError: Invalid string length") && *limit < LONGEST_STRING;
+    let is_large_wasm = message.starts_with("RangeError: WebAssembly.")
+        && ["Unable to grow instance memory", "could not allocate memory", "Out of memory"]
+            .iter()
+            .any(|words| message.contains(words));
+    if is_long_string || is_large_wasm {
+        out_of_memory();
+    }
+}
+
 fn measure(isolate: &mut v8::Isolate) -> usize {
     let heap = isolate.get_heap_statistics();
-    let used = heap.used_heap_size() + heap.external_memory();
+    let wasm_growth: usize = WASM_MEMORIES.with_borrow(|all| {
+        all.iter().filter(|tracked| !tracked.memory.is_empty()).map(|tracked| tracked.grown_bytes).sum()
+    });
+    let used = heap.used_heap_size() + heap.external_memory() + wasm_growth;
     ESTIMATE.store(used, Relaxed);
     used
 }

@@ -13,6 +13,7 @@ use v8::script_compiler::{CompileOptions, NoCacheReason, Source, compile_functio
 use crate::cwd::Cwd;
 use crate::fatal::while_parsing;
 use crate::link::Link;
+use crate::memory;
 use crate::ops::modules::SourceMaps;
 use crate::shims::Shims;
 
@@ -66,8 +67,9 @@ pub fn start(runtime: &mut JsRuntime, shims: &Shims, Job { code, policy, context
     // Only a hint, for `$`: see `shims/zx/spawn.ts`.
     let mentions_stdin = v8::Boolean::new(scope, text.0.contains("stdin"));
 
+    let policy = Arc::new(policy);
     let files: Arc<dyn FileSystem> = Arc::new(LocalFiles::new(
-        Arc::new(policy),
+        policy.clone(),
         Box::new(move |event| {
             link.send(&receipt_entry(event), &[]);
         }),
@@ -76,11 +78,14 @@ pub fn start(runtime: &mut JsRuntime, shims: &Shims, Job { code, policy, context
         let mut state = state.borrow_mut();
         state.borrow_mut::<SourceMaps>().insert(SCRIPT_NAME.to_owned(), map);
         state.put(files);
+        state.put(policy);
         state.put(Cwd::new(context.cwd.clone().into()));
         state.put(text);
     }
     let context = serde_v8::to_v8(scope, context).map_err(io::Error::other)?;
-    shims.start.call(scope, &[function.into(), context, mentions_stdin.into()]).map(drop)
+    shims.start.call(scope, &[function.into(), context, mentions_stdin.into()])?;
+    memory::check(scope);
+    Ok(())
 }
 
 fn receipt_entry(event: FileEvent) -> FromWorker<'static> {

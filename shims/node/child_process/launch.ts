@@ -2,6 +2,7 @@ import { bindOps } from "../../internal/core.ts";
 import { denialError, errnoError } from "../../internal/errors.ts";
 import { signalName } from "../../internal/system-constants.ts";
 import type { ExitStatus } from "../../runtime/events.ts";
+import { watchCommand } from "../../runtime/walls.ts";
 import type { Invocation } from "./options.ts";
 import { type Answer, commandMask } from "./signals.ts";
 import type { Slot } from "./stdio.ts";
@@ -33,7 +34,11 @@ export function launch(invocation: Invocation, slots: Slot[], call: string): num
   const stdio = slots.map((slot) => slot.kind !== "null");
   const answer = ops.op_spawn({ program, argv, cwd, env, stdio, umask: commandMask.value }, slots.flatMap(sourcesOf), label);
   for (const slot of slots) if ("ours" in slot) slot.theirs.close();
-  if ("Ok" in answer) return answer.Ok;
+  if ("Ok" in answer) {
+    const outputs = slots.slice(1, 3).flatMap((slot) => ("ours" in slot ? [slot.ours] : []));
+    watchCommand(label, cwd, outputs);
+    return answer.Ok;
+  }
   const syscall = `${call} ${program}`;
   const error = "errno" in answer.Err ? errnoError(answer.Err.errno, syscall) : denialError(answer.Err.denied, syscall);
   return Object.assign(error, { path: program, spawnargs: argv.slice(1) });

@@ -1,43 +1,37 @@
 //! Acts on what a worker sends. Nothing in it is believed further than the run's own result.
 
-use std::os::fd::OwnedFd;
-
-use run_code_protocol::fetch::{FetchEvent, FetchRequest};
 use run_code_protocol::worker::{self, FromWorker, Meter, Outcome};
 use run_code_protocol::{Level, MAX_KEPT_OUTPUT_BYTES};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 
 use super::ending::Stop;
-use crate::Runtime;
 use crate::link::Receiver;
-use crate::network::Report;
+use crate::network::Network;
 use crate::output::Transcript;
 use crate::receipt::Receipt;
 use crate::request::{Answer, Event, OutputMode, RunRequest};
 
 pub struct Listener<'run> {
-    runtime: &'run Runtime,
+    network: &'run Network,
     request: &'run RunRequest,
     caller: mpsc::Sender<Event>,
     worker: mpsc::UnboundedSender<worker::Event>,
     receipt: &'run Receipt,
     transcript: &'run mut Transcript,
     kept_bytes: usize,
-    fetches: JoinSet<()>,
 }
 
 impl<'run> Listener<'run> {
     pub fn new(
-        runtime: &'run Runtime,
+        network: &'run Network,
         request: &'run RunRequest,
         caller: mpsc::Sender<Event>,
         worker: mpsc::UnboundedSender<worker::Event>,
         receipt: &'run Receipt,
         transcript: &'run mut Transcript,
     ) -> Self {
-        Self { runtime, request, caller, worker, receipt, transcript, kept_bytes: 0, fetches: JoinSet::new() }
+        Self { network, request, caller, worker, receipt, transcript, kept_bytes: 0 }
     }
 
     /// Fails with no reason of ours when the channel ends, or makes no sense.
@@ -51,8 +45,11 @@ impl<'run> Listener<'run> {
                 FromWorker::Removed(path) => self.receipt.removed(path),
                 FromWorker::Denied(reason) => self.receipt.denied(reason),
                 FromWorker::Call { id, name, args } => self.call(id, name, args).await,
-                FromWorker::Fetch { id, request } => self.fetch(id, request, descriptors.pop().ok_or(None)?),
-                FromWorker::Finished(outcome, meter) => return Ok((outcome, meter)),
+                FromWorker::Fetch { id, request } => self.network.fetch(id, request, descriptors.pop().ok_or(None)?),
+                FromWorker::Finished(outcome, meter) => {
+                    self.network.flush().await;
+                    return Ok((outcome, meter));
+                }
                 FromWorker::Ready(_) => return Err(None),
             }
         }
@@ -87,21 +84,5 @@ impl<'run> Listener<'run> {
             Ok(args) if self.request.functions.contains(&name) => self.tell(Event::Call { name, args, answer }).await,
             _ => answer.send(Err("the client offers no such function")),
         }
-    }
-
-    fn fetch(&mut self, id: u32, request: FetchRequest, bodies: OwnedFd) {
-        while self.fetches.try_join_next().is_some() {}
-        let (network, receipt, worker) = (self.runtime.network.clone(), self.receipt.clone(), self.worker.clone());
-        let report = move |report| match report {
-            Report::Contacted(host) => receipt.contacted(host),
-            Report::Event(event) => {
-                if let FetchEvent::Denied { reason } = &event {
-                    receipt.denied(reason.clone());
-                }
-                // The worker may have finished.
-                let _ = worker.send(worker::Event::Fetch { id, event });
-            }
-        };
-        self.fetches.spawn(async move { network.exchange(request, bodies, report).await });
     }
 }

@@ -2,29 +2,31 @@
 
 mod ending;
 mod listener;
+mod start;
 
 use std::io;
-use std::os::fd::AsFd;
 use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
-use run_code_protocol::worker::{Context, FromWorker, Job, Meter, Outcome, ToWorker};
-use run_code_protocol::{ErrorKind, Limits, MAX_SNIPPET_BYTES, MB, RunError, RunResult, Usage};
-use tokio::sync::mpsc;
+use run_code_protocol::worker::{Meter, Outcome, ToWorker};
+use run_code_protocol::{Limits, MB, RunError, RunResult, Usage};
+use tokio::sync::{mpsc, oneshot};
 
 use crate::commands::Commands;
+use crate::network::Network;
 use crate::output::Transcript;
 use crate::receipt::Receipt;
 use crate::request::{Event, RunRequest};
 use crate::watchdog::Watchdog;
-use crate::{Runtime, link, report};
+use crate::{Runtime, report, temp_files};
 
 use ending::Stop;
 use listener::Listener;
+use start::Started;
 
 struct Run<'a> {
     runtime: &'a Runtime,
-    limits: Limits,
+    request: RunRequest,
     receipt: Receipt,
     transcript: Transcript,
     used: Meter,
@@ -37,17 +39,9 @@ pub async fn run(
     cancel: impl Future<Output = ()>,
 ) -> RunResult {
     let began = Instant::now();
-    let limits = Limits { timeout_ms: request.timeout_ms.unwrap_or(runtime.limits.timeout_ms), ..runtime.limits };
-    let transcript = Transcript::new(runtime.saved_output.clone());
-    let mut run = Run { runtime, limits, receipt: Receipt::default(), transcript, used: Meter::default() };
-    let interrupt = pin!(async {
-        tokio::select! {
-            biased;
-            () = cancel => Stop::Cancelled,
-            () = tokio::time::sleep(Duration::from_millis(limits.timeout_ms)) => Stop::Timeout,
-        }
-    });
-    let outcome = run.execute(request, events, interrupt).await;
+    let transcript = Transcript::new(runtime.project().saved_output().to_owned());
+    let mut run = Run { runtime, request, receipt: Receipt::default(), transcript, used: Meter::default() };
+    let outcome = run.execute(events, cancel).await;
 
     let milliseconds = |time: Duration| time.as_micros() as f64 / 1000.0;
     let usage = Usage {
@@ -59,83 +53,86 @@ pub async fn run(
 }
 
 impl Run<'_> {
-    fn job(&self, request: &mut RunRequest) -> Result<Job, RunError> {
-        if request.code.len() > MAX_SNIPPET_BYTES {
-            let limit = MAX_SNIPPET_BYTES / MB;
-            let message = format!("the snippet is larger than {limit} MB; keep data in a file and read it from there");
-            return Err(RunError::new(ErrorKind::Syntax, message));
-        }
-        let cwd = request.cwd.join(".").canonicalize().map_err(|error| {
-            let message = format!("cannot run in {}: {error}; give an existing directory", request.cwd.display());
-            RunError::new(ErrorKind::Config, message)
-        })?;
-        let cwd = cwd.to_string_lossy().into_owned();
-        let mut env = self.runtime.environment.clone();
-        for (_, value) in env.iter_mut().filter(|(name, _)| name == "PWD") {
-            value.clone_from(&cwd);
-        }
-        let context = Context { cwd, env, args: request.args.clone(), functions: request.functions.clone() };
-        Ok(Job { code: std::mem::take(&mut request.code), policy: (*self.runtime.policy).clone(), context })
-    }
-
     async fn execute(
         &mut self,
-        mut request: RunRequest,
         events: mpsc::Sender<Event>,
-        mut interrupt: Pin<&mut impl Future<Output = Stop>>,
+        cancel: impl Future<Output = ()>,
     ) -> Result<Outcome, RunError> {
-        let Self { runtime, limits, .. } = *self;
-        let job = ToWorker::Run(Box::new(self.job(&mut request)?));
-        let _turn = tokio::select! {
-            biased;
-            stop = &mut interrupt => return Err(stop.into_error(limits)),
-            turn = runtime.turns.acquire() => turn,
+        let runtime = self.runtime;
+        let conditions = start::current_conditions(runtime)?;
+        let timeout_ms = self.request.timeout_ms.unwrap_or(conditions.limits.timeout_ms);
+        let limits = Limits { timeout_ms, ..conditions.limits };
+        let mut interrupt = pin!(async {
+            tokio::select! {
+                biased;
+                () = cancel => Stop::Cancelled,
+                () = tokio::time::sleep(Duration::from_millis(timeout_ms)) => Stop::Timeout,
+            }
+        });
+
+        let files_began = temp_files::now();
+        let starting = async {
+            let (turn, conditions) = match runtime.turns.try_acquire() {
+                Ok(turn) => (Some(turn), conditions),
+                Err(_) => (runtime.turns.acquire().await.ok(), start::current_conditions(runtime)?),
+            };
+            Ok((turn, start::start(runtime, &self.request, conditions).await?))
         };
-        let (mut jail, _in_progress) = runtime.spares.claim().map_err(ending::no_worker)?;
-        let (to_worker, mut from_worker) = link::split(jail.worker).map_err(ending::no_worker)?;
+        let (_turn, started) = tokio::select! {
+            biased;
+            stop = &mut interrupt => Err(stop.into_error(limits)),
+            started = starting => started,
+        }?;
+        let conditions = started.conditions.clone();
+        start::note_conditions(runtime, &conditions, &self.receipt);
+
+        let outcome = self.supervise(started, Limits { timeout_ms, ..conditions.limits }, events, interrupt).await;
+        if let Some(note) =
+            self.receipt.with_effects(|effects| temp_files::note(&conditions.policy, effects, files_began))
+        {
+            self.receipt.note(note);
+        }
+        outcome
+    }
+
+    async fn supervise(
+        &mut self,
+        mut started: Started,
+        limits: Limits,
+        events: mpsc::Sender<Event>,
+        interrupt: Pin<&mut impl Future<Output = Stop>>,
+    ) -> Result<Outcome, RunError> {
+        let policy = &started.conditions.policy;
+        let watchdog = Watchdog::new(&started.lane, started.idle).map_err(ending::no_worker)?;
         let (outbox, mut outgoing) = mpsc::unbounded_channel();
-        let mut commands =
-            Commands::new(jail.init, &runtime.policy, &self.receipt, outbox.clone()).map_err(ending::no_worker)?;
+        let (proxy_opened, proxy) = oneshot::channel();
+        let mut commands = Commands::new(started.init, policy, &self.receipt, outbox.clone(), proxy_opened)
+            .map_err(ending::no_worker)?;
+        let network = Network::new(policy.clone(), self.receipt.clone(), outbox.clone());
+        let listener = Listener::new(&network, &self.request, events, outbox, &self.receipt, &mut self.transcript);
 
-        let greeting = async {
-            to_worker.send(&job, request.stdin.as_ref().map(AsFd::as_fd).as_slice()).await?;
-            match from_worker.receive().await? {
-                (FromWorker::Ready(idle), mut lane) => Ok((idle, lane.pop().ok_or(io::ErrorKind::InvalidData)?)),
-                _ => Err(io::Error::from(io::ErrorKind::InvalidData)),
-            }
-        };
-        let greeted = tokio::select! {
-            biased;
-            stop = &mut interrupt => Err(Some(stop)),
-            greeted = greeting => greeted.map_err(|_| None),
-        };
-        drop(job);
-        let (idle, lane) = match greeted {
-            Ok(greeted) => greeted,
-            Err(stop) => {
-                let status = commands.stop_everything().await;
-                return Err(ending::explain(stop, status, &mut jail.crash_log, limits));
-            }
-        };
-        let watchdog = Watchdog::new(&lane, idle).map_err(ending::no_worker)?;
-
-        let transcript = &mut self.transcript;
-        let listener = Listener::new(runtime, &request, events, outbox, &self.receipt, transcript);
-        let mut listening = pin!(listener.listen(from_worker));
+        let mut listening = pin!(listener.listen(started.from_worker));
         let forwarding = async {
             while let Some(event) = outgoing.recv().await {
-                to_worker.send(&ToWorker::Event(event), &[]).await?;
+                started.to_worker.send(&ToWorker::Event(event), &[]).await?;
             }
             io::Result::Ok(())
         };
+        let proxying = async {
+            let Err(error) = network.serve_proxy(proxy.await.ok()?).await;
+            self.receipt.note(format!("the proxy for commands has failed, and they have no network: {error}"));
+            None::<()>
+        };
         let (stop, heard) = tokio::select! {
             biased;
-            stop = &mut interrupt => (Some(stop), None),
+            stop = interrupt => (Some(stop), None),
             exceeded = watchdog.until_exceeded(limits) => (Some(Stop::Exceeded(exceeded)), None),
             heard = &mut listening => (None, Some(heard)),
             // Either failing means that the worker or the init has gone.
-            _ = commands.serve(lane.into()) => (None, None),
+            _ = commands.serve(started.lane.into(), &network) => (None, None),
             _ = forwarding => (None, None),
+            // The run goes on without it.
+            Some(()) = proxying => (None, None),
         };
 
         if !matches!(heard, Some(Ok(_))) {
@@ -158,7 +155,7 @@ impl Run<'_> {
             }
             (stop, heard) => {
                 let status = commands.stop_everything().await;
-                Err(ending::explain(stop.or(heard.err().flatten()), status, &mut jail.crash_log, limits))
+                Err(ending::explain(stop.or(heard.err().flatten()), status, &mut started.crash_log, limits))
             }
         };
         self.used = watchdog.used();

@@ -3,9 +3,10 @@
 mod codec;
 
 use deno_core::{OpState, op2, v8};
-use memchr::memmem;
 
 use crate::snippet::SnippetText;
+use memchr::memmem;
+
 
 /// Mirrors `Encoding` in `shims/node/buffer/encodings.ts`.
 const UTF8: u32 = 0;
@@ -175,13 +176,6 @@ fn op_forbid_transfer(scope: &mut v8::PinScope<'_, '_>, state: &OpState, buffer:
     state.has::<SnippetText>()
 }
 
-/// The snippet as written, from which `node:assert` quotes a failed call.
-#[op2]
-#[string]
-fn op_snippet_text(state: &OpState) -> String {
-    state.try_borrow::<SnippetText>().map(|text| text.0.clone()).unwrap_or_default()
-}
-
 deno_core::extension!(
     encoding,
     ops = [
@@ -196,6 +190,5 @@ deno_core::extension!(
         op_bytes_are_ascii,
         op_alignment_gap,
         op_forbid_transfer,
-        op_snippet_text,
     ]
 );

@@ -11,6 +11,8 @@ pub mod pipe;
 pub mod poll;
 mod process;
 mod run;
+mod walls;
+mod socket;
 
 pub fn extensions() -> Vec<deno_core::Extension> {
     vec![
@@ -25,5 +27,7 @@ pub fn extensions() -> Vec<deno_core::Extension> {
         poll::poll::init(),
         process::process::init(),
         run::run::init(),
+        walls::walls::init(),
+        socket::socket::init(),
     ]
 }

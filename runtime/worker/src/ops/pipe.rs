@@ -9,6 +9,7 @@ use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType};
 use rustix::pipe::{PipeFlags, pipe_with};
 
 use super::poll::Poller;
+use super::walls::{CommandOutputs, look_for_complaints};
 
 /// The shims know a pipe by a number that is never used twice, so they cannot name another descriptor.
 #[derive(Default)]
@@ -68,7 +69,8 @@ fn op_pipe_stdin(state: &mut OpState) -> f64 {
 
 #[op2(fast)]
 fn op_pipe_read(state: &mut OpState, id: u32, #[buffer] into: &mut [u8]) -> f64 {
-    count_or_errno(state.borrow::<Pipes>().get(id).and_then(|pipe| rustix::io::read(pipe, into)))
+    let read = state.borrow::<Pipes>().get(id).and_then(|pipe| rustix::io::read(pipe, &mut *into));
+    count_or_errno(read.inspect(|count| look_for_complaints(state, id, &into[..*count])))
 }
 
 #[op2(fast)]
@@ -92,6 +94,7 @@ fn op_pipe_shutdown(state: &mut OpState, id: u32) {
 fn op_pipe_close(state: &mut OpState, id: u32) {
     if let Some(pipe) = state.borrow_mut::<Pipes>().take(id) {
         state.borrow::<Poller>().forget(pipe.as_fd());
+        state.borrow_mut::<CommandOutputs>().forget(id);
     }
 }
 

@@ -47,6 +47,23 @@ fn op_next_event(state: &mut OpState) -> Option<Event> {
     link(state).next_event()
 }
 
+/// The snippet as written, from which `node:assert` quotes a failed call.
+#[op2]
+#[string]
+fn op_snippet_text(state: &OpState) -> String {
+    state.try_borrow::<SnippetText>().map(|text| text.0.clone()).unwrap_or_default()
+}
+
+#[op2(nofast)]
+fn op_track_wasm_memory(scope: &mut v8::PinScope<'_, '_>, wasm_memory: v8::Local<v8::Object>) -> u32 {
+    memory::track_wasm_memory(v8::Weak::new(scope, wasm_memory)) as u32
+}
+
+#[op2(fast)]
+fn op_wasm_memory_grew(id: u32, bytes: f64) {
+    memory::wasm_memory_grew(id as usize, bytes as usize);
+}
+
 #[op2(nofast)]
 fn op_check_memory(scope: &mut v8::PinScope<'_, '_>) {
     memory::check(scope);
@@ -69,9 +86,23 @@ fn op_finish(state: &mut OpState, #[serde] mut outcome: Outcome) {
         });
     }
     if let Outcome::Failed(failure) = &mut outcome {
+        memory::check_failure(&failure.message);
         state.borrow::<SnippetText>().add_excerpt(failure);
     }
     link(state).finish(outcome)
 }
 
-deno_core::extension!(run, ops = [op_output, op_note, op_call, op_next_event, op_check_memory, op_finish]);
+deno_core::extension!(
+    run,
+    ops = [
+        op_output,
+        op_note,
+        op_call,
+        op_next_event,
+        op_snippet_text,
+        op_track_wasm_memory,
+        op_wasm_memory_grew,
+        op_check_memory,
+        op_finish
+    ]
+);

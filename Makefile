@@ -1,0 +1,45 @@
+BINARY := target/release/pi-run-code
+# Everything uses the release profile and the whole workspace, so dependencies are compiled once.
+CARGO_FLAGS := --release --workspace --locked
+NPM_BIN := shims/node_modules/.bin
+
+.PHONY: build run test lint corpus bench node-suite prepare
+
+build: prepare
+	cargo build $(CARGO_FLAGS)
+
+run: build
+	$(BINARY) run examples/repo-report.ts
+
+test: build
+	cargo test $(CARGO_FLAGS)
+	tools/run-corpus $(BINARY)
+	@# The walls differ for root, so root tries them a second time as an ordinary user.
+	@if [ "$$(id -u)" = 0 ]; then \
+		cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/as-nobody"' --test cli walls::; \
+	else \
+		echo "NOT TESTED: the walls as root. Run make test as root for that." >&2; \
+	fi
+
+lint: prepare
+	cargo fmt --all --check
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	$(NPM_BIN)/biome ci --error-on-warnings
+	$(NPM_BIN)/tsc --project shims
+
+corpus: build
+	tools/run-corpus $(BINARY)
+
+bench: build
+	bench/run $(BINARY)
+
+node-suite: build
+	@test -n "$(CHECKOUT)" || { echo "usage: make node-suite CHECKOUT=<a checkout of Node's tests>" >&2; exit 2; }
+	tools/node-suite $(BINARY) $(CHECKOUT)
+
+prepare: shims/node_modules/.package-lock.json
+	@tools/v8/provide
+
+shims/node_modules/.package-lock.json: shims/package-lock.json
+	@command -v npm >/dev/null || { echo "npm is missing: install Node.js 20.19 or later" >&2; exit 1; }
+	cd shims && npm ci

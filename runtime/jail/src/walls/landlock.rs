@@ -1,0 +1,130 @@
+//! The policy as a Landlock ruleset. Landlock can only grant whole trees, so a readable tree that
+//! holds something hidden is granted entry by entry. That also shuts out what appears in it later.
+
+use std::io;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, Ruleset,
+    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
+};
+use run_code_policy::{Access, FileRule, Kind, Policy, Right, Source};
+use run_code_protocol::jail::landlock_abi;
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
+
+use super::Step;
+
+/// Pinned, so that a newer kernel or crate cannot change the jail.
+const NEWEST_ABI: u32 = landlock_abi::UNIX_SOCKETS;
+const SHARED_DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+
+pub struct Plan {
+    pub abi: u32,
+    pub has_namespaces: bool,
+    /// Whether the host's Unix sockets are out of reach.
+    pub hides_sockets: bool,
+    /// The one TCP port that may be connected to, if that is restricted here.
+    pub only_port: Option<u16>,
+}
+
+pub fn abi() -> u32 {
+    const ASK_FOR_VERSION: u32 = 1;
+    // SAFETY: with this flag the call reads no memory.
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_FOR_VERSION) };
+    u32::try_from(version).unwrap_or(0).min(NEWEST_ABI)
+}
+
+struct Grants<'a> {
+    ruleset: RulesetCreated,
+    policy: &'a Policy,
+    abi: ABI,
+    handled: BitFlags<AccessFs>,
+}
+
+pub fn restrict(policy: &Policy, plan: Plan) -> io::Result<()> {
+    let abi = ABI::from(plan.abi as i32);
+    let mut handled = AccessFs::from_all(abi);
+    handled.set(AccessFs::ResolveUnix, plan.hides_sockets && plan.abi >= landlock_abi::UNIX_SOCKETS);
+    let create = || {
+        let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(handled)?;
+        if plan.abi >= landlock_abi::SCOPES && plan.hides_sockets {
+            ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
+        }
+        match plan.only_port {
+            None => ruleset.create(),
+            Some(port) => {
+                let ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?.create()?;
+                ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))
+            }
+        }
+    };
+    let mut grants = Grants { ruleset: create().step("create a Landlock ruleset")?, policy, abi, handled };
+
+    // The init finds its processes there, and V8 its own memory. Landlock keeps other processes' secrets.
+    grants.add(Path::new("/proc"), AccessFs::from_read(abi))?;
+    for rule in &policy.files {
+        match rule.source {
+            Source::Processes => {}
+            Source::Devices => grants.add_devices(plan.has_namespaces)?,
+            Source::Host | Source::Replaced(_) => grants.add_rule(rule)?,
+        }
+    }
+    match grants.ruleset.restrict_self().step("apply Landlock")?.ruleset {
+        RulesetStatus::FullyEnforced => Ok(()),
+        _ => Err(io::Error::other("the kernel did not enforce all of the Landlock ruleset")),
+    }
+}
+
+impl Grants<'_> {
+    fn add_rule(&mut self, rule: &FileRule) -> io::Result<()> {
+        match (rule.right, rule.found.map(|found| found.kind)) {
+            (Right::Hidden, _) | (_, None | Some(Kind::Link)) => Ok(()),
+            (Right::Read, _) => self.add_readable(&rule.path),
+            // A socket can be reached only through a grant that names it.
+            (Right::Write, Some(Kind::File)) => self.add(&rule.path, self.handled),
+            (Right::Write, _) => self.add(&rule.path, self.handled & !AccessFs::ResolveUnix),
+        }
+    }
+
+    fn add_readable(&mut self, path: &Path) -> io::Result<()> {
+        let conceals = |rule: &FileRule| rule.right == Right::Hidden || rule.source != Source::Host;
+        if !self.policy.files.iter().any(|rule| conceals(rule) && rule.path != path && rule.path.starts_with(path)) {
+            return self.add(path, AccessFs::from_read(self.abi));
+        }
+        self.add(path, AccessFs::ReadDir.into())?;
+        // In a directory that cannot be listed, only what has a rule of its own is granted.
+        for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
+            let entry = entry.path();
+            let has_own_rule = self.policy.files.iter().any(|rule| rule.path == entry);
+            if !has_own_rule && self.policy.check_file(Access::Read, &entry).is_ok() {
+                self.add_readable(&entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_devices(&mut self, are_our_own: bool) -> io::Result<()> {
+        let to_use =
+            AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
+        let devices: &[&str] = if are_our_own { &["/dev"] } else { &SHARED_DEVICES };
+        devices.iter().try_for_each(|device| self.add(Path::new(device), to_use))?;
+        // POSIX semaphores, such as those of Python's multiprocessing.
+        self.add(Path::new("/dev/shm"), self.handled & !AccessFs::ResolveUnix)
+    }
+
+    /// What has gone, or is a symlink, gets no grant.
+    fn add(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> io::Result<()> {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let Ok(handle) = rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) else {
+            return Ok(());
+        };
+        let is_directory = FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode).is_dir();
+        let rights = rights & self.handled & if is_directory { BitFlags::all() } else { AccessFs::from_file(self.abi) };
+        if !rights.is_empty() {
+            (&mut self.ruleset)
+                .add_rule(PathBeneath::new(handle, rights))
+                .step(format_args!("grant {}", path.display()))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! The kernel's copy of the policy. `docs/security.md` says what each wall holds.
+
+mod landlock;
+mod mounts;
+mod namespaces;
+mod privileges;
+mod seccomp;
+
+use std::fmt::Display;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+
+use run_code_policy::{Policy, Profile, Reach};
+use run_code_protocol::jail::{KernelSupport, landlock_abi};
+
+pub use namespaces::Namespaces;
+
+/// The proxy's port in a network namespace: above those that the kernel hands out.
+const PROXY_PORT: u16 = 61311;
+
+/// Names the step in an error, since an errno alone explains nothing here.
+trait Step<T> {
+    fn step(self, what: impl Display) -> io::Result<T>;
+}
+
+impl<T, E: Display> Step<T> for Result<T, E> {
+    fn step(self, what: impl Display) -> io::Result<T> {
+        self.map_err(|error| io::Error::other(format!("cannot {what}: {error}")))
+    }
+}
+
+/// # Safety
+///
+/// The caller must have no other thread.
+pub unsafe fn detect_support() -> KernelSupport {
+    // SAFETY: the caller vouches for the threads.
+    let namespaces = unsafe { namespaces::try_out() };
+    KernelSupport {
+        process_limit: namespaces.is_ok() && namespaces::can_limit_processes(),
+        namespaces,
+        landlock_abi: landlock::abi(),
+        seccomp: seccomp::is_available(),
+    }
+}
+
+/// The walls of one jail: all that the policy needs and the kernel has. Any failure to raise one is fatal.
+#[derive(Clone, Copy)]
+pub struct Walls<'a> {
+    pub policy: &'a Policy,
+    pub support: &'a KernelSupport,
+}
+
+impl Walls<'_> {
+    /// Those that the init must be created in.
+    pub fn namespaces(self) -> Option<Namespaces> {
+        let own_network = self.policy.network.reach() != Reach::Open;
+        (self.policy.needs_jail() && self.support.namespaces.is_ok()).then(|| Namespaces::new(own_network))
+    }
+
+    /// Confines the init and all that it will start. Gives the socket on which commands expect the proxy.
+    pub fn raise(self, namespaces: Option<Namespaces>) -> io::Result<Option<TcpListener>> {
+        let Self { policy, support } = self;
+        if !policy.needs_jail() {
+            return Ok(None);
+        }
+        if let Some(namespaces) = namespaces {
+            namespaces.settle_in()?;
+            mounts::build(&policy.files)?;
+        }
+        let has_namespaces = namespaces.is_some();
+        let reach = policy.network.reach();
+        // Without a network of its own, only Landlock can hold a command to the proxy.
+        let can_filter = has_namespaces || support.landlock_abi >= landlock_abi::TCP;
+        let port = if has_namespaces { PROXY_PORT } else { 0 };
+        let proxy = (reach == Reach::Filtered && policy.commands && can_filter)
+            .then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).step("listen for the proxy"))
+            .transpose()?;
+        let proxy_port = proxy.as_ref().map(|listener| listener.local_addr().map(|at| at.port())).transpose()?;
+
+        privileges::drop_all()?;
+        let hides_sockets = policy.profile != Profile::Host;
+        if support.landlock_abi > 0 {
+            let only_port = proxy_port.filter(|_| !has_namespaces);
+            landlock::restrict(
+                policy,
+                landlock::Plan { abi: support.landlock_abi, has_namespaces, hides_sockets, only_port },
+            )?;
+        }
+        if support.seccomp {
+            let internet = match (has_namespaces || reach == Reach::Open, &proxy) {
+                (true, _) => seccomp::Internet::Any,
+                (false, Some(_)) => seccomp::Internet::TcpOnly,
+                (false, None) => seccomp::Internet::None,
+            };
+            let unix = !hides_sockets || support.landlock_abi >= landlock_abi::UNIX_SOCKETS;
+            seccomp::restrict_commands(seccomp::Sockets { internet, unix })?;
+        }
+        Ok(proxy)
+    }
+
+    /// Further confines the worker, under every profile. It must have no thread yet.
+    pub fn raise_for_worker(self) -> io::Result<()> {
+        if self.support.seccomp { seccomp::restrict_worker() } else { Ok(()) }
+    }
+}

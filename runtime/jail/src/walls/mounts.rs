@@ -1,0 +1,240 @@
+//! Builds the jail's view of the files: one mount for each rule, parents first.
+//!
+//! Another run may be renaming things meanwhile, so no step follows a symlink, and each source
+//! must still be the file that the policy looked at.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use run_code_policy::{FileRule, Kind, Right, Source};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
+
+use super::Step;
+
+/// A tmpfs covers this, in the jail's namespace only, while the new root is put together in it.
+const STAGE: &str = "/tmp";
+const NEW_ROOT: &str = "/tmp/root";
+/// An empty directory that can be passed through but not listed, and a file that cannot be read.
+const BLANK_DIRECTORY: &str = "/tmp/blank-directory";
+const BLANK_FILE: &str = "/tmp/blank-file";
+const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
+
+const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY;
+const NO_DEVICES: u64 = libc::MOUNT_ATTR_NODEV;
+const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+
+/// A mounted directory in which the mount points of deeper rules are not there by themselves.
+struct Cover<'rule> {
+    path: &'rule Path,
+    /// Writable, unlike the mount.
+    directory: Option<OwnedFd>,
+}
+
+pub fn build(rules: &[FileRule]) -> io::Result<()> {
+    let is_mounted =
+        |rule: &&FileRule| rule.found.is_some() && matches!(rule.source, Source::Host | Source::Replaced(_));
+    let mounted = Vec::from_iter(rules.iter().filter(is_mounted));
+    detach_from_host()?;
+    // Before the stage hides the host's /tmp, where some of them may be.
+    let sources = mounted.iter().map(|rule| clone_source(rule).step(format_args!("open {}", rule.path.display())));
+    let sources = sources.collect::<io::Result<Vec<_>>>()?;
+    set_stage()?;
+
+    let mut covers: Vec<Cover<'_>> = Vec::new();
+    let mut devices_due = rules.iter().any(|rule| rule.source == Source::Devices);
+    for (index, (rule, source)) in mounted.iter().zip(sources).enumerate() {
+        let is_parent =
+            index == 0 || mounted.iter().any(|other| other.path != rule.path && other.path.starts_with(&rule.path));
+        mount_rule(rule, source, is_parent.then_some(index), &mut covers)
+            .step(format_args!("mount {}", rule.path.display()))?;
+        // Straight after the root, so that a granted device lands on ours.
+        if index == 0 {
+            make_mount_point(&covers, Path::new("/proc"), true)?;
+            mount_processes().step("mount /proc")?;
+        }
+        if std::mem::take(&mut devices_due) {
+            make_mount_point(&covers, Path::new("/dev"), true)?;
+            covers.push(Cover { path: Path::new("/dev"), directory: Some(mount_devices().step("mount /dev")?) });
+        }
+    }
+    enter_new_root()
+}
+
+/// The steps of `build` that a container or a security module may refuse.
+pub fn try_out() -> io::Result<()> {
+    detach_from_host()?;
+    set_stage()?;
+    fs::create_dir(in_new_root("/proc"))?;
+    mount_processes().step("mount /proc")?;
+    clone_tree(&open_exactly(Path::new(BLANK_FILE))?, READ_ONLY).step("make a read-only mount").map(drop)
+}
+
+fn detach_from_host() -> io::Result<()> {
+    rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .step("make mounts private")
+}
+
+fn set_stage() -> io::Result<()> {
+    rustix::mount::mount("tmpfs", STAGE, "tmpfs", INERT, c"mode=700").step("mount a tmpfs")?;
+    fs::create_dir(NEW_ROOT)?;
+    DirBuilder::new().mode(0o111).create(BLANK_DIRECTORY)?;
+    File::create(BLANK_FILE)?.set_permissions(Permissions::from_mode(0o000))
+}
+
+fn in_new_root(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(NEW_ROOT).join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
+}
+
+/// A symlink at the end is opened itself. One on the way is an error.
+fn open_exactly(path: &Path) -> io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
+}
+
+/// A copy of the mounts at and beneath `source`, attached nowhere yet.
+fn clone_tree(source: &OwnedFd, restrictions: u64) -> io::Result<OwnedFd> {
+    let whole_tree = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::AT_EMPTY_PATH;
+    let tree = rustix::mount::open_tree(source, "", whole_tree | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
+    let attr_set = restrictions | libc::MOUNT_ATTR_NOSUID;
+    let attributes = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let flags = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
+    // SAFETY: the call reads the empty string and the structure, whose size it is told.
+    let status = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            tree.as_raw_fd(),
+            c"".as_ptr(),
+            flags,
+            &attributes,
+            size_of_val(&attributes),
+        )
+    };
+    if status == 0 { Ok(tree) } else { Err(io::Error::last_os_error()) }
+}
+
+fn attach(tree: &OwnedFd, path: &Path) -> io::Result<()> {
+    let both_by_handle = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(rustix::mount::move_mount(tree, "", open_exactly(path)?, "", both_by_handle)?)
+}
+
+/// None for a hidden rule.
+fn clone_source(rule: &FileRule) -> io::Result<Option<OwnedFd>> {
+    let source = open_exactly(match &rule.source {
+        Source::Replaced(host_path) => host_path,
+        _ => &rule.path,
+    })?;
+    let stat = rustix::fs::fstat(&source)?;
+    if rule.found.is_none_or(|found| (found.device, found.inode) != (stat.st_dev, stat.st_ino)) {
+        return Err(io::Error::other("it was replaced while the jail was being built"));
+    }
+    // Root owns the nodes of the host's disks, wherever a copy lies, and needs no capability to open them.
+    let grants_devices = rule.path.starts_with("/dev") || (rule.right == Right::Write && rule.path == Path::new("/"));
+    let devices = if grants_devices { 0 } else { NO_DEVICES };
+    match rule.right {
+        Right::Hidden => Ok(None),
+        Right::Read => clone_tree(&source, devices | READ_ONLY).map(Some),
+        Right::Write => clone_tree(&source, devices).map(Some),
+    }
+}
+
+/// `parent_id` is set if other rules lie beneath this one.
+fn mount_rule<'rule>(
+    rule: &'rule FileRule,
+    source: Option<OwnedFd>,
+    parent_id: Option<usize>,
+    covers: &mut Vec<Cover<'rule>>,
+) -> io::Result<()> {
+    let is_directory = rule.found.is_some_and(|found| found.kind == Kind::Directory);
+    let (tree, directory) = match (source, parent_id) {
+        (Some(tree), _) if is_directory && rule.source != Source::Host => (tree.try_clone()?, Some(tree)),
+        (Some(tree), _) => (tree, None),
+        (None, Some(id)) if is_directory => {
+            let mask = Path::new(STAGE).join(id.to_string());
+            fs::create_dir(&mask)?;
+            let mask = open_exactly(&mask)?;
+            (clone_tree(&mask, READ_ONLY)?, Some(mask))
+        }
+        (None, _) => {
+            let blank = if is_directory { BLANK_DIRECTORY } else { BLANK_FILE };
+            (clone_tree(&open_exactly(Path::new(blank))?, READ_ONLY)?, None)
+        }
+    };
+    make_mount_point(covers, &rule.path, is_directory)?;
+    attach(&tree, &in_new_root(&rule.path))?;
+    covers.push(Cover { path: &rule.path, directory });
+    Ok(())
+}
+
+/// Only ever in a mask or in the private temp directory, so no placeholder appears among the user's files.
+fn make_mount_point(covers: &[Cover<'_>], path: &Path, is_directory: bool) -> io::Result<()> {
+    let nearest = covers.iter().rev().find_map(|cover| Some((cover, path.strip_prefix(cover.path).ok()?)));
+    let Some((Cover { directory: Some(directory), .. }, beneath)) = nearest else { return Ok(()) };
+    let mut parent = directory.try_clone()?;
+    let mut names = beneath.iter().peekable();
+    while let Some(name) = names.next() {
+        if names.peek().is_none() && !is_directory {
+            return match rustix::fs::mknodat(&parent, name, rustix::fs::FileType::RegularFile, Mode::RUSR, 0) {
+                Ok(()) | Err(Errno::EXIST) => Ok(()),
+                Err(errno) => Err(errno.into()),
+            };
+        }
+        // An earlier run may have left something else under this name. Neither call harms a directory.
+        let _ = rustix::fs::unlinkat(&parent, name, AtFlags::empty());
+        let _ = rustix::fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755));
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        parent = rustix::fs::openat(&parent, name, flags, Mode::empty())?;
+    }
+    Ok(())
+}
+
+/// Read-only, because root needs no capability to write to much of `/proc/sys`.
+fn mount_processes() -> io::Result<()> {
+    let flags = INERT | MountFlags::NOEXEC | MountFlags::RDONLY;
+    Ok(rustix::mount::mount("proc", in_new_root("/proc"), "proc", flags, None)?)
+}
+
+/// Gives the directory behind the new `/dev`.
+fn mount_devices() -> io::Result<OwnedFd> {
+    let staged = Path::new(STAGE).join("dev");
+    fs::create_dir(&staged)?;
+    for (name, target) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
+        symlink(format!("/proc/self/fd{target}"), staged.join(name))?;
+    }
+    symlink("pts/ptmx", staged.join("ptmx"))?;
+    let directory = open_exactly(&staged)?;
+    let devices = in_new_root("/dev");
+    attach(&clone_tree(&directory, READ_ONLY)?, &devices)?;
+    for name in DEVICES {
+        File::create(staged.join(name))?;
+        // A device can still be written on a read-only mount, but its mode cannot be changed.
+        attach(&clone_tree(&open_exactly(&Path::new("/dev").join(name))?, READ_ONLY)?, &devices.join(name))?;
+    }
+    fs::create_dir(staged.join("shm"))?;
+    rustix::mount::mount("tmpfs", devices.join("shm"), "tmpfs", INERT, c"mode=1777,size=1g")?;
+    fs::create_dir(staged.join("pts"))?;
+    rustix::mount::mount(
+        "devpts",
+        devices.join("pts"),
+        "devpts",
+        MountFlags::NOSUID,
+        c"newinstance,ptmxmode=666,max=64",
+    )?;
+    Ok(directory)
+}
+
+fn enter_new_root() -> io::Result<()> {
+    rustix::process::chdir(NEW_ROOT).step("enter the new root")?;
+    // This stacks the old root on the new one, from where it can be detached.
+    rustix::process::pivot_root(".", ".").step("change the root")?;
+    rustix::mount::unmount(".", UnmountFlags::DETACH).step("detach the old root")?;
+    rustix::process::chdir("/").step("enter the new root")?;
+    // Ours were opened on the host's mount, through which their mode could be changed.
+    let Ok(null) = File::options().read(true).write(true).open("/dev/null") else { return Ok(()) };
+    rustix::stdio::dup2_stdin(&null)?;
+    Ok(rustix::stdio::dup2_stdout(&null)?)
+}

@@ -1,0 +1,97 @@
+//! What a run would get right now: the config as it stands, over the files as they stand.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use run_code_policy::{ConfigError, Flags, Machine, Policy, Project, Settings};
+use run_code_protocol::Limits;
+use run_code_protocol::jail::KernelSupport;
+use run_code_protocol::worker::Preparation;
+use rustix::process::Pid;
+
+use crate::gaps::{self, Gap};
+
+/// ICU reads these as V8 starts.
+const LOCALE_VARIABLES: [&str; 4] = ["TZ", "LANG", "LC_ALL", "LC_MESSAGES"];
+
+/// All that is fixed when a jail starts. A spare serves a run only if theirs are equal.
+#[derive(Clone, PartialEq)]
+pub struct Blueprint {
+    pub policy: Arc<Policy>,
+    pub preparation: Preparation,
+}
+
+pub struct Conditions {
+    pub settings: Settings,
+    pub policy: Arc<Policy>,
+    pub limits: Limits,
+    pub blueprint: Blueprint,
+    pub gaps: Vec<Gap>,
+}
+
+/// What is fixed at start-up, and the conditions that last followed from it.
+pub struct Ground {
+    pub project: Project,
+    pub flags: Flags,
+    pub machine: Machine,
+    pub kernel: KernelSupport,
+    latest: Mutex<Option<Arc<Conditions>>>,
+}
+
+pub fn this_environment() -> Vec<(String, String)> {
+    let text = |raw: std::ffi::OsString| raw.to_string_lossy().into_owned();
+    std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+}
+
+/// The binary, and the directories that it loads libraries from.
+fn own_files(fork_server: Pid) -> Vec<PathBuf> {
+    let process = Path::new("/proc").join(fork_server.as_raw_pid().to_string());
+    let binary = std::fs::read_link(process.join("exe")).ok();
+    let maps = std::fs::read_to_string(process.join("maps")).unwrap_or_default();
+    let mapped = maps.lines().filter_map(|line| line.find('/').map(|at| Path::new(&line[at..])));
+    let libraries = mapped.filter(|path| Some(*path) != binary.as_deref() && path.to_string_lossy().contains(".so"));
+    let directories = BTreeSet::from_iter(libraries.filter_map(Path::parent).map(Path::to_owned));
+    binary.into_iter().chain(directories).collect()
+}
+
+/// The worker may be unable to read `/etc/localtime`.
+fn system_time_zone() -> Option<String> {
+    let target = std::fs::read_link("/etc/localtime").ok()?;
+    Some(target.to_str()?.split_once("zoneinfo/")?.1.to_owned())
+}
+
+impl Ground {
+    pub fn new(flags: Flags, kernel: KernelSupport, fork_server: Pid) -> Result<Self, ConfigError> {
+        let machine = Machine {
+            env: this_environment(),
+            namespaces: kernel.namespaces.is_ok(),
+            own_files: own_files(fork_server),
+        };
+        Ok(Self { project: Project::find(&flags, &machine)?, flags, machine, kernel, latest: Mutex::default() })
+    }
+
+    pub fn conditions(&self) -> Result<Arc<Conditions>, ConfigError> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(conditions) = latest.as_ref().filter(|conditions| conditions.settings.is_current()) {
+            return Ok(conditions.clone());
+        }
+        let settings = Settings::load(&self.project, &self.flags, &self.machine)?;
+        let policy = Arc::new(settings.policy.clone());
+        let limits = Limits {
+            memory_mb: settings.limits.memory_mb.unwrap_or(Limits::DEFAULT.memory_mb),
+            cpu_ms: settings.limits.cpu_ms.unwrap_or(Limits::DEFAULT.cpu_ms),
+            timeout_ms: settings.limits.timeout_ms.unwrap_or(Limits::DEFAULT.timeout_ms),
+        };
+        let preparation = Preparation { memory_bytes: limits.memory_bytes(), locale: self.locale() };
+        let blueprint = Blueprint { policy: policy.clone(), preparation };
+        let gaps = gaps::find(&policy, &self.kernel);
+        Ok(latest.insert(Arc::new(Conditions { settings, policy, limits, blueprint, gaps })).clone())
+    }
+
+    /// Later entries win.
+    fn locale(&self) -> Vec<(String, String)> {
+        let variables = self.machine.env.iter().filter(|(name, _)| LOCALE_VARIABLES.contains(&name.as_str()));
+        system_time_zone().map(|zone| ("TZ".to_owned(), zone)).into_iter().chain(variables.cloned()).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! Gets a job into a worker.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, PoisonError};
+
+use run_code_protocol::worker::{Context, FromWorker, Job, Meter, ToWorker};
+use run_code_protocol::{ErrorKind, MAX_SNIPPET_BYTES, MB, RunError};
+
+use super::ending::no_worker;
+use crate::Runtime;
+use crate::conditions::Conditions;
+use crate::gaps::Gap;
+use crate::jail::CrashLog;
+use crate::link::{self, Receiver, Sender};
+use crate::receipt::Receipt;
+use crate::request::RunRequest;
+use crate::spares::RunInProgress;
+
+/// A jail fails to start if a file that it mounts is replaced meanwhile, as another run may do.
+const ATTEMPTS: usize = 4;
+
+/// A worker that has its job.
+pub struct Started {
+    pub conditions: Arc<Conditions>,
+    pub init: UnixStream,
+    pub to_worker: Sender,
+    pub from_worker: Receiver,
+    pub lane: OwnedFd,
+    pub idle: Meter,
+    pub crash_log: CrashLog,
+    pub _in_progress: RunInProgress,
+}
+
+pub fn current_conditions(runtime: &Runtime) -> Result<Arc<Conditions>, RunError> {
+    let conditions =
+        runtime.ground.conditions().map_err(|error| RunError::new(ErrorKind::Config, error.to_string()))?;
+    if conditions.settings.require_jail && !conditions.gaps.is_empty() {
+        let gaps = Vec::from_iter(conditions.gaps.iter().map(Gap::to_string)).join(" ");
+        return Err(RunError::new(ErrorKind::Config, format!("\"requireJail\" is set, and a wall is missing. {gaps}")));
+    }
+    Ok(conditions)
+}
+
+/// What was ignored in the config, and, once, what the kernel does not enforce.
+pub fn note_conditions(runtime: &Runtime, conditions: &Conditions, receipt: &Receipt) {
+    let mut told = runtime.gaps_told.lock().unwrap_or_else(PoisonError::into_inner);
+    for gap in &conditions.gaps {
+        if !told.contains(gap) {
+            receipt.note(format!("not every wall is up. {gap}"));
+            told.push(gap.clone());
+        }
+    }
+    conditions.settings.notes.iter().for_each(|note| receipt.note(note.clone()));
+}
+
+pub async fn start(
+    runtime: &Runtime,
+    request: &RunRequest,
+    mut conditions: Arc<Conditions>,
+) -> Result<Started, RunError> {
+    let mut last_words = String::new();
+    for _ in 0..ATTEMPTS {
+        let job = ToWorker::Run(Box::new(job(runtime, request, &conditions)?));
+        let (jail, _in_progress) = runtime.spares.claim(&conditions.blueprint).map_err(no_worker)?;
+        let (init, mut crash_log) = (jail.init, jail.crash_log);
+        let (to_worker, mut from_worker) = link::split(jail.worker).map_err(no_worker)?;
+        // A worker says that it is ready before it looks at its job, so until then no code has run.
+        let sent = to_worker.send(&job, request.stdin.as_ref().map(AsFd::as_fd).as_slice()).await;
+        if sent.is_ok()
+            && let Ok((FromWorker::Ready(idle), mut descriptors)) = from_worker.receive().await
+            && let Some(lane) = descriptors.pop()
+        {
+            return Ok(Started { conditions, init, to_worker, from_worker, lane, idle, crash_log, _in_progress });
+        }
+        last_words = crash_log.read_when_closed(init).await;
+        conditions = current_conditions(runtime)?;
+    }
+    Err(no_worker(io::Error::other(format!("{last_words}; `pi-run-code doctor` checks this machine"))))
+}
+
+fn job(runtime: &Runtime, request: &RunRequest, Conditions { settings, .. }: &Conditions) -> Result<Job, RunError> {
+    if request.code.len() > MAX_SNIPPET_BYTES {
+        let limit = MAX_SNIPPET_BYTES / MB;
+        let message = format!("the snippet is larger than {limit} MB; keep data in a file and read it from there");
+        return Err(RunError::new(ErrorKind::Syntax, message));
+    }
+    let cwd = runtime.project().cwd().join(&request.cwd);
+    let cwd = cwd.join(".").canonicalize().map_err(|error| {
+        RunError::new(
+            ErrorKind::Config,
+            format!("cannot run in {}: {error}; give an existing directory", cwd.display()),
+        )
+    })?;
+    let cwd = cwd.to_string_lossy().into_owned();
+    let mut env = settings.environment.clone();
+    for (_, value) in env.iter_mut().filter(|(name, _)| name == "PWD") {
+        value.clone_from(&cwd);
+    }
+    let (args, functions) = (request.args.clone(), request.functions.clone());
+    let context = Context { cwd, env, withheld: settings.withheld.clone(), args, functions };
+    Ok(Job { code: request.code.clone(), policy: settings.policy.clone(), context })
+}

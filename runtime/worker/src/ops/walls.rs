@@ -1,0 +1,179 @@
+//! Notes that explain what a run ran into. The kernel refuses a command without telling us, so
+//! the command's own complaint is all there is to go by.
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use deno_core::{OpState, op2};
+use memchr::memmem::Finder;
+use run_code_files::FileSystem;
+use run_code_policy::{Access, Policy, Reach, variable_note};
+use run_code_protocol::worker::FromWorker;
+
+use crate::cwd::Cwd;
+use crate::link::Link;
+
+/// Complaints come in small writes. Larger chunks are data, and are not worth searching.
+const MAX_CHUNK_BYTES: usize = 16 * 1024;
+/// The search is charged to the snippet, so a flood of complaints must not go on costing.
+const MAX_COMPLAINTS: usize = 200;
+
+#[derive(Clone, Copy)]
+enum Wall {
+    Files(&'static [Access]),
+    Network,
+}
+
+/// Without their first letters, since Node and Go write those in lower case.
+const COMPLAINTS: [(&str, Wall); 10] = [
+    ("ead-only file system", Wall::Files(&[Access::Write])),
+    ("esource busy", Wall::Files(&[Access::Write, Access::Remove])),
+    ("ermission denied", Wall::Files(&[Access::Read, Access::Write])),
+    ("peration not permitted", Wall::Files(&[Access::Write])),
+    ("o such file or directory", Wall::Files(&[Access::Read])),
+    ("etwork is unreachable", Wall::Network),
+    ("ould not resolve host", Wall::Network),
+    ("failure in name resolution", Wall::Network),
+    ("n't connect to server", Wall::Network),
+    ("EAI_AGAIN", Wall::Network),
+];
+
+static FINDERS: LazyLock<[(Finder<'static>, Wall); 10]> =
+    LazyLock::new(|| COMPLAINTS.map(|(words, wall)| (Finder::new(words), wall)));
+
+/// The pipes that carry commands' output, with the directory that each command began in.
+#[derive(Default)]
+pub struct CommandOutputs {
+    directories: HashMap<u32, PathBuf>,
+    complaints: usize,
+}
+
+impl CommandOutputs {
+    pub fn forget(&mut self, pipe: u32) {
+        self.directories.remove(&pipe);
+    }
+}
+
+fn note(state: &OpState, text: String) {
+    state.borrow::<Arc<Link>>().send(&FromWorker::Note(text), &[]);
+}
+
+pub fn look_for_complaints(state: &mut OpState, pipe: u32, chunk: &[u8]) {
+    let outputs = state.borrow::<CommandOutputs>();
+    let Some(directory) = outputs.directories.get(&pipe).filter(|_| chunk.len() <= MAX_CHUNK_BYTES) else { return };
+    let found = FINDERS.iter().flat_map(|(finder, wall)| finder.find_iter(chunk).map(move |at| (at, *wall)));
+    let mut count = 0;
+    for (at, wall) in found.take(MAX_COMPLAINTS - outputs.complaints) {
+        count += 1;
+        let start = memchr::memrchr(b'\n', &chunk[..at]).map_or(0, |newline| newline + 1);
+        let end = memchr::memchr(b'\n', &chunk[at..]).map_or(chunk.len(), |length| at + length);
+        let [before, after] = [&chunk[start..at], &chunk[at..end]].map(String::from_utf8_lossy);
+        let explanation = match wall {
+            Wall::Network => explain_network(state.borrow::<Arc<Policy>>()),
+            Wall::Files(accesses) => named_paths(&before, &after)
+                .into_iter()
+                .find_map(|path| explain_path(state, accesses, &directory.join(path))),
+        };
+        explanation.into_iter().for_each(|text| note(state, text));
+    }
+    state.borrow_mut::<CommandOutputs>().complaints += count;
+}
+
+/// What is in quotes on the line, or else what stands just before the complaint.
+fn named_paths<'a>(before: &'a str, after: &'a str) -> Vec<&'a str> {
+    let in_quotes = |text: &'a str| text.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2);
+    // An apostrophe, as in "can't", would turn the quotes inside out.
+    let before = before.rsplit("n't ").next().unwrap_or(before);
+    let mut paths = Vec::from_iter(in_quotes(before).chain(in_quotes(after)).filter(|path| !path.is_empty()));
+    paths.reverse();
+    if paths.is_empty() {
+        let subject = before.rsplit(": ").nth(1).unwrap_or_default();
+        paths.extend(subject.find(" /").map(|at| &subject[at + 1..]).or(subject.rsplit(' ').next()));
+    }
+    paths
+}
+
+fn explain_path(state: &OpState, accesses: &[Access], path: &Path) -> Option<String> {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(tidy.pop()),
+            component => tidy.push(component),
+        }
+    }
+    let policy = state.borrow::<Arc<Policy>>();
+    let explain = |path: &Path| accesses.iter().find_map(|access| policy.explain(*access, path));
+    explain(&tidy).or_else(|| explain(&state.borrow::<Arc<dyn FileSystem>>().real_path(&tidy).ok()?))
+}
+
+fn explain_network(policy: &Policy) -> Option<String> {
+    let text = match policy.network.reach() {
+        Reach::Open => return None,
+        Reach::None => {
+            "a command failed to reach the network, which this run does not have. \
+             The user can allow a host with --allow-net HOST, or \"allow\": {\"net\": [\"HOST\"]} in the config."
+        }
+        Reach::Filtered => {
+            "a command failed to reach the network directly. The network is restricted, \
+             so commands reach it only through the proxy in their HTTP_PROXY and HTTPS_PROXY."
+        }
+    };
+    Some(text.to_owned())
+}
+
+#[op2(fast)]
+fn op_watch_command_output(state: &mut OpState, pipe: u32, #[string] directory: String) {
+    if state.borrow::<Arc<Policy>>().needs_jail() {
+        state.borrow_mut::<CommandOutputs>().directories.insert(pipe, directory.into());
+    }
+}
+
+#[op2(fast)]
+fn op_explain_missing_file(state: &mut OpState, #[string] path: &str) {
+    let path = state.borrow::<Cwd>().resolve(Path::new(path));
+    explain_path(state, &[Access::Read], &path).into_iter().for_each(|text| note(state, text));
+}
+
+#[op2(fast)]
+fn op_explain_variable(state: &mut OpState, #[string] name: &str) {
+    note(state, variable_note(name));
+}
+
+deno_core::extension!(
+    walls,
+    ops = [op_watch_command_output, op_explain_missing_file, op_explain_variable],
+    state = |state| state.put(CommandOutputs::default()),
+);
+
+#[cfg(test)]
+mod tests {
+    use super::named_paths;
+
+    #[test]
+    fn finds_the_path_in_the_complaints_of_common_tools() {
+        for (before, after, path) in [
+            ("touch: cannot touch '/etc/a b': R", "", "/etc/a b"),
+            ("mkdir: cannot create directory ‘/opt/x’: R", "", "/opt/x"),
+            ("bash: line 1: /home/a b/c: R", "", "/home/a b/c"),
+            ("sh: 1: cannot create /home/a b/c: R", "", "/home/a b/c"),
+            ("error: could not write config file .git/config: Device or r", "", ".git/config"),
+            ("python3: can't open file '/tmp/x.py': [Errno 2] N", "", "/tmp/x.py"),
+            ("OSError: [Errno 30] R", "ead-only file system: '/x'", "/x"),
+            ("Error: EROFS: r", "ead-only file system, open '/x'", "/x"),
+            ("mv: cannot move 'a' to '.pi/b': R", "", ".pi/b"),
+        ] {
+            assert_eq!(named_paths(before, after).first(), Some(&path), "{before}");
+        }
+    }
+
+    #[test]
+    fn any_line_gives_only_its_own_parts() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces = ["'", "‘", "’", ": ", " /", " ", "n't ", "é", "a"];
+        for _ in 0..2000 {
+            let line: String = (0..random.usize(..12)).map(|_| random.choice(pieces).unwrap()).collect();
+            assert!(named_paths(&line, &line).iter().all(|path| line.contains(path)));
+        }
+    }
+}

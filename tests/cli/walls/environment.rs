@@ -1,0 +1,69 @@
+use serde_json::json;
+
+use super::SECRET;
+use crate::support::Project;
+
+fn with_secrets() -> Project {
+    let project = Project::new();
+    for name in ["API_KEY", "PGPASSWORD", "SPRITES_TOKEN"] {
+        project.env(name, SECRET);
+    }
+    project.env("DATABASE_URL", format!("postgres://user:{SECRET}@localhost/db")).env("GIT_AUTHOR_NAME", "Test");
+    project
+}
+
+#[test]
+fn secrets_are_withheld_with_a_note_until_they_are_allowed() {
+    let project = with_secrets();
+    let run = project.run("[process.env.API_KEY, process.env.GIT_AUTHOR_NAME, process.env.NEVER_SET]");
+    assert_eq!(run.assert_note("--allow-env API_KEY").value(), json!([null, "Test", null]));
+    assert_eq!(run.result["notes"].as_array().unwrap().len(), 1);
+    project.run("await $`echo $PGPASSWORD`.nothrow().quiet()").assert_note("--allow-env PGPASSWORD");
+    assert_eq!(
+        project.run_with(&["--allow-env", "API_KEY"], "process.env.API_KEY + await $`echo $API_KEY`").value(),
+        SECRET.repeat(2)
+    );
+    assert_eq!(project.run_with(&["--profile", "none"], "Object.keys(process.env)").value(), json!([]));
+}
+
+#[test]
+fn the_sprites_token_is_withheld_whatever_the_policy() {
+    let run = with_secrets().run_with(
+        &["--profile", "host", "--allow-env", "SPRITES_TOKEN"],
+        "[process.env.SPRITES_TOKEN, process.env.API_KEY]",
+    );
+    assert_eq!(run.value(), json!([null, SECRET]));
+}
+
+#[test]
+fn no_environment_block_in_the_jail_has_a_secret() {
+    let code = "const read = (file) => fs.readFile(file, 'utf8').catch(() => '');
+        JSON.stringify([process.env, await read('/proc/self/environ'), await read('/proc/1/environ'),
+                        await $({ nothrow: true, quiet: true })`env; cat /proc/*/environ`])";
+    let run = with_secrets().run(code);
+    assert!(run.assert_ok().text().contains("GIT_AUTHOR_NAME") && !run.result.to_string().contains(SECRET));
+}
+
+/// Every jail is a copy of it.
+#[test]
+fn the_fork_server_holds_no_secret_in_its_memory() {
+    use std::os::unix::fs::FileExt;
+
+    let project = with_secrets();
+    let mut server = crate::server::Server::start(&project, &[]);
+    server.run("1").assert_ok();
+    let holds_secret = |pid: u32| {
+        let memory = std::fs::File::open(format!("/proc/{pid}/mem")).unwrap();
+        let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+        maps.lines().filter(|line| line.contains(" rw-p ")).any(|line| {
+            let (start, end) = line.split_once(' ').unwrap().0.split_once('-').unwrap();
+            let [start, end] = [start, end].map(|address| u64::from_str_radix(address, 16).unwrap());
+            let mut bytes = vec![0; (end - start) as usize];
+            memory.read_exact_at(&mut bytes, start).is_ok()
+                && bytes.windows(SECRET.len()).any(|window| window == SECRET.as_bytes())
+        })
+    };
+    let processes = crate::server::descendants(server.child.id());
+    let fork_server = processes.iter().find(|process| process.name == "prc-fork-server").unwrap();
+    assert!(holds_secret(server.child.id()) && !holds_secret(fork_server.pid));
+}

@@ -1,0 +1,102 @@
+//! Kernels that lack a wall. Only the answer to "what do you have?" is made up; the walls that go up are real.
+
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::process::Command;
+
+use super::commands::UNIX_CLIENT;
+use super::everyday::POOL;
+use super::{UNREADABLE, UNWRITABLE, furnished};
+use crate::server::Server;
+use crate::support::Project;
+
+/// Loaded before libc, it has `syscall` answer as a lesser kernel would.
+const LESSER_KERNEL: &str = r#"
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <sched.h>
+#include <sys/syscall.h>
+long syscall(long number, long a, long b, long c, long d, long e, long f) {
+  if (!NAMESPACES && number == SYS_clone && (a & CLONE_NEWUSER)) return errno = EPERM, -1;
+  if (number == SYS_landlock_create_ruleset && c == 1) return LANDLOCK ? LANDLOCK : (errno = ENOSYS, -1);
+  return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);
+}"#;
+
+fn on_kernel(namespaces: bool, landlock_abi: u32) -> Project {
+    let project = furnished();
+    project.write("../kernel.c", LESSER_KERNEL).write(".pi/settings.json", "{}");
+    let settings = [format!("-DNAMESPACES={}", u8::from(namespaces)), format!("-DLANDLOCK={landlock_abi}")];
+    let mut compile = Command::new("cc");
+    compile.args(["-shared", "-fPIC", "-w", "kernel.c", "-o", "kernel.so"]).args(settings);
+    assert!(compile.current_dir(project.home()).status().unwrap().success());
+    project.env("LD_PRELOAD", project.home().join("kernel.so"));
+    project
+}
+
+fn assert_files_and_sockets_are_held(project: &Project) {
+    let _listener = UnixListener::bind(project.path("../host.sock")).unwrap();
+    project.shell("cat ~/.ssh/key").assert_command_failed(UNREADABLE);
+    project.shell("echo x >~/notes.txt").assert_command_failed(UNWRITABLE);
+    project.shell(&format!("{UNIX_CLIENT} ../host.sock")).assert_command_failed(&["PermissionError"]);
+    project.run("fs.writeFileSync('.pi/settings.json', '')").assert_fails("denied", "");
+    let work = "cat ~/notes.txt >$(mktemp) 2>/dev/null; mkdir a; echo x >a/b; mv a/b c; python3 pool.py";
+    assert_eq!(project.write("pool.py", POOL).shell(work).value(), "[1, 2]");
+}
+
+#[test]
+fn without_namespaces_landlock_holds_and_the_first_result_says_what_does_not() {
+    let project = on_kernel(false, 6);
+    assert_files_and_sockets_are_held(&project);
+    let mut server = Server::start(&project, &[]);
+    server.run("1").assert_note("User namespaces are not available").assert_note(".git/hooks");
+    assert_eq!(server.run("1").notes(), "");
+    server.run("await $`(setsid sleep 600 >/dev/null 2>&1 &)`").assert_note("1 process was still running");
+
+    let doctor = project.cli(&["doctor"]);
+    assert_eq!(doctor.status, Some(1));
+    for (attempt, verdict) in [("command: read a hidden file", "holds"), ("command: write in .pi/", "OPEN")] {
+        assert!(doctor.stdout.lines().any(|row| row.starts_with(attempt) && row.contains(verdict)), "{doctor:?}");
+    }
+}
+
+#[test]
+fn without_namespaces_commands_still_keep_to_the_network_policy() {
+    let project = on_kernel(false, 6);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let connect = format!(": >/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
+    project.shell(&connect).assert_command_worked();
+    for flags in [["--profile", "read-only"], ["--allow-net", "listed.invalid"]] {
+        project.shell_with(&flags, &connect).assert_command_failed(&["not permitted", "Permission denied"]);
+        project.shell_with(&flags, &connect.replace("tcp", "udp")).assert_command_failed(&["not permitted"]);
+    }
+}
+
+#[test]
+fn with_namespaces_an_old_landlock_loses_nothing() {
+    let project = on_kernel(true, 3);
+    assert_files_and_sockets_are_held(&project);
+    assert_eq!(project.run("1").notes(), "");
+    assert_eq!(project.cli(&["doctor"]).status, Some(0));
+}
+
+#[test]
+fn without_landlock_the_mounts_hold() {
+    let project = on_kernel(true, 0);
+    assert_files_and_sockets_are_held(&project);
+    project.run("1").assert_note("Landlock is not available");
+}
+
+#[test]
+fn with_neither_the_policy_check_holds_and_require_jail_refuses() {
+    let project = on_kernel(false, 0);
+    project
+        .run("fs.readFileSync('../.token')")
+        .assert_fails("denied", "")
+        .assert_note("commands can read and write all");
+    let strict = r#"{ "requireJail": true }"#;
+    let refused = project.write(".pi/pi-run-code.json", strict).run("fs.writeFileSync('ran', '')");
+    assert_eq!(refused.assert_fails("config", "requireJail").status, Some(2));
+    assert!(!project.path("ran").exists());
+    furnished().write(".pi/pi-run-code.json", strict).run("1").assert_ok();
+}
