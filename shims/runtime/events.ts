@@ -29,14 +29,17 @@ export function onEvent<Name extends keyof Events>(name: Name, handle: (event: E
   Object.assign(handlers, { [name]: handle });
 }
 
+export function deliver(event: Partial<Events>): void {
+  const [[name, content]] = Object.entries(event);
+  completeLater(() => handlers[name as keyof Events]?.(content as never));
+}
+
 /** Queues the events that have arrived, but for those that `intercept` takes. */
 export function receiveEvents(intercept?: (event: Partial<Events>) => boolean): void {
   for (;;) {
     const event = ops.op_next_event();
     if (!event) return;
-    if (intercept?.(event)) continue;
-    const [[name, content]] = Object.entries(event);
-    completeLater(() => handlers[name as keyof Events]?.(content as never));
+    if (!intercept?.(event)) deliver(event);
   }
 }
 

@@ -6,7 +6,7 @@ use std::{io, iter};
 use run_code_protocol::fetch::FetchFailure;
 use rustls::CertificateError;
 
-use super::resolver::LookupError;
+use super::gate::Unreachable;
 use super::route::CONNECT_TIMEOUT;
 use super::tls;
 
@@ -19,6 +19,18 @@ pub struct Peer {
 
 pub fn coded(code: &str, message: impl Into<String>) -> FetchFailure {
     FetchFailure { code: Some(code.to_owned()), message: message.into(), ..FetchFailure::default() }
+}
+
+pub fn abandoned(error: io::Error) -> FetchFailure {
+    coded("UND_ERR_ABORTED", format!("the request was abandoned: {error}"))
+}
+
+/// The policy's words, if it refused each address of the server.
+pub fn denial(error: &reqwest::Error) -> Option<String> {
+    match find(error)? {
+        Unreachable::Denied(reason) => Some(reason.clone()),
+        Unreachable::Unknown(_) => None,
+    }
 }
 
 pub fn describe(error: &reqwest::Error, peer: &Peer) -> FetchFailure {
@@ -42,7 +54,7 @@ fn classify(error: &reqwest::Error, peer: &Peer) -> FetchFailure {
     let deepest = causes(error).last().map(ToString::to_string).unwrap_or_default();
 
     if error.is_dns() {
-        let code = find::<LookupError>(error).map_or("ENOTFOUND", LookupError::code);
+        let code = if let Some(Unreachable::Unknown(code)) = find(error) { code } else { "ENOTFOUND" };
         naming_peer("getaddrinfo", coded(code, format!("getaddrinfo {code} {host}")))
     } else if let Some(error) = find::<rustls::Error>(error) {
         describe_tls(error)

@@ -1,150 +1,120 @@
-//! Carries out a worker's HTTP exchanges, one hop at a time: the worker follows redirects and
-//! decodes bodies itself.
+//! A run's way to the network: its fetches, sockets and lookups, and the proxy for its commands.
 
-mod body_socket;
+mod dns;
 mod failure;
+mod fetch;
+mod gate;
+mod listening;
+mod names;
+mod proxy;
+mod relay;
 mod request;
-mod resolver;
 mod route;
+mod sockets;
 mod tls;
+mod tunnel;
+mod worker_socket;
 
+use std::io;
 use std::os::fd::OwnedFd;
-use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use hyper::ext::ReasonPhrase;
-use reqwest::{Client, Request, Response};
 use run_code_policy::Policy;
-use run_code_protocol::fetch::{FetchEvent, FetchFailure, FetchRequest};
+use run_code_protocol::fetch::FetchRequest;
+use run_code_protocol::worker::Event;
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinSet;
 
-use body_socket::BodySocket;
-use failure::Peer;
+use crate::receipt::Receipt;
+use fetch::Exchange;
+use gate::Gate;
 use route::Routes;
+use sockets::Sockets;
 
-pub enum Report {
-    /// The policy has let a request go to this `host:port`.
-    Contacted(String),
-    Event(FetchEvent),
+/// Further fetches wait their turn.
+const MAX_ACTIVE_FETCHES: usize = 256;
+/// Of the supervisor's descriptors, a run's fetches and sockets get half, and at most this many.
+const MAX_DESCRIPTORS: u64 = 16 * 1024;
+/// How long the end of a run waits for peers to take what was written to them.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Dropping it ends every fetch, connection and listener of the run.
+pub struct Network {
+    shared: Arc<Shared>,
+    tasks: Mutex<JoinSet<()>>,
+    /// These may still have bytes to send when the worker has finished.
+    relays: Mutex<JoinSet<()>>,
 }
 
-/// The network as one policy sees it. Connections are pooled here, so they never cross policies.
-pub struct Network {
-    policy: Arc<Policy>,
+/// What the tasks of a run have in common.
+struct Shared {
+    gate: Arc<Gate>,
     routes: Routes,
+    sockets: Mutex<Sockets>,
+    descriptors: Arc<Semaphore>,
+    fetch_turns: Semaphore,
+    worker: UnboundedSender<Event>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn spawn(tasks: &Mutex<JoinSet<()>>, task: impl Future<Output = ()> + Send + 'static) -> tokio::task::AbortHandle {
+    let mut tasks = lock(tasks);
+    while tasks.try_join_next().is_some() {}
+    tasks.spawn(task)
+}
+
+impl Shared {
+    fn tell(&self, event: Event) {
+        // The worker may have finished.
+        let _ = self.worker.send(event);
+    }
+
+    fn reserve(&self, descriptors: u32) -> io::Result<OwnedSemaphorePermit> {
+        self.descriptors.clone().try_acquire_many_owned(descriptors).map_err(|_| Errno::MFILE.into())
+    }
 }
 
 impl Network {
-    pub fn new(policy: Arc<Policy>) -> Self {
-        Self { policy, routes: Routes::default() }
-    }
-
-    /// Sends the request, with the body that comes on `socket`, and writes the response's body
-    /// there. Dropping the future abandons the exchange, as closing the socket's other end does.
-    pub async fn exchange(&self, request: FetchRequest, socket: OwnedFd, mut report: impl FnMut(Report) + Send) {
-        let last = self.check_and_send(request, socket, &mut report).await.unwrap_or_else(FetchEvent::Failed);
-        report(Report::Event(last));
-    }
-
-    async fn check_and_send(
-        &self,
-        asked: FetchRequest,
-        socket: OwnedFd,
-        report: &mut impl FnMut(Report),
-    ) -> Result<FetchEvent, FetchFailure> {
-        let (mut request, server) = request::parse(&asked)?;
-        if let Err(denial) = self.policy.check_host(&server.host, server.port) {
-            return Ok(FetchEvent::Denied { reason: denial.to_string() });
-        }
-        request::check_port(server.port)?;
-        let socket = BodySocket::new(socket)?;
-        let (client, proxy) = self.routes.choose(request.url())?;
-        report(Report::Contacted(format!("{}:{}", server.host, server.port)));
-
-        let upload = asked.has_body.then(|| {
-            let (body, upload) = socket.upload();
-            *request.body_mut() = Some(body);
-            upload
-        });
-        let mut download = pin!(relay_response(client, request, proxy.unwrap_or(server), &socket, report));
-        // A server may answer before it has read the whole request, or without reading it.
-        if let Some(upload) = upload {
-            tokio::select! {
-                outcome = &mut download => return outcome,
-                () = upload => {}
-            }
-        }
-        download.await
-    }
-}
-
-async fn relay_response(
-    client: &Client,
-    request: Request,
-    peer: Peer,
-    socket: &BodySocket,
-    report: &mut impl FnMut(Report),
-) -> Result<FetchEvent, FetchFailure> {
-    let describe = |error| failure::describe(&error, &peer);
-    let mut response = socket.unless_abandoned(client.execute(request)).await?.map_err(describe)?;
-    report(Report::Event(head_of(&response)));
-    while let Some(chunk) = socket.unless_abandoned(response.chunk()).await?.map_err(describe)? {
-        socket.write_all(&chunk).await?;
-    }
-    Ok(FetchEvent::Complete)
-}
-
-fn head_of(response: &Response) -> FetchEvent {
-    let status = response.status();
-    // hyper keeps the server's words only where they are not the usual ones.
-    let reason = match response.extensions().get::<ReasonPhrase>() {
-        Some(phrase) => String::from_utf8_lossy(phrase.as_bytes()).into_owned(),
-        None => status.canonical_reason().unwrap_or_default().to_owned(),
-    };
-    let latin1 = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect();
-    let headers = response.headers().iter().map(|(name, value)| (name.to_string(), latin1(value.as_bytes())));
-    FetchEvent::Head { status: status.as_u16(), reason, headers: headers.collect() }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::net::TcpListener;
-    use std::os::unix::net::UnixStream;
-
-    use super::*;
-
-    /// Asks a loopback server that never answers. Gives the hosts reported and the last event.
-    async fn ask(policy: Policy, socket: OwnedFd) -> (Vec<String>, Option<FetchEvent>) {
-        let server = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/", server.local_addr().unwrap());
-        let request =
-            FetchRequest { method: "GET".into(), url, headers: vec![], has_body: false, content_length: None };
-        let (mut hosts, mut last) = (Vec::new(), None);
-        let report = |report| match report {
-            Report::Contacted(host) => hosts.push(host),
-            Report::Event(event) => last = Some(event),
+    pub fn new(policy: Arc<Policy>, receipt: Receipt, worker: UnboundedSender<Event>) -> Self {
+        let half = getrlimit(Resource::Nofile).current.map_or(u64::MAX, |limit| limit / 2);
+        let descriptors = half.min(MAX_DESCRIPTORS) as usize;
+        // An active fetch has a connection as well as the worker's socket.
+        let active_fetches = MAX_ACTIVE_FETCHES.min(descriptors / 4);
+        let shared = Shared {
+            gate: Arc::new(Gate::new(policy, receipt)),
+            routes: Routes::default(),
+            sockets: Mutex::default(),
+            descriptors: Arc::new(Semaphore::new(descriptors - active_fetches)),
+            fetch_turns: Semaphore::new(active_fetches),
+            worker,
         };
-        Network::new(Arc::new(policy)).exchange(request, socket, report).await;
-        (hosts, last)
+        Self { shared: Arc::new(shared), tasks: Mutex::default(), relays: Mutex::default() }
     }
 
-    fn abandoned_socket() -> OwnedFd {
-        UnixStream::pair().unwrap().0.into()
+    pub fn fetch(&self, id: u32, request: FetchRequest, bodies: OwnedFd) {
+        let exchange = Exchange { network: self.shared.clone(), id };
+        let Ok(room) = self.shared.reserve(1) else { return exchange.refuse_for_lack_of_room() };
+        spawn(&self.tasks, async move {
+            exchange.carry_out(request, bodies).await;
+            drop(room);
+        });
     }
 
-    #[tokio::test]
-    async fn only_a_host_that_the_policy_allows_is_contacted() {
-        let (hosts, last) = ask(Policy::default(), abandoned_socket()).await;
-        assert!(hosts.is_empty());
-        assert!(matches!(last, Some(FetchEvent::Denied { reason }) if reason.contains("127.0.0.1")));
-
-        let (hosts, last) = ask(Policy::unconfined(), abandoned_socket()).await;
-        assert!(matches!(&hosts[..], [host] if host.starts_with("127.0.0.1:")));
-        assert!(matches!(last, Some(FetchEvent::Failed(failure)) if failure.message.contains("abandoned")));
-    }
-
-    #[tokio::test]
-    async fn a_file_in_place_of_the_socket_fails_the_exchange() {
-        let (_, last) = ask(Policy::unconfined(), tempfile::tempfile().unwrap().into()).await;
-        assert!(matches!(last, Some(FetchEvent::Failed(_))));
+    /// Once the worker has finished, sends on what it wrote, as the kernel does for a process that exits.
+    pub async fn flush(&self) {
+        lock(&self.tasks).abort_all();
+        lock(&self.shared.sockets).close_unattached();
+        let relays = std::mem::take(&mut *lock(&self.relays));
+        if !relays.is_empty() {
+            // A peer that does not read loses the rest.
+            let _ = tokio::time::timeout(FLUSH_PATIENCE, relays.join_all()).await;
+        }
     }
 }

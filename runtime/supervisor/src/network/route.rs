@@ -1,62 +1,106 @@
 //! Chooses between a direct connection and the proxy that the environment names.
 
-use std::net::IpAddr;
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use hyper::Uri;
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, Url, redirect};
-use run_code_protocol::fetch::FetchFailure;
+use run_code_protocol::fetch::{FetchEvent, FetchFailure};
 
 use super::failure::{Peer, coded};
+use super::gate::Gate;
+use super::names::{is_localhost, literal};
 use super::request::MAX_HEADERS;
-use super::resolver::Resolver;
-use super::tls;
+use super::{lock, tls};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Less than the five seconds after which many servers close an idle connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const MAX_IDLE_PER_HOST: usize = 32;
+/// Past this many, the clients are made anew, which closes their idle connections.
+const MAX_CLIENTS: usize = 16;
 
-type LazyClient = OnceLock<Result<Client, FetchFailure>>;
-
+/// One run's HTTP clients. No connection outlives the run, or serves another.
 #[derive(Default)]
 pub struct Routes {
-    proxies: OnceLock<Matcher>,
-    direct: LazyClient,
-    /// Resolves no name but the proxy's.
-    proxied: LazyClient,
+    /// By the server's port, which reqwest does not tell a resolver. With none, the client that uses the proxy.
+    clients: Mutex<HashMap<Option<u16>, Client>>,
 }
 
 impl Routes {
-    /// The client for this URL, and the proxy that it will use.
-    pub fn choose(&self, url: &Url) -> Result<(&Client, Option<Peer>), FetchFailure> {
-        let proxy = self.proxy_for(url);
-        let client = match proxy {
-            Some(_) => self.proxied.get_or_init(|| build(Client::builder())),
-            None => self.direct.get_or_init(|| build(Client::builder().no_proxy().dns_resolver(Resolver))),
+    /// The client for this URL, and the proxy that it will use. The gate has passed the server by
+    /// then, or will be asked before the client connects.
+    pub async fn choose(
+        &self,
+        gate: &Arc<Gate>,
+        url: &Url,
+        server: &Peer,
+    ) -> Result<(Client, Option<Peer>), FetchEvent> {
+        let Peer { host, port, .. } = server;
+        let proxy = upstream_proxy(url.scheme(), host, *port);
+        let passed = match proxy {
+            Some(_) => gate.admit_through_proxy(host, *port).await,
+            None => gate.admit(host, *port),
         };
+        passed.map_err(|reason| FetchEvent::Denied { reason })?;
         if url.scheme() == "https" {
             tls::start_loading_roots();
         }
-        Ok((client.as_ref().map_err(Clone::clone)?, proxy))
+        let client = self.client(gate, proxy.is_none().then_some(*port)).map_err(FetchEvent::Failed)?;
+        Ok((client, proxy.as_ref().map(peer_of)))
     }
 
-    fn proxy_for(&self, url: &Url) -> Option<Peer> {
-        if url.host_str().is_some_and(is_this_machine) {
-            return None;
+    fn client(&self, gate: &Arc<Gate>, port: Option<u16>) -> Result<Client, FetchFailure> {
+        let mut clients = lock(&self.clients);
+        if let Some(client) = clients.get(&port) {
+            return Ok(client.clone());
         }
-        let proxy = self.proxies.get_or_init(Matcher::from_env).intercept(&url.as_str().parse::<Uri>().ok()?)?;
-        let usual_port = if proxy.uri().scheme_str() == Some("https") { 443 } else { 80 };
-        let port = proxy.uri().port_u16().unwrap_or(usual_port);
-        Some(Peer { host: proxy.uri().host()?.to_owned(), port, is_proxy: true })
+        let client = build(match port {
+            Some(port) => Client::builder().no_proxy().dns_resolver(CheckedResolver { gate: gate.clone(), port }),
+            None => Client::builder(),
+        })?;
+        if clients.len() == MAX_CLIENTS {
+            clients.clear();
+        }
+        clients.insert(port, client.clone());
+        Ok(client)
     }
 }
 
+/// Not asked about a host that is already an address.
+struct CheckedResolver {
+    gate: Arc<Gate>,
+    port: u16,
+}
+
+impl Resolve for CheckedResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let (gate, port) = (self.gate.clone(), self.port);
+        Box::pin(async move { Ok(Box::new(gate.resolve(name.as_str(), port).await?.into_iter()) as Addrs) })
+    }
+}
+
+pub fn upstream_proxy(scheme: &str, host: &str, port: u16) -> Option<Intercept> {
+    static PROXIES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
+    if is_this_machine(host) {
+        return None;
+    }
+    PROXIES.intercept(&format!("{scheme}://{host}:{port}/").parse::<Uri>().ok()?)
+}
+
+pub fn peer_of(proxy: &Intercept) -> Peer {
+    let usual_port = if proxy.uri().scheme_str() == Some("https") { 443 } else { 80 };
+    let port = proxy.uri().port_u16().unwrap_or(usual_port);
+    Peer { host: proxy.uri().host().unwrap_or_default().to_owned(), port, is_proxy: true }
+}
+
 fn is_this_machine(host: &str) -> bool {
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+    match literal(host) {
+        Some(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        None => is_localhost(host),
     }
 }
 
@@ -70,6 +114,7 @@ fn build(builder: ClientBuilder) -> Result<Client, FetchFailure> {
         .redirect(redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(MAX_IDLE_PER_HOST)
         .http1_max_headers(MAX_HEADERS)
         .build()
         .map_err(|error| failed(&error))

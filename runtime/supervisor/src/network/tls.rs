@@ -34,6 +34,11 @@ static ROOTS: LazyLock<Roots> = LazyLock::new(|| {
     Roots { certificates, store }
 });
 
+/// Blocks while they are read.
+pub fn root_certificates() -> &'static [CertificateDer<'static>] {
+    &ROOTS.certificates
+}
+
 /// Reads the roots on another thread, while the first connection is being made.
 pub fn start_loading_roots() {
     static STARTED: Once = Once::new();

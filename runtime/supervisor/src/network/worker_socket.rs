@@ -1,32 +1,25 @@
-//! The socket on which a worker sends a request's body and receives the response's.
+//! Our end of a socket pair that a worker made, for the bodies of a fetch or the bytes of a connection.
 
 use std::io;
 use std::os::fd::OwnedFd;
 
 use reqwest::Body;
-use run_code_protocol::fetch::FetchFailure;
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, shutdown};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
 
-use super::failure::coded;
-
-const CHUNK_BYTES: usize = 64 * 1024;
-
-fn broken(error: io::Error) -> FetchFailure {
-    coded("UND_ERR_ABORTED", format!("the request was abandoned: {error}"))
-}
+pub const CHUNK_BYTES: usize = 64 * 1024;
 
 /// Every call says `DONTWAIT`, since the worker may hold this end too and could make it blocking.
-pub struct BodySocket(AsyncFd<OwnedFd>);
+pub struct WorkerSocket(AsyncFd<OwnedFd>);
 
-impl BodySocket {
-    pub fn new(socket: OwnedFd) -> Result<Self, FetchFailure> {
+impl WorkerSocket {
+    pub fn new(socket: OwnedFd) -> io::Result<Self> {
         // SAFETY: the `AsyncFd` owns the descriptor, which therefore stays open and the same.
-        unsafe { AsyncFd::register(socket) }.map(Self).map_err(|error| broken(error.into()))
+        unsafe { AsyncFd::register(socket) }.map(Self).map_err(Into::into)
     }
 
     /// The request's body, and the future that feeds it. If that is dropped, or the worker goes
@@ -52,7 +45,7 @@ impl BodySocket {
     }
 
     /// Empty once the worker has shut down its writing, and an error if it has closed the socket.
-    async fn read(&self) -> io::Result<Vec<u8>> {
+    pub async fn read(&self) -> io::Result<Vec<u8>> {
         let receive = |socket: &OwnedFd| {
             let mut chunk = Vec::with_capacity(CHUNK_BYTES);
             recv(socket, spare_capacity(&mut chunk), RecvFlags::DONTWAIT)?;
@@ -70,20 +63,24 @@ impl BodySocket {
         send(&self.0, bytes, SendFlags::DONTWAIT | SendFlags::NOSIGNAL)
     }
 
-    pub async fn write_all(&self, mut bytes: &[u8]) -> Result<(), FetchFailure> {
+    pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             // Tried first, because `unless_abandoned` uses up the news that there is room.
             match self.send(bytes) {
                 Ok(count) => bytes = &bytes[count..],
                 Err(Errno::AGAIN) => self.next_write_event().await?,
-                Err(errno) => return Err(broken(errno.into())),
+                Err(errno) => return Err(errno.into()),
             }
         }
         Ok(())
     }
 
+    pub fn end_writing(&self) -> io::Result<()> {
+        Ok(shutdown(&self.0, Shutdown::Write)?)
+    }
+
     /// Gives up on `work` when the worker closes its end. Not for use during a write.
-    pub async fn unless_abandoned<T>(&self, work: impl Future<Output = T>) -> Result<T, FetchFailure> {
+    pub async fn unless_abandoned<T>(&self, work: impl Future<Output = T>) -> io::Result<T> {
         let abandoned = async {
             loop {
                 if let Err(failure) = self.next_write_event().await {
@@ -98,10 +95,10 @@ impl BodySocket {
         }
     }
 
-    async fn next_write_event(&self) -> Result<(), FetchFailure> {
-        let mut event = self.0.writable().await.map_err(broken)?;
+    async fn next_write_event(&self) -> io::Result<()> {
+        let mut event = self.0.writable().await?;
         if event.ready().is_write_closed() {
-            return Err(broken(io::ErrorKind::BrokenPipe.into()));
+            return Err(Errno::PIPE.into());
         }
         event.clear_ready();
         Ok(())

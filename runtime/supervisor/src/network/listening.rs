@@ -1,0 +1,97 @@
+//! The sockets behind one of the snippet's servers.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use run_code_protocol::command::Refusal;
+use run_code_protocol::socket::errno_of;
+use rustix::net::sockopt;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+
+use super::gate::{Gate, LOOPBACK};
+
+/// How many free ports to try, when one has to be free in both families.
+const PORT_ATTEMPTS: usize = 20;
+
+#[derive(Clone, Copy)]
+pub struct ListenOptions {
+    pub backlog: i32,
+    pub ipv6_only: bool,
+    pub reuse_port: bool,
+}
+
+pub struct Listening {
+    gate: Arc<Gate>,
+    sockets: Vec<TcpListener>,
+    own: Vec<SocketAddr>,
+    pub port: u16,
+}
+
+pub fn socket_for(address: IpAddr) -> io::Result<TcpSocket> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    Ok(socket)
+}
+
+fn bind(at: SocketAddr, options: ListenOptions) -> io::Result<TcpListener> {
+    let socket = socket_for(at.ip())?;
+    socket.set_reuseport(options.reuse_port)?;
+    if at.is_ipv6() {
+        sockopt::set_ipv6_v6only(&socket, options.ipv6_only)?;
+    }
+    socket.bind(at)?;
+    socket.listen(options.backlog.max(0).unsigned_abs())
+}
+
+/// All on one port.
+fn bind_all(addresses: &[IpAddr], mut port: u16, options: ListenOptions) -> io::Result<(Vec<TcpListener>, u16)> {
+    let mut sockets = Vec::new();
+    for &address in addresses {
+        match bind((address, port).into(), options) {
+            Ok(socket) => {
+                port = socket.local_addr()?.port();
+                sockets.push(socket);
+            }
+            // Many containers have no IPv6 loopback.
+            Err(error) if !sockets.is_empty() && error.kind() != io::ErrorKind::AddrInUse => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok((sockets, port))
+}
+
+impl Listening {
+    pub fn open(gate: &Arc<Gate>, at: SocketAddr, options: ListenOptions) -> Result<Self, Refusal> {
+        let reached = match at.ip() {
+            address if !address.is_unspecified() => &[address][..],
+            IpAddr::V4(_) => &LOOPBACK[..1],
+            IpAddr::V6(_) => &LOOPBACK[usize::from(options.ipv6_only)..],
+        };
+        let bound = if gate.may_listen(at.ip()) { &[at.ip()] } else { reached };
+        bound.iter().try_for_each(|address| gate.check_listen(*address)).map_err(Refusal::Denied)?;
+
+        let mut outcome = bind_all(bound, at.port(), options);
+        for _ in 0..PORT_ATTEMPTS {
+            if at.port() == 0 && matches!(&outcome, Err(error) if error.kind() == io::ErrorKind::AddrInUse) {
+                outcome = bind_all(bound, 0, options);
+            }
+        }
+        let (sockets, port) = outcome.map_err(|error| Refusal::Errno(errno_of(&error)))?;
+        let missing = bound.len() - sockets.len();
+        let own = Vec::from_iter(reached[..reached.len() - missing].iter().map(|&address| (address, port).into()));
+        own.iter().for_each(|address| gate.add_own(*address));
+        Ok(Self { gate: gate.clone(), sockets, own, port })
+    }
+
+    pub fn poll_accept(&self, context: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
+        self.sockets.iter().map(|socket| socket.poll_accept(context)).find(Poll::is_ready).unwrap_or(Poll::Pending)
+    }
+}
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        self.own.iter().for_each(|address| self.gate.remove_own(*address));
+    }
+}
