@@ -27,6 +27,7 @@ defineLazyGlobals({
   Headers: () => loadFetch().Headers,
   Request: () => loadFetch().Request,
   Response: () => loadFetch().Response,
+  WebSocket: () => require("./websocket/index.ts").WebSocket,
   crypto: () => require("../node/crypto/web.ts").webcrypto,
 });
 

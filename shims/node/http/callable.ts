@@ -1,0 +1,35 @@
+// Old packages inherit with `http.Agent.call(this)`, and some leave out `new`. A class allows neither.
+
+type Class = new (...args: never[]) => object;
+
+/** The object that the constructor now running must set up, in place of a new one. */
+let adopted: object | undefined;
+
+/** The base for a class that goes through `callable`. Its constructor must construct nothing before `super`. */
+export function adopting<C extends Class>(Base: C): C {
+  function Adopting(...args: unknown[]): object {
+    const self = adopted;
+    if (!self) return Reflect.construct(Base, args, new.target);
+    adopted = undefined;
+    Reflect.apply(Base, self, args);
+    return self;
+  }
+  Adopting.prototype = Base.prototype;
+  return Object.setPrototypeOf(Adopting, Base);
+}
+
+export function callable<C extends Class>(Class: C): C {
+  function Callable(this: unknown, ...args: unknown[]): object {
+    if (new.target) return Reflect.construct(Class, args, new.target);
+    if (this instanceof Class) adopted = this;
+    try {
+      return Reflect.construct(Class, args);
+    } finally {
+      adopted = undefined;
+    }
+  }
+  Callable.prototype = Class.prototype;
+  Class.prototype.constructor = Callable;
+  Object.defineProperty(Callable, "name", { value: Class.name });
+  return Object.setPrototypeOf(Object.assign(Callable, Class), Object.getPrototypeOf(Class));
+}
