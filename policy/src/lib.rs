@@ -1,11 +1,34 @@
 //! Config, trust and profiles: decides what a run may do.
+//!
+//! [`Project::find`] fixes the project at start-up. [`Settings::load`] then reads the config and
+//! looks at the files to make a [`Policy`], which answers every later question by itself.
 
-mod api;
+mod config;
 mod denial;
+mod error;
+mod files;
+mod inputs;
+mod network;
+mod policy;
 mod profile;
+mod project;
+mod quote;
 mod rule;
+mod settings;
+mod state;
+mod survey;
+mod trust;
+mod variables;
 
-pub use api::*;
-pub use denial::Denial;
+pub use config::{LimitSettings, Package, PackageSet, Scope, json_schema};
+pub use denial::{Denial, Refused};
+pub use error::ConfigError;
+pub use inputs::{Flags, Machine};
+pub use network::{NetworkPolicy, Reach};
+pub use policy::{Access, Policy};
 pub use profile::Profile;
+pub use project::Project;
 pub use rule::{Entry, FileRule, Found, Kind, Reason, Right, Source};
+pub use settings::Settings;
+pub use trust::{TrustRequest, pending_trust, revoke_trust};
+pub use variables::variable_note;

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{DirBuilder, DirBuilderExt};
-use run_code_policy::Access::{Inspect, Read, Write};
+use run_code_policy::Access::{Inspect, Read, Remove, Write};
 use run_code_policy::Policy;
 use rustix::fs::AtFlags;
 use rustix::io::Errno;
@@ -57,7 +57,7 @@ impl LocalFiles {
 
     /// The entry for a link that is to be made.
     fn new_link<'p>(&self, path: &'p Path) -> Result<CheckedEntry<'p>> {
-        let entry = self.gate.entry(path, &[Write])?;
+        let entry = self.gate.entry(path, &[Remove])?;
         if entry.ending() != Ending::Name {
             // Only a directory has such a name.
             return Err(entry.kind().err().unwrap_or(Errno::EXIST.into()));
@@ -154,7 +154,7 @@ impl FileSystem for LocalFiles {
     }
 
     fn remove_file(&self, path: &Path) -> Result<()> {
-        let entry = self.gate.entry(path, &[Write])?;
+        let entry = self.gate.entry(path, &[Remove])?;
         if entry.ending() != Ending::Name && entry.kind()? != FileKind::Directory {
             return Err(Errno::NOTDIR.into());
         }
@@ -164,7 +164,7 @@ impl FileSystem for LocalFiles {
     }
 
     fn remove_dir(&self, path: &Path) -> Result<()> {
-        let entry = self.gate.entry(path, &[Write])?;
+        let entry = self.gate.entry(path, &[Remove])?;
         if entry.ending() == Ending::Dots {
             return Err(Errno::INVAL.into());
         }
@@ -175,8 +175,8 @@ impl FileSystem for LocalFiles {
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         // Under its new name the file may be readable.
-        let from = self.gate.entry(from, &[Write, Read])?;
-        let to = self.gate.entry(to, &[Write])?;
+        let from = self.gate.entry(from, &[Remove, Read])?;
+        let to = self.gate.entry(to, &[Remove])?;
         let endings = [from.ending(), to.ending()];
         if endings.contains(&Ending::Dots) {
             return Err(Errno::BUSY.into());

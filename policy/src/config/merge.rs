@@ -1,0 +1,256 @@
+//! Adds the layers up, taking from an untrusted one only what tightens.
+
+use std::path::{Path, PathBuf};
+
+use super::{ConfigFile, FILE_NAME, Layer, LimitSettings, PACKAGES, PackageSet, Scope};
+use crate::network::Pattern;
+use crate::project::{Choice, expand};
+use crate::survey::Survey;
+use crate::{ConfigError, Entry, Flags, Profile, Project, quote, trust};
+
+/// The runtime's defaults. A project that asks for more needs trust.
+const MEMORY_MB: u32 = 128;
+const CPU_MS: u64 = 15_000;
+const TIMEOUT_MS: u64 = 300_000;
+
+/// A path in a list: absolute, but not yet resolved.
+#[derive(Debug)]
+pub struct Listed {
+    pub path: PathBuf,
+    pub entry: Entry,
+}
+
+#[derive(Debug, Default)]
+pub struct Merged {
+    pub profile: Profile,
+    pub allow_read: Vec<Listed>,
+    pub allow_write: Vec<Listed>,
+    pub allow_net: Vec<Pattern>,
+    pub allow_env: Vec<String>,
+    pub allow_shell: bool,
+    pub allow_tools: Vec<String>,
+    pub deny_read: Vec<Listed>,
+    pub deny_write: Vec<Listed>,
+    pub deny_net: Vec<(Pattern, Entry)>,
+    pub limits: LimitSettings,
+    pub require_jail: bool,
+    pub packages: Vec<PackageSet>,
+    pub notes: Vec<String>,
+    /// Untrusted `allow.net` lists. One counts only if the network would otherwise be open.
+    narrowing_hosts: Option<Vec<Pattern>>,
+    /// The file that set `allow.shell` to false, if no later layer set it to true.
+    shell_refused_in: Option<PathBuf>,
+}
+
+/// Where a layer comes from.
+#[derive(Clone, Copy)]
+struct Origin<'o> {
+    file: Option<&'o Path>,
+    /// Where its relative paths start.
+    base: &'o Path,
+    home: &'o Path,
+}
+
+impl Origin<'_> {
+    fn entry(self, text: &str) -> Entry {
+        Entry { text: text.to_owned(), file: self.file.map(Path::to_owned) }
+    }
+
+    fn paths(self, entries: &[String]) -> impl Iterator<Item = Listed> {
+        entries
+            .iter()
+            .map(move |text| Listed { path: expand(Path::new(text), self.base, self.home), entry: self.entry(text) })
+    }
+}
+
+fn patterns(entries: &[String]) -> impl Iterator<Item = (Pattern, &String)> {
+    entries.iter().filter_map(|text| Some((Pattern::parse(text).ok()?, text)))
+}
+
+impl Merged {
+    pub fn load(project: &Project, flags: &Flags, survey: &mut Survey) -> Result<Self, ConfigError> {
+        let from_flags = Layer::of_flags(flags)?;
+        let home = &project.home;
+        let mut merged = Self::before_project(project, survey)?;
+        if let Some(config) = ConfigFile::of_project(project.path(), survey)? {
+            let origin = Origin { file: Some(&config.path), base: project.path(), home };
+            let changes = merged.loosened_by(&config.layer);
+            if changes.is_empty() || flags.trust || trust::is_trusted(project, &config, survey) {
+                merged.apply(&config.layer, origin);
+                merged.add_packages(&config.layer, Scope::Project, &project.path().join(".pi"));
+            } else {
+                merged.tighten(&config.layer, origin);
+                merged.notes.push(untrusted_note(&config.path, &changes));
+            }
+        }
+        merged.apply(&from_flags, Origin { file: None, base: project.cwd(), home });
+        merged.finish();
+        Ok(merged)
+    }
+
+    /// All that the project's own file is added to.
+    pub fn before_project(project: &Project, survey: &mut Survey) -> Result<Self, ConfigError> {
+        let mut merged = Self { profile: Profile::Workspace, ..Self::default() };
+        if let Some(config) = ConfigFile::read(project.agent_dir().join(FILE_NAME), survey)? {
+            merged.apply(&config.layer, Origin { file: Some(&config.path), base: project.path(), home: &project.home });
+            merged.add_packages(&config.layer, Scope::Global, project.agent_dir());
+        }
+        if project.choice == Choice::Marker {
+            merged.inherit(project, survey)?;
+        }
+        Ok(merged)
+    }
+
+    /// A run can make any directory of its project look like a project, by adding `.git` or `.pi/`.
+    /// So what restricted the runs of an enclosing project goes on restricting.
+    fn inherit(&mut self, project: &Project, survey: &mut Survey) -> Result<(), ConfigError> {
+        let mut enclosing = Vec::from_iter(project.enclosing());
+        enclosing.retain(|directory| survey.kind(&project.state.record_of(directory)).is_some());
+        for list in [&mut self.deny_read, &mut self.deny_write] {
+            let rebased = |base: &&Path| {
+                let again = |Listed { entry, .. }: &Listed| Listed {
+                    path: expand(Path::new(&entry.text), base, &project.home),
+                    entry: entry.clone(),
+                };
+                Vec::from_iter(list.iter().map(again))
+            };
+            let more = Vec::from_iter(enclosing.iter().flat_map(rebased));
+            list.extend(more);
+        }
+        for base in enclosing.into_iter().rev() {
+            let Some(config) = ConfigFile::of_project(base, survey)? else { continue };
+            self.tighten(&config.layer, Origin { file: Some(&config.path), base, home: &project.home });
+            self.notes.push(format!(
+                "The restrictions in {} apply too, because this project lies inside that one. Pass --project {} to leave them out.",
+                quote::path(&config.path),
+                quote::shell(&project.path().to_string_lossy()),
+            ));
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, layer: &Layer, origin: Origin<'_>) {
+        self.add_denials(layer, origin);
+        self.profile = layer.profile.unwrap_or(self.profile);
+        self.allow_read.extend(origin.paths(&layer.allow.read));
+        self.allow_write.extend(origin.paths(&layer.allow.write));
+        self.allow_net.extend(patterns(&layer.allow.net).map(|(pattern, _)| pattern));
+        self.allow_env.extend_from_slice(&layer.allow.env);
+        self.allow_tools.extend_from_slice(&layer.allow.tools);
+        if layer.allow.shell == Some(true) {
+            (self.allow_shell, self.shell_refused_in) = (true, None);
+        }
+        self.require_jail = layer.require_jail.unwrap_or(self.require_jail);
+        self.limits = LimitSettings {
+            memory_mb: layer.limits.memory_mb.or(self.limits.memory_mb),
+            cpu_ms: layer.limits.cpu_ms.or(self.limits.cpu_ms),
+            timeout_ms: layer.limits.timeout_ms.or(self.limits.timeout_ms),
+        };
+    }
+
+    fn tighten(&mut self, layer: &Layer, origin: Origin<'_>) {
+        fn lower<T: Ord + Copy>(limit: &mut Option<T>, asked: Option<T>, default: T) {
+            *limit = asked.filter(|&asked| asked < limit.unwrap_or(default)).or(*limit);
+        }
+        self.add_denials(layer, origin);
+        self.profile = layer.profile.map_or(self.profile, |asked| asked.min(self.profile));
+        self.require_jail |= layer.require_jail == Some(true);
+        lower(&mut self.limits.memory_mb, layer.limits.memory_mb, MEMORY_MB);
+        lower(&mut self.limits.cpu_ms, layer.limits.cpu_ms, CPU_MS);
+        lower(&mut self.limits.timeout_ms, layer.limits.timeout_ms, TIMEOUT_MS);
+        if !layer.allow.net.is_empty() {
+            self.narrowing_hosts
+                .get_or_insert_with(|| patterns(&layer.allow.net).map(|(pattern, _)| pattern).collect());
+        }
+    }
+
+    fn add_denials(&mut self, layer: &Layer, origin: Origin<'_>) {
+        self.deny_read.extend(origin.paths(&layer.deny.read));
+        self.deny_write.extend(origin.paths(&layer.deny.write));
+        self.deny_net.extend(patterns(&layer.deny.net).map(|(pattern, text)| (pattern, origin.entry(text))));
+        if layer.allow.shell == Some(false) {
+            (self.allow_shell, self.shell_refused_in) = (false, origin.file.map(Path::to_owned));
+        }
+    }
+
+    /// The later file wins a package, and a global's name.
+    fn add_packages(&mut self, layer: &Layer, scope: Scope, beside: &Path) {
+        let packages = Vec::from_iter(layer.packages());
+        for earlier in &mut self.packages {
+            earlier
+                .packages
+                .retain(|old| !packages.iter().any(|new| new.variable == old.variable || new.name == old.name));
+        }
+        self.packages.push(PackageSet { scope, directory: beside.join(PACKAGES), packages });
+        self.packages.retain(|set| !set.packages.is_empty());
+    }
+
+    fn finish(&mut self) {
+        if self.profile == Profile::Workspace && self.allow_net.is_empty() {
+            self.allow_net = self.narrowing_hosts.take().unwrap_or_default();
+        }
+        if let Some(file) = self.shell_refused_in.as_deref().filter(|_| self.profile != Profile::None) {
+            self.notes.push(format!(
+                "\"shell\": false in {} does not stop commands, because allow only adds to the {} profile. \
+                 Only the none profile runs no commands.",
+                quote::path(file),
+                self.profile,
+            ));
+        }
+    }
+
+    /// What `layer` would loosen or install if it were added, each as the end of "It would ...".
+    pub fn loosened_by(&self, layer: &Layer) -> Vec<String> {
+        let mut changes = Vec::new();
+        if let Some(profile) = layer.profile.filter(|&asked| asked > self.profile) {
+            changes.push(format!("use the {profile} profile in place of {}", self.profile));
+        }
+        let allow = &layer.allow;
+        for (verb, entries) in [
+            ("allow reading", &allow.read),
+            ("allow writing", &allow.write),
+            ("allow connecting to", &allow.net),
+            ("pass on the variable", &allow.env),
+            ("allow calling, outside the jail, the tool", &allow.tools),
+        ] {
+            changes.extend(entries.iter().map(|entry| format!("{verb} {}", quote::json(entry))));
+        }
+        if allow.shell == Some(true) && !self.allow_shell {
+            changes.push("allow commands".into());
+        }
+        if layer.require_jail == Some(false) && self.require_jail {
+            changes.push("allow runs without the whole jail (requireJail)".into());
+        }
+        let (asked, now) = (layer.limits, self.limits);
+        for (key, asked, now) in [
+            ("memoryMb", asked.memory_mb.map(u64::from), now.memory_mb.unwrap_or(MEMORY_MB).into()),
+            ("cpuMs", asked.cpu_ms, now.cpu_ms.unwrap_or(CPU_MS)),
+            ("timeoutMs", asked.timeout_ms, now.timeout_ms.unwrap_or(TIMEOUT_MS)),
+        ] {
+            changes.extend(
+                asked.filter(|&asked| asked > now).map(|asked| format!("raise limits.{key} from {now} to {asked}")),
+            );
+        }
+        changes.extend(layer.packages().map(|package| {
+            let scripts = if package.scripts { ", and run its install scripts outside the jail" } else { "" };
+            let (name, version, variable) = (package.name, quote::json(&package.version), package.variable);
+            format!("install the package {name} at {version} as the global {variable}{scripts}")
+        }));
+        changes
+    }
+}
+
+fn untrusted_note(file: &Path, changes: &[String]) -> String {
+    const SHOWN: usize = 8;
+    let mut listed =
+        Vec::from_iter(changes.iter().take(SHOWN).map(|change| String::from_iter(change.chars().take(200))));
+    if changes.len() > SHOWN {
+        listed.push(format!("and {} more", changes.len() - SHOWN));
+    }
+    format!(
+        "{} is not trusted, so it only restricts. What it would loosen is ignored: {}. \
+         The user can run `pi-run-code trust`, or pass --trust for one call.",
+        quote::path(file),
+        listed.join("; "),
+    )
+}

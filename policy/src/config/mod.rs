@@ -1,0 +1,152 @@
+//! The layers of the config: the global file, the project's file, and the flags.
+
+mod merge;
+mod packages;
+mod parse;
+mod shape;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::de::{Error, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+
+pub(crate) use self::merge::{Listed, Merged};
+use self::packages::Wanted;
+pub use self::packages::{Package, PackageSet, Scope};
+pub use self::shape::json_schema;
+use crate::network::Pattern;
+use crate::project::expand;
+use crate::state::sha256;
+use crate::survey::Survey;
+use crate::{ConfigError, Flags, Kind, Profile, Project, variables};
+
+pub(crate) const FILE_NAME: &str = "pi-run-code.json";
+/// Beside each config file, this directory holds its packages.
+pub(crate) const PACKAGES: &str = "pi-run-code";
+
+/// `None` leaves the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LimitSettings {
+    pub memory_mb: Option<u32>,
+    pub cpu_ms: Option<u64>,
+    pub timeout_ms: Option<u64>,
+}
+
+/// One layer, with every entry checked.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Layer {
+    #[serde(deserialize_with = "profile_by_name")]
+    profile: Option<Profile>,
+    allow: Allow,
+    deny: Deny,
+    limits: LimitSettings,
+    require_jail: Option<bool>,
+    packages: BTreeMap<String, Wanted>,
+    // These three have nothing to say beyond passing the check of their shape.
+    #[serde(rename = "$schema")]
+    _schema: IgnoredAny,
+    #[serde(rename = "version")]
+    _version: IgnoredAny,
+    #[serde(rename = "backend")]
+    _backend: IgnoredAny,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Allow {
+    read: Vec<String>,
+    write: Vec<String>,
+    net: Vec<String>,
+    env: Vec<String>,
+    shell: Option<bool>,
+    tools: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Deny {
+    read: Vec<String>,
+    write: Vec<String>,
+    net: Vec<String>,
+}
+
+fn profile_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Profile>, D::Error> {
+    String::deserialize(deserializer)?.parse().map(Some).map_err(D::Error::custom)
+}
+
+impl Layer {
+    fn of_flags(flags: &Flags) -> Result<Self, ConfigError> {
+        let checked = |flag: &'static str, entries: &[String], check: shape::Check| {
+            let each = |value: &String| match check(value) {
+                Ok(()) => Ok(value.clone()),
+                Err(problem) => Err(ConfigError::Flag { flag, value: value.clone(), problem }),
+            };
+            entries.iter().map(each).collect::<Result<Vec<_>, _>>()
+        };
+        let check_host: shape::Check = |entry| Pattern::parse(entry).map(drop);
+        Ok(Self {
+            profile: flags.profile,
+            allow: Allow {
+                read: checked("--allow-read", &flags.allow_read, shape::check_path)?,
+                write: checked("--allow-write", &flags.allow_write, shape::check_path)?,
+                net: checked("--allow-net", &flags.allow_net, check_host)?,
+                env: checked("--allow-env", &flags.allow_env, variables::check_entry)?,
+                shell: flags.allow_shell.then_some(true),
+                tools: Vec::new(),
+            },
+            deny: Deny {
+                read: checked("--deny-read", &flags.deny_read, shape::check_path)?,
+                write: checked("--deny-write", &flags.deny_write, shape::check_path)?,
+                net: checked("--deny-net", &flags.deny_net, check_host)?,
+            },
+            limits: LimitSettings { memory_mb: flags.memory_mb, cpu_ms: flags.cpu_ms, timeout_ms: flags.timeout_ms },
+            ..Self::default()
+        })
+    }
+
+    fn packages(&self) -> impl Iterator<Item = Package> {
+        self.packages.iter().map(|(name, wanted)| Package::new(name, wanted))
+    }
+}
+
+pub(crate) struct ConfigFile {
+    pub path: PathBuf,
+    pub layer: Layer,
+    /// Of the very bytes that `layer` was made from.
+    pub sha256: String,
+}
+
+impl ConfigFile {
+    pub fn of_project(project: &Path, survey: &mut Survey) -> Result<Option<Self>, ConfigError> {
+        Self::read(project.join(".pi").join(FILE_NAME), survey)
+    }
+
+    fn read(path: PathBuf, survey: &mut Survey) -> Result<Option<Self>, ConfigError> {
+        let unreadable = |cause: String| ConfigError::Unreadable { file: path.clone(), cause };
+        let Some(bytes) = survey.read(&path).map_err(|error| unreadable(error.to_string()))? else { return Ok(None) };
+        let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
+        let value = parse::parse(&path, text.ok_or_else(|| unreadable("it must be saved as UTF-8".into()))?)?;
+        let layer = serde_json::from_value(value).map_err(|error| unreadable(error.to_string()))?;
+        Ok(Some(Self { sha256: sha256(&bytes), layer, path }))
+    }
+
+    /// The files of local packages that decide what an install does.
+    pub fn referred_files(&self, project: &Project, survey: &mut Survey) -> Vec<PathBuf> {
+        let file = |package: Package| {
+            let path = expand(Path::new(package.local_path()?), project.path(), &project.home);
+            Some(if survey.resolve(&path).kind == Some(Kind::Directory) { path.join("package.json") } else { path })
+        };
+        self.layer.packages().filter_map(file).collect()
+    }
+}
+
+/// The `tokenEnv` of each `sprites.json`. Withholding one more variable needs no trust.
+pub(crate) fn token_variables(project: &Project, survey: &mut Survey) -> Vec<String> {
+    let local = project.path().join(".pi");
+    let files =
+        [project.agent_dir().join("sprites.json"), local.join("sprites.json"), local.join("sprites.local.json")];
+    files.iter().filter_map(|file| parse::string_in(&survey.text(file)?, "tokenEnv")).collect()
+}

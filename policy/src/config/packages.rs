@@ -1,0 +1,123 @@
+//! The `packages` key: npm packages that snippets get as globals.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Global,
+    Project,
+}
+
+/// The packages of one config file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PackageSet {
+    pub scope: Scope,
+    /// Holds `node_modules`.
+    pub directory: PathBuf,
+    pub packages: Vec<Package>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    /// The name of its global.
+    pub variable: String,
+    pub description: Option<String>,
+    /// Whether its install scripts run.
+    pub scripts: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum Wanted {
+    Version(String),
+    Details {
+        version: Option<String>,
+        #[serde(rename = "as")]
+        variable: Option<String>,
+        description: Option<String>,
+        #[serde(default)]
+        scripts: bool,
+    },
+}
+
+impl Package {
+    pub(super) fn new(name: &str, wanted: &Wanted) -> Self {
+        let (version, variable, description, scripts) = match wanted {
+            Wanted::Version(version) => (Some(version.clone()), None, None, false),
+            Wanted::Details { version, variable, description, scripts } => {
+                (version.clone(), variable.clone(), description.clone(), *scripts)
+            }
+        };
+        Self {
+            name: name.to_owned(),
+            version: version.unwrap_or_else(|| "*".into()),
+            variable: variable.unwrap_or_else(|| default_variable(name)),
+            description,
+            scripts,
+        }
+    }
+
+    /// The tarball or directory that the version names, if it is not from a registry.
+    pub(super) fn local_path(&self) -> Option<&str> {
+        let version = self.version.as_str();
+        let is_archive = !version.contains(':') && [".tgz", ".tar.gz", ".tar"].iter().any(|end| version.ends_with(end));
+        let is_path = is_archive || version.starts_with(['.', '/']) || version.starts_with("~/");
+        version.strip_prefix("file:").or(is_path.then_some(version))
+    }
+}
+
+/// `@scope/foo-bar` is `fooBar`.
+pub fn default_variable(name: &str) -> String {
+    let unscoped = name.rsplit('/').next().unwrap_or(name);
+    let mut words = unscoped.split(['-', '.', '_', '~']).filter(|word| !word.is_empty());
+    let mut variable = words.next().unwrap_or_default().to_owned();
+    for word in words {
+        let mut letters = word.chars();
+        variable.extend(letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters));
+    }
+    variable
+}
+
+pub fn check_name(name: &str) -> Result<(), String> {
+    let is_part = |part: &str| {
+        let safe = part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte));
+        safe && !part.is_empty() && !part.starts_with(['.', '-'])
+    };
+    let valid = match name.strip_prefix('@') {
+        Some(scoped) => scoped.split_once('/').is_some_and(|(scope, rest)| is_part(scope) && is_part(rest)),
+        None => is_part(name) && !name.starts_with('_') && name != "node_modules",
+    };
+    if valid && name.len() <= 214 {
+        Ok(())
+    } else {
+        Err("give an npm package's name, such as yaml or @scope/name".into())
+    }
+}
+
+pub fn check_version(version: &str) -> Result<(), String> {
+    if version.starts_with('-') || version.contains(char::is_control) {
+        return Err("give a version, range or tag, such as ^2 or *".into());
+    }
+    Ok(())
+}
+
+const RESERVED: &str = "arguments await break case catch class const continue debugger default delete do else enum eval \
+    export extends false finally for function globalThis if implements import in Infinity instanceof interface let NaN \
+    new null package private protected public return static super switch this throw true try typeof undefined var void \
+    while with yield __proto__";
+
+pub fn check_variable(name: &str) -> Result<(), String> {
+    let is_identifier = name.starts_with(|first: char| !first.is_numeric())
+        && name.chars().all(|character| character.is_alphanumeric() || "_$".contains(character));
+    if !is_identifier {
+        Err("that is not a JavaScript identifier".into())
+    } else if RESERVED.split(' ').any(|word| word == name) {
+        Err("JavaScript reserves that word".into())
+    } else {
+        Ok(())
+    }
+}

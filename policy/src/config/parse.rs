@@ -1,0 +1,184 @@
+//! From the text of a config file to JSON of the right shape, or to an error with its position.
+
+use std::path::Path;
+
+use jsonc_parser::ast::{self, ObjectProp};
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions};
+use serde_json::{Map, Value};
+
+use super::packages;
+use super::shape::{CONFIG, Key, Shape};
+use crate::{ConfigError, quote};
+
+struct Fault {
+    offset: usize,
+    problem: String,
+}
+
+/// Comments, trailing commas and a byte order mark are accepted. An empty file is an empty object.
+fn syntax(text: &str) -> Result<Option<ast::Value<'_>>, Fault> {
+    let options = ParseOptions {
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        ..ParseOptions::default()
+    };
+    match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options) {
+        Ok(parsed) => Ok(parsed.value),
+        Err(error) => Err(Fault { offset: error.range().start, problem: format!("invalid JSON: {}", error.kind()) }),
+    }
+}
+
+fn without_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+pub fn parse(file: &Path, text: &str) -> Result<Value, ConfigError> {
+    let text = without_mark(text);
+    let checked = syntax(text).and_then(|root| {
+        let Some(root) = root else { return Ok(Map::new().into()) };
+        let value = check(&root, &CONFIG, "")?;
+        check_variables(&root)?;
+        Ok(value)
+    });
+    checked.map_err(|Fault { offset, problem }| {
+        let before = &text[..text.floor_char_boundary(offset)];
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+        ConfigError::Invalid { file: file.to_owned(), line, column, problem: quote::plain(&problem) }
+    })
+}
+
+/// A string at the top of another tool's file.
+pub fn string_in(text: &str, name: &str) -> Option<String> {
+    let root = syntax(without_mark(text)).ok()??;
+    let property = root.as_object()?.properties.iter().rfind(|property| property.name.as_str() == name)?;
+    Some(property.value.as_string_lit()?.value.to_string())
+}
+
+fn check(value: &ast::Value<'_>, shape: &Shape, at: &str) -> Result<Value, Fault> {
+    let place = if at.is_empty() { "the config" } else { at };
+    let fault = |problem: String| Fault { offset: value.start(), problem };
+    let mismatch = || fault(format!("{place} must be {}", expected(shape)));
+    match (shape, value) {
+        (Shape::Boolean, ast::Value::BooleanLit(boolean)) => Ok(boolean.value.into()),
+        (&Shape::Integer { least, most }, ast::Value::NumberLit(number)) => {
+            let fits = |number: &f64| number.fract() == 0.0 && (least as f64..=most as f64).contains(number);
+            Ok((number.value.parse().ok().filter(fits).ok_or_else(mismatch)? as u64).into())
+        }
+        (Shape::Text(check), ast::Value::StringLit(text)) => match check(&text.value) {
+            Ok(()) => Ok(text.value.as_ref().into()),
+            Err(problem) => Err(fault(format!("{place}: {}: {problem}", quote::json(&text.value)))),
+        },
+        (Shape::Word(words, _), ast::Value::StringLit(text)) if words.contains(&&*text.value) => {
+            Ok(text.value.as_ref().into())
+        }
+        (Shape::Word(words, why), ast::Value::StringLit(text)) => {
+            let hint = nearest(&text.value, words.iter().copied()).map(|word| format!("; did you mean \"{word}\"?"));
+            let (given, hint) = (quote::json(&text.value), hint.unwrap_or_default());
+            Err(fault(format!("{place} is {given}, but must be {}: {why}{hint}", expected(shape))))
+        }
+        (Shape::List(item), ast::Value::Array(array)) => {
+            array.elements.iter().map(|each| check(each, item, at)).collect()
+        }
+        (Shape::Object(_) | Shape::Map(..), ast::Value::Object(object)) => check_object(&object.properties, shape, at),
+        (Shape::TextOr(text, _), ast::Value::StringLit(_)) => check(value, text, at),
+        (Shape::TextOr(_, other), ast::Value::Object(_)) => check(value, other, at),
+        _ => Err(mismatch()),
+    }
+}
+
+fn check_object(properties: &[ObjectProp<'_>], shape: &Shape, at: &str) -> Result<Value, Fault> {
+    // A kind that is refused explains the keys beside it.
+    let (kinds, others): (Vec<_>, Vec<_>) =
+        properties.iter().partition(|each| at == "backend" && each.name.as_str() == "kind");
+    let mut object = Map::new();
+    for property in kinds.into_iter().chain(others) {
+        let name = property.name.as_str();
+        let path = if at.is_empty() { name.to_owned() } else { format!("{at}.{name}") };
+        let fault = |problem: String| Fault { offset: property.start(), problem };
+        let inner = match shape {
+            Shape::Object(keys) => {
+                let known = keys.iter().find(|key| key.name == name);
+                &known
+                    .ok_or_else(|| fault(format!("unknown key {}; {}", quote::json(&path), advice(name, keys))))?
+                    .shape
+            }
+            Shape::Map(check_name, inner) => {
+                check_name(name).map_err(|problem| fault(format!("{at}: {}: {problem}", quote::json(name))))?;
+                inner
+            }
+            other => other,
+        };
+        if object.insert(name.to_owned(), check(&property.value, inner, &path)?).is_some() {
+            return Err(fault(format!("the key {} appears twice; merge the two", quote::json(&path))));
+        }
+    }
+    Ok(object.into())
+}
+
+/// Each package needs a global of its own.
+fn check_variables(root: &ast::Value<'_>) -> Result<(), Fault> {
+    let Some(listed) = root.as_object().and_then(|root| root.get_object("packages")) else { return Ok(()) };
+    let mut owners = std::collections::HashMap::new();
+    for package in &listed.properties {
+        let name = package.name.as_str();
+        let chosen = package.value.as_object().and_then(|details| details.get_string("as"));
+        let variable = chosen.map_or_else(|| packages::default_variable(name), |chosen| chosen.value.to_string());
+        let checked = packages::check_variable(&variable).and_then(|()| match owners.insert(variable.clone(), name) {
+            Some(other) => Err(format!("{other} has that name too")),
+            None => Ok(()),
+        });
+        checked.map_err(|problem| Fault {
+            offset: package.start(),
+            problem: format!(
+                "packages.{name} would be the global \"{variable}\", but {problem}; choose another with \"as\""
+            ),
+        })?;
+    }
+    Ok(())
+}
+
+fn expected(shape: &Shape) -> String {
+    match shape {
+        Shape::Boolean => "true or false".into(),
+        Shape::Integer { least, most } if least == most => least.to_string(),
+        Shape::Integer { least, most } => format!("a whole number from {least} to {most}"),
+        Shape::Text(_) => "a string".into(),
+        Shape::Word(words, _) => Vec::from_iter(words.iter().map(|word| quote::json(word))).join(" or "),
+        Shape::List(_) => "a list of strings, in [ ]".into(),
+        Shape::Object(_) | Shape::Map(..) => "an object, in { }".into(),
+        Shape::TextOr(text, other) => format!("{} or {}", expected(text), expected(other)),
+    }
+}
+
+/// The nearest key here, else one that belongs elsewhere, else all that are known here.
+fn advice(name: &str, keys: &[Key]) -> String {
+    let names = || keys.iter().map(|key| key.name);
+    let mut elsewhere = Vec::new();
+    if let Shape::Object(top) = &CONFIG {
+        for outer in *top {
+            elsewhere.push((outer.name, outer.name.to_owned()));
+            if let Shape::Object(inner) = outer.shape {
+                elsewhere.extend(inner.iter().map(|key| (key.name, format!("{}.{}", outer.name, key.name))));
+            }
+        }
+    }
+    let misplaced = elsewhere.iter().find(|(last, _)| *last == name).map(|(_, path)| path.as_str());
+    let whole = || nearest(name, elsewhere.iter().map(|(_, path)| path.as_str()));
+    match misplaced.or_else(|| nearest(name, names())).or_else(whole) {
+        Some(key) if let Some((outer, inner)) = key.split_once('.') => {
+            format!(r#"did you mean "{key}", written "{outer}": {{"{inner}": ...}}?"#)
+        }
+        Some(key) if !names().any(|known| known == key) => format!("did you mean \"{key}\", at the top of the file?"),
+        Some(key) => format!("did you mean \"{key}\"?"),
+        None => format!("the keys here are {}", Vec::from_iter(names()).join(", ")),
+    }
+}
+
+fn nearest<'w>(given: &str, words: impl Iterator<Item = &'w str>) -> Option<&'w str> {
+    let given = String::from_iter(given.chars().take(64)).to_lowercase();
+    let scored = words.map(|word| (strsim::jaro_winkler(&given, &word.to_lowercase()), word));
+    scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, word)| word)
+}

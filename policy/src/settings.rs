@@ -1,0 +1,75 @@
+//! From config, flags and the files as they are, to all that a run is started with.
+
+use std::sync::Arc;
+
+use crate::config::{Merged, token_variables};
+use crate::survey::Survey;
+use crate::variables::VariablePolicy;
+use crate::{ConfigError, Flags, LimitSettings, Machine, NetworkPolicy, PackageSet, Policy, Profile, Project, files};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub policy: Policy,
+    pub limits: LimitSettings,
+    pub require_jail: bool,
+    /// What the run gets: the host's variables that pass, and those that make temp and caches private.
+    pub environment: Vec<(String, String)>,
+    /// The names of the host's variables that do not pass.
+    pub withheld: Vec<String>,
+    /// From trusted config only. The global set comes first.
+    pub packages: Vec<PackageSet>,
+    /// `allow.tools`: the session's tools that a snippet may call.
+    pub tools: Vec<String>,
+    /// What was ignored, and the remedy.
+    pub notes: Vec<String>,
+    survey: Arc<Survey>,
+}
+
+impl Settings {
+    /// Starts no process. Equal situations give equal policies.
+    pub fn load(project: &Project, flags: &Flags, machine: &Machine) -> Result<Self, ConfigError> {
+        // First, because it may add an entry to a directory that is about to be listed.
+        project.state.furnish()?;
+        let mut survey = Survey::default();
+        let config = Merged::load(project, flags, &mut survey)?;
+        let profile = config.profile;
+        let mut policy = Policy {
+            profile,
+            network: NetworkPolicy::new(profile, config.allow_net.clone(), config.deny_net.clone()),
+            commands: profile != Profile::None || config.allow_shell,
+            variables: VariablePolicy {
+                allowed: config.allow_env.clone(),
+                tokens: token_variables(project, &mut survey),
+            },
+            namespaces: machine.namespaces,
+            ..Policy::default()
+        };
+        let laid_out = files::lay_out(&mut policy, project, &config, machine, &mut survey)?;
+        let (mut environment, withheld) = policy.variables.filter(profile, &machine.env);
+        for (name, value) in laid_out.variables {
+            let is_same = |other: &str| other == name || (name.starts_with("npm_") && other.eq_ignore_ascii_case(name));
+            // A variable that `allow.env` names keeps the host's value.
+            if !config.allow_env.iter().any(|allowed| is_same(allowed) && machine.variable(allowed).is_some()) {
+                environment.retain(|(other, _)| !is_same(other));
+                environment.push((name.to_owned(), value.to_string_lossy().into_owned()));
+            }
+        }
+        Ok(Self {
+            policy,
+            limits: config.limits,
+            require_jail: config.require_jail,
+            environment,
+            withheld,
+            packages: config.packages,
+            tools: config.allow_tools,
+            notes: project.state.note.iter().cloned().chain(config.notes).chain(laid_out.notes).collect(),
+            survey: Arc::new(survey),
+        })
+    }
+
+    /// Whether all that [`Self::load`] looked at is unchanged. If not, loading again may still give
+    /// an equal policy.
+    pub fn is_current(&self) -> bool {
+        self.survey.is_current()
+    }
+}

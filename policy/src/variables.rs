@@ -1,0 +1,110 @@
+//! Which of the host's environment variables a run gets.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Profile, denial, quote};
+
+const SPRITES_TOKENS: [&str; 2] = ["SPRITES_TOKEN", "SPRITE_TOKEN"];
+const SECRET_ENDINGS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "AUTH"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct VariablePolicy {
+    /// Names, or prefixes followed by `*`.
+    pub allowed: Vec<String>,
+    /// Further names under which the Sprites token is kept.
+    pub tokens: Vec<String>,
+}
+
+impl VariablePolicy {
+    fn holds_token(&self, name: &str) -> bool {
+        SPRITES_TOKENS.contains(&name) || self.tokens.iter().any(|token| token == name)
+    }
+
+    pub fn passes(&self, profile: Profile, name: &str, value: &str) -> bool {
+        let granted = |entry: &String| entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start));
+        let by_profile = || match profile {
+            Profile::None => false,
+            Profile::ReadOnly | Profile::Workspace => !is_secret_name(name) && !has_url_password(value),
+            Profile::Host => true,
+        };
+        !self.holds_token(name) && (self.allowed.iter().any(granted) || by_profile())
+    }
+
+    /// The variables that pass, and the names of the others.
+    pub fn filter(&self, profile: Profile, host: &[(String, String)]) -> (Vec<(String, String)>, Vec<String>) {
+        let (mut passed, mut withheld) = (Vec::new(), Vec::new());
+        for (name, value) in host {
+            if self.passes(profile, name, value) {
+                passed.push((name.clone(), value.clone()));
+                continue;
+            }
+            withheld.push(name.clone());
+            // Git refuses to start if one of its numbered settings is missing.
+            if profile != Profile::None
+                && (is_numbered(name, "GIT_CONFIG_KEY_") || is_numbered(name, "GIT_CONFIG_VALUE_"))
+            {
+                passed.push((name.clone(), "pi-run-code.withheld".into()));
+            }
+        }
+        (passed, withheld)
+    }
+
+    pub fn note(&self, name: &str) -> String {
+        let shown = quote::plain(name);
+        if self.holds_token(name) {
+            format!("The variable {shown} holds the Sprites token, which no run is given.")
+        } else {
+            format!("The variable {shown} is withheld from this run. {}", denial::by_granting("env", name))
+        }
+    }
+}
+
+/// The note for a run that read a withheld variable. [`crate::Policy::variable_note`] also knows
+/// the names that `sprites.json` gives to the token.
+pub fn variable_note(name: &str) -> String {
+    VariablePolicy::default().note(name)
+}
+
+fn is_numbered(name: &str, prefix: &str) -> bool {
+    name.strip_prefix(prefix).is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let upper = name.to_ascii_uppercase();
+    let mut words = upper.split(|character: char| !character.is_ascii_alphabetic());
+    !is_numbered(name, "GIT_CONFIG_KEY_") && words.any(|word| SECRET_ENDINGS.iter().any(|end| word.ends_with(end)))
+}
+
+/// The `user:password@` or `token@` of each URL in a text.
+fn user_parts(text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices("://").filter_map(|(index, separator)| {
+        let start = index + separator.len();
+        let authority = text[start..].split(|character: char| character == '/' || character.is_whitespace()).next()?;
+        Some(start..start + authority.rfind('@')? + 1)
+    })
+}
+
+fn has_url_password(text: &str) -> bool {
+    let has_password = |part: Range<usize>| text[part].split_once(':').is_some_and(|(_, rest)| rest != "@");
+    let in_query = || ["?password=", "&password=", ";password="].iter().any(|key| text.to_lowercase().contains(key));
+    text.contains("://") && (user_parts(text).any(has_password) || in_query())
+}
+
+pub(crate) fn without_url_users(text: &str) -> String {
+    let mut kept = String::new();
+    let mut from = 0;
+    for part in user_parts(text) {
+        kept.push_str(&text[from..part.start]);
+        from = part.end;
+    }
+    kept + &text[from..]
+}
+
+pub(crate) fn check_entry(entry: &str) -> Result<(), String> {
+    if entry.is_empty() || entry.contains(['=', '\0']) || entry.strip_suffix('*').unwrap_or(entry).contains('*') {
+        return Err("give a variable's name, or the start of one followed by *".into());
+    }
+    Ok(())
+}
