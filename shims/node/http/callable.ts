@@ -5,11 +5,13 @@ type Class = new (...args: never[]) => object;
 /** The object that the constructor now running must set up, in place of a new one. */
 let adopted: object | undefined;
 
-/** The base for a class that goes through `callable`. Its constructor must construct nothing before `super`. */
+/**
+ * The base for a class that goes through `callable`, whose constructor must construct nothing before `super`.
+ * `Base` itself must allow `Base.call(this)`.
+ */
 export function adopting<C extends Class>(Base: C): C {
-  function Adopting(...args: unknown[]): object {
-    const self = adopted;
-    if (!self) return Reflect.construct(Base, args, new.target);
+  function Adopting(this: object, ...args: unknown[]): object {
+    const self = adopted ?? this;
     adopted = undefined;
     Reflect.apply(Base, self, args);
     return self;

@@ -26,13 +26,19 @@ interface Views {
   trailersDistinct?: Distinct;
 }
 
-function joined(message: IncomingMessage, raw: string[]): IncomingHttpHeaders {
-  const fields = Object.create(null);
+/** Mocks and frameworks make messages that no constructor has seen. */
+function viewsOf(message: IncomingMessage): Views {
+  if (!Object.hasOwn(message, VIEWS)) message[VIEWS] = { ...message[VIEWS] };
+  return message[VIEWS];
+}
+
+function joined(message: IncomingMessage, raw: string[] = []): IncomingHttpHeaders {
+  const fields = {};
   for (let index = 0; index < raw.length; index += 2) message._addHeaderLine(raw[index], raw[index + 1], fields);
   return fields;
 }
 
-function distinct(raw: string[]): Distinct {
+function distinct(raw: string[] = []): Distinct {
   const fields: Distinct = Object.create(null);
   for (let index = 0; index < raw.length; index += 2) {
     const name = raw[index].toLowerCase();
@@ -85,40 +91,43 @@ export class IncomingMessage extends adopting(Readable) {
   }
 
   get headers(): IncomingHttpHeaders {
-    this[VIEWS].headers ??= joined(this, this.rawHeaders);
-    return this[VIEWS].headers;
+    const views = viewsOf(this);
+    views.headers ??= joined(this, this.rawHeaders);
+    return views.headers;
   }
 
   set headers(fields) {
-    // Mocks assign to objects that no constructor has seen.
-    this[VIEWS] = { ...this[VIEWS], headers: fields };
+    viewsOf(this).headers = fields;
   }
 
   get headersDistinct(): Distinct {
-    this[VIEWS].headersDistinct ??= distinct(this.rawHeaders);
-    return this[VIEWS].headersDistinct;
+    const views = viewsOf(this);
+    views.headersDistinct ??= distinct(this.rawHeaders);
+    return views.headersDistinct;
   }
 
   set headersDistinct(fields) {
-    this[VIEWS] = { ...this[VIEWS], headersDistinct: fields };
+    viewsOf(this).headersDistinct = fields;
   }
 
   get trailers(): IncomingHttpHeaders {
-    this[VIEWS].trailers ??= joined(this, this.rawTrailers);
-    return this[VIEWS].trailers;
+    const views = viewsOf(this);
+    views.trailers ??= joined(this, this.rawTrailers);
+    return views.trailers;
   }
 
   set trailers(fields) {
-    this[VIEWS] = { ...this[VIEWS], trailers: fields };
+    viewsOf(this).trailers = fields;
   }
 
   get trailersDistinct(): Distinct {
-    this[VIEWS].trailersDistinct ??= distinct(this.rawTrailers);
-    return this[VIEWS].trailersDistinct;
+    const views = viewsOf(this);
+    views.trailersDistinct ??= distinct(this.rawTrailers);
+    return views.trailersDistinct;
   }
 
   set trailersDistinct(fields) {
-    this[VIEWS] = { ...this[VIEWS], trailersDistinct: fields };
+    viewsOf(this).trailersDistinct = fields;
   }
 
   get signal(): AbortSignal {
@@ -158,12 +167,13 @@ export class IncomingMessage extends adopting(Readable) {
 
   _addHeaderLines(raw: string[] | undefined, count = raw?.length): void {
     if (!raw?.length) return;
+    const views = viewsOf(this);
     if (this.complete) {
       this.rawTrailers = raw.slice(0, count);
-      this[VIEWS].trailers = this[VIEWS].trailersDistinct = undefined;
+      views.trailers = views.trailersDistinct = undefined;
     } else {
       this.rawHeaders = raw.slice(0, count);
-      this[VIEWS].headers = this[VIEWS].headersDistinct = undefined;
+      views.headers = views.headersDistinct = undefined;
     }
   }
 

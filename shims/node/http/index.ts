@@ -1,56 +1,41 @@
+// zx requires this module as it loads. Only what it reads then may be evaluated into the snapshot.
 import type * as NodeHttp from "node:http";
-import { validateInteger, validateObject } from "../../internal/validate.ts";
-import { CloseEvent, MessageEvent } from "../../web/standard.ts";
-import process from "../process/index.ts";
-import { Agent, defaults, GLOBAL_AGENT_OPTIONS } from "./agent.ts";
-import { callable } from "./callable.ts";
-import { MAX_HEADER_SIZE, METHODS, STATUS_CODES } from "./constants.ts";
-import { IncomingMessage } from "./incoming.ts";
-import { OutgoingMessage } from "./outgoing.ts";
-import { ClientRequest } from "./request.ts";
-import { ServerResponse } from "./response.ts";
-import { connectionListener, Server } from "./server.ts";
+import { defineLazyFrom } from "./lazy.ts";
 import { validateHeaderName, validateHeaderValue } from "./validation.ts";
 
-function setGlobalProxyFromEnv(proxyEnv: NodeHttp.ProxyEnv = process.env): () => void {
-  validateObject(proxyEnv, "proxyEnv");
-  const https: typeof import("../https/index.ts").default = require("../https/index.ts").default;
-  const earlier = [defaults.agent, https.globalAgent] as const;
-  const options = { ...GLOBAL_AGENT_OPTIONS, proxyEnv };
-  [defaults.agent, https.globalAgent] = [new Agent(options), new https.Agent(options)];
-  return () => {
-    [defaults.agent, https.globalAgent] = earlier;
-  };
-}
+type Api = typeof import("./api.ts").default;
+const load = (): Api => require("./api.ts").default;
 
-export default {
-  _connectionListener: connectionListener,
-  METHODS: [...METHODS],
-  STATUS_CODES,
-  Agent: callable(Agent),
-  ClientRequest: callable(ClientRequest),
-  IncomingMessage: callable(IncomingMessage),
-  OutgoingMessage: callable(OutgoingMessage),
-  Server: callable(Server),
-  ServerResponse: callable(ServerResponse),
-  createServer: (...args: ConstructorParameters<typeof Server>) => new Server(...args),
+const http = {
   validateHeaderName,
   validateHeaderValue: (name: string, value: unknown) => validateHeaderValue(name, value),
-  get: (...args: unknown[]) => new ClientRequest(...args).end(),
-  request: (...args: unknown[]) => new ClientRequest(...args),
-  /** No parser is kept idle, so any limit holds. */
-  setMaxIdleHTTPParsers: (max: unknown) => validateInteger(max, "max", 1),
-  setGlobalProxyFromEnv,
-  maxHeaderSize: MAX_HEADER_SIZE,
   get globalAgent() {
-    return defaults.agent;
+    return load().defaults.agent;
   },
   set globalAgent(agent) {
-    defaults.agent = agent;
+    load().defaults.agent = agent;
   },
   get WebSocket() {
     return require("../../web/websocket/index.ts").WebSocket;
   },
-  CloseEvent,
-  MessageEvent,
-} satisfies Record<keyof typeof NodeHttp | "_connectionListener", unknown>;
+};
+
+export default defineLazyFrom(http, load, [
+  "_connectionListener",
+  "METHODS",
+  "STATUS_CODES",
+  "Agent",
+  "ClientRequest",
+  "IncomingMessage",
+  "OutgoingMessage",
+  "Server",
+  "ServerResponse",
+  "createServer",
+  "get",
+  "request",
+  "setMaxIdleHTTPParsers",
+  "setGlobalProxyFromEnv",
+  "maxHeaderSize",
+  "CloseEvent",
+  "MessageEvent",
+]) satisfies Record<keyof typeof NodeHttp, unknown>;

@@ -1,8 +1,10 @@
 import { hash } from "../../node/crypto/hash.ts";
 import { randomBytes } from "../../node/crypto/random.ts";
 import type { IncomingMessage } from "../../node/http/incoming.ts";
+import http from "../../node/http/index.ts";
 import type { ClientRequest } from "../../node/http/request.ts";
 import type { HttpSocket } from "../../node/http/socket.ts";
+import https from "../../node/https/index.ts";
 import { urlToHttpOptions } from "../../node/url/index.ts";
 
 export interface Offer {
@@ -34,9 +36,8 @@ function objectionTo({ headers }: IncomingMessage, key: string, offer: Offer): s
 /** Destroying the request that this gives makes the handshake fail. */
 export function shakeHands(offer: Offer, outcome: Outcome): ClientRequest {
   const isSecure = offer.url.protocol === "wss:";
-  const client = isSecure ? require("../../node/https/index.ts") : require("../../node/http/index.ts");
   const key = randomBytes(16)?.toString("base64") as string;
-  const request: ClientRequest = client.default.get({
+  const request = (isSecure ? https : http).get({
     ...urlToHttpOptions(offer.url),
     protocol: isSecure ? "https:" : "http:",
     agent: false,

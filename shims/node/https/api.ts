@@ -1,0 +1,30 @@
+// Gives the classes of http the constructors that programs compare with.
+import "../http/api.ts";
+import type { TlsOptions } from "node:tls";
+import { GLOBAL_AGENT_OPTIONS } from "../http/agent.ts";
+import { callable } from "../http/callable.ts";
+import { ClientRequest } from "../http/request.ts";
+import { readArguments } from "../http/request-options.ts";
+import { serverOver, type Transport } from "../http/server.ts";
+import { Agent, tls } from "./agent.ts";
+import https from "./index.ts";
+
+const Server = serverOver(tls.Server as unknown as Transport, "secureConnection", (options: TlsOptions) => {
+  const negotiates = options.ALPNProtocols || options.ALPNCallback;
+  return negotiates ? options : { ...options, ALPNProtocols: ["http/1.1"] };
+});
+
+function request(...args: unknown[]): ClientRequest {
+  const [options, listener] = readArguments(args);
+  options._defaultAgent = https.globalAgent;
+  return new ClientRequest(options, listener);
+}
+
+export default {
+  Agent: callable(Agent),
+  globalAgent: new Agent(GLOBAL_AGENT_OPTIONS),
+  Server: callable(Server),
+  createServer: (...args: ConstructorParameters<typeof Server>) => new Server(...args),
+  get: (...args: unknown[]): ClientRequest => request(...args).end(),
+  request,
+};
