@@ -32,7 +32,7 @@ const builtins = {
     const name = id.slice(BUILTIN.length, -".cjs".length);
     return fileOf(name)
       ? `module.exports = ${requiring(fileOf(name))}.default;`
-      : `module.exports = ${requiring(inShims("internal/absent-module.ts"))}.absentModule("${name}");`;
+      : "";
   },
 };
 

@@ -1,20 +1,16 @@
+// The Node modules that we lack. Packages load them and probe them, so only using one throws.
 import { notSupported } from "./errors.ts";
 
-const PROBES = new Set(["__esModule", "then", "toJSON", "default", "constructor"]);
+export const RUN_IN_NODE = "run that code in a command, such as await $`node script.js`";
 
-/** Stands for a Node module that we lack. Packages may load it and take names from it; using one throws. */
-export function absentModule(name: string): object {
-  return new Proxy(
-    {},
-    {
-      get(known, key) {
-        if (typeof key === "symbol" || PROBES.has(key) || key in known) return Reflect.get(known, key);
-        // Not an arrow function: it must also be usable with `new` and `extends`.
-        function absent(): never {
-          throw notSupported(`${name}.${String(key)}`, "run that code in a command, such as await $`node script.js`");
-        }
-        return absent;
-      },
-    },
-  );
+/** One function for each name, which throws an error that names it and the way out. */
+export function absentFunctions(owner: string, names: string, wayOut = RUN_IN_NODE): Record<string, () => never> {
+  const entries = names.split(" ").map((name) => {
+    // Not an arrow function: it must also be usable with `new` and `extends`.
+    function absent(): never {
+      throw notSupported(`${owner}.${name}`, wayOut);
+    }
+    return [name, Object.defineProperty(absent, "name", { value: name })];
+  });
+  return Object.fromEntries(entries);
 }

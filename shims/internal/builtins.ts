@@ -1,5 +1,4 @@
 import loaders from "shims:loaders";
-import { absentModule } from "./absent-module.ts";
 import names from "./builtin-names.json";
 
 /** As Node lists them: with the `node:` prefix only where it is required. */
@@ -15,7 +14,7 @@ export function isBuiltin(specifier: string): boolean {
 
 export function loadBuiltin(specifier: string): unknown {
   const name = specifier.startsWith("node:") ? specifier.slice("node:".length) : specifier;
-  if (!loaded.has(name)) loaded.set(name, loaders[name]?.() ?? absentModule(name));
+  if (!loaded.has(name)) loaded.set(name, loaders[name]?.() ?? {});
   return loaded.get(name);
 }
 

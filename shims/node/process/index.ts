@@ -66,12 +66,13 @@ const unsupported = (name: string) => () => {
 const members = {
   title: "pi-run-code",
   version: `v${NODE_VERSION}`,
-  versions: { node: NODE_VERSION, v8: ops.op_v8_version() },
+  // Packages read `openssl` to learn whether there is a `crypto` module, and which generation of it.
+  versions: { node: NODE_VERSION, v8: ops.op_v8_version(), openssl: "3.5.0", uv: "1.52.0", modules: "147" },
   release: { name: "node" },
   arch: ARCHITECTURES[ops.op_architecture()] ?? ops.op_architecture(),
   platform: "linux",
   features: { inspector: false, require_module: true, tls: true, typescript: "transform" },
-  config: { variables: {} },
+  config: { variables: { v8_enable_i18n_support: 1 } },
   allowedNodeEnvironmentFlags: new Set<string>(),
   sourceMapsEnabled: true,
   env,

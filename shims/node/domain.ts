@@ -1,0 +1,6 @@
+import { absentFunctions } from "../internal/absent-module.ts";
+
+export default {
+  active: null,
+  ...absentFunctions("domain", "Domain create createDomain", "use AsyncLocalStorage, or try and catch"),
+};

@@ -1,0 +1,3 @@
+import { absentFunctions } from "../internal/absent-module.ts";
+
+export default { getEnabledCategories: () => undefined, ...absentFunctions("trace_events", "createTracing") };
