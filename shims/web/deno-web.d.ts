@@ -25,9 +25,7 @@ declare module "ext:deno_web/03_abort_signal.js" {
   export const AbortController: typeof globalThis.AbortController;
   export const AbortSignal: typeof globalThis.AbortSignal;
 }
-declare module "ext:deno_web/05_base64.js" {
-  export { atob, btoa } from "node:buffer";
-}
+declare module "ext:deno_web/05_base64.js" {}
 declare module "ext:deno_web/06_streams.js" {
   export {
     ByteLengthQueuingStrategy,
@@ -56,9 +54,7 @@ declare module "ext:deno_web/13_message_port.js" {
   export { MessageChannel, MessagePort } from "node:worker_threads";
   export const structuredClone: typeof globalThis.structuredClone;
 }
-declare module "ext:deno_web/14_compression.js" {
-  export { CompressionStream, DecompressionStream } from "node:stream/web";
-}
+declare module "ext:deno_web/14_compression.js";
 declare module "ext:deno_web/15_performance.js" {
   export {
     PerformanceEntry,

@@ -28,6 +28,11 @@ defineLazyGlobals({
   Request: () => loadFetch().Request,
   Response: () => loadFetch().Response,
   WebSocket: () => require("./websocket/index.ts").WebSocket,
+  CompressionStream: () => require("./compression.ts").CompressionStream,
+  DecompressionStream: () => require("./compression.ts").DecompressionStream,
+  Crypto: () => require("../node/crypto/web.ts").Crypto,
+  CryptoKey: () => require("../node/crypto/subtle/crypto-key.ts").CryptoKey,
+  SubtleCrypto: () => require("../node/crypto/subtle/index.ts").SubtleCrypto,
   crypto: () => require("../node/crypto/web.ts").webcrypto,
 });
 

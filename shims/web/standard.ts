@@ -2,8 +2,10 @@
 
 // deno_core refuses a snapshot in which one of an extension's modules was never imported.
 import "ext:deno_web/04_global_interfaces.js";
+import "ext:deno_web/05_base64.js";
 import "ext:deno_web/10_filereader.js";
 import "ext:deno_web/12_location.js";
+import "ext:deno_web/14_compression.js";
 import "ext:deno_web/16_image_data.js";
 
 export { URL, URLSearchParams } from "ext:deno_web/00_url.js";
@@ -12,7 +14,6 @@ export { DOMException } from "ext:deno_web/01_dom_exception.js";
 export { URLPattern } from "ext:deno_web/01_urlpattern.js";
 export { CloseEvent, CustomEvent, ErrorEvent, Event, EventTarget, MessageEvent } from "ext:deno_web/02_event.js";
 export { AbortController, AbortSignal } from "ext:deno_web/03_abort_signal.js";
-export { atob, btoa } from "ext:deno_web/05_base64.js";
 export {
   ByteLengthQueuingStrategy,
   CountQueuingStrategy,
@@ -31,7 +32,6 @@ export {
 export { TextDecoder, TextDecoderStream, TextEncoder, TextEncoderStream } from "ext:deno_web/08_text_encoding.js";
 export { Blob, File } from "ext:deno_web/09_file.js";
 export { MessageChannel, MessagePort, structuredClone } from "ext:deno_web/13_message_port.js";
-export { CompressionStream, DecompressionStream } from "ext:deno_web/14_compression.js";
 export {
   Performance,
   PerformanceEntry,

@@ -4,6 +4,7 @@ mod cleanup;
 mod command_line;
 mod fetch;
 mod limits;
+mod native_memory;
 mod results;
 mod serve;
 mod server;

@@ -1,5 +1,8 @@
 // The digest algorithms, under the names that OpenSSL gives them.
 
+import { notSupported } from "../../internal/errors.ts";
+import { USE_A_COMMAND } from "./errors.ts";
+
 export interface Algorithm {
   /** As `ops/hash/algorithms.rs` knows it. */
   name: string;
@@ -8,6 +11,8 @@ export interface Algorithm {
   /** Whether the caller may ask for another length. */
   isExtendable: boolean;
 }
+
+export const SHA256: Algorithm = { name: "sha256", length: 32, isExtendable: false };
 
 const withRsa = (name: string) => [`RSA-${name.toUpperCase().replace("512-", "512/")}`, `${name}WithRSAEncryption`];
 
@@ -39,6 +44,13 @@ const BY_NAME = new Map<string, Algorithm>(
   ),
 );
 
-export const findAlgorithm = (name: string) => BY_NAME.get(name) ?? BY_NAME.get(name.toLowerCase());
+/** Digests that Node has and we lack. */
+const ABSENT = /^((rsa-)?sm3|md5-sha1$|keccak-kmac|sha(2?-)?256[-/]192$)/i;
+
+export function findAlgorithm(name: string): Algorithm | undefined {
+  const algorithm = BY_NAME.get(name) ?? BY_NAME.get(name.toLowerCase());
+  if (algorithm || !ABSENT.test(name)) return algorithm;
+  throw notSupported(`The digest ${name}`, `use one of crypto.getHashes(), or ${USE_A_COMMAND}`);
+}
 
 export const getHashes = () => TABLE.flatMap(([name, , ...aliases]) => [name, ...aliases]).sort();

@@ -10,6 +10,7 @@ const ops = bindOps<{
   op_hash_copy(owner: object, id: number): number;
   op_hash_update(id: number, data: Uint8Array): void;
   op_hash_end(id: number, digest: Uint8Array): void;
+  op_timing_safe_equal(left: Uint8Array, right: Uint8Array): boolean;
 }>();
 
 /** The Rust state is freed by `end`, or else some time after this object is collected. */
@@ -35,3 +36,12 @@ export class Digest {
     return digest;
   }
 }
+
+export const digestOf = (algorithm: Algorithm, data: Uint8Array) =>
+  new Digest(algorithm).update(data).end(algorithm.length);
+
+export const hmacOf = (algorithm: Algorithm, key: Uint8Array, data: Uint8Array) =>
+  new Digest(algorithm, key).update(data).end(algorithm.length);
+
+/** Takes the same time wherever the two differ. */
+export const areEqual = (left: Uint8Array, right: Uint8Array) => ops.op_timing_safe_equal(left, right);

@@ -3,12 +3,12 @@
 import type { TransformOptions } from "node:stream";
 import { invalidArgType, invalidArgValue, nodeError, notSupported } from "../../internal/errors.ts";
 import { validateObject, validateString, validateUint32 } from "../../internal/validate.ts";
-import { encode, viewBytes } from "../buffer/bytes.ts";
 import { decode, findEncoding, normalizeEncoding } from "../buffer/encodings.ts";
 import { Buffer } from "../buffer/index.ts";
-import { isAnyArrayBuffer } from "../util/types.ts";
 import { type Algorithm, findAlgorithm } from "./algorithms.ts";
+import { VIEW_TYPES } from "./arguments.ts";
 import { Digest } from "./digest.ts";
+import { secretBytes } from "./keys/material.ts";
 import { LazyTransform } from "./lazy-transform.ts";
 
 interface HashOptions extends TransformOptions {
@@ -16,8 +16,6 @@ interface HashOptions extends TransformOptions {
   functionName?: unknown;
   customization?: unknown;
 }
-
-const VIEW_TYPES = ["Buffer", "TypedArray", "DataView"];
 
 const finalized = () => nodeError(Error, "ERR_CRYPTO_HASH_FINALIZED", "Digest already called");
 
@@ -113,16 +111,10 @@ export class Hash extends DigestStream {
   }
 }
 
-function secretBytes(key: unknown, encoding: unknown): Uint8Array {
-  if (typeof key === "string") return encode(key, normalizeEncoding(encoding) ?? "utf8");
-  if (ArrayBuffer.isView(key) || isAnyArrayBuffer(key)) return viewBytes(key);
-  throw invalidArgType("key", ["string", "ArrayBuffer", ...VIEW_TYPES, "KeyObject", "CryptoKey"], key);
-}
-
 export class Hmac extends DigestStream {
   constructor(name: unknown, key: unknown, options?: TransformOptions) {
     validateString(name, "hmac");
-    const secret = secretBytes(key, options?.encoding);
+    const secret = secretBytes(key, "key", options?.encoding);
     const algorithm = findAlgorithm(name);
     if (algorithm === undefined || algorithm.isExtendable)
       throw nodeError(TypeError, "ERR_CRYPTO_INVALID_DIGEST", `Invalid digest: ${name}`);

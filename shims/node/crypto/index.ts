@@ -1,16 +1,16 @@
 // node:crypto
 
-import { bindOps } from "../../internal/core.ts";
 import { nodeError } from "../../internal/errors.ts";
 import { viewBytes } from "../buffer/bytes.ts";
+import { defineLazyFrom } from "../http/lazy.ts";
 import { isAnyArrayBuffer } from "../util/types.ts";
 import { absent } from "./absent.ts";
 import { getHashes } from "./algorithms.ts";
+import { constants } from "./constants.ts";
+import { areEqual } from "./digest.ts";
 import * as hashes from "./hash.ts";
 import * as random from "./random.ts";
 import { getRandomValues, webcrypto } from "./web.ts";
-
-const ops = bindOps<{ op_timing_safe_equal(left: Uint8Array, right: Uint8Array): boolean }>();
 
 function comparedBytes(value: unknown, name: string): Uint8Array {
   if (ArrayBuffer.isView(value) || isAnyArrayBuffer(value)) return viewBytes(value);
@@ -21,21 +21,70 @@ function comparedBytes(value: unknown, name: string): Uint8Array {
 
 function timingSafeEqual(first: unknown, second: unknown): boolean {
   const [left, right] = [comparedBytes(first, "buf1"), comparedBytes(second, "buf2")];
-  if (left.length === right.length) return ops.op_timing_safe_equal(left, right);
+  if (left.length === right.length) return areEqual(left, right);
   throw nodeError(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
 }
 
-export default {
+const crypto = {
   ...absent,
   ...hashes,
   ...random,
-  // Those of OpenSSL belong to the parts that are absent.
-  constants: Object.create(null),
+  constants,
   getFips: () => 0,
   getHashes,
   getRandomValues,
   pseudoRandomBytes: random.randomBytes,
-  subtle: webcrypto.subtle,
+  get subtle() {
+    return webcrypto.subtle;
+  },
   timingSafeEqual,
   webcrypto,
 };
+
+// Most snippets want only a hash or a random value.
+export default defineLazyFrom(crypto, (): typeof import("./api.ts") => require("./api.ts"), [
+  "Cipheriv",
+  "Decipheriv",
+  "DiffieHellman",
+  "DiffieHellmanGroup",
+  "ECDH",
+  "KeyObject",
+  "Sign",
+  "Verify",
+  "X509Certificate",
+  "checkPrime",
+  "checkPrimeSync",
+  "createCipheriv",
+  "createDecipheriv",
+  "createDiffieHellman",
+  "createDiffieHellmanGroup",
+  "createECDH",
+  "createPrivateKey",
+  "createPublicKey",
+  "createSecretKey",
+  "createSign",
+  "createVerify",
+  "diffieHellman",
+  "generateKey",
+  "generateKeyPair",
+  "generateKeyPairSync",
+  "generateKeySync",
+  "generatePrime",
+  "generatePrimeSync",
+  "getCipherInfo",
+  "getCiphers",
+  "getCurves",
+  "getDiffieHellman",
+  "hkdf",
+  "hkdfSync",
+  "pbkdf2",
+  "pbkdf2Sync",
+  "privateDecrypt",
+  "privateEncrypt",
+  "publicDecrypt",
+  "publicEncrypt",
+  "scrypt",
+  "scryptSync",
+  "sign",
+  "verify",
+]);

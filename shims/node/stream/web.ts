@@ -12,9 +12,13 @@ function ReadableStreamTee<T>(stream: ReadableStream<T>, cloneForBranch2 = false
 export default {
   ReadableStreamTee,
   ByteLengthQueuingStrategy: standard.ByteLengthQueuingStrategy,
-  CompressionStream: standard.CompressionStream,
+  get CompressionStream() {
+    return require("../../web/compression.ts").CompressionStream;
+  },
   CountQueuingStrategy: standard.CountQueuingStrategy,
-  DecompressionStream: standard.DecompressionStream,
+  get DecompressionStream() {
+    return require("../../web/compression.ts").DecompressionStream;
+  },
   ReadableByteStreamController: standard.ReadableByteStreamController,
   ReadableStream: standard.ReadableStream,
   ReadableStreamBYOBReader: standard.ReadableStreamBYOBReader,

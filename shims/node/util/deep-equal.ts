@@ -26,6 +26,7 @@ const KINDS = {
   error: types.isError,
   boxed: types.isBoxedPrimitive,
   url: (value: object) => value instanceof URL,
+  key: (value: object) => types.isKeyObject(value) || types.isCryptoKey(value),
   opaque: (value: object) => types.isWeakMap(value) || types.isWeakSet(value) || types.isPromise(value),
 };
 type Kind = keyof typeof KINDS;
@@ -133,6 +134,13 @@ class Comparison {
         return same(unbox);
       case "url":
         return same((url: URL) => url.href);
+      case "key":
+        return (
+          require("../crypto/keys/key-object.ts").holdSameKey(actual, expected) &&
+          ["algorithm", "usages", "extractable"].every((name) =>
+            this.equal((actual as Bag)[name], (expected as Bag)[name]),
+          )
+        );
       case "opaque":
         return false;
     }

@@ -2,6 +2,9 @@
 
 import type { types as NodeTypes } from "node:util";
 import { core } from "../../internal/core.ts";
+import { isCryptoKey, isKeyObject } from "../crypto/keys/registry.ts";
+
+export { isCryptoKey, isKeyObject };
 
 type Types = typeof NodeTypes;
 const v8 = core as unknown as Types;
@@ -93,8 +96,8 @@ export default {
   isUint32Array: isKind("Uint32Array"),
   isWeakMap,
   isWeakSet,
-  // Nothing here makes these: externals come from native addons, and node:crypto has no keys.
+  // Nothing here makes these: externals come from native addons.
   isExternal: (_value: unknown) => false,
-  isKeyObject: (_value: unknown) => false,
-  isCryptoKey: (_value: unknown) => false,
+  isKeyObject,
+  isCryptoKey,
 } satisfies Record<keyof Types, (value: unknown) => boolean>;

@@ -1,22 +1,28 @@
 //! What the shims can call, one module for each capability.
 
 mod command;
+mod crypto;
 mod encoding;
 mod fetch;
 pub mod fs;
 mod hash;
 pub mod modules;
 mod os;
+mod owned;
 pub mod pipe;
 pub mod poll;
 mod process;
 mod run;
 mod walls;
 mod socket;
+mod tls;
+mod vm;
+mod zlib;
 
 pub fn extensions() -> Vec<deno_core::Extension> {
     vec![
         command::command::init(),
+        crypto::crypto::init(),
         encoding::encoding::init(),
         fetch::fetch::init(),
         fs::fs::init(),
@@ -29,5 +35,8 @@ pub fn extensions() -> Vec<deno_core::Extension> {
         run::run::init(),
         walls::walls::init(),
         socket::socket::init(),
+        tls::tls::init(),
+        vm::vm::init(),
+        zlib::zlib::init(),
     ]
 }

@@ -48,6 +48,41 @@ where
     }
 }
 
+/// The usual digests come from ring, whose assembly is twice as fast on processors without SHA instructions.
+#[derive(Clone)]
+enum Assembled {
+    Hash(ring::digest::Context),
+    Hmac(ring::hmac::Context),
+}
+
+impl Hasher for Assembled {
+    fn update(&mut self, data: &[u8]) {
+        match self {
+            Self::Hash(context) => context.update(data),
+            Self::Hmac(context) => context.update(data),
+        }
+    }
+
+    fn copy(&self) -> Box<dyn Hasher> {
+        Box::new(self.clone())
+    }
+
+    fn finish(self: Box<Self>, output: &mut [u8]) {
+        let mut fill = |digest: &[u8]| output.iter_mut().zip(digest).for_each(|(slot, byte)| *slot = *byte);
+        match *self {
+            Self::Hash(context) => fill(context.finish().as_ref()),
+            Self::Hmac(context) => fill(context.sign().as_ref()),
+        }
+    }
+}
+
+fn assembled(algorithm: ring::hmac::Algorithm, key: Option<&[u8]>) -> Box<dyn Hasher> {
+    Box::new(match key {
+        Some(key) => Assembled::Hmac(ring::hmac::Context::with_key(&ring::hmac::Key::new(algorithm, key))),
+        None => Assembled::Hash(ring::digest::Context::new(algorithm.digest_algorithm())),
+    })
+}
+
 fn extendable<D: ExtendableOutput + Default + Clone + 'static>() -> Box<dyn Hasher> {
     Box::new(State { digest: D::default(), finish: D::finalize_xof_into })
 }
@@ -59,9 +94,9 @@ pub fn start(algorithm: &str, key: Option<&[u8]>) -> Option<Box<dyn Hasher>> {
         "ripemd160" => hash_or_hmac::<ripemd::Ripemd160>(key),
         "sha1" => hash_or_hmac::<sha1::Sha1>(key),
         "sha224" => hash_or_hmac::<sha2::Sha224>(key),
-        "sha256" => hash_or_hmac::<sha2::Sha256>(key),
-        "sha384" => hash_or_hmac::<sha2::Sha384>(key),
-        "sha512" => hash_or_hmac::<sha2::Sha512>(key),
+        "sha256" => Some(assembled(ring::hmac::HMAC_SHA256, key)),
+        "sha384" => Some(assembled(ring::hmac::HMAC_SHA384, key)),
+        "sha512" => Some(assembled(ring::hmac::HMAC_SHA512, key)),
         "sha512-224" => hash_or_hmac::<sha2::Sha512_224>(key),
         "sha512-256" => hash_or_hmac::<sha2::Sha512_256>(key),
         "sha3-224" => hash_or_hmac::<sha3::Sha3_224>(key),

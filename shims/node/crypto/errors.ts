@@ -1,0 +1,64 @@
+// Failures under the codes and words that OpenSSL gives them in Node, which programs test for.
+
+import { nodeError } from "../../internal/errors.ts";
+
+const LIBRARIES = {
+  "1C8": ["Provider routines", ""],
+  "1E0": ["DECODER routines", ""],
+  "078": ["common libcrypto routines", "CRYPTO_"],
+  "030": ["digital envelope routines", "EVP_"],
+  "048": ["PEM routines", "PEM_"],
+  "020": ["rsa routines", "RSA_"],
+} as const;
+
+const NUMBERS = {
+  "bad decrypt": "1C800064",
+  "wrong final block length": "1C80006B",
+  "invalid digest": "1C80007A",
+  "failed during derivation": "1C8000A4",
+  "key size too small": "1C8000AB",
+  "illegal or unsupported padding mode": "1C8000A5",
+  "digest not allowed": "1C8000AE",
+  "pss saltlen too small": "1C8000AC",
+  "no start line": "0480006C",
+  unsupported: "1E08010C",
+  "interrupted or cancelled": "07880109",
+  "operation not supported for this keytype": "03000096",
+  "different parameters": "03000099",
+  "data too large for key size": "0200006E",
+  "data too small for key size": "0200007A",
+  "data too large for modulus": "02000084",
+  "data greater than mod len": "0200006C",
+  "digest too big for rsa key": "02000070",
+  "oaep decoding error": "02000079",
+  "invalid padding": "0200008A",
+};
+
+export function opensslError(reason: keyof typeof NUMBERS): Error {
+  const number = NUMBERS[reason];
+  const [library, prefix] = LIBRARIES[number.slice(0, 3) as keyof typeof LIBRARIES];
+  const code = `ERR_OSSL_${prefix}${reason.toUpperCase().replaceAll(" ", "_")}`;
+  return Object.assign(new Error(`error:${number}:${library}::${reason}`), { library, reason, code });
+}
+
+export const invalidState = (operation?: string) =>
+  nodeError(
+    Error,
+    "ERR_CRYPTO_INVALID_STATE",
+    operation ? `Invalid state for operation ${operation}` : "Invalid state",
+  );
+
+export const invalidKeyType = (actual: string, expected: string) =>
+  nodeError(
+    TypeError,
+    "ERR_CRYPTO_INVALID_KEY_OBJECT_TYPE",
+    `Invalid key object type ${actual}, expected ${expected}.`,
+  );
+
+export const invalidKeyLength = () => nodeError(RangeError, "ERR_CRYPTO_INVALID_KEYLEN", "Invalid key length");
+
+export const cannotUpdate = () => new Error("Trying to add data in unsupported state");
+
+export const notAuthentic = () => new Error("Unsupported state or unable to authenticate data");
+
+export const USE_A_COMMAND = "run `openssl` or `node` with `$`";

@@ -1,0 +1,69 @@
+// generatePrime and checkPrime
+
+import type { CheckPrimeOptions, GeneratePrimeOptions } from "node:crypto";
+import { invalidArgType, nodeError, outOfRange } from "../../internal/errors.ts";
+import { validateBoolean, validateInt32, validateObject } from "../../internal/validate.ts";
+import { BINARY_TYPES, bytesOf, isBinary, optionsAndCallback, workLater } from "./arguments.ts";
+import { bitLength, isProbablePrime, randomBits, roundsForRandom, toBytes, toNumber } from "./numbers.ts";
+
+const DEFAULT_ROUNDS = 64;
+
+function numberOf(value: unknown, name: string): bigint {
+  if (typeof value === "bigint") {
+    if (value < 0n) throw outOfRange(name, ">= 0", value);
+    return value;
+  }
+  if (isBinary(value) && typeof value !== "string") return toNumber(bytesOf(value, name));
+  throw invalidArgType(name, [...BINARY_TYPES.slice(1), "bigint"], value);
+}
+
+function prepareCheck(candidate: unknown, options: CheckPrimeOptions = {}): () => boolean {
+  const number = numberOf(candidate, "candidate");
+  validateObject(options, "options");
+  const { checks = 0 } = options;
+  validateInt32(checks, "options.checks", 0);
+  return () => isProbablePrime(number, checks || DEFAULT_ROUNDS);
+}
+
+function prepareSearch(bits: number, options: GeneratePrimeOptions = {}): () => bigint | ArrayBufferLike {
+  validateInt32(bits, "size", 2);
+  validateObject(options, "options");
+  const { safe = false, bigint = false } = options;
+  validateBoolean(safe, "options.safe");
+  validateBoolean(bigint, "options.bigint");
+  const step = options.add === undefined ? undefined : numberOf(options.add, "options.add");
+  const givenRemainder = options.rem === undefined ? undefined : numberOf(options.rem, "options.rem");
+  const remainder = givenRemainder ?? (safe ? 3n : 1n);
+  if (step === 0n || (step && bitLength(step) > bits))
+    throw nodeError(RangeError, "ERR_OUT_OF_RANGE", "invalid options.add");
+  if (step && givenRemainder !== undefined && givenRemainder >= step) {
+    throw nodeError(RangeError, "ERR_OUT_OF_RANGE", "invalid options.rem");
+  }
+
+  return () => {
+    while (true) {
+      const start = randomBits(bits) | (1n << BigInt(bits - 1)) | 1n;
+      const candidate = step ? start - (start % step) + remainder : start;
+      const required = safe ? [candidate >> 1n, candidate] : [candidate];
+      const pass = (rounds: number) => required.every((number) => isProbablePrime(number, rounds));
+      // The sieve alone comes first, since it rules out most pairs at little cost.
+      if (pass(0) && pass(roundsForRandom(bits))) return bigint ? candidate : toBytes(candidate).buffer;
+    }
+  };
+}
+
+export const checkPrimeSync = (candidate: unknown, options?: CheckPrimeOptions) => prepareCheck(candidate, options)();
+
+export const generatePrimeSync = (bits: number, options?: GeneratePrimeOptions) => prepareSearch(bits, options)();
+
+export function checkPrime(candidate: unknown, second?: CheckPrimeOptions, third?: unknown): void {
+  const [options, callback] = optionsAndCallback(second, third);
+  const check = prepareCheck(candidate, options);
+  workLater(callback, () => [check()]);
+}
+
+export function generatePrime(bits: number, second?: GeneratePrimeOptions, third?: unknown): void {
+  const [options, callback] = optionsAndCallback(second, third);
+  const search = prepareSearch(bits, options);
+  workLater(callback, () => [search()]);
+}
