@@ -1,11 +1,12 @@
 // Node's own globals, and ours.
 import { defineGlobals, defineLazyGlobals } from "../internal/globals.ts";
-import { Buffer } from "../node/buffer/index.ts";
+import { atob, Buffer, btoa } from "../node/buffer/index.ts";
 import console from "../node/console.ts";
 import process from "../node/process/index.ts";
 import { print } from "./display.ts";
+import { image } from "./image.ts";
 
-defineGlobals({ Buffer, console, process, print });
+defineGlobals({ Buffer, atob, btoa, console, process, print, image });
 defineLazyGlobals({ navigator: () => require("../web/navigator.ts").navigator });
 Object.defineProperty(globalThis, Symbol.toStringTag, { value: "global", configurable: true });
 

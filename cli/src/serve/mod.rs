@@ -1,7 +1,7 @@
 //! `pi-run-code serve`.
 
-mod rpc;
-mod stdio;
+pub mod rpc;
+pub mod stdio;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use run_code_supervisor::{Answer, Event, Launcher, Level, MAX_VALUE_BYTES, Options, RunRequest, Runtime};
+use run_code_supervisor::{Answer, ConfigError, Event, Launcher, Level, Options, RunRequest, Runtime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -20,22 +20,29 @@ use tokio::task::{JoinSet, LocalSet};
 
 use crate::Fatal;
 use crate::arguments::Settings;
-use crate::session::{block_on, interruption};
+use crate::session::{block_on, interruption, start_runtime};
 
 use rpc::{Fault, Incoming};
 
-const SPARES: usize = 2;
-const QUEUED_EVENTS: usize = 64;
+pub const SPARES: usize = 2;
+pub const QUEUED_EVENTS: usize = 64;
 /// How long the last results may wait for a client that has stopped reading.
-const FAREWELL: Duration = Duration::from_secs(3);
+pub const FAREWELL: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "{code, cwd?, timeoutMs?, functions?}")]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "{code, cwd?, timeoutMs?, functions?, store?}")]
 struct RunParams {
     code: String,
     cwd: Option<PathBuf>,
     timeout_ms: Option<std::num::NonZeroU64>,
     functions: Option<Vec<String>>,
+    store: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "{digest}")]
+struct TrustParams {
+    digest: String,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +77,7 @@ struct Server {
 }
 
 pub fn serve(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
-    let runtime = Runtime::start(Options { launcher, flags: settings.into(), spares: SPARES })?;
+    let runtime = start_runtime(Options { launcher, flags: settings.into(), spares: SPARES })?;
     runtime.check_config()?;
     let (client, written) = stdio::write_lines();
     let server = Rc::new(Server {
@@ -95,6 +102,10 @@ fn params<T: DeserializeOwned>(params: &RawValue) -> Result<T, Fault> {
         .map_err(|error| Fault::new(rpc::INVALID_PARAMS, format!("invalid params: {error}")))
 }
 
+fn config_fault(error: ConfigError) -> Fault {
+    Fault::new(rpc::INVALID_CONFIG, error.to_string())
+}
+
 impl Server {
     async fn answer_client(self: &Rc<Self>) -> Result<u8, Fatal> {
         let mut interruption = pin!(interruption()?);
@@ -110,9 +121,8 @@ impl Server {
             let reply = match line {
                 None => break 0,
                 Some(Ok(line)) => self.handle(&line, &mut tasks),
-                Some(Err(stdio::TooLong)) => {
-                    let why = format!("a line may have at most {} MB; pass data in a file", MAX_VALUE_BYTES >> 20);
-                    Some(rpc::failure(&Value::Null, Fault::new(rpc::INVALID_REQUEST, why)))
+                Some(Err(too_long)) => {
+                    Some(rpc::failure(&Value::Null, Fault::new(rpc::INVALID_REQUEST, too_long.to_string())))
                 }
             };
             if let Some(reply) = reply {
@@ -151,14 +161,24 @@ impl Server {
                 let cancelled = self.runs.borrow_mut().get_mut(&id).and_then(Option::take).is_some();
                 json!({ "cancelled": cancelled })
             }),
-            _ => Err(Fault::new(rpc::METHOD_NOT_FOUND, format!("no method {method:?}; there are run and cancel"))),
+            "status" => self.runtime.status().map(|status| json!(status)).map_err(config_fault),
+            "trust" => params(given).and_then(|TrustParams { digest }| {
+                Ok(json!({ "trusted": self.runtime.trust(&digest).map_err(config_fault)? }))
+            }),
+            _ => {
+                let why = format!("no method {method:?}; there are run, cancel, status and trust");
+                Err(Fault::new(rpc::METHOD_NOT_FOUND, why))
+            }
         };
         let id = id?;
         Some(answer.map_or_else(|fault| rpc::failure(&id, fault), |result| rpc::response(&id, result)))
     }
 
     fn start_run(self: &Rc<Self>, id: Value, given: &RawValue, tasks: &mut JoinSet<()>) -> Result<(), Fault> {
-        let RunParams { code, cwd, timeout_ms, functions } = params(given)?;
+        let RunParams { code, cwd, timeout_ms, functions, store } = params(given)?;
+        if store.as_ref().is_some_and(|store| !store.get().starts_with('{')) {
+            return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"store\" must be an object"));
+        }
         if self.runs.borrow().contains_key(&id) {
             return Err(Fault::new(rpc::INVALID_REQUEST, format!("a run with id {id} is in progress; use another id")));
         }
@@ -166,6 +186,7 @@ impl Server {
         request.cwd = cwd.unwrap_or_default();
         request.timeout_ms = timeout_ms.map(Into::into);
         request.functions = functions.unwrap_or_default();
+        request.store = store.map(|store| store.get().to_owned());
         let (keep_running, cancelled) = oneshot::channel();
         self.runs.borrow_mut().insert(id.clone(), Some(keep_running));
         tasks.spawn_local(self.clone().run(id, request, cancelled));
@@ -189,6 +210,7 @@ impl Server {
     async fn forward(&self, id: &Value, event: Event) {
         let line = match event {
             Event::Log { level, text, partial } => rpc::request(None, "log", LogParams { id, level, text, partial }),
+            Event::Progress { text } => rpc::request(None, "progress", json!({ "id": id, "text": text })),
             Event::Call { name, args, answer } => {
                 self.calls_made.update(|count| count + 1);
                 let call_id = Value::from(format!("call-{}", self.calls_made.get()));

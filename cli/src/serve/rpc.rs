@@ -8,6 +8,7 @@ pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
 pub const METHOD_NOT_FOUND: i32 = -32601;
 pub const INVALID_PARAMS: i32 = -32602;
+pub const INVALID_CONFIG: i32 = -32000;
 
 pub struct Fault {
     pub code: i32,

@@ -10,6 +10,12 @@ const QUEUED_LINES: usize = 256;
 
 pub struct TooLong;
 
+impl std::fmt::Display for TooLong {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "a line may have at most {} MB; pass data in a file", MAX_VALUE_BYTES >> 20)
+    }
+}
+
 /// The channel closes at the end of input.
 pub fn read_lines() -> mpsc::Receiver<Result<Vec<u8>, TooLong>> {
     let (lines, receiver) = mpsc::channel(1);

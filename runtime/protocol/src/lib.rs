@@ -3,14 +3,18 @@
 pub mod channel;
 pub mod command;
 pub mod fetch;
+mod image;
 pub mod init;
 pub mod jail;
 mod limits;
+mod package;
 mod result;
 pub mod socket;
 pub mod worker;
 
+pub use image::*;
 pub use limits::*;
+pub use package::*;
 pub use result::*;
 
 /// The fork server's first message. Both ends must come from one release, since messages carry no field names.

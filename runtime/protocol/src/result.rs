@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::Image;
+
 #[derive(Debug, Serialize)]
 pub struct RunResult {
     pub ok: bool,
@@ -14,6 +16,8 @@ pub struct RunResult {
     pub notes: Vec<String>,
     /// All of the above, as a model is shown it.
     pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
     pub effects: Effects,
     pub usage: Usage,
     /// The result as `text` shows it, but never cut.

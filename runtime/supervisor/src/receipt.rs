@@ -1,10 +1,11 @@
-//! A run's effects and notes, bounded whatever the worker reports.
+//! A run's effects, notes and images, bounded whatever the worker reports.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use run_code_protocol::command::ExitStatus;
-use run_code_protocol::{CommandEffect, Effects};
+use run_code_protocol::{CommandEffect, Effects, Image, ImageTally};
 
 const MAX_ENTRIES: usize = 200;
 const MAX_NOTES: usize = 20;
@@ -17,6 +18,8 @@ pub struct Receipt(Arc<Mutex<Entries>>);
 struct Entries {
     effects: Effects,
     notes: Vec<String>,
+    images: Vec<Image>,
+    image_tally: ImageTally,
     /// Where each running command stands in the list.
     running: HashMap<i32, usize>,
     overflowed: bool,
@@ -74,6 +77,18 @@ impl Receipt {
     /// A note that the worker cannot crowd out with its own.
     pub fn warn(&self, text: String) {
         add_once(&mut self.entries().notes, text, 3 * MAX_NOTES);
+    }
+
+    pub fn attach(&self, bytes: &[u8]) {
+        let admitted = self.entries().image_tally.admit(bytes);
+        match admitted {
+            Ok(mime_type) => self.entries().images.push(Image { data: BASE64_STANDARD.encode(bytes), mime_type }),
+            Err(why) => self.note(format!("an image was left out: {why}.")),
+        }
+    }
+
+    pub fn take_images(&self) -> Vec<Image> {
+        std::mem::take(&mut self.entries().images)
     }
 
     pub fn command_started(&self, pid: i32, label: String) {

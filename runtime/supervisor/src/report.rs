@@ -25,11 +25,13 @@ pub fn assemble(
     };
     let value = json.filter(|json| json.len() <= MAX_VALUE_BYTES && !json.contains('\n'));
     let value = value.and_then(|json| RawValue::from_string(json).ok());
+    let images = receipt.take_images();
     let (effects, notes) = receipt.close();
+    let nothing = if images.is_empty() { "(no output)" } else { "(image attached)" };
 
     let (logs, text) = transcript.finish(|has_logs| {
         let result = error.as_ref().map(describe_error).or_else(|| shown.clone()).filter(|text| !text.is_empty());
-        let result = result.or_else(|| (!has_logs).then(|| "(no output)".to_owned()));
+        let result = result.or_else(|| (!has_logs).then(|| nothing.to_owned()));
         let notes = Vec::from_iter(notes.iter().map(|note| format!("Note: {note}"))).join("\n");
         Vec::from_iter(result.into_iter().chain((!notes.is_empty()).then_some(notes))).join("\n\n")
     });
@@ -38,7 +40,7 @@ pub fn assemble(
             shorten(field);
         }
     }
-    RunResult { ok: error.is_none(), value, logs, error, notes, text, effects, usage, shown }
+    RunResult { ok: error.is_none(), value, logs, error, notes, text, images, effects, usage, shown }
 }
 
 fn shorten(text: &mut String) {

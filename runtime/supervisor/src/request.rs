@@ -18,6 +18,9 @@ pub struct RunRequest {
     pub args: Vec<String>,
     /// Async globals that the caller answers; see [`Event::Call`]. `tools.read` makes an object `tools`.
     pub functions: Vec<String>,
+    /// A JSON object. With it the snippet gets `load(key)`, which reads from it, and `store(key, value)`.
+    /// Each write is an [`Event::Call`] of `store` with `[key, value]`, or `[key]` to delete. Nothing awaits its answer.
+    pub store: Option<String>,
     /// Without one, the snippet's standard input is empty.
     pub stdin: Option<OwnedFd>,
     pub output: OutputMode,
@@ -26,6 +29,10 @@ pub struct RunRequest {
 impl RunRequest {
     pub fn new(code: impl Into<String>) -> Self {
         Self { code: code.into(), ..Self::default() }
+    }
+
+    pub(crate) fn offers(&self, function: &str) -> bool {
+        self.functions.iter().any(|name| name == function) || (function == "store" && self.store.is_some())
     }
 }
 
@@ -50,6 +57,10 @@ pub enum Event {
     Bytes {
         level: Level,
         bytes: Vec<u8>,
+    },
+    /// A line about the install of the configured packages, before the snippet starts.
+    Progress {
+        text: String,
     },
     /// The snippet called one of the request's `functions`. `args` is an array.
     Call {

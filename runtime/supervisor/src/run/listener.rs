@@ -40,9 +40,13 @@ impl<'run> Listener<'run> {
             let (message, mut descriptors) = channel.receive().await.map_err(|_| None)?;
             match message {
                 FromWorker::Output { level, bytes } => self.output(level, bytes).await?,
+                FromWorker::Image(bytes) => self.receipt.attach(bytes),
                 FromWorker::Note(text) => self.receipt.note(text),
                 FromWorker::Written(path) => self.receipt.written(path),
                 FromWorker::Removed(path) => self.receipt.removed(path),
+                FromWorker::Contacted(host) => self.receipt.contacted(host),
+                FromWorker::CommandStarted { id, label } => self.receipt.command_started(id, label),
+                FromWorker::CommandExited { id, status } => self.receipt.command_exited(id, status),
                 FromWorker::Denied(reason) => self.receipt.denied(reason),
                 FromWorker::Call { id, name, args } => self.call(id, name, args).await,
                 FromWorker::Fetch { id, request } => self.network.fetch(id, request, descriptors.pop().ok_or(None)?),
@@ -81,7 +85,7 @@ impl<'run> Listener<'run> {
     async fn call(&mut self, id: u32, name: String, args: String) {
         let answer = Answer::new(id, self.worker.clone());
         match RawValue::from_string(args) {
-            Ok(args) if self.request.functions.contains(&name) => self.tell(Event::Call { name, args, answer }).await,
+            Ok(args) if self.request.offers(&name) => self.tell(Event::Call { name, args, answer }).await,
             _ => answer.send(Err("the client offers no such function")),
         }
     }

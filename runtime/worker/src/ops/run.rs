@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use deno_core::{OpState, op2, v8};
+use deno_error::JsErrorBox;
 use run_code_protocol::worker::{Event, FromWorker, Outcome};
-use run_code_protocol::{ErrorKind, Level, MAX_KEPT_OUTPUT_BYTES, MAX_VALUE_BYTES, MB};
+use run_code_protocol::{ErrorKind, ImageTally, Level, MAX_KEPT_OUTPUT_BYTES, MAX_VALUE_BYTES, MB};
 
 use crate::link::Link;
 use crate::memory;
 use crate::snippet::SnippetText;
 
 /// In the order of the shims' list.
-const LEVELS: [Level; 5] = [Level::Log, Level::Info, Level::Debug, Level::Warn, Level::Error];
+pub const LEVELS: [Level; 5] = [Level::Log, Level::Info, Level::Debug, Level::Warn, Level::Error];
 const OUTPUT_CHUNK_BYTES: usize = 256 * 1024;
 
 fn link(state: &OpState) -> &Link {
@@ -20,9 +21,12 @@ fn link(state: &OpState) -> &Link {
 
 #[op2(fast)]
 fn op_output(state: &mut OpState, level: u32, #[buffer] bytes: &[u8]) {
-    let level = LEVELS.get(level as usize).copied().unwrap_or(Level::Log);
+    send_output(link(state), LEVELS.get(level as usize).copied().unwrap_or(Level::Log), bytes);
+}
+
+pub fn send_output(link: &Link, level: Level, bytes: &[u8]) {
     for bytes in bytes.chunks(OUTPUT_CHUNK_BYTES) {
-        link(state).send(&FromWorker::Output { level, bytes }, &[]);
+        link.send(&FromWorker::Output { level, bytes }, &[]);
     }
 }
 
@@ -31,12 +35,26 @@ fn op_note(state: &mut OpState, #[string] text: String) {
     link(state).send(&FromWorker::Note(text), &[]);
 }
 
+#[op2(fast)]
+fn op_image(state: &mut OpState, #[buffer] bytes: &[u8]) -> Result<(), JsErrorBox> {
+    let mut tally = state.try_take::<ImageTally>().unwrap_or_default();
+    let admitted = tally.admit(bytes);
+    state.put(tally);
+    admitted.map_err(JsErrorBox::generic)?;
+    link(state).send(&FromWorker::Image(bytes), &[]);
+    Ok(())
+}
+
 /// False if the arguments are too large to send.
 #[op2(fast)]
 fn op_call(state: &mut OpState, id: u32, #[string] name: String, #[string] args: String) -> bool {
+    send_call(link(state), id, name, args)
+}
+
+pub fn send_call(link: &Link, id: u32, name: String, args: String) -> bool {
     let fits = args.len() <= MAX_VALUE_BYTES;
     if fits {
-        link(state).send(&FromWorker::Call { id, name, args }, &[]);
+        link.send(&FromWorker::Call { id, name, args }, &[]);
     }
     fits
 }
@@ -70,7 +88,15 @@ fn op_check_memory(scope: &mut v8::PinScope<'_, '_>) {
 }
 
 #[op2]
-fn op_finish(state: &mut OpState, #[serde] mut outcome: Outcome) {
+fn op_finish(state: &mut OpState, #[serde] outcome: Outcome) {
+    if let Outcome::Failed(failure) = &outcome {
+        memory::check_failure(&failure.message);
+    }
+    link(state).finish(checked_outcome(outcome, state.borrow()))
+}
+
+/// Refuses a value that is too large, and gives a failure its line of the snippet.
+pub fn checked_outcome(mut outcome: Outcome, text: &SnippetText) -> Outcome {
     if let Outcome::Value { shown, json } = &outcome
         && (json.as_ref().unwrap_or(shown).len() > MAX_VALUE_BYTES || shown.len() > MAX_KEPT_OUTPUT_BYTES)
     {
@@ -86,10 +112,9 @@ fn op_finish(state: &mut OpState, #[serde] mut outcome: Outcome) {
         });
     }
     if let Outcome::Failed(failure) = &mut outcome {
-        memory::check_failure(&failure.message);
-        state.borrow::<SnippetText>().add_excerpt(failure);
+        text.add_excerpt(failure);
     }
-    link(state).finish(outcome)
+    outcome
 }
 
 deno_core::extension!(
@@ -97,6 +122,7 @@ deno_core::extension!(
     ops = [
         op_output,
         op_note,
+        op_image,
         op_call,
         op_next_event,
         op_snippet_text,

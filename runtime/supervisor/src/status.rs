@@ -1,0 +1,149 @@
+//! What a run would get right now, for the user and for the model.
+
+mod description;
+
+use std::fmt::Display;
+
+use run_code_policy::{ConfigError, Profile, Reach, Reason, Right, Scope, TrustRequest, pending_trust};
+use serde::{Serialize, Serializer};
+
+use crate::Runtime;
+use crate::gaps::Gap;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    pub version: &'static str,
+    pub project: String,
+    #[serde(serialize_with = "by_name")]
+    pub profile: Profile,
+    pub backend: &'static str,
+    pub limits: RunLimits,
+    /// Whether a run may change files outside its private temp.
+    #[serde(skip)]
+    pub can_write: bool,
+    #[serde(skip)]
+    pub has_network: bool,
+    pub walls: Walls,
+    /// What the policy asks for and this kernel cannot enforce, each with its remedy.
+    pub gaps: Vec<String>,
+    pub packages: Vec<ConfiguredPackage>,
+    /// `allow.tools`.
+    pub tools: Vec<String>,
+    /// Snippets run on Node.js, and neither profile nor walls apply.
+    pub unsandboxed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trust: Option<PendingTrust>,
+    /// What was ignored in the config, and the remedy.
+    pub notes: Vec<String>,
+    /// Of the `run_code` tool, for a model.
+    pub description: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunLimits {
+    pub memory_mb: u32,
+    pub cpu_ms: u64,
+    pub timeout_ms: u64,
+}
+
+/// The kernel's mechanisms that confine a run.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Walls {
+    pub namespaces: bool,
+    pub landlock: bool,
+    pub seccomp: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ConfiguredPackage {
+    pub name: String,
+    pub version: String,
+    pub global: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// `global` or `project`: the config file that names it.
+    pub scope: &'static str,
+}
+
+/// A project config that waits for the user's consent.
+#[derive(Clone, Debug, Serialize)]
+pub struct PendingTrust {
+    pub file: String,
+    /// What it would loosen or install, in words that are safe to print.
+    pub changes: Vec<String>,
+    /// For [`Runtime::trust`].
+    pub digest: String,
+}
+
+fn by_name<S: Serializer>(value: &impl Display, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(value)
+}
+
+impl Runtime {
+    /// # Errors
+    ///
+    /// If a config file or a flag is invalid, as things stand.
+    pub fn status(&self) -> Result<Status, ConfigError> {
+        let conditions = self.ground.conditions()?;
+        let (settings, limits, kernel) = (&conditions.settings, conditions.limits, &self.ground.kernel);
+        let unsandboxed = self.ground.flags.unsandboxed;
+        let is_jailed = !unsandboxed && conditions.policy.needs_jail();
+        let packages = settings.packages.iter().flat_map(|set| {
+            set.packages.iter().map(|package| ConfiguredPackage {
+                name: package.name.clone(),
+                version: package.version.clone(),
+                global: package.variable.clone(),
+                description: package.description.clone(),
+                scope: if set.scope == Scope::Global { "global" } else { "project" },
+            })
+        });
+        let mut status = Status {
+            version: run_code_protocol::VERSION,
+            project: self.project().path().to_string_lossy().into_owned(),
+            profile: conditions.policy.profile,
+            backend: "local",
+            limits: RunLimits { memory_mb: limits.memory_mb, cpu_ms: limits.cpu_ms, timeout_ms: limits.timeout_ms },
+            can_write: (conditions.policy.files.iter())
+                .any(|rule| rule.right == Right::Write && !matches!(rule.reason, Reason::Temp | Reason::System)),
+            has_network: conditions.policy.network.reach() != Reach::None,
+            walls: Walls {
+                namespaces: is_jailed && kernel.namespaces.is_ok(),
+                landlock: is_jailed && kernel.landlock_abi > 0,
+                seccomp: !unsandboxed && kernel.seccomp,
+            },
+            gaps: conditions.gaps.iter().map(Gap::to_string).collect(),
+            packages: packages.collect(),
+            tools: settings.tools.clone(),
+            unsandboxed,
+            trust: self.trust_request()?.map(|request| PendingTrust {
+                digest: request.digest(),
+                file: request.file.to_string_lossy().into_owned(),
+                changes: request.changes,
+            }),
+            notes: settings.notes.clone(),
+            description: String::new(),
+        };
+        status.description = description::describe(&status, &conditions.policy);
+        Ok(status)
+    }
+
+    /// Trusts the project's config, but only if it is still what [`Status::trust`] showed. Says whether it did.
+    ///
+    /// # Errors
+    ///
+    /// If the config is invalid, or the trust cannot be stored.
+    pub fn trust(&self, digest: &str) -> Result<bool, ConfigError> {
+        let shown = self.trust_request()?.filter(|request| request.digest() == digest);
+        Ok(shown.map(TrustRequest::grant).transpose()?.is_some())
+    }
+
+    fn trust_request(&self) -> Result<Option<TrustRequest>, ConfigError> {
+        let flags = &self.ground.flags;
+        if flags.trust || flags.no_trust {
+            return Ok(None);
+        }
+        Ok(pending_trust(self.project(), &self.ground.machine)?.filter(|request| !request.only_narrows))
+    }
+}
