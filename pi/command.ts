@@ -1,0 +1,41 @@
+// `/run-code`.
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { NAME } from "./binary.ts";
+import { build } from "./build.ts";
+import type { Ready, Session } from "./session.ts";
+import { tell } from "./text.ts";
+
+export const SUBCOMMANDS = ["status", "trust", "build"];
+
+function describeStatus({ server, status }: Ready): string {
+  const { memoryMb, cpuMs, timeoutMs } = status.limits;
+  const listed = (entries: string[]) => entries.join(", ") || "none";
+  const walls = Object.keys(status.walls).filter((wall) => status.walls[wall]);
+  const wall = `${timeoutMs / 1000} s in all`;
+  const rows = [
+    ["binary", `${server.binary} (${status.version})`],
+    ["project", status.project],
+    ["profile", status.unsandboxed ? "does not apply: PI_RUN_CODE_UNSANDBOXED is set" : status.profile],
+    ["walls", listed(walls)],
+    ...status.gaps.map((gap) => ["gap", gap]),
+    ["back end", status.backend],
+    ["limits", status.unsandboxed ? wall : `${memoryMb} MB, ${cpuMs / 1000} s of CPU, ${wall}`],
+    ["packages", listed(status.packages.map(({ name, version, global }) => `${name}@${version} as ${global}`))],
+    ["tools", status.profile === "host" ? "all" : listed(status.tools)],
+    ...status.notes.map((note) => ["note", note]),
+  ];
+  return rows.map(([label, value]) => label.padEnd(10) + value).join("\n");
+}
+
+export async function runCommand(subcommand: string, session: Session, ctx: ExtensionContext): Promise<void> {
+  if (subcommand === "build") {
+    if (!build.isPossible)
+      throw new Error(`this copy of ${NAME} cannot be built here: that takes Linux and its source`);
+    if (!ctx.hasUI) throw new Error("a build would end with this run of Pi; start it from the terminal interface");
+    return build.start();
+  }
+  if (subcommand === "trust") session.forgetRefusals();
+  else if (subcommand !== "" && subcommand !== "status")
+    throw new Error(`usage: /run-code [${SUBCOMMANDS.join(" | ")}]`);
+  tell(ctx, describeStatus(await session.prepare(ctx)));
+}

@@ -1,0 +1,121 @@
+// One call of `run_code`.
+import type {
+  AgentToolResult,
+  AgentToolUpdateCallback,
+  ExtensionAPI,
+  ExtensionToolContext,
+} from "@earendil-works/pi-coding-agent";
+import { type Static, Type } from "typebox";
+import type { Effects } from "./protocol.ts";
+import type { RunListener } from "./server.ts";
+import type { Session } from "./session.ts";
+import { Store } from "./store.ts";
+import { messageOf } from "./text.ts";
+import { callTool, explainMissingTool, grantedTools } from "./tools.ts";
+
+export const parameters = Type.Object({
+  code: Type.String({ description: "TypeScript or JavaScript" }),
+  timeout: Type.Optional(Type.Number({ description: "In seconds" })),
+});
+
+export type Parameters = Static<typeof parameters>;
+
+/** Kept in the session with each result. */
+export interface Receipt {
+  version: 1;
+  wallMs: number;
+  effects: Effects;
+  errorKind?: string;
+}
+
+export type Result = AgentToolResult<Receipt | undefined>;
+
+interface Call {
+  params: Parameters;
+  signal: AbortSignal | undefined;
+  onUpdate: AgentToolUpdateCallback<undefined> | undefined;
+  ctx: ExtensionToolContext;
+}
+
+const UPDATE_EVERY_MS = 80;
+const LIVE_CHARACTERS = 20_000;
+const TOOLS = "tools.";
+
+/** The end of a run's output so far, shown now and then. A quick run ends before the first time. */
+class LiveOutput {
+  #output = "";
+  #progress = "";
+  #timer: NodeJS.Timeout | undefined;
+  readonly #onUpdate: Call["onUpdate"];
+
+  constructor(onUpdate: Call["onUpdate"]) {
+    this.#onUpdate = onUpdate;
+  }
+
+  get text(): string {
+    const cut = this.#output.length > LIVE_CHARACTERS ? "[earlier output left out]\n" : "";
+    return cut + this.#output.slice(-LIVE_CHARACTERS).toWellFormed().trimEnd();
+  }
+
+  add(text: string): void {
+    this.#output += text;
+    if (this.#output.length > 4 * LIVE_CHARACTERS) this.#output = this.#output.slice(-2 * LIVE_CHARACTERS);
+    this.showProgress("");
+  }
+
+  showProgress(text: string): void {
+    this.#progress = text;
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.#onUpdate?.({ content: [{ type: "text", text: this.#progress || this.text }], details: undefined });
+    }, UPDATE_EVERY_MS);
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+  }
+}
+
+function inMilliseconds(timeout: number | null | undefined): number | undefined {
+  if (timeout === undefined || timeout === null) return undefined;
+  if (!(timeout > 0)) throw new Error("timeout is a number of seconds above 0; leave it out for the default");
+  return Math.min(Math.ceil(timeout * 1000), Number.MAX_SAFE_INTEGER);
+}
+
+export async function execute(pi: ExtensionAPI, session: Session, call: Call): Promise<Result> {
+  const { params, signal, ctx } = call;
+  const live = new LiveOutput(call.onUpdate);
+  const store = new Store(ctx);
+  // Pi would let a tool that the snippet started go on after it.
+  const ended = new AbortController();
+  try {
+    const timeoutMs = inMilliseconds(params.timeout);
+    const { server, status } = await session.prepare(ctx);
+    const functions = [TOOLS, ...grantedTools(status, ctx.tools).map((name) => TOOLS + name)];
+    const listener: RunListener = {
+      output: (text) => live.add(text),
+      progress: (text) => live.showProgress(text),
+      // The child lets through only `store` and the names in `functions`.
+      call: async (name, args) =>
+        name === "store" ? store.change(args) : callTool(ctx, name.slice(TOOLS.length), args[0], ended.signal),
+    };
+    const request = { code: params.code.toWellFormed(), timeoutMs, functions, store: store.initial };
+    const { ok, error, text, images = [], effects, usage } = await server.run(request, listener, signal);
+    const note = error && explainMissingTool(error.message, status);
+    return {
+      content: [
+        { type: "text", text: note ? `${text}\n\nNote: ${note}` : text },
+        ...images.map((image) => ({ type: "image" as const, ...image })),
+      ],
+      details: { version: 1, wallMs: usage.wallMs, effects, errorKind: error?.kind },
+      isError: !ok,
+    };
+  } catch (error) {
+    const text = `${live.text}\n\nFailed: ${messageOf(error)}`.trimStart();
+    return { content: [{ type: "text", text }], details: undefined, isError: true };
+  } finally {
+    live.stop();
+    ended.abort();
+    store.save(pi);
+  }
+}

@@ -1,0 +1,144 @@
+// One `pi-run-code serve` child, and the JSON-RPC with it.
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { Message, RunParams, RunResult, Status } from "./protocol.ts";
+import { messageOf } from "./text.ts";
+
+const MAX_LINE_BYTES = 16 * 1024 * 1024;
+const KEPT_STDERR_CHARACTERS = 4000;
+/** A child that takes longer than these is stuck, and is killed. */
+const ANSWER_MS = 30_000;
+const STOP_MS = 5000;
+
+export interface RunListener {
+  output(text: string): void;
+  progress(text: string): void;
+  call(name: string, args: unknown[]): Promise<unknown>;
+}
+
+interface Pending {
+  resolve(result: unknown): void;
+  reject(error: Error): void;
+  listener?: RunListener;
+}
+
+export class Server {
+  readonly binary: string;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #pending = new Map<number, Pending>();
+  readonly #closed: Promise<void>;
+  #lastId = 0;
+  #death: Error | undefined;
+
+  constructor(binary: string, flags: string[], cwd: string) {
+    this.binary = binary;
+    const child = spawn(binary, ["serve", ...flags], { cwd });
+    this.#child = child;
+    let unfinished = "";
+    let stderr = "";
+    // Not readline, which also breaks lines at U+2028.
+    child.stdout.setEncoding("utf8").on("data", (chunk: string) => {
+      const lines = chunk.split("\n");
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop() ?? "";
+      for (const line of lines) this.#receive(line);
+    });
+    child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
+      stderr = (stderr + chunk).slice(-KEPT_STDERR_CHARACTERS);
+    });
+    // A broken pipe means that the child has ended, which is handled below.
+    child.stdin.on("error", () => {});
+    child.on("error", (error) => this.#die(`cannot start ${binary}: ${error.message}`));
+    this.#closed = new Promise((resolve) => {
+      child.on("close", (code, signal) => {
+        this.#die(`${binary} ${signal ? `was ended by ${signal}` : `exited with status ${code}`}\n${stderr}`.trim());
+        resolve();
+      });
+    });
+  }
+
+  get isAlive(): boolean {
+    return !this.#death;
+  }
+
+  status(): Promise<Status> {
+    return this.#within(ANSWER_MS, this.#request(++this.#lastId, "status", {}));
+  }
+
+  async trust(digest: string): Promise<void> {
+    await this.#request(++this.#lastId, "trust", { digest });
+  }
+
+  async run(params: RunParams, listener: RunListener, signal?: AbortSignal): Promise<RunResult> {
+    signal?.throwIfAborted();
+    const id = ++this.#lastId;
+    const result = this.#request<RunResult>(id, "run", params, listener);
+    const cancel = () => {
+      this.#send({ method: "cancel", params: { id } });
+      this.#within(STOP_MS, result).catch(() => {});
+    };
+    signal?.addEventListener("abort", cancel);
+    return result.finally(() => signal?.removeEventListener("abort", cancel));
+  }
+
+  /** The end of its input makes the child cancel its runs and exit. */
+  stop(): Promise<void> {
+    this.#child.stdin.end();
+    return this.#within(STOP_MS, this.#closed);
+  }
+
+  #within<T>(milliseconds: number, work: Promise<T>): Promise<T> {
+    const timer = setTimeout(() => this.#die(`${this.binary} did not answer in ${milliseconds} ms`), milliseconds);
+    return work.finally(() => clearTimeout(timer));
+  }
+
+  #die(why: string): void {
+    this.#death ??= new Error(why);
+    this.#child.kill("SIGKILL");
+    for (const { reject } of this.#pending.values()) reject(this.#death);
+    this.#pending.clear();
+  }
+
+  #send(message: object): void {
+    const line = JSON.stringify({ jsonrpc: "2.0", ...message });
+    // The child could not tell whose line it refuses.
+    if (Buffer.byteLength(line) > MAX_LINE_BYTES) throw new Error("that is more than 16 MB; pass data in a file");
+    this.#child.stdin.write(`${line}\n`);
+  }
+
+  #request<T>(id: number, method: string, params: object, listener?: RunListener): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#death) throw this.#death;
+      this.#send({ id, method, params });
+      this.#pending.set(id, { resolve: (result) => resolve(result as T), reject, listener });
+    });
+  }
+
+  #receive(line: string): void {
+    try {
+      this.#dispatch(JSON.parse(line));
+    } catch {
+      this.#die(`${this.binary} does not speak pi-run-code's protocol; it said: ${line.slice(0, 200)}`);
+    }
+  }
+
+  #dispatch(message: Message): void {
+    if (message.method === undefined) {
+      const pending = this.#pending.get(message.id);
+      this.#pending.delete(message.id);
+      if (message.error) pending?.reject(new Error(message.error.message));
+      else pending?.resolve(message.result);
+      return;
+    }
+    const listener = this.#pending.get(message.params.id)?.listener;
+    if (message.method === "log") listener?.output(message.params.text + (message.params.partial ? "" : "\n"));
+    if (message.method === "progress") listener?.progress(message.params.text);
+    if (message.method === "call") {
+      const { id, params } = message;
+      const refuse = (why: string) => this.#send({ id, error: { code: 1, message: why.slice(0, 1e6).toWellFormed() } });
+      listener
+        ?.call(params.name, params.args)
+        .then((result) => this.#send({ id, result: result ?? null }))
+        .catch((error) => refuse(messageOf(error)));
+    }
+  }
+}

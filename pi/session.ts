@@ -1,0 +1,103 @@
+// A Pi session's `serve` child, and what the user is asked and told about it.
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { buildDirectory, findBinary, NAME, VERSION } from "./binary.ts";
+import { build } from "./build.ts";
+import type { Status } from "./protocol.ts";
+import { Server } from "./server.ts";
+import { ask, tell } from "./text.ts";
+
+export interface Ready {
+  server: Server;
+  status: Status;
+}
+
+// These outlive `/new` and `/fork`, so that the user is asked and warned once.
+const mentioned = new Set<string>();
+const refused = new Set<string>();
+
+function isFirstMention(topic: string): boolean {
+  return !mentioned.has(topic) && Boolean(mentioned.add(topic));
+}
+
+export class Session {
+  #server: Server | undefined;
+  #preparing: Promise<Ready> | undefined;
+  #isOver = false;
+
+  /** Starts the child if need be, and settles any question. Callers that overlap share the work, and the dialog. */
+  prepare(ctx: ExtensionContext): Promise<Ready> {
+    this.#preparing ??= this.#prepare(ctx).finally(() => {
+      this.#preparing = undefined;
+    });
+    return this.#preparing;
+  }
+
+  get isOver(): boolean {
+    return this.#isOver;
+  }
+
+  get isServing(): boolean {
+    return this.#server?.isAlive ?? false;
+  }
+
+  forgetRefusals(): void {
+    refused.clear();
+  }
+
+  async end(): Promise<void> {
+    this.#isOver = true;
+    await this.#server?.stop();
+  }
+
+  async #prepare(ctx: ExtensionContext): Promise<Ready> {
+    let ready = await this.#connect(ctx);
+    warn(ctx, ready);
+    while (ready.status.trust && ctx.hasUI && !refused.has(ready.status.trust.digest)) {
+      const { file, changes, digest } = ready.status.trust;
+      const body = `${file} asks to:\n${changes.map((change) => `  - ${change}`).join("\n")}`;
+      if (await ask(ctx, "Trust this project's run_code config?", body, "Yes, until the file changes")) {
+        // A file that changed under the dialog is not trusted, and is asked about in its turn.
+        await (await this.#connect(ctx)).server.trust(digest);
+      }
+      ready = await this.#connect(ctx);
+      if (ready.status.trust?.digest === digest) refused.add(digest);
+    }
+    return ready;
+  }
+
+  async #connect(ctx: ExtensionContext): Promise<Ready> {
+    const running = this.#server;
+    if (running?.isAlive) {
+      try {
+        return { server: running, status: await running.status() };
+      } catch (error) {
+        if (running.isAlive) throw error;
+      }
+    }
+    if (this.#isOver) throw new Error("the session is over");
+    const binary = findBinary(ctx.cwd);
+    if (!binary) {
+      await offerBuild(ctx);
+      throw new Error(build.advice);
+    }
+    const server = new Server(binary, ctx.isProjectTrusted() ? [] : ["--no-trust"], ctx.cwd);
+    this.#server = server;
+    return { server, status: await server.status() };
+  }
+}
+
+function warn(ctx: ExtensionContext, { server, status }: Ready): void {
+  if (status.unsandboxed && isFirstMention("unsandboxed")) {
+    tell(ctx, "PI_RUN_CODE_UNSANDBOXED is set: run_code has no sandbox, and can do all that you can.", "warning");
+  }
+  if (status.version !== VERSION && isFirstMention("version")) {
+    const remedy = server.binary.startsWith(buildDirectory()) ? "Run /run-code build." : "Update the older one.";
+    tell(ctx, `The ${NAME} extension is ${VERSION}, but ${server.binary} is ${status.version}. ${remedy}`, "warning");
+  }
+}
+
+async function offerBuild(ctx: ExtensionContext): Promise<void> {
+  if (!ctx.hasUI || !build.isPossible || build.progress || !isFirstMention("build")) return;
+  const body = `run_code needs the ${NAME} binary, and there is none. Building it takes Rust, make and some minutes, and you can work meanwhile. It goes into ${buildDirectory()}.`;
+  if (await ask(ctx, `Build ${NAME} now?`, body, "Yes, in the background")) build.start();
+}
