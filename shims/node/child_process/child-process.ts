@@ -51,7 +51,7 @@ export class ChildProcess extends EventEmitter {
     const slots = openSlots(invocation.options.stdio ?? undefined);
     child.spawnfile = invocation.program;
     child.spawnargs = invocation.argv;
-    child.stdio = slots.map((slot, index) => child.#streamOn(slot, index, variation?.OutputStream));
+    child.stdio = slots.map((slot, index) => child.#streamOn(slot, index, invocation, variation?.OutputStream));
     [child.stdin, child.stdout, child.stderr] = child.stdio;
     if (variation) {
       child.#launchLater(invocation, slots, variation);
@@ -68,15 +68,17 @@ export class ChildProcess extends EventEmitter {
     return this.#pid;
   }
 
-  #streamOn(slot: Slot, index: number, OutputStream = PipeStream): PipeStream | null {
+  #streamOn(slot: Slot, index: number, { options }: Invocation, OutputStream = PipeStream): PipeStream | null {
     if (!("ours" in slot)) return null;
     if (index === 0 && slot.kind === "pipe") return new PipeStream(slot.ours, { readable: false, writable: true });
-    const stream = new OutputStream(slot.ours, { readable: true, writable: slot.kind === "pipe" && index > 2 });
+    const writable = slot.kind === "ipc" || (slot.kind === "pipe" && index > 2);
+    const stream = new OutputStream(slot.ours, { readable: true, writable });
     this.#open++;
     this.#outputs.push(stream);
     stream.once("end", () => stream.destroy()).once("close", () => this.#closeOne());
     if (slot.kind === "pipe") return stream;
-    stream.on("data", (chunk: Buffer) => writeOutput(slot.level, chunk));
+    if (slot.kind === "output") stream.on("data", (chunk: Buffer) => writeOutput(slot.level, chunk));
+    else (require("./ipc.ts") as typeof import("./ipc.ts")).openChannel(this, stream, options.serialization ?? "json");
     return null;
   }
 

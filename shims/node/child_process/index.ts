@@ -1,7 +1,7 @@
 import type * as NodeChildProcess from "node:child_process";
-import { notSupported } from "../../internal/errors.ts";
 import { ChildProcess } from "./child-process.ts";
 import { exec, execFile, execFileSync, execSync } from "./exec.ts";
+import { fork } from "./fork.ts";
 import { invocation, splitArguments } from "./options.ts";
 import { runSync, type SyncResult } from "./spawn-sync.ts";
 
@@ -11,10 +11,6 @@ function spawn(file: string, args?: unknown, options?: unknown): ChildProcess {
 
 function spawnSync(file: string, args?: unknown, options?: unknown): SyncResult {
   return runSync(invocation(file, ...splitArguments(args, options)));
-}
-
-function fork(): never {
-  throw notSupported("child_process.fork", 'use spawn("node", [script]), and talk to it over stdin and stdout');
 }
 
 export default { ChildProcess, exec, execFile, execFileSync, execSync, fork, spawn, spawnSync } satisfies Record<

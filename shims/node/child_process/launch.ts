@@ -28,11 +28,23 @@ function sourcesOf(slot: Slot): Source[] {
   return [slot.kind === "file" ? { file: slot.fd } : { pipe: slot.theirs.id }];
 }
 
+/** These tell a Node process where its channel is. */
+function channelVariables({ options }: Invocation, slots: Slot[]): [string, string][] {
+  const fd = slots.findIndex((slot) => slot.kind === "ipc");
+  if (fd < 0) return [];
+  return Object.entries({ NODE_CHANNEL_FD: `${fd}`, NODE_CHANNEL_SERIALIZATION_MODE: options.serialization ?? "json" });
+}
+
 /** Gives the process's id, or the error that Node would. */
 export function launch(invocation: Invocation, slots: Slot[], call: string): number | NodeJS.ErrnoException {
-  const { program, argv, cwd, env, label } = invocation;
+  const { program, argv, cwd, label } = invocation;
+  const env = [...invocation.env, ...channelVariables(invocation, slots)];
   const stdio = slots.map((slot) => slot.kind !== "null");
-  const answer = ops.op_spawn({ program, argv, cwd, env, stdio, umask: commandMask.value }, slots.flatMap(sourcesOf), label);
+  const answer = ops.op_spawn(
+    { program, argv, cwd, env, stdio, umask: commandMask.value },
+    slots.flatMap(sourcesOf),
+    label,
+  );
   for (const slot of slots) if ("ours" in slot) slot.theirs.close();
   if ("Ok" in answer) {
     const outputs = slots.slice(1, 3).flatMap((slot) => ("ours" in slot ? [slot.ours] : []));

@@ -2,14 +2,22 @@
 import type { ExecFileOptions, SpawnOptions, SpawnSyncOptions } from "node:child_process";
 import { errnoError, invalidArgType, invalidArgValue, outOfRange } from "../../internal/errors.ts";
 import { errno } from "../../internal/system-constants.ts";
-import { validateAbortSignal, validateBoolean, validateInt32, validateObject, validateString } from "../../internal/validate.ts";
+import {
+  validateAbortSignal,
+  validateBoolean,
+  validateInt32,
+  validateObject,
+  validateOneOf,
+  validateString,
+} from "../../internal/validate.ts";
 import { Buffer } from "../buffer/index.ts";
 import path from "../path/index.ts";
 import process from "../process/index.ts";
 import { fileURLToPath } from "../url/file-url.ts";
 import { signalNumber } from "./signals.ts";
 
-export type Options = SpawnOptions & Omit<SpawnSyncOptions & ExecFileOptions, "encoding"> & { encoding?: BufferEncoding | "buffer" | null };
+export type Options = SpawnOptions &
+  Omit<SpawnSyncOptions & ExecFileOptions, "encoding"> & { encoding?: BufferEncoding | "buffer" | null };
 
 export interface Invocation {
   program: string;
@@ -65,6 +73,7 @@ function validateOptions(options: Options): void {
     signalNumber(killSignal);
   }
   validateAbortSignal(signal, "options.signal");
+  validateOneOf(options.serialization, "options.serialization", [undefined, "json", "advanced"]);
   for (const name of ["uid", "gid"] as const) {
     if (!isGiven(options[name])) continue;
     validateInt32(options[name], `options.${name}`);
@@ -93,7 +102,9 @@ function directory(cwd: Options["cwd"]): string {
   return path.resolve(text);
 }
 
-export function invocation(file: unknown, given: unknown[], options: Options): Invocation {
+export function invocation(file: unknown, given: unknown[], givenOptions: Options): Invocation {
+  // As in Node, nothing that is put on `Object.prototype` can choose a shell or a directory.
+  const options: Options = Object.assign(Object.create(null), givenOptions);
   validateText(file, "file");
   if (file === "") throw invalidArgValue("file", file, "cannot be empty");
   const args = given.map((arg) => `${arg}`);

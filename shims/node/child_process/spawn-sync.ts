@@ -1,6 +1,6 @@
 import type { SpawnSyncReturns } from "node:child_process";
 import { bindOps } from "../../internal/core.ts";
-import { errnoError, invalidArgType } from "../../internal/errors.ts";
+import { errnoError, invalidArgType, nodeError } from "../../internal/errors.ts";
 import { errno } from "../../internal/system-constants.ts";
 import { channel, type ExitStatus, receiveEvents } from "../../runtime/events.ts";
 import { now } from "../../runtime/loop.ts";
@@ -80,10 +80,14 @@ function pump(pid: number, slots: Slot[], chunks: Uint8Array[][], input: Uint8Ar
 export function runSync(invocation: Invocation): SyncResult {
   const { options, program, argv } = invocation;
   const input = inputBytes(options);
+  if (Array.isArray(options.stdio) && options.stdio.includes("ipc")) {
+    throw nodeError(Error, "ERR_IPC_SYNC_FORK", "IPC cannot be used with synchronous forks");
+  }
   launchPostponed();
   const slots = openSlots(options.stdio ?? undefined);
   try {
-    if (input && slots[0].kind !== "pipe") closeSlots(slots.splice(0, 1, ...openSlots(["pipe", "ignore", "ignore"]).slice(0, 1)));
+    if (input && slots[0].kind !== "pipe")
+      closeSlots(slots.splice(0, 1, ...openSlots(["pipe", "ignore", "ignore"]).slice(0, 1)));
     const pid = launch(invocation, slots, "spawnSync");
     if (typeof pid !== "number") {
       return { error: pid, status: null, signal: null, output: null, pid: 0, stdout: undefined, stderr: undefined };

@@ -3,7 +3,7 @@
 import type * as NodeFs from "node:fs";
 import { invalidArgType, nodeError, outOfRange } from "../../internal/errors.ts";
 import { validateBoolean, validateFunction, validateInteger } from "../../internal/validate.ts";
-import { completeLater, nextTick } from "../../runtime/loop.ts";
+import { nextTick } from "../../runtime/loop.ts";
 import { Buffer } from "../buffer/index.ts";
 import { finished, Readable, Writable } from "../stream/index.ts";
 import { toDescriptor, toOptions, toPath } from "./arguments.ts";
@@ -158,9 +158,7 @@ const shared = {
     this[kCalls].open(this.path, this.flags, this.mode, (error, fd) => {
       if (error) return done(error);
       this.fd = fd;
-      // The base class stops buffering one tick before it flushes. On a turn of its own, no
-      // listener's write can fall in between and overtake the earlier ones.
-      completeLater(done);
+      done();
       (this as NodeJS.EventEmitter).emit("open", fd);
       (this as NodeJS.EventEmitter).emit("ready");
     });

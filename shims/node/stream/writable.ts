@@ -9,19 +9,30 @@ interface WritableState {
   length: number;
   highWaterMark: number;
   needDrain: boolean;
+  buffered: unknown[];
+  writing: boolean;
 }
 type Internals = Writable & { _writableState: WritableState };
 
-const { write, end, destroy } = Writable.prototype;
+const { write, end, destroy, cork, uncork } = Writable.prototype;
 
 /** Success is reported as `null`; Node 18 passed nothing. */
 function withNull(argument: unknown): unknown {
   return typeof argument === "function" ? (((error) => argument(error ?? null)) satisfies Callback) : argument;
 }
 
+/** After `_construct`, the package stops buffering a tick before it flushes. A write in between must not overtake. */
+function flushEarlierWrites(stream: Internals): void {
+  const { buffered, writing } = stream._writableState;
+  if (writing || buffered.length === 0) return;
+  cork.call(stream);
+  uncork.call(stream);
+}
+
 const methods = {
   write(this: Internals, chunk: unknown, encoding?: unknown, callback?: unknown): boolean {
     const state = this._writableState;
+    flushEarlierWrites(this);
     const { needDrain } = state;
     if (Reflect.apply(write, this, [chunk, withNull(encoding), withNull(callback)])) return true;
     // Back-pressure is judged after `_write`, so a chunk that was taken at once causes none.
@@ -31,7 +42,8 @@ const methods = {
     return true;
   },
 
-  end(this: Writable, chunk?: unknown, encoding?: unknown, callback?: unknown): Writable {
+  end(this: Internals, chunk?: unknown, encoding?: unknown, callback?: unknown): Writable {
+    flushEarlierWrites(this);
     return Reflect.apply(end, this, [withNull(chunk), withNull(encoding), withNull(callback)]);
   },
 

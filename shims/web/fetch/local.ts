@@ -1,8 +1,7 @@
 // Fetches the URLs that need no network.
 import { parseMimeType, serializeMimeType } from "ext:deno_web/01_mimesniff.js";
 import { blobFromObjectUrl } from "ext:deno_web/09_file.js";
-import { Buffer } from "../../node/buffer/index.ts";
-import { atob } from "../standard.ts";
+import { atob, Buffer } from "../../node/buffer/index.ts";
 import { HeaderList } from "./header-list.ts";
 import type { Fetched } from "./http.ts";
 import type { RequestState } from "./request.ts";

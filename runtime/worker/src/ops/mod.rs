@@ -12,7 +12,7 @@ mod owned;
 pub mod pipe;
 pub mod poll;
 mod process;
-mod run;
+pub mod run;
 mod walls;
 mod socket;
 mod tls;
