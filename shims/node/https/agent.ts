@@ -1,13 +1,12 @@
 import type { AgentOptions } from "node:https";
-import { loadBuiltin } from "../../internal/builtins.ts";
 import { nodeError } from "../../internal/errors.ts";
 import { type ConnectOptions, Agent as HttpAgent, type SocketCallback } from "../http/agent.ts";
 import { type ProxyServer, proxyFor } from "../http/proxy.ts";
 import { ClientRequest } from "../http/request.ts";
 import { bracketed } from "../http/request-options.ts";
 import type { HttpSocket } from "../http/socket.ts";
-
-export const tls = loadBuiltin("tls") as typeof import("node:tls");
+import { kHonorsProxy } from "../net/dial.ts";
+import tls from "../tls/index.ts";
 
 /** Requests that differ in one of these never share a socket. */
 const IDENTITY = `ca cert clientCertEngine ciphers key pfx rejectUnauthorized servername minVersion maxVersion
@@ -25,7 +24,7 @@ function describeOption(options: ConnectOptions, name: string): string {
     .join();
 }
 
-const secure = (options: object): HttpSocket => Reflect.apply(tls.connect, tls, [options]);
+const secure = (options: object): HttpSocket => tls.connect(options) as unknown as HttpSocket;
 
 function tunnel(proxy: ProxyServer, options: ConnectOptions, callback: SocketCallback): void {
   const path = `${bracketed(options.host ?? "localhost")}:${options.port}`;
@@ -59,7 +58,7 @@ export class Agent extends HttpAgent {
     if (typeof port === "number") options.port = port;
     if (typeof host === "string") options.host = host;
     const proxy = proxyFor(this, options);
-    if (!proxy) return secure(options);
+    if (!proxy) return secure({ ...options, [kHonorsProxy]: !this.options.proxyEnv });
     tunnel(proxy, options, args.at(-1) as SocketCallback);
     return undefined;
   }

@@ -6,7 +6,8 @@ import { callable } from "../http/callable.ts";
 import { ClientRequest } from "../http/request.ts";
 import { readArguments } from "../http/request-options.ts";
 import { serverOver, type Transport } from "../http/server.ts";
-import { Agent, tls } from "./agent.ts";
+import tls from "../tls/index.ts";
+import { Agent } from "./agent.ts";
 import https from "./index.ts";
 
 const Server = serverOver(tls.Server as unknown as Transport, "secureConnection", (options: TlsOptions) => {

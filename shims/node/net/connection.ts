@@ -5,12 +5,13 @@ import { errnoError } from "../../internal/errors.ts";
 import { errno } from "../../internal/system-constants.ts";
 import { completeLater, hold, unwatch, watch } from "../../runtime/loop.ts";
 import { Pipe } from "../../runtime/pipe.ts";
-import { addressInfo, canonicalIp, withoutZone } from "./ip.ts";
+import { addressInfo, withoutZone } from "./ip.ts";
 import {
   ask,
   type Endpoint,
   type Failure,
   newId,
+  type Request,
   type SocketEvent,
   type SocketOption,
   subscribe,
@@ -166,10 +167,20 @@ export class TcpConnection extends PipeConnection {
 
   /** Gives up an earlier attempt that is still going on. `name` is the host that the address was looked up for. */
   connect(name: string | null, to: Endpoint, from: Endpoint | null, done: (failure?: Failure) => void): void {
+    const plain = ({ address, port }: Endpoint) => ({ address: withoutZone(address), port });
+    this.#attempt({ connect: { name, to: plain(to), from: from && plain(from) } }, done);
+  }
+
+  /** False, and nothing is begun, if `HTTPS_PROXY` and `NO_PROXY` leave this host to a direct connection. */
+  tunnel(host: string, port: number, done: (failure?: Failure) => void): boolean {
+    if (this.#attempt({ tunnel: { host, port } }, done) !== 0) return true;
+    this.#abandonAttempt?.();
+    return false;
+  }
+
+  #attempt(request: Request, done: (failure?: Failure) => void): number | Failure {
     this.#abandonAttempt?.();
     const [id, pair, release] = [newId(), tryPair(), hold()];
-    const plain = ({ address, port }: Endpoint) => ({ address: withoutZone(address), port });
-    const request = { connect: { name, to: plain(to), from: from && plain(from) } };
     const outcome = "ours" in pair ? ask(id, request, pair.theirs) : pair;
     const abandon = () => {
       this.#abandonAttempt = undefined;
@@ -182,7 +193,7 @@ export class TcpConnection extends PipeConnection {
       if (connected && "ours" in pair) {
         this.#abandonAttempt = undefined;
         release();
-        this.#establish(id, pair.ours, connected.local, { address: canonicalIp(to.address), port: to.port });
+        this.#establish(id, pair.ours, connected.local, connected.remote);
       } else {
         abandon();
       }
@@ -191,6 +202,7 @@ export class TcpConnection extends PipeConnection {
     this.#abandonAttempt = abandon;
     if (typeof outcome === "number") subscribe(id, settle);
     else completeLater(() => settle({ failed: outcome }));
+    return outcome;
   }
 
   #establish(id: number, pipe: Pipe, local: Endpoint, remote: Endpoint): void {

@@ -13,12 +13,16 @@ import {
 import { nextTick } from "../../runtime/loop.ts";
 import dns from "../dns/index.ts";
 import { ADDRCONFIG, kPort } from "../dns/lookup.ts";
+import { toAscii } from "../dns/names.ts";
 import { clearTimeout, setTimeout } from "../timers/index.ts";
 import type { TcpConnection } from "./connection.ts";
-import { connectError, invalidIpAddress, validatePort } from "./errors.ts";
+import { connectError, failureError, invalidIpAddress, validatePort } from "./errors.ts";
 import { isIP } from "./ip.ts";
 import type { Socket } from "./socket.ts";
 import type { Failure } from "./supervisor.ts";
+
+/** An option that sends the connection through `HTTPS_PROXY`. */
+export const kHonorsProxy = Symbol("honorsProxy");
 
 const MIN_ATTEMPT_TIMEOUT = 10;
 const defaults = { autoSelectFamily: true, attemptTimeout: 500 };
@@ -89,6 +93,7 @@ export class Dial {
 
   start(): void {
     const { host, options } = this;
+    if (Reflect.get(options, kHonorsProxy) && !options.lookup && this.#tunnel()) return;
     if (isIP(host)) {
       nextTick(() => this.#attempt([{ address: host, family: isIP(host) }]));
       return;
@@ -99,6 +104,14 @@ export class Dial {
     this.socket._host = host;
     if (lookup) lookup(host, wanted, this.#found);
     else dns.lookup(host, Object.assign(wanted, { [kPort]: this.#port }), this.#found);
+  }
+
+  #tunnel(): boolean {
+    const host = isIP(this.host) === 6 ? `[${this.host}]` : toAscii(this.host);
+    return this.connection.tunnel(host, this.#port, (failure) => {
+      if (failure) this.#fail(failureError(failure, "connect"));
+      else this.connected();
+    });
   }
 
   readonly #found = (error: Error | null, result?: string | LookupAddress[], family?: number): void => {

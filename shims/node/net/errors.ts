@@ -9,6 +9,7 @@ const LOOKUP_ERRNOS: Record<string, number | undefined> = { EAI_AGAIN: -3001, EN
 export function failureError(failure: Failure, syscall: string): SystemError {
   if ("denied" in failure) return denialError(failure.denied, syscall);
   if ("errno" in failure) return errnoError(failure.errno, syscall);
+  if ("proxy" in failure) return nodeError(Error, "ERR_PROXY_TUNNEL", failure.proxy);
   const code = failure.lookup;
   return Object.assign(new Error(`${syscall} ${code}`), { errno: LOOKUP_ERRNOS[code], code, syscall });
 }

@@ -107,6 +107,10 @@ function send(socket: Socket, bytes: Uint8Array, done: Done): void {
   }
 }
 
+export function attachTransport(socket: Socket, transport: Transport): void {
+  socket[kState].intake.attach(transport);
+}
+
 /** Ends the state of connecting, with the options that were set during it. */
 export function announceConnected(socket: Socket): void {
   const { _handle: handle, [kState]: state } = socket;

@@ -32,19 +32,20 @@ type Question =
   | "listNameServers"
   | "listRootCertificates";
 
-type Request =
+export type Request =
   | Question
   | { connect: { name: string | null; to: Endpoint; from: Endpoint | null } }
+  | { tunnel: { host: string; port: number } }
   | { listen: { at: Endpoint; backlog: number; ipv6Only: boolean; reusePort: boolean } }
   | { set: SocketOption }
   | "attach"
   | "close";
 
-export type Failure = { errno: number } | { denied: string } | { lookup: string };
+export type Failure = { errno: number } | { denied: string } | { lookup: string } | { proxy: string };
 
 /** One of the fields is present. */
 export interface SocketEvent {
-  connected?: { local: Endpoint };
+  connected?: { local: Endpoint; remote: Endpoint };
   accepted?: { id: number; local: Endpoint; remote: Endpoint };
   readFailed?: number;
   writeFailed?: number;
