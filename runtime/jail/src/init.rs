@@ -30,6 +30,7 @@ struct Init<'a> {
     supervisor: Channel,
     children: ChildWatch,
     proxy: Option<SocketAddr>,
+    has_own_network: bool,
     /// Until it has been reaped.
     worker: Option<Pid>,
     commands: HashSet<Pid>,
@@ -58,8 +59,17 @@ pub fn run(
     let worker =
         unsafe { process::fork(c"prc-worker", 0, [worker_socket], |[socket]| move_in(tenant, walls, socket)) }?;
     let (policy, worker) = (walls.policy, Some(worker));
-    let mut init =
-        Init { policy, supervisor, children, proxy, worker, commands: HashSet::new(), started_commands: false };
+    let has_own_network = namespaces.is_some_and(Namespaces::has_own_network);
+    let mut init = Init {
+        policy,
+        supervisor,
+        children,
+        proxy,
+        has_own_network,
+        worker,
+        commands: HashSet::new(),
+        started_commands: false,
+    };
     // However the conversation ends, the run is over.
     let _ = init.serve();
     init.stop()
@@ -89,6 +99,13 @@ impl Init<'_> {
                     pid.as_raw_pid()
                 }),
                 Some((ToInit::Signal(signal), _)) => self.signal(signal).map(|()| signal.pid),
+                Some((ToInit::MakeSocket { ipv6 }, _)) => match self.make_socket(ipv6) {
+                    Ok(socket) => {
+                        self.supervisor.send(&FromInit::Answer(Ok(0)), &[socket.as_fd()])?;
+                        continue;
+                    }
+                    Err(errno) => Err(errno),
+                },
                 None => {
                     self.children.wait_with(self.supervisor.as_fd())?;
                     continue;
@@ -96,6 +113,16 @@ impl Init<'_> {
             };
             self.supervisor.send(&FromInit::Answer(answer.map_err(Errno::raw_os_error)), &[])?;
         }
+    }
+
+    /// Never one of the host's network: the supervisor connects it with no check.
+    fn make_socket(&self, ipv6: bool) -> Result<OwnedFd, Errno> {
+        use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+        if !self.has_own_network {
+            return Err(Errno::NETUNREACH);
+        }
+        let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+        socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
     }
 
     fn report_endings(&mut self) -> io::Result<()> {

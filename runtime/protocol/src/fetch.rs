@@ -14,6 +14,7 @@ pub struct FetchRequest {
     pub has_body: bool,
     /// A body without one is sent in chunks.
     pub content_length: Option<u64>,
+    pub checks_certificates: bool,
 }
 
 /// Every event but `Head` is the last of its exchange.

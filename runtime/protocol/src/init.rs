@@ -11,13 +11,17 @@ use crate::command::{Command, ExitStatus, Signal};
 pub enum ToInit {
     Spawn(Command),
     Signal(Signal),
+    /// A TCP socket in the jail's own network, if it has one. It comes with the answer.
+    MakeSocket {
+        ipv6: bool,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromInit {
     /// Comes with the socket on which commands expect the filtering proxy.
     Proxy,
-    /// Answers `Spawn` and `Signal`: the process's id, or an errno.
+    /// Answers a request: the process's id, or an errno.
     Answer(Result<i32, i32>),
     CommandExited {
         pid: i32,

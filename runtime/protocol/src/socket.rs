@@ -39,6 +39,12 @@ pub enum SocketRequest {
         to: Endpoint,
         from: Option<Endpoint>,
     },
+    /// Connects through the proxy that `HTTPS_PROXY` names, and comes with an end of a pair.
+    /// Answered with 0, and nothing is done, if this host has no proxy.
+    Tunnel {
+        host: String,
+        port: u16,
+    },
     /// Answered with the port.
     Listen {
         at: Endpoint,
@@ -99,6 +105,7 @@ pub enum Subject {
 pub enum SocketEvent {
     Connected {
         local: Endpoint,
+        remote: Endpoint,
     },
     Accepted {
         id: u32,
@@ -123,6 +130,8 @@ pub enum SocketFailure {
     Lookup(String),
     /// The policy's message.
     Denied(String),
+    /// Why the upstream proxy gave no tunnel.
+    Proxy(String),
 }
 
 impl From<std::io::Error> for SocketFailure {

@@ -14,7 +14,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use crate::link::{self, Receiver, Sender};
-use crate::network::Network;
+use crate::network::{Network, SocketOrder};
 use crate::receipt::Receipt;
 
 /// A process in uninterruptible sleep can outlast SIGKILL; the result does not wait for it.
@@ -27,6 +27,10 @@ pub struct Commands<'run> {
     to_init: Sender,
     from_init: Receiver,
     proxy: Option<oneshot::Sender<TcpListener>>,
+    /// What came with the last answer.
+    delivered: Option<OwnedFd>,
+    /// The one command is the Node.js that runs the snippet, and not one of the snippet's own.
+    pub hosts_node: bool,
     started_any: bool,
     stopped: bool,
     worker_status: Option<ExitStatus>,
@@ -48,6 +52,8 @@ impl<'run> Commands<'run> {
             to_init,
             from_init,
             proxy: Some(proxy),
+            delivered: None,
+            hosts_node: false,
             started_any: false,
             stopped: false,
             worker_status: None,
@@ -63,6 +69,7 @@ impl<'run> Commands<'run> {
                     let (request, stdio) = request?;
                     answers.send(&self.answer(request, stdio, network).await?, &[]).await?;
                 }
+                Some(order) = network.next_order() => self.fill(order).await?,
                 heard = self.hear() => drop(heard?),
             }
         }
@@ -70,7 +77,16 @@ impl<'run> Commands<'run> {
 
     async fn answer(&mut self, request: SyncRequest, stdio: Vec<OwnedFd>, network: &Network) -> io::Result<SyncAnswer> {
         match request {
-            SyncRequest::Socket { id, request } => Ok(network.answer(id, request, stdio)),
+            SyncRequest::Socket { id, request } => {
+                let mut answering = std::pin::pin!(network.answer(id, request, stdio));
+                loop {
+                    tokio::select! {
+                        biased;
+                        answer = &mut answering => return Ok(answer),
+                        Some(order) = network.next_order() => self.fill(order).await?,
+                    }
+                }
+            }
             SyncRequest::Signal(signal) => self.ask(&ToInit::Signal(signal), Vec::new()).await,
             SyncRequest::Spawn { command, label } => {
                 if let Err(denial) = self.policy.check_command(&command.program) {
@@ -79,9 +95,19 @@ impl<'run> Commands<'run> {
                 }
                 self.started_any = true;
                 let answer = self.ask(&ToInit::Spawn(command), stdio).await?;
-                Ok(answer.inspect(|pid| self.receipt.command_started(*pid, label)))
+                if let (Ok(pid), false) = (answer.as_ref(), self.hosts_node) {
+                    self.receipt.command_started(*pid, label);
+                }
+                Ok(answer)
             }
         }
+    }
+
+    async fn fill(&mut self, SocketOrder { ipv6, deliver }: SocketOrder) -> io::Result<()> {
+        let answer = self.ask(&ToInit::MakeSocket { ipv6 }, Vec::new()).await?;
+        // Whoever ordered it may have given up.
+        drop(answer.ok().and(self.delivered.take()).map(|socket| deliver.send(socket)));
+        Ok(())
     }
 
     async fn ask(&mut self, request: &ToInit, descriptors: Vec<OwnedFd>) -> io::Result<SyncAnswer> {
@@ -101,9 +127,14 @@ impl<'run> Commands<'run> {
         let proxy = self.proxy.take();
         match message {
             FromInit::Proxy => drop(proxy.zip(descriptors.pop()).map(|(proxy, socket)| proxy.send(socket.into()))),
-            FromInit::Answer(answer) => return Ok(Some(answer)),
+            FromInit::Answer(answer) => {
+                self.delivered = descriptors.pop();
+                return Ok(Some(answer));
+            }
             FromInit::CommandExited { pid, status } => {
-                self.receipt.command_exited(pid, status);
+                if !std::mem::take(&mut self.hosts_node) {
+                    self.receipt.command_exited(pid, status);
+                }
                 // The worker may have finished.
                 let _ = self.worker.send(Event::Exited { pid, status });
             }
@@ -111,6 +142,7 @@ impl<'run> Commands<'run> {
             FromInit::Stopped { processes, created } => {
                 self.stopped = true;
                 created.into_iter().for_each(|created| self.receipt.warn(describe_creation(created)));
+                let processes = processes.saturating_sub(self.hosts_node.into());
                 if processes > 0 {
                     let what =
                         if processes == 1 { "1 process was".into() } else { format!("{processes} processes were") };

@@ -1,6 +1,7 @@
 // One request and its response, carried out by the supervisor.
 import { bindOps } from "../../internal/core.ts";
 import { denialError } from "../../internal/errors.ts";
+import { checksCertificates } from "../../node/tls/environment.ts";
 import { type FetchEvent, onEvent } from "../../runtime/events.ts";
 import { hold, watch } from "../../runtime/loop.ts";
 import { Pipe } from "../../runtime/pipe.ts";
@@ -17,7 +18,9 @@ export interface Outgoing {
 
 export type Head = Extract<FetchEvent, { head: unknown }>["head"];
 
-const ops = bindOps<{ op_fetch(id: number, request: Outgoing & { hasBody: boolean }, socket: number): void }>();
+const ops = bindOps<{
+  op_fetch(id: number, request: Outgoing & { hasBody: boolean; checksCertificates: boolean }, socket: number): void;
+}>();
 
 /** A fast peer must not keep timers and other I/O from their turn. */
 const CHUNKS_PER_TURN = 16;
@@ -45,7 +48,8 @@ export class Exchange {
     this.#pipe = ours;
     this.#upload = upload;
     this.#signal = signal;
-    ops.op_fetch(this.#id, { ...request, hasBody: upload !== null }, theirs.id);
+    const checks = !request.url.startsWith("https:") || checksCertificates();
+    ops.op_fetch(this.#id, { ...request, hasBody: upload !== null, checksCertificates: checks }, theirs.id);
     running.set(this.#id, this);
     signal?.addEventListener("abort", this.#abort);
     if (upload) this.#send(upload, request.contentLength).catch((cause) => this.#end({ cause }));

@@ -24,6 +24,10 @@ impl Namespaces {
         Self { own_network, user: geteuid(), group: getegid() }
     }
 
+    pub fn has_own_network(self) -> bool {
+        self.own_network
+    }
+
     pub fn clone_flags(self) -> i32 {
         let network = if self.own_network { libc::CLONE_NEWNET } else { 0 };
         libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC | network

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::{io, iter};
 
-use run_code_protocol::fetch::FetchFailure;
+use run_code_protocol::fetch::{FetchEvent, FetchFailure};
 use rustls::CertificateError;
 
 use super::gate::Unreachable;
@@ -11,6 +11,7 @@ use super::route::CONNECT_TIMEOUT;
 use super::tls;
 
 /// The other end of a connection.
+#[derive(Clone)]
 pub struct Peer {
     pub host: String,
     pub port: u16,
@@ -25,21 +26,26 @@ pub fn abandoned(error: io::Error) -> FetchFailure {
     coded("UND_ERR_ABORTED", format!("the request was abandoned: {error}"))
 }
 
-/// The policy's words, if it refused each address of the server.
-pub fn denial(error: &reqwest::Error) -> Option<String> {
-    match find(error)? {
-        Unreachable::Denied(reason) => Some(reason.clone()),
-        Unreachable::Unknown(_) => None,
+pub fn last_event(error: &reqwest::Error, peer: &Peer) -> FetchEvent {
+    match find(error) {
+        // The policy has refused each address of the server.
+        Some(Unreachable::Denied(reason)) => FetchEvent::Denied { reason: reason.clone() },
+        _ => FetchEvent::Failed(describe(error, peer)),
     }
 }
 
-pub fn describe(error: &reqwest::Error, peer: &Peer) -> FetchFailure {
+fn describe(error: &reqwest::Error, peer: &Peer) -> FetchFailure {
     let mut failure = classify(error, peer);
     if peer.is_proxy && error.is_connect() {
         let Peer { host, port, .. } = peer;
         failure.message += &format!(" (through the proxy {host}:{port}; NO_PROXY lists the hosts to reach directly)");
     }
     failure
+}
+
+/// For an exchange with a server in the jail.
+pub fn describe_inside(error: &(dyn Error + 'static)) -> FetchFailure {
+    find(error).map_or_else(|| coded("UND_ERR_SOCKET", error.to_string()), describe_tls)
 }
 
 fn classify(error: &reqwest::Error, peer: &Peer) -> FetchFailure {
@@ -106,14 +112,14 @@ fn describe_tls(error: &rustls::Error) -> FetchFailure {
     }
 }
 
-fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
-    iter::successors(Some(error as &(dyn Error + 'static)), |&error| match error.downcast_ref::<io::Error>() {
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
         // Its `source` would skip the error that it wraps.
         Some(error) => error.get_ref().map(|inner| inner as &(dyn Error + 'static)),
         None => error.source(),
     })
 }
 
-fn find<Cause: Error + 'static>(error: &reqwest::Error) -> Option<&Cause> {
+fn find<'a, Cause: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a Cause> {
     causes(error).find_map(|cause| cause.downcast_ref())
 }

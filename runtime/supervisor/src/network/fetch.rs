@@ -7,11 +7,13 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use hyper::ext::ReasonPhrase;
-use reqwest::{Client, Request, Response};
+use reqwest::{Request, Response};
 use run_code_protocol::fetch::{FetchEvent, FetchRequest};
 use run_code_protocol::worker::Event;
 
 use super::failure::{self, Peer, coded};
+use super::route::Route;
+use super::tls::Trust;
 use super::worker_socket::WorkerSocket;
 use super::{Shared, request};
 
@@ -46,14 +48,15 @@ impl Exchange {
         request::check_port(server.port).map_err(FetchEvent::Failed)?;
         let socket = WorkerSocket::new(socket).map_err(abandoned)?;
         let _turn = socket.unless_abandoned(fetch_turns.acquire()).await.map_err(abandoned)?;
-        let (client, proxy) = routes.choose(gate, request.url(), &server).await?;
+        let trust = if asked.checks_certificates { Trust::Roots } else { Trust::Anybody };
+        let route = routes.choose(gate, request.url(), &server, trust).await?;
 
         let upload = asked.has_body.then(|| {
             let (body, upload) = socket.upload();
             *request.body_mut() = Some(body);
             upload
         });
-        let mut download = pin!(self.relay_response(client, request, proxy.unwrap_or(server), &socket));
+        let mut download = pin!(self.relay_response(route, request, server, &socket));
         // A server may answer before it has read the whole request, or without reading it.
         if let Some(upload) = upload {
             tokio::select! {
@@ -66,26 +69,18 @@ impl Exchange {
 
     async fn relay_response(
         &self,
-        client: Client,
+        route: Route,
         request: Request,
         peer: Peer,
         socket: &WorkerSocket,
     ) -> Result<(), FetchEvent> {
-        let describe = |error| last_event(&error, &peer);
-        let response = socket.unless_abandoned(client.execute(request)).await;
-        let mut response = response.map_err(abandoned)?.map_err(describe)?;
+        let describe = |error| failure::last_event(&error, &peer);
+        let mut response = socket.unless_abandoned(route.send(request)).await.map_err(abandoned)??;
         self.report(head_of(&response));
         while let Some(chunk) = socket.unless_abandoned(response.chunk()).await.map_err(abandoned)?.map_err(describe)? {
             socket.write_all(&chunk).await.map_err(abandoned)?;
         }
         Ok(())
-    }
-}
-
-pub fn last_event(error: &reqwest::Error, peer: &Peer) -> FetchEvent {
-    match failure::denial(error) {
-        Some(reason) => FetchEvent::Denied { reason },
-        None => FetchEvent::Failed(failure::describe(error, peer)),
     }
 }
 

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use run_code_policy::{Denial, Policy, Reach};
 use run_code_protocol::socket::SocketFailure;
+use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
+use super::inside::Inside;
 use super::lock;
 use super::names::{self, is_localhost, literal};
 use crate::receipt::Receipt;
@@ -50,6 +52,7 @@ pub struct Gate {
     /// What the worker's lookups gave.
     remembered: Mutex<HashMap<String, Vec<IpAddr>>>,
     pub lookup_turns: Semaphore,
+    pub inside: Inside,
 }
 
 /// Where a connection to this address arrives: the wildcard stands for loopback.
@@ -61,10 +64,17 @@ fn destination(to: SocketAddr) -> SocketAddr {
     )
 }
 
+/// What a host stands for without a lookup.
+fn known_addresses(host: &str, port: u16) -> impl Iterator<Item = SocketAddr> {
+    let addresses = if is_localhost(host) { LOOPBACK.to_vec() } else { Vec::from_iter(literal(host)) };
+    addresses.into_iter().map(move |address| SocketAddr::new(address, port))
+}
+
 impl Gate {
     pub fn new(policy: Arc<Policy>, receipt: Receipt) -> Self {
         let lookup_turns = Semaphore::new(MAX_LOOKUPS_AT_ONCE);
-        Self { policy, receipt, own: Mutex::default(), remembered: Mutex::default(), lookup_turns }
+        let inside = Inside::new(&policy);
+        Self { policy, receipt, own: Mutex::default(), remembered: Mutex::default(), lookup_turns, inside }
     }
 
     fn refuse(&self, denial: Denial) -> String {
@@ -104,8 +114,22 @@ impl Gate {
 
     /// The run's own listeners that this host and port stand for, with no lookup.
     fn own_at(&self, host: &str, port: u16) -> Vec<SocketAddr> {
-        let candidates = if is_localhost(host) { LOOPBACK.to_vec() } else { Vec::from_iter(literal(host)) };
-        candidates.into_iter().map(|address| SocketAddr::new(address, port)).filter(|to| self.is_own(*to)).collect()
+        known_addresses(host, port).filter(|to| self.is_own(*to)).collect()
+    }
+
+    /// A connection to a server of the run's commands, if this host and port stand for one. It
+    /// needs no check, since nothing else is in that network.
+    pub async fn connect_inside(&self, host: &str, port: u16) -> Option<TcpStream> {
+        if !self.own_at(host, port).is_empty() {
+            return None;
+        }
+        for to in known_addresses(host, port).map(destination).filter(|to| to.ip().is_loopback()) {
+            if let Some(stream) = self.inside.connect(to).await {
+                self.record_contact(host, port);
+                return Some(stream);
+            }
+        }
+        None
     }
 
     fn judge(&self, host: &str, to: SocketAddr) -> Result<(), Denial> {
@@ -171,8 +195,7 @@ impl Gate {
     }
 
     fn judge_name(&self, name: &str, port: Option<u16>) -> Result<(), Denial> {
-        let on = |port| self.policy.check_host(name, port);
-        port.map_or_else(|| on(80).or_else(|_| on(443)), on)
+        port.map_or_else(|| self.policy.network.check_lookup(name), |port| self.policy.check_host(name, port))
     }
 
     /// A lookup for the worker, which chooses among the addresses and comes back to `admit_chosen`.
@@ -180,12 +203,13 @@ impl Gate {
         let addresses = match self.judge_name(name, port) {
             Ok(()) => self.ask_system(name).await?,
             // Known without asking anybody, and needed for the run's own servers.
-            Err(denial) if is_localhost(name) && name.len() <= MAX_NAME_BYTES => match port {
-                None => LOOPBACK.to_vec(),
-                Some(port) => Some(Vec::from_iter(self.own_at(name, port).iter().map(SocketAddr::ip)))
-                    .filter(|own| !own.is_empty())
-                    .ok_or_else(|| Unreachable::Denied(self.refuse(denial)))?,
-            },
+            Err(denial) if is_localhost(name) && name.len() <= MAX_NAME_BYTES => {
+                match port.map(|port| self.own_at(name, port)) {
+                    Some(own) if !own.is_empty() => own.iter().map(SocketAddr::ip).collect(),
+                    Some(_) if !self.inside.may_exist() => return Err(Unreachable::Denied(self.refuse(denial))),
+                    _ => LOOPBACK.to_vec(),
+                }
+            }
             Err(denial) => return Err(Unreachable::Denied(self.refuse(denial))),
         };
         let mut remembered = lock(&self.remembered);

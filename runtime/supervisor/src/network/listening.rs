@@ -30,13 +30,11 @@ pub struct Listening {
 }
 
 pub fn socket_for(address: IpAddr) -> io::Result<TcpSocket> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    Ok(socket)
+    if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }
 }
 
-fn bind(at: SocketAddr, options: ListenOptions) -> io::Result<TcpListener> {
-    let socket = socket_for(at.ip())?;
+fn bind(socket: TcpSocket, at: SocketAddr, options: ListenOptions) -> io::Result<TcpListener> {
+    socket.set_reuseaddr(true)?;
     socket.set_reuseport(options.reuse_port)?;
     if at.is_ipv6() {
         sockopt::set_ipv6_v6only(&socket, options.ipv6_only)?;
@@ -45,25 +43,38 @@ fn bind(at: SocketAddr, options: ListenOptions) -> io::Result<TcpListener> {
     socket.listen(options.backlog.max(0).unsigned_abs())
 }
 
-/// All on one port.
-fn bind_all(addresses: &[IpAddr], mut port: u16, options: ListenOptions) -> io::Result<(Vec<TcpListener>, u16)> {
-    let mut sockets = Vec::new();
+struct Bound {
+    sockets: Vec<TcpListener>,
+    port: u16,
+    /// How many of the last addresses the host lacks.
+    missing: usize,
+}
+
+/// All on one port, on the host and in the commands' network too.
+async fn bind_all(gate: &Gate, addresses: &[IpAddr], mut port: u16, options: ListenOptions) -> io::Result<Bound> {
+    let (mut sockets, mut missing) = (Vec::new(), 0);
+    let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AddrInUse;
     for &address in addresses {
-        match bind((address, port).into(), options) {
+        match socket_for(address).and_then(|socket| bind(socket, (address, port).into(), options)) {
             Ok(socket) => {
                 port = socket.local_addr()?.port();
                 sockets.push(socket);
             }
             // Many containers have no IPv6 loopback.
-            Err(error) if !sockets.is_empty() && error.kind() != io::ErrorKind::AddrInUse => {}
+            Err(error) if !sockets.is_empty() && !is_taken(&error) => missing += 1,
             Err(error) => return Err(error),
         }
+        match gate.inside.socket_for(address).await.map(|socket| bind(socket, (address, port).into(), options)) {
+            Some(Err(error)) if is_taken(&error) => return Err(error),
+            // That network has no address but loopback.
+            outcome => sockets.extend(outcome.and_then(Result::ok)),
+        }
     }
-    Ok((sockets, port))
+    Ok(Bound { sockets, port, missing })
 }
 
 impl Listening {
-    pub fn open(gate: &Arc<Gate>, at: SocketAddr, options: ListenOptions) -> Result<Self, Refusal> {
+    pub async fn open(gate: &Arc<Gate>, at: SocketAddr, options: ListenOptions) -> Result<Self, Refusal> {
         let reached = match at.ip() {
             address if !address.is_unspecified() => &[address][..],
             IpAddr::V4(_) => &LOOPBACK[..1],
@@ -72,14 +83,13 @@ impl Listening {
         let bound = if gate.may_listen(at.ip()) { &[at.ip()] } else { reached };
         bound.iter().try_for_each(|address| gate.check_listen(*address)).map_err(Refusal::Denied)?;
 
-        let mut outcome = bind_all(bound, at.port(), options);
+        let mut outcome = bind_all(gate, bound, at.port(), options).await;
         for _ in 0..PORT_ATTEMPTS {
             if at.port() == 0 && matches!(&outcome, Err(error) if error.kind() == io::ErrorKind::AddrInUse) {
-                outcome = bind_all(bound, 0, options);
+                outcome = bind_all(gate, bound, 0, options).await;
             }
         }
-        let (sockets, port) = outcome.map_err(|error| Refusal::Errno(errno_of(&error)))?;
-        let missing = bound.len() - sockets.len();
+        let Bound { sockets, port, missing } = outcome.map_err(|error| Refusal::Errno(errno_of(&error)))?;
         let own = Vec::from_iter(reached[..reached.len() - missing].iter().map(|&address| (address, port).into()));
         own.iter().for_each(|address| gate.add_own(*address));
         Ok(Self { gate: gate.clone(), sockets, own, port })

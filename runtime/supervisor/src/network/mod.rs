@@ -4,6 +4,7 @@ mod dns;
 mod failure;
 mod fetch;
 mod gate;
+mod inside;
 mod listening;
 mod names;
 mod proxy;
@@ -32,6 +33,7 @@ use tokio::task::JoinSet;
 use crate::receipt::Receipt;
 use fetch::Exchange;
 use gate::Gate;
+pub use inside::SocketOrder;
 use route::Routes;
 use sockets::Sockets;
 
@@ -96,6 +98,11 @@ impl Network {
             worker,
         };
         Self { shared: Arc::new(shared), tasks: Mutex::default(), relays: Mutex::default() }
+    }
+
+    /// The next socket that the run's init should make.
+    pub async fn next_order(&self) -> Option<SocketOrder> {
+        self.shared.gate.inside.next_order().await
     }
 
     pub fn fetch(&self, id: u32, request: FetchRequest, bodies: OwnedFd) {

@@ -16,6 +16,10 @@ pub fn is_localhost(name: &str) -> bool {
 
 /// Fails with Node's code.
 pub async fn addresses_of(name: &str) -> Result<Vec<IpAddr>, &'static str> {
+    // RFC 6761 reserves these, but glibc would put them to a name server.
+    if is_localhost(name) && name != "localhost" {
+        return Ok(super::gate::LOOPBACK.to_vec());
+    }
     match tokio::net::lookup_host((name, 0)).await {
         Ok(found) => Ok(found.fold(Vec::new(), |mut addresses, found| {
             if !addresses.contains(&found.ip()) {

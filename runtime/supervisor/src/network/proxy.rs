@@ -21,7 +21,8 @@ use tokio::task::JoinSet;
 use super::failure::Peer;
 use super::gate::Unreachable;
 use super::route::{CONNECT_TIMEOUT, upstream_proxy};
-use super::{Network, Shared, fetch, lock, tunnel};
+use super::tls::Trust;
+use super::{Network, Shared, lock, tunnel};
 
 /// Further clients wait in the listener's backlog.
 const MAX_CLIENTS: usize = 256;
@@ -164,7 +165,10 @@ async fn open_tunnel(network: &Shared, request: Request<Incoming>, tunnel: &Tunn
                 network.gate.admit_through_proxy(&host, port).await.map_err(Failure::Denied)?;
                 Box::new(TokioIo::new(tunnel::connect_through(&proxy, &format!("{host}:{port}")).await?))
             }
-            None => Box::new(tunnel::connect_to_any(network.gate.resolve(&host, port).await?).await?),
+            None => Box::new(match network.gate.connect_inside(&host, port).await {
+                Some(stream) => stream,
+                None => tunnel::connect_to_any(network.gate.resolve(&host, port).await?).await?,
+            }),
         })
     };
     let server = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await.map_err(io::Error::from)??;
@@ -175,7 +179,7 @@ async fn open_tunnel(network: &Shared, request: Request<Incoming>, tunnel: &Tunn
 async fn forward(network: &Shared, request: Request<Incoming>) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
     let (url, server) = parse(&head.uri.to_string())?;
-    let (client, proxy) = network.routes.choose(&network.gate, &url, &server).await?;
+    let route = network.routes.choose(&network.gate, &url, &server, Trust::Roots).await?;
 
     let mut request = reqwest::Request::new(head.method, url);
     *request.headers_mut() = head.headers;
@@ -184,8 +188,7 @@ async fn forward(network: &Shared, request: Request<Incoming>) -> Result<Respons
     request.headers_mut().remove(header::HOST);
     *request.body_mut() = (!body.is_end_stream()).then(|| Body::wrap(body));
 
-    let response = client.execute(request).await;
-    let mut response = Response::from(response.map_err(|error| fetch::last_event(&error, &proxy.unwrap_or(server)))?);
+    let mut response = Response::from(route.send(request).await?);
     remove_hop_headers(response.headers_mut());
     Ok(response)
 }

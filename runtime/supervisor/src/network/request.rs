@@ -85,7 +85,14 @@ mod tests {
             let url = (0..random.usize(1..6)).map(|_| urls[random.usize(..urls.len())]).collect();
             let mut word = || words[random.usize(..words.len())].to_owned();
             let (method, headers) = (word(), vec![(word(), word())]);
-            let asked = FetchRequest { method, url, headers, has_body: false, content_length: Some(5) };
+            let asked = FetchRequest {
+                method,
+                url,
+                headers,
+                has_body: false,
+                content_length: Some(5),
+                checks_certificates: true,
+            };
             let Ok((request, server)) = parse(&asked) else { continue };
             accepted += 1;
             assert_ne!(request.method(), Method::CONNECT);

@@ -1,4 +1,4 @@
-//! Chooses between a direct connection and the proxy that the environment names.
+//! Chooses between a server in the jail, a direct connection and the proxy that the environment names.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -7,14 +7,16 @@ use std::time::Duration;
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, ClientBuilder, Url, redirect};
+use reqwest::{Client, ClientBuilder, Request, Response, Url, redirect};
 use run_code_protocol::fetch::{FetchEvent, FetchFailure};
+use tokio::net::TcpStream;
 
-use super::failure::{Peer, coded};
+use super::failure::{self, Peer, coded};
 use super::gate::Gate;
 use super::names::{is_localhost, literal};
 use super::request::MAX_HEADERS;
-use super::{lock, tls};
+use super::tls::{self, Trust};
+use super::{inside, lock};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Less than the five seconds after which many servers close an idle connection.
@@ -27,19 +29,36 @@ const MAX_CLIENTS: usize = 16;
 #[derive(Default)]
 pub struct Routes {
     /// By the server's port, which reqwest does not tell a resolver. With none, the client that uses the proxy.
-    clients: Mutex<HashMap<Option<u16>, Client>>,
+    clients: Mutex<HashMap<(Option<u16>, Trust), Client>>,
+}
+
+pub enum Route {
+    /// With the server, or its proxy.
+    Outside(Client, Peer),
+    Inside(TcpStream, Trust),
+}
+
+impl Route {
+    pub async fn send(self, request: Request) -> Result<Response, FetchEvent> {
+        match self {
+            Self::Outside(client, peer) => {
+                client.execute(request).await.map_err(|error| failure::last_event(&error, &peer))
+            }
+            Self::Inside(stream, trust) => {
+                let response = inside::exchange(stream, request, trust).await;
+                response.map_err(|error| FetchEvent::Failed(failure::describe_inside(&*error)))
+            }
+        }
+    }
 }
 
 impl Routes {
-    /// The client for this URL, and the proxy that it will use. The gate has passed the server by
-    /// then, or will be asked before the client connects.
-    pub async fn choose(
-        &self,
-        gate: &Arc<Gate>,
-        url: &Url,
-        server: &Peer,
-    ) -> Result<(Client, Option<Peer>), FetchEvent> {
+    /// The gate has passed the server by then, or will be asked before the client connects.
+    pub async fn choose(&self, gate: &Arc<Gate>, url: &Url, server: &Peer, trust: Trust) -> Result<Route, FetchEvent> {
         let Peer { host, port, .. } = server;
+        if let Some(stream) = gate.connect_inside(host, *port).await {
+            return Ok(Route::Inside(stream, trust));
+        }
         let proxy = upstream_proxy(url.scheme(), host, *port);
         let passed = match proxy {
             Some(_) => gate.admit_through_proxy(host, *port).await,
@@ -49,23 +68,26 @@ impl Routes {
         if url.scheme() == "https" {
             tls::start_loading_roots();
         }
-        let client = self.client(gate, proxy.is_none().then_some(*port)).map_err(FetchEvent::Failed)?;
-        Ok((client, proxy.as_ref().map(peer_of)))
+        let client = self.client(gate, proxy.is_none().then_some(*port), trust).map_err(FetchEvent::Failed)?;
+        Ok(Route::Outside(client, proxy.as_ref().map_or_else(|| server.clone(), peer_of)))
     }
 
-    fn client(&self, gate: &Arc<Gate>, port: Option<u16>) -> Result<Client, FetchFailure> {
+    fn client(&self, gate: &Arc<Gate>, port: Option<u16>, trust: Trust) -> Result<Client, FetchFailure> {
         let mut clients = lock(&self.clients);
-        if let Some(client) = clients.get(&port) {
+        if let Some(client) = clients.get(&(port, trust)) {
             return Ok(client.clone());
         }
-        let client = build(match port {
-            Some(port) => Client::builder().no_proxy().dns_resolver(CheckedResolver { gate: gate.clone(), port }),
-            None => Client::builder(),
-        })?;
+        let client = build(
+            trust,
+            match port {
+                Some(port) => Client::builder().no_proxy().dns_resolver(CheckedResolver { gate: gate.clone(), port }),
+                None => Client::builder(),
+            },
+        )?;
         if clients.len() == MAX_CLIENTS {
             clients.clear();
         }
-        clients.insert(port, client.clone());
+        clients.insert((port, trust), client.clone());
         Ok(client)
     }
 }
@@ -104,13 +126,13 @@ fn is_this_machine(host: &str) -> bool {
     }
 }
 
-fn build(builder: ClientBuilder) -> Result<Client, FetchFailure> {
+fn build(trust: Trust, builder: ClientBuilder) -> Result<Client, FetchFailure> {
     let failed = |error: &dyn std::error::Error| coded("UND_ERR", format!("the HTTP client could not start: {error}"));
     // By default, an upload fails once the server has paused its reading for half a minute.
     #[cfg(target_os = "linux")]
     let builder = builder.tcp_user_timeout(None);
     builder
-        .tls_backend_preconfigured(tls::client_config().map_err(|error| failed(&error))?)
+        .tls_backend_preconfigured(tls::client_config(trust).map_err(|error| failed(&error))?)
         .redirect(redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT)

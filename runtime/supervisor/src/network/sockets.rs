@@ -10,6 +10,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper_util::client::proxy::matcher::Intercept;
 use run_code_protocol::command::Refusal;
 use run_code_protocol::socket::{FIRST_ACCEPTED_ID, SocketEvent, SocketFailure, SocketOption, SocketRequest, errno_of};
 use run_code_protocol::worker::{Event, SyncAnswer};
@@ -22,10 +23,11 @@ use tokio::task::{AbortHandle, spawn_blocking};
 use super::gate::Gate;
 use super::listening::{ListenOptions, Listening, socket_for};
 use super::relay::relay;
+use super::route::{CONNECT_TIMEOUT, peer_of, upstream_proxy};
 use super::worker_socket::WorkerSocket;
-use super::{Network, Shared, dns, lock, names, spawn, tls};
+use super::{Network, Shared, dns, lock, names, spawn, tls, tunnel};
 
-/// A connection and the worker's pair; or a listener in each family.
+/// A connection and the worker's pair; or, mostly, a listener in each family.
 const DESCRIPTORS_EACH: u32 = 2;
 /// After a failure to accept, which mostly means that the process has no descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -64,7 +66,7 @@ fn refusal(error: impl Into<io::Error>) -> Refusal {
 }
 
 impl Network {
-    pub fn answer(&self, id: u32, request: SocketRequest, mut descriptors: Vec<OwnedFd>) -> SyncAnswer {
+    pub async fn answer(&self, id: u32, request: SocketRequest, mut descriptors: Vec<OwnedFd>) -> SyncAnswer {
         let mut pair = || WorkerSocket::new(descriptors.pop().ok_or(refusal(Errno::BADF))?).map_err(refusal);
         let (shared, gate) = (self.shared.clone(), self.shared.gate.clone());
         match request {
@@ -73,12 +75,17 @@ impl Network {
                 if let Some(from) = from.filter(|from| !from.ip().is_unspecified() && !from.ip().is_loopback()) {
                     gate.check_listen(from.ip()).map_err(Refusal::Denied)?;
                 }
-                gate.admit_chosen(name, to).map_err(Refusal::Denied)?;
                 let room = shared.reserve(DESCRIPTORS_EACH).map_err(refusal)?;
-                spawn(&self.relays, shared.connect(id, (to, from), pair()?, room));
+                spawn(&self.relays, shared.connect(id, dial(gate, name, to, from), pair()?, room));
+            }
+            SocketRequest::Tunnel { host, port } => {
+                let Some(proxy) = upstream_proxy("https", &host, port) else { return Ok(0) };
+                let room = shared.reserve(DESCRIPTORS_EACH).map_err(refusal)?;
+                spawn(&self.relays, shared.connect(id, dial_through(gate, proxy, host, port), pair()?, room));
+                return Ok(1);
             }
             SocketRequest::Listen { at, backlog, ipv6_only, reuse_port } => {
-                return self.listen(id, at.into(), ListenOptions { backlog, ipv6_only, reuse_port });
+                return self.listen(id, at.into(), ListenOptions { backlog, ipv6_only, reuse_port }).await;
             }
             SocketRequest::Attach => {
                 let (peer, room) = lock(&shared.sockets).unattached.remove(&id).ok_or(refusal(Errno::BADF))?;
@@ -125,9 +132,9 @@ impl Network {
         Ok(())
     }
 
-    fn listen(&self, id: u32, at: SocketAddr, options: ListenOptions) -> SyncAnswer {
+    async fn listen(&self, id: u32, at: SocketAddr, options: ListenOptions) -> SyncAnswer {
         let room = self.shared.reserve(DESCRIPTORS_EACH).map_err(refusal)?;
-        let listening = Arc::new(Listening::open(&self.shared.gate, at, options)?);
+        let listening = Arc::new(Listening::open(&self.shared.gate, at, options).await?);
         let port = listening.port;
         let accepting = spawn(&self.tasks, self.shared.clone().accept(id, Arc::downgrade(&listening)));
         lock(&self.shared.sockets).servers.insert(id, Server { _listening: listening, accepting, _room: room });
@@ -140,25 +147,21 @@ impl Shared {
         self.tell(Event::Socket { id, event });
     }
 
-    async fn connect(self: Arc<Self>, id: u32, ends: (SocketAddr, Option<SocketAddr>), pair: WorkerSocket, room: Room) {
+    async fn connect(self: Arc<Self>, id: u32, dialing: impl Future<Output = Dialed>, pair: WorkerSocket, room: Room) {
         let connecting = async {
-            let (to, from) = ends;
-            let socket = socket_for(to.ip())?;
-            from.map_or(Ok(()), |from| socket.bind(from))?;
-            let peer = socket.connect(to).await?;
-            if self.gate.is_own(to) {
-                // As in Node, a server hears of a connection before its client does.
-                tokio::task::yield_now().await;
-            }
-            io::Result::Ok((peer.local_addr()?.into(), peer))
+            let peer = dialing.await?;
+            let local = peer.local_addr()?;
+            // A connection that was reset at once has no peer any more, and reading will say so.
+            let remote = peer.peer_addr().unwrap_or(local);
+            Ok((SocketEvent::Connected { local: local.into(), remote: remote.into() }, peer))
         };
-        match pair.unless_abandoned(connecting).await.flatten() {
-            Ok((local, peer)) => {
+        match pair.unless_abandoned(connecting).await.unwrap_or_else(|error| Err(error.into())) {
+            Ok((connected, peer)) => {
                 let carrying = self.clone().carry(id, peer, pair, room);
-                self.report(id, SocketEvent::Connected { local });
+                self.report(id, connected);
                 carrying.await;
             }
-            Err(error) => self.report(id, SocketEvent::Failed(error.into())),
+            Err(failure) => self.report(id, SocketEvent::Failed(failure)),
         }
     }
 
@@ -193,6 +196,36 @@ impl Shared {
             self.report(server, SocketEvent::Accepted { id, local: local.into(), remote: remote.into() });
         }
     }
+}
+
+type Dialed = Result<TcpStream, SocketFailure>;
+
+async fn dial(gate: Arc<Gate>, name: Option<String>, to: SocketAddr, from: Option<SocketAddr>) -> Dialed {
+    let host = name.clone().filter(|name| names::is_localhost(name)).unwrap_or_else(|| to.ip().to_string());
+    if let Some(peer) = gate.connect_inside(&host, to.port()).await {
+        return Ok(peer);
+    }
+    gate.admit_chosen(name, to).map_err(SocketFailure::Denied)?;
+    let socket = socket_for(to.ip())?;
+    socket.set_reuseaddr(true)?;
+    from.map_or(Ok(()), |from| socket.bind(from))?;
+    let peer = socket.connect(to).await?;
+    if gate.is_own(to) {
+        // As in Node, a server hears of a connection before its client does.
+        tokio::task::yield_now().await;
+    }
+    Ok(peer)
+}
+
+async fn dial_through(gate: Arc<Gate>, proxy: Intercept, host: String, port: u16) -> Dialed {
+    gate.admit_through_proxy(&host, port).await.map_err(SocketFailure::Denied)?;
+    let authority = format!("{host}:{port}");
+    let connecting = tokio::time::timeout(CONNECT_TIMEOUT, tunnel::silent_stream_through(&proxy, &authority));
+    connecting.await.map_err(io::Error::from).flatten().map_err(|error| {
+        let proxy = peer_of(&proxy);
+        let hint = "NO_PROXY lists the hosts to reach directly";
+        SocketFailure::Proxy(format!("no tunnel to {authority} through {}:{}: {error}; {hint}", proxy.host, proxy.port))
+    })
 }
 
 async fn name_of(gate: Arc<Gate>, at: SocketAddr) -> Result<SocketEvent, SocketFailure> {

@@ -45,10 +45,17 @@ pub fn start_loading_roots() {
     STARTED.call_once(|| drop(tokio::task::spawn_blocking(|| LazyLock::force(&ROOTS))));
 }
 
-pub fn client_config() -> Result<ClientConfig, Error> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Trust {
+    Roots,
+    /// The snippet has set `NODE_TLS_REJECT_UNAUTHORIZED=0`.
+    Anybody,
+}
+
+pub fn client_config(trust: Trust) -> Result<ClientConfig, Error> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc is far slower to build")]
     let provider = crypto::ring::default_provider();
-    let verifier = Verifier { algorithms: provider.signature_verification_algorithms };
+    let verifier = Verifier { algorithms: provider.signature_verification_algorithms, trust };
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?
         .dangerous()
@@ -69,6 +76,7 @@ pub fn is_own_authority(error: &Error) -> bool {
 #[derive(Debug)]
 struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
+    trust: Trust,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -80,6 +88,9 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        if self.trust == Trust::Anybody {
+            return Ok(ServerCertVerified::assertion());
+        }
         let parsed = ParsedCertificate::try_from(certificate)?;
         match verify_server_cert_signed_by_trust_anchor(&parsed, &ROOTS.store, intermediates, now, self.algorithms.all)
         {

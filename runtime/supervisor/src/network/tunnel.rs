@@ -1,4 +1,4 @@
-//! Opens the connection behind a command's CONNECT request.
+//! Opens the connection behind a CONNECT request.
 
 use std::io;
 use std::net::SocketAddr;
@@ -36,7 +36,7 @@ pub async fn connect_to_any(addresses: Vec<SocketAddr>) -> io::Result<TcpStream>
 
 pub async fn connect_through(proxy: &Intercept, authority: &str) -> io::Result<Upgraded> {
     if proxy.uri().scheme_str() != Some("http") {
-        return Err(io::Error::other("HTTPS_PROXY must be an http:// URL for commands to use it"));
+        return Err(io::Error::other("HTTPS_PROXY must be an http:// URL for anything but fetch to use it"));
     }
     let peer = peer_of(proxy);
     let addresses = tokio::net::lookup_host((peer.host.trim_matches(['[', ']']), peer.port)).await?;
@@ -62,6 +62,13 @@ pub async fn connect_through(proxy: &Intercept, authority: &str) -> io::Result<U
     };
     let driving = async { connection.with_upgrades().await.map_err(io::Error::other) };
     tokio::try_join!(asking, driving).map(|(upgraded, ())| upgraded)
+}
+
+/// For a protocol in which the client speaks first.
+pub async fn silent_stream_through(proxy: &Intercept, authority: &str) -> io::Result<TcpStream> {
+    let parts = connect_through(proxy, authority).await?.downcast::<TokioIo<TcpStream>>().ok();
+    let silent = parts.filter(|parts| parts.read_buf.is_empty());
+    silent.map(|parts| parts.io.into_inner()).ok_or_else(|| io::Error::other("the proxy sent more than its answer"))
 }
 
 #[cfg(test)]
