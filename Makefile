@@ -2,8 +2,9 @@ BINARY := target/release/pi-run-code
 # Everything uses the release profile and the whole workspace, so dependencies are compiled once.
 CARGO_FLAGS := --release --workspace --locked
 NPM_BIN := shims/node_modules/.bin
+PI_INSTALLED := tests/pi/node_modules/.package-lock.json
 
-.PHONY: build run test lint corpus bench node-suite prepare
+.PHONY: build run test test-pi lint corpus bench node-suite prepare
 
 build: prepare
 	cargo build $(CARGO_FLAGS)
@@ -14,6 +15,7 @@ run: build
 test: build
 	cargo test $(CARGO_FLAGS)
 	tools/run-corpus $(BINARY)
+	$(MAKE) --assume-old=build test-pi
 	@# The walls differ for root, so root tries them a second time as an ordinary user.
 	@if [ "$$(id -u)" = 0 ]; then \
 		cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/as-nobody"' --test cli walls::; \
@@ -21,11 +23,15 @@ test: build
 		echo "NOT TESTED: the walls as root. Run make test as root for that." >&2; \
 	fi
 
-lint: prepare
+test-pi: build $(PI_INSTALLED)
+	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-concurrency=3 'tests/pi/*.test.mjs'
+
+lint: $(PI_INSTALLED) prepare
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(NPM_BIN)/biome ci --error-on-warnings
 	$(NPM_BIN)/tsc --project shims
+	$(NPM_BIN)/tsc --project pi
 
 corpus: build
 	tools/run-corpus $(BINARY)
@@ -43,3 +49,6 @@ prepare: shims/node_modules/.package-lock.json
 shims/node_modules/.package-lock.json: shims/package-lock.json
 	@command -v npm >/dev/null || { echo "npm is missing: install Node.js 20.19 or later" >&2; exit 1; }
 	cd shims && npm ci
+
+$(PI_INSTALLED): tests/pi/package-lock.json
+	cd tests/pi && ../../tools/with-node-26 npm ci

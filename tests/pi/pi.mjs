@@ -1,0 +1,232 @@
+// Drives a real Pi in a throwaway home.
+import assert from "node:assert/strict";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { Model } from "./model.mjs";
+
+export const ROOT = resolve(import.meta.dirname, "../..");
+export const BINARY = resolve(process.env.PI_RUN_CODE_BIN || join(ROOT, "target/release/pi-run-code"));
+export const PI = join(import.meta.dirname, "node_modules/.bin/pi");
+
+export async function eventually(what, look) {
+  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(10)) {
+    const found = look();
+    if (found) return found;
+  }
+  assert.fail(`it never happened that ${what}`);
+}
+
+export function isAlive(pid) {
+  try {
+    return !/^State:\s+Z/m.test(fs.readFileSync(`/proc/${pid}/status`, "utf8"));
+  } catch {
+    return false;
+  }
+}
+
+export class Home {
+  // Not under /tmp, which the jail replaces.
+  path = fs.mkdtempSync("/var/tmp/pi-run-code-test-");
+  project = join(this.path, "project");
+  model = new Model();
+  /** None of the developer's settings, and no installed pi-run-code. */
+  env = {
+    PATH: process.env.PATH.split(delimiter)
+      .filter((directory) => !fs.existsSync(join(directory, "pi-run-code")))
+      .concat("/usr/bin")
+      .join(delimiter),
+    HOME: this.path,
+    PI_RUN_CODE_BIN: BINARY,
+    PI_OFFLINE: "1",
+    NODE_COMPILE_CACHE: join(import.meta.dirname, "node_modules/.cache"),
+  };
+  extensions = [ROOT];
+  #started = [];
+  #calls = 0;
+
+  /** `files` are relative to the project. */
+  static async create(files = {}) {
+    const home = new Home();
+    fs.mkdirSync(join(home.project, ".pi"), { recursive: true });
+    home.write({ "../.pi/agent/models.json": await home.model.listen(), ...files });
+    return home;
+  }
+
+  write(files, mode = 0o644) {
+    for (const [name, content] of Object.entries(files)) {
+      const path = resolve(this.project, name);
+      fs.mkdirSync(dirname(path), { recursive: true });
+      const isRaw = typeof content === "string" || Buffer.isBuffer(content);
+      fs.writeFileSync(path, isRaw ? content : JSON.stringify(content), { mode });
+    }
+  }
+
+  has(name) {
+    return fs.existsSync(resolve(this.project, name));
+  }
+
+  exec(program, args, cwd = this.project) {
+    return promisify(execFile)(program, args, { cwd, env: this.env });
+  }
+
+  get piArguments() {
+    return ["--model", "scripted/model", ...this.extensions.flatMap((path) => ["-e", path])];
+  }
+
+  /** Scripts one turn of parallel calls. Each is a snippet, or the tool's arguments. */
+  script(calls, name = "run_code") {
+    const turn = calls.map((call) => ({
+      id: `call_${++this.#calls}`,
+      name,
+      args: typeof call === "string" ? { code: call } : call,
+    }));
+    this.model.turns.push(turn);
+    return turn.map(({ id }) => id);
+  }
+
+  /** In RPC mode, where there are dialogs. */
+  start(...flags) {
+    return this.#start(["--mode", "rpc", ...flags]);
+  }
+
+  /** With no UI: runs the snippets one after another, and waits for Pi to exit. */
+  async oneShot(snippets, ...flags) {
+    const ids = snippets.flatMap((snippet) => this.script([snippet]));
+    const pi = this.#start(["--mode", "json", ...flags, "--", "go"]);
+    await pi.quit();
+    return { results: ids.map((id) => pi.resultOf(id)), stderr: pi.stderr };
+  }
+
+  #start(flags) {
+    const pi = new Pi(this, spawn(PI, [...this.piArguments, ...flags], { cwd: this.project, env: this.env }));
+    this.#started.push(pi);
+    return pi;
+  }
+
+  async [Symbol.asyncDispose]() {
+    try {
+      for (const pi of this.#started) await pi.quit();
+    } finally {
+      this.model.close();
+      fs.rmSync(this.path, { recursive: true, force: true, maxRetries: 5 });
+    }
+  }
+}
+
+class Pi {
+  events = [];
+  stderr = "";
+  /** Given a confirm dialog, says whether to accept it. */
+  answer = () => false;
+  #home;
+  #closed;
+
+  constructor(home, child) {
+    this.#home = home;
+    this.child = child;
+    this.#closed = once(child, "close");
+    let unfinished = "";
+    child.stdout.setEncoding("utf8").on("data", (chunk) => {
+      const lines = (unfinished + chunk).split("\n");
+      unfinished = lines.pop();
+      for (const event of lines.map((line) => JSON.parse(line))) {
+        this.events.push(event);
+        if (event.method !== "confirm") continue;
+        this.#write({ type: "extension_ui_response", id: event.id, confirmed: this.answer(event) });
+      }
+    });
+    child.stderr.setEncoding("utf8").on("data", (chunk) => {
+      this.stderr += chunk;
+    });
+  }
+
+  #write(record) {
+    this.child.stdin.write(`${JSON.stringify(record)}\n`);
+  }
+
+  /** The first event from now on that fits. */
+  next(what, fits) {
+    const from = this.events.length;
+    return eventually(what, () => {
+      assert.equal(this.child.exitCode, null, this.stderr);
+      return this.events.slice(from).find(fits);
+    });
+  }
+
+  async send(command) {
+    this.#write(command);
+    const response = await this.next("Pi responded", (event) => event.command === command.type);
+    assert.ok(response.success, response.error);
+    return response.data;
+  }
+
+  /** Gives what the command showed. */
+  async command(message) {
+    await this.send({ type: "prompt", message });
+    return this.ui("notify").at(-1)?.message;
+  }
+
+  async runTogether(calls, name) {
+    const ids = this.#home.script(calls, name);
+    const settled = this.next("the agent settled", (event) => event.type === "agent_settled");
+    await Promise.all([settled, this.send({ type: "prompt", message: "go" })]);
+    return ids.map((id) => this.resultOf(id));
+  }
+
+  async run(call, name) {
+    return (await this.runTogether([call], name))[0];
+  }
+
+  /** Resolves when a running call has shown this output. */
+  shows(text) {
+    return this.next(`${text} was streamed`, (event) => event.partialResult?.content[0]?.text.includes(text));
+  }
+
+  resultOf(id) {
+    const ended = this.events.find((event) => event.type === "tool_execution_end" && event.toolCallId === id);
+    assert.ok(ended, `no result. ${this.stderr}`);
+    const { result, isError, durationMs } = ended;
+    return {
+      text: result.content[0].text,
+      images: result.content.slice(1),
+      details: result.details,
+      isError,
+      durationMs,
+    };
+  }
+
+  ui(method) {
+    return this.events.filter((event) => event.type === "extension_ui_request" && event.method === method);
+  }
+
+  /** The ids of the `serve` processes that Pi has started. */
+  get servers() {
+    const { pid } = this.child;
+    const children = fs.readdirSync("/proc").filter((entry) => {
+      try {
+        const read = (name) => fs.readFileSync(`/proc/${entry}/${name}`, "utf8");
+        return read("status").includes(`\nPPid:\t${pid}\n`) && read("cmdline").split("\0")[1] === "serve";
+      } catch {
+        return false;
+      }
+    });
+    return children.map(Number);
+  }
+
+  async quit() {
+    this.child.stdin.end();
+    const wasKilled = this.child.killed;
+    const timer = setTimeout(() => this.child.kill("SIGKILL"), 60_000);
+    const [status] = await this.#closed;
+    clearTimeout(timer);
+    if (!wasKilled) assert.equal(status, 0, this.stderr);
+    assert.deepEqual(
+      this.events.filter((event) => event.type === "extension_error"),
+      [],
+    );
+  }
+}
