@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::Fatal;
 use crate::arguments::RunArguments;
 use crate::printable;
-use crate::session::{block_on, interruption};
+use crate::session::{block_on, interruption, start_runtime};
 
 const QUEUED_WRITES: usize = 64;
 /// After a signal, how long to go on trying to print to a reader that has stopped.
@@ -32,7 +32,7 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
         }
         (None, None) => (read_snippet(&"standard input", Ok(io::stdin()))?, None),
     };
-    let runtime = Runtime::start(Options { launcher, flags: settings.into(), spares: 0 })?;
+    let runtime = start_runtime(Options { launcher, flags: settings.into(), spares: 0 })?;
     let mut request = RunRequest::new(code);
     request.args = args;
     request.stdin = stdin.and_then(|stdin| stdin.as_fd().try_clone_to_owned().ok());
@@ -54,7 +54,10 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
             status = run_and_print(&runtime, request, verbose, cancelled) => Ok(signalled.get().unwrap_or(status?)),
         }
     });
-    runtime.shut_down();
+    // A worker that has given its result is ending by itself, and the caller need not wait for that.
+    if !matches!(status, Ok(0)) {
+        runtime.shut_down();
+    }
     status
 }
 
@@ -78,10 +81,8 @@ async fn run_and_print(
     // On another thread, so that a slow reader holds up the snippet but not its limits.
     // If printing fails, it drops `still_reading`, which cancels the run.
     let (still_reading, no_reader) = oneshot::channel::<()>();
-    let printing = tokio::task::spawn_blocking(move || match mode {
-        OutputMode::Kept => Ok((still_reading, true)),
-        OutputMode::Streamed => print_output(output).map(|at_line_start| (still_reading, at_line_start)),
-    });
+    let printing =
+        tokio::task::spawn_blocking(move || print_output(output).map(|at_line_start| (still_reading, at_line_start)));
     let cancel = async {
         tokio::select! {
             _ = cancelled => {}
@@ -118,6 +119,7 @@ fn print_output(mut events: mpsc::Receiver<Event>) -> io::Result<bool> {
                 stdout.write_all(&bytes)?;
                 at_line_start = bytes.ends_with(b"\n");
             }
+            Event::Progress { text } => crate::install::show_progress(&text),
             _ => {}
         }
     }

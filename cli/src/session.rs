@@ -1,10 +1,27 @@
-//! What `run` and `serve` share: an executor, and the signals that end them.
+//! What `run`, `serve` and `mcp` share: a runtime, an executor, and the signals that end them.
 
 use std::io;
 
+use run_code_supervisor::{Options, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Fatal;
+
+pub fn is_unsandboxed() -> bool {
+    let value = std::env::var("PI_RUN_CODE_UNSANDBOXED").unwrap_or_default();
+    ["1", "true", "yes"].iter().any(|yes| value.trim().eq_ignore_ascii_case(yes))
+}
+
+pub fn start_runtime(mut options: Options) -> Result<Runtime, Fatal> {
+    options.flags.unsandboxed = is_unsandboxed();
+    if options.flags.unsandboxed {
+        eprintln!(
+            "pi-run-code: warning: PI_RUN_CODE_UNSANDBOXED is set. Snippets run on Node.js with no sandbox and all \
+             your rights; profiles, deny rules and the CPU and memory limits do not apply."
+        );
+    }
+    Ok(Runtime::start(options)?)
+}
 
 pub fn block_on<T>(work: impl Future<Output = Result<T, Fatal>>) -> Result<T, Fatal> {
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -34,6 +34,8 @@ pub struct Flags {
     pub project: Option<PathBuf>,
     /// Trusts the project's config without storing that.
     pub trust: bool,
+    /// Treats the project's config as untrusted, whatever is stored. Wins over `trust`.
+    pub no_trust: bool,
     pub profile: Option<Profile>,
     pub allow_shell: bool,
     pub allow_read: Vec<String>,
@@ -46,4 +48,9 @@ pub struct Flags {
     pub memory_mb: Option<u32>,
     pub cpu_ms: Option<u64>,
     pub timeout_ms: Option<u64>,
+    /// The wall limit if no layer sets one.
+    pub default_timeout_ms: Option<u64>,
+    /// Runs snippets on the `node` of the `PATH`, with no isolation. The binary sets it from
+    /// `PI_RUN_CODE_UNSANDBOXED`, and from nothing else.
+    pub unsandboxed: bool,
 }

@@ -122,5 +122,5 @@ export function denialError(reason: string, syscall: string, paths: Paths = {}):
 
 /** Goes by the words, because libraries often keep only the message of an error that they wrap. */
 export function mentionsDenial(text: string): boolean {
-  return denials.values().some((reason) => text.includes(reason));
+  return [...denials].some((reason) => text.includes(reason));
 }

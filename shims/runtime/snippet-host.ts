@@ -7,6 +7,10 @@ export class Ending {
     readonly how: "default export" | "last expression",
     readonly value: unknown,
   ) {}
+
+  result(hasPrinted: boolean): unknown {
+    return this.how === "default export" || !hasPrinted ? this.value : undefined;
+  }
 }
 
 export function snippetHost(scope: SnippetScope) {

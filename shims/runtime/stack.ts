@@ -21,7 +21,7 @@ const ops = bindOps<{
 export const SNIPPET_NAME = "snippet.ts";
 
 /** What the worker sets `Error.stackTraceLimit` to, since hidden frames count against it. */
-const CAPTURED_FRAMES = 64;
+export const CAPTURED_FRAMES = 64;
 const SHOWN_FRAMES = 10;
 
 const snippetPositions = new WeakMap<object, Position>();
@@ -71,7 +71,7 @@ function mapToSource(site: CallSite): void {
   override(site, { toString: () => text, getLineNumber: () => original.line, getColumnNumber: () => original.column });
 }
 
-function ErrorPrepareStackTrace(error: Error, sites: CallSite[]): string {
+export function ErrorPrepareStackTrace(error: Error, sites: CallSite[]): string {
   return [errorToString.call(error), ...sites].join("\n    at ");
 }
 
@@ -82,8 +82,8 @@ Object.defineProperty(Error, "prepareStackTrace", {
   configurable: true,
 });
 
-/** V8 calls this when an error's `stack` is first read. */
-export function prepareStackTrace(error: Error, captured: CallSite[]): unknown {
+/** The frames to show. It also notes where the error is in the snippet. */
+export function sitesAsWritten(error: Error, captured: CallSite[]): CallSite[] {
   const sites = withoutOurFrames(captured);
   const inSnippet = sites.find((site) => site.getFileName() === SNIPPET_NAME);
   const isDefaultLimit = OriginalError.stackTraceLimit === CAPTURED_FRAMES && captured.length <= CAPTURED_FRAMES;
@@ -91,6 +91,12 @@ export function prepareStackTrace(error: Error, captured: CallSite[]): unknown {
   for (const site of new Set(inSnippet ? [...shown, inSnippet] : shown)) mapToSource(site);
   if (inSnippet)
     snippetPositions.set(error, { line: inSnippet.getLineNumber() ?? 1, column: inSnippet.getColumnNumber() ?? 1 });
+  return shown;
+}
+
+/** V8 calls this when an error's `stack` is first read. */
+export function prepareStackTrace(error: Error, captured: CallSite[]): unknown {
+  const shown = sitesAsWritten(error, captured);
   const custom = OriginalError.prepareStackTrace;
   return (typeof custom === "function" ? custom : ErrorPrepareStackTrace).call(OriginalError, error, shown);
 }

@@ -6,11 +6,9 @@
 // One case cannot be seen in time: a command that is kept in a variable and fed later. So, in a snippet
 // that mentions stdin at all, a command that nobody awaits yet gets a pipe, closed once it is awaited.
 import type * as NodeChildProcess from "node:child_process";
-import { ChildProcess } from "../node/child_process/child-process.ts";
-import { invocation, type Options } from "../node/child_process/options.ts";
-import { runSync } from "../node/child_process/spawn-sync.ts";
+import type { Options } from "../node/child_process/options.ts";
 import { note } from "../runtime/output.ts";
-import { WholeCharacterStream } from "./output.ts";
+import { runCommandSync, startCommand } from "./launch.ts";
 import { isQuotedTwice } from "./quoting.ts";
 import { type Command, zx } from "./zx.ts";
 
@@ -49,10 +47,6 @@ function markAwaited(command: Command): void {
   command.child?.stdin?.end();
 }
 
-function describe(command: Command, line: string, args: string[], options: Options) {
-  return { ...invocation(line, args, options), label: command.cmd };
-}
-
 function spawnFor(command: Command, feeding: Feeding) {
   const needsStdin = () => {
     const { input, stdio } = command._snapshot;
@@ -61,8 +55,7 @@ function spawnFor(command: Command, feeding: Feeding) {
     return feeding.stdin !== "null device";
   };
   return (line: string, args: string[], options: Options) => {
-    const variation = { needsStdin, OutputStream: WholeCharacterStream };
-    const child = ChildProcess.start(describe(command, line, args, options), variation);
+    const child = startCommand(line, args, options, command.cmd, needsStdin);
     // A command need not read all of its input.
     child.stdin?.on("error", () => {});
     return child;
@@ -78,7 +71,7 @@ function spawnSyncFor(command: Command) {
     command.timeout(settings.timeout, settings.timeoutSignal);
     const timeout = Math.ceil(Number(settings.timeout));
     command.timeout(0);
-    return runSync(describe(command, line, args, { ...given, timeout, killSignal: settings.timeoutSignal }));
+    return runCommandSync(line, args, { ...given, timeout, killSignal: settings.timeoutSignal }, command.cmd);
   };
 }
 

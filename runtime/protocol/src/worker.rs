@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::command::{Command, ExitStatus, Refusal, Signal};
 use crate::fetch::{FetchEvent, FetchRequest};
 use crate::socket::{SocketEvent, SocketRequest};
-use crate::{ErrorKind, Level};
+use crate::{ErrorKind, Level, PackageGlobal};
 
 /// The worker's exit status once it finds itself past its memory limit.
 pub const EXIT_OUT_OF_MEMORY: i32 = 90;
@@ -29,6 +29,8 @@ pub enum ToWorker {
 pub struct Preparation {
     pub memory_bytes: usize,
     pub locale: Vec<(String, String)>,
+    /// The snippet is to run in Node.js, and V8 is not started.
+    pub unsandboxed: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -39,7 +41,7 @@ pub struct Job {
 }
 
 /// What the shims are told about a run.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Context {
     pub cwd: String,
     pub env: Vec<(String, String)>,
@@ -47,6 +49,9 @@ pub struct Context {
     pub withheld: Vec<String>,
     pub args: Vec<String>,
     pub functions: Vec<String>,
+    pub packages: Vec<PackageGlobal>,
+    /// What `load` reads, as a JSON object.
+    pub store: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -80,10 +85,21 @@ pub enum FromWorker<'a> {
         #[serde(serialize_with = "as_bytes")]
         bytes: &'a [u8],
     },
+    Image(#[serde(serialize_with = "as_bytes")] &'a [u8]),
     Note(String),
     Written(String),
     Removed(String),
     Denied(String),
+    /// This and the next two are from Node.js, which opens its own sockets and starts its own commands.
+    Contacted(String),
+    CommandStarted {
+        id: i32,
+        label: String,
+    },
+    CommandExited {
+        id: i32,
+        status: ExitStatus,
+    },
     /// Calls a client function; `args` is a JSON array.
     Call {
         id: u32,

@@ -81,11 +81,19 @@ impl Ground {
         let limits = Limits {
             memory_mb: settings.limits.memory_mb.unwrap_or(Limits::DEFAULT.memory_mb),
             cpu_ms: settings.limits.cpu_ms.unwrap_or(Limits::DEFAULT.cpu_ms),
-            timeout_ms: settings.limits.timeout_ms.unwrap_or(Limits::DEFAULT.timeout_ms),
+            timeout_ms: settings
+                .limits
+                .timeout_ms
+                .or(self.flags.default_timeout_ms)
+                .unwrap_or(Limits::DEFAULT.timeout_ms),
         };
-        let preparation = Preparation { memory_bytes: limits.memory_bytes(), locale: self.locale() };
+        let preparation = Preparation {
+            memory_bytes: limits.memory_bytes(),
+            locale: self.locale(),
+            unsandboxed: self.flags.unsandboxed,
+        };
         let blueprint = Blueprint { policy: policy.clone(), preparation };
-        let gaps = gaps::find(&policy, &self.kernel);
+        let gaps = if self.flags.unsandboxed { Vec::new() } else { gaps::find(&policy, &self.kernel) };
         Ok(latest.insert(Arc::new(Conditions { settings, policy, limits, blueprint, gaps })).clone())
     }
 

@@ -15,16 +15,10 @@ use crate::fatal::while_parsing;
 use crate::link::Link;
 use crate::memory;
 use crate::ops::modules::SourceMaps;
-use crate::shims::Shims;
+use crate::shims::Entry;
 
-const SCRIPT_NAME: &str = "snippet.ts";
-const PARAMETERS: [&str; 5] = [HOST, "module", "exports", "__filename", "__dirname"];
-const WARM_UP_SNIPPET: &str = r#"
-    import { join } from "node:path";
-    const sizes: number[] = [1, 2].map((n) => n * 2);
-    for (const size of sizes) if (size < 0) throw new Error(`${size}`);
-    return { name: await join("a", "b"), sizes };
-"#;
+pub const SCRIPT_NAME: &str = "snippet.ts";
+pub const PARAMETERS: [&str; 5] = [HOST, "module", "exports", "__filename", "__dirname"];
 
 /// The snippet as written, for showing the line of a failure.
 pub struct SnippetText(pub String);
@@ -34,23 +28,21 @@ impl SnippetText {
         let excerpt = |(line, column)| run_code_transpiler::excerpt(&self.0, Position { line, column });
         failure.excerpt = failure.position.map(excerpt);
     }
+
+    pub fn refusal(&self, SyntaxError { message, position }: SyntaxError) -> Outcome {
+        let position = position.map(|at| (at.line, at.column));
+        let mut failure = Failure { kind: ErrorKind::Syntax, message, position, excerpt: None, stack: None };
+        self.add_excerpt(&mut failure);
+        Outcome::Failed(failure)
+    }
+
+    /// Only a hint, for `$`: see `shims/zx/spawn.ts`.
+    pub fn mentions_stdin(&self) -> bool {
+        self.0.contains("stdin")
+    }
 }
 
-/// Touches the code and memory that every run needs, unless a job is already waiting.
-pub fn warm_up(runtime: &mut JsRuntime, shims: &Shims, job_is_waiting: impl Fn() -> bool) -> io::Result<()> {
-    if job_is_waiting() {
-        return Ok(());
-    }
-    deno_core::scope!(scope, runtime);
-    let transpiled = run_code_transpiler::snippet(WARM_UP_SNIPPET).map_err(io::Error::other)?;
-    let function = compile(scope, &transpiled).map_err(io::Error::other)?;
-    if !job_is_waiting() {
-        shims.warm_up.call(scope, &[function.into()])?;
-    }
-    Ok(())
-}
-
-pub fn start(runtime: &mut JsRuntime, shims: &Shims, Job { code, policy, context }: Job) -> io::Result<()> {
+pub fn start(runtime: &mut JsRuntime, entry: &Entry, Job { code, policy, context }: Job) -> io::Result<()> {
     let state = runtime.op_state();
     let link = state.borrow().borrow::<Arc<Link>>().clone();
     deno_core::scope!(scope, runtime);
@@ -58,20 +50,16 @@ pub fn start(runtime: &mut JsRuntime, shims: &Shims, Job { code, policy, context
     let text = SnippetText(code);
     let compiled = while_parsing(|| run_code_transpiler::snippet(&text.0))
         .and_then(|transpiled| Ok((compile(scope, &transpiled)?, transpiled.map)));
-    let (function, map) = compiled.unwrap_or_else(|SyntaxError { message, position }| {
-        let position = position.map(|at| (at.line, at.column));
-        let mut failure = Failure { kind: ErrorKind::Syntax, message, position, excerpt: None, stack: None };
-        text.add_excerpt(&mut failure);
-        link.finish(Outcome::Failed(failure))
-    });
-    // Only a hint, for `$`: see `shims/zx/spawn.ts`.
-    let mentions_stdin = v8::Boolean::new(scope, text.0.contains("stdin"));
+    let (function, map) = compiled.unwrap_or_else(|error| link.finish(text.refusal(error)));
+    let mentions_stdin = v8::Boolean::new(scope, text.mentions_stdin());
 
     let policy = Arc::new(policy);
     let files: Arc<dyn FileSystem> = Arc::new(LocalFiles::new(
         policy.clone(),
         Box::new(move |event| {
-            link.send(&receipt_entry(event), &[]);
+            if !crate::ops::modules::is_probing() {
+                link.send(&receipt_entry(event), &[]);
+            }
         }),
     )?);
     {
@@ -83,7 +71,7 @@ pub fn start(runtime: &mut JsRuntime, shims: &Shims, Job { code, policy, context
         state.put(text);
     }
     let context = serde_v8::to_v8(scope, context).map_err(io::Error::other)?;
-    shims.start.call(scope, &[function.into(), context, mentions_stdin.into()])?;
+    entry.call(scope, &[function.into(), context, mentions_stdin.into()])?;
     memory::check(scope);
     Ok(())
 }

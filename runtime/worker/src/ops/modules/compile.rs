@@ -37,6 +37,10 @@ pub enum Transpilation {
 #[op2]
 #[serde]
 pub fn op_transpile_module(state: &mut OpState, #[serde] script: Script) -> Transpilation {
+    transpile_module(state.borrow_mut(), script)
+}
+
+pub fn transpile_module(maps: &mut SourceMaps, script: Script) -> Transpilation {
     let format = script.format.map(|format| match format {
         NodeFormat::CommonJs => Format::CommonJs,
         NodeFormat::Module => Format::Esm,
@@ -47,7 +51,7 @@ pub fn op_transpile_module(state: &mut OpState, #[serde] script: Script) -> Tran
                 Format::CommonJs => (script.filename, NodeFormat::CommonJs),
                 Format::Esm => (script.url, NodeFormat::Module),
             };
-            state.borrow_mut::<SourceMaps>().insert(name, transpiled.map);
+            maps.insert(name, transpiled.map);
             Transpilation::Done { code: transpiled.code, format }
         }
         Err(error) => Transpilation::Failed { message: error.message, position: error.position.map(Into::into) },

@@ -7,7 +7,9 @@ mod places;
 mod resolve;
 
 pub use callbacks::install_callbacks;
-pub use places::SourceMaps;
+pub use compile::{Script, transpile_module};
+pub use places::{LineAndColumn, SourceMaps};
+pub use resolve::{Resolution, Scope, is_probing};
 
 deno_core::extension!(
     modules,

@@ -18,7 +18,7 @@ impl SourceMaps {
         self.0.insert(name, map);
     }
 
-    fn original(&self, name: &str, generated: Position) -> Option<Position> {
+    pub fn original(&self, name: &str, generated: Position) -> Option<Position> {
         self.0.get(name)?.original(generated)
     }
 

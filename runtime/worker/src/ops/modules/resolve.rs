@@ -1,11 +1,30 @@
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
 use deno_core::{OpState, op2};
 use deno_error::JsErrorBox;
 use run_code_files::FileSystem;
-use run_code_packages::{PackageType, Request, ResolveError, Resolved, Resolver};
+use run_code_packages::{PackageScope, PackageType, Request, ResolveError, Resolved, Resolver};
+use run_code_protocol::worker::FromWorker;
 use serde::Serialize;
+
+use crate::link::Link;
+
+thread_local!(static IS_PROBING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether the file call in progress is the resolver's. It looks in every directory up to the root,
+/// and a refusal on the way does not belong in the receipt.
+pub fn is_probing() -> bool {
+    IS_PROBING.get()
+}
+
+fn probing<T>(look: impl FnOnce() -> T) -> T {
+    IS_PROBING.set(true);
+    let found = look();
+    IS_PROBING.set(false);
+    found
+}
 
 #[derive(Serialize)]
 #[serde(tag = "outcome", rename_all = "lowercase", rename_all_fields = "camelCase")]
@@ -20,6 +39,28 @@ pub enum Resolution {
 pub struct Scope {
     manifest: String,
     format: Option<&'static str>,
+}
+
+impl From<Result<Resolved, ResolveError>> for Resolution {
+    fn from(resolved: Result<Resolved, ResolveError>) -> Self {
+        match resolved {
+            Ok(Resolved::File(path)) => Self::Found { path: text(&path) },
+            Ok(Resolved::Builtin(path)) => Self::Found { path },
+            Err(ResolveError::Missing { absent_package, hint }) => Self::Missing { absent_package, hint },
+            Err(ResolveError::Denied { reason, path }) => Self::Denied { reason, path: text(&path) },
+            Err(ResolveError::Invalid(fault)) => Self::Invalid { code: fault.code(), message: fault.to_string() },
+        }
+    }
+}
+
+impl From<PackageScope> for Scope {
+    fn from(scope: PackageScope) -> Self {
+        let format = scope.package_type.map(|package_type| match package_type {
+            PackageType::CommonJs => "commonjs",
+            PackageType::Module => "module",
+        });
+        Self { manifest: text(&scope.manifest), format }
+    }
 }
 
 /// Made on first use, since most snippets import no file.
@@ -38,25 +79,19 @@ fn text(path: &Path) -> String {
 #[op2]
 #[serde]
 pub fn op_resolve_module(state: &mut OpState, #[serde] request: Request) -> Result<Resolution, JsErrorBox> {
-    Ok(match resolver(state)?.resolve(&request) {
-        Ok(Resolved::File(path)) => Resolution::Found { path: text(&path) },
-        Ok(Resolved::Builtin(path)) => Resolution::Found { path },
-        Err(ResolveError::Missing { absent_package, hint }) => Resolution::Missing { absent_package, hint },
-        Err(ResolveError::Denied { reason, path }) => Resolution::Denied { reason, path: text(&path) },
-        Err(ResolveError::Invalid(fault)) => Resolution::Invalid { code: fault.code(), message: fault.to_string() },
-    })
+    let resolver = resolver(state)?;
+    let resolution = probing(|| resolver.resolve(&request)).into();
+    if let Resolution::Denied { reason, .. } = &resolution {
+        state.borrow::<Arc<Link>>().send(&FromWorker::Denied(reason.clone()), &[]);
+    }
+    Ok(resolution)
 }
 
 #[op2]
 #[serde]
 pub fn op_package_scope(state: &mut OpState, #[string] file: &str) -> Result<Option<Scope>, JsErrorBox> {
-    Ok(resolver(state)?.package_scope(Path::new(file)).map(|scope| Scope {
-        manifest: text(&scope.manifest),
-        format: scope.package_type.map(|package_type| match package_type {
-            PackageType::CommonJs => "commonjs",
-            PackageType::Module => "module",
-        }),
-    }))
+    let resolver = resolver(state)?;
+    Ok(probing(|| resolver.package_scope(Path::new(file))).map(Scope::from))
 }
 
 #[op2(fast)]

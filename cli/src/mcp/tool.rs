@@ -1,0 +1,84 @@
+//! `run_code` in MCP's terms: its description, its arguments and its result.
+
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
+use run_code_supervisor::{RunRequest, RunResult, Status};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub const NAME: &str = "run_code";
+/// Some clients show the model the structured content, so it is bounded as `text` is.
+const MAX_VALUE_BYTES: usize = 50 * 1024;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    code: String,
+    timeout: Option<f64>,
+}
+
+pub fn describe(status: Status) -> Tool {
+    let input = json!({
+        "type": "object",
+        "properties": {
+            "code": { "type": "string", "description": "The body of an async function, in TypeScript or JavaScript" },
+            "timeout": { "type": "number", "exclusiveMinimum": 0, "description": "Wall-clock limit in seconds" },
+        },
+        "required": ["code"],
+        "additionalProperties": false,
+    });
+    let output = json!({
+        "type": "object",
+        "properties": {
+            "ok": { "type": "boolean" },
+            "value": { "description": "The result, if it is JSON of at most 50 KB" },
+            "logs": { "type": "array", "items": { "type": "object" } },
+            "error": { "type": "object", "required": ["kind", "message"] },
+            "notes": { "type": "array", "items": { "type": "string" } },
+            "text": { "type": "string" },
+            "effects": { "type": "object" },
+            "usage": { "type": "object" },
+        },
+        "required": ["ok", "logs", "notes", "text", "effects", "usage"],
+    });
+    // A request can change things at the other end.
+    let changes_things = status.can_write || status.has_network;
+    let annotations = ToolAnnotations::new()
+        .read_only(!changes_things)
+        .destructive(changes_things)
+        .idempotent(!changes_things)
+        .open_world(status.has_network);
+    Tool::new(NAME, status.description, rmcp::model::object(input))
+        .with_title(if status.unsandboxed { "Run code (unsandboxed)" } else { "Run code" })
+        .with_raw_output_schema(rmcp::model::object(output).into())
+        .with_annotations(annotations)
+}
+
+pub fn request(arguments: JsonObject) -> Result<RunRequest, String> {
+    let Arguments { code, timeout } = serde_json::from_value(arguments.into()).map_err(|error| error.to_string())?;
+    if timeout.is_some_and(|seconds| seconds <= 0.0) {
+        return Err("`timeout` must be more than 0".into());
+    }
+    let mut request = RunRequest::new(code);
+    request.timeout_ms = timeout.map(|seconds| (seconds * 1000.0).ceil() as u64);
+    Ok(request)
+}
+
+/// A result and not a protocol error, so that the model sees it and can try again.
+pub fn refusal(why: &str) -> CallToolResult {
+    let text =
+        format!("Failed, invalid arguments: {why}. Give `code` as a string, and optionally `timeout` in seconds.");
+    CallToolResult::error(vec![ContentBlock::text(text)])
+}
+
+pub fn answer(mut result: RunResult) -> CallToolResult {
+    let images = std::mem::take(&mut result.images);
+    let images = images.into_iter().map(|image| ContentBlock::image(image.data, image.mime_type));
+    let content = [ContentBlock::text(result.text.clone())].into_iter().chain(images).collect();
+    // It may also be nested more deeply than serde_json reads.
+    result
+        .value
+        .take_if(|value| value.get().len() > MAX_VALUE_BYTES || serde_json::from_str::<Value>(value.get()).is_err());
+    let mut answer = if result.ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
+    answer.structured_content = serde_json::to_value(result).ok();
+    answer
+}

@@ -1,0 +1,68 @@
+// What real Node.js runs under PI_RUN_CODE_UNSANDBOXED: sets up the globals, and runs the worker's snippet.
+import "./streams.ts";
+import "./stack.ts";
+import "./receipt.ts";
+import { syncBuiltinESMExports } from "node:module";
+import { compileFunction } from "node:vm";
+import { defineGlobals } from "../internal/globals.ts";
+import { afterAsyncPackages, definePackages } from "../modules/package-globals.ts";
+import { print } from "../runtime/display.ts";
+import { listenToSupervisor } from "../runtime/events.ts";
+import { defineFunctions, defineStore } from "../runtime/functions.ts";
+import { image } from "../runtime/image.ts";
+import type { Context } from "../runtime/run.ts";
+import { type SnippetFunction, snippetHost } from "../runtime/snippet-host.ts";
+import { SNIPPET_NAME } from "../runtime/stack.ts";
+import { beginZx } from "../zx/index.ts";
+import { callOp } from "./lane.ts";
+import { live, takeOverEndings } from "./life.ts";
+import { importFromSnippet, snippetScope } from "./modules/index.ts";
+import { bindOps } from "./stand-ins/internal/core.ts";
+
+interface Job {
+  code: string;
+  parameters: string[];
+  context: Context;
+  mentionsStdin: boolean;
+}
+
+const ops = bindOps<{
+  op_finish(outcome: object): never;
+  op_original_position(name: string, line: number, column: number): { line: number; column: number } | null;
+}>();
+
+/** V8 finds some errors that swc lets through. Node heads their stack with the line, its text and a caret. */
+function refuse({ message, stack = "" }: Error): never {
+  const [, line, indent] = /^snippet\.ts:(\d+)\n.*\n([ \t]*)/.exec(stack) ?? [];
+  const place = line ? ops.op_original_position(SNIPPET_NAME, Number(line), indent.length + 1) : null;
+  return ops.op_finish({ failed: { kind: "syntax", message, position: place && [place.line, place.column] } });
+}
+
+function compile({ code, parameters }: Job): SnippetFunction {
+  try {
+    return compileFunction(code, parameters, {
+      filename: SNIPPET_NAME,
+      importModuleDynamically: (specifier, _, attributes) => importFromSnippet(specifier, attributes) as never,
+    }) as SnippetFunction;
+  } catch (error) {
+    refuse(error as Error);
+  }
+}
+
+const job = callOp<Job>("begin");
+const { cwd, args, functions, packages, store } = job.context;
+const scope = snippetScope(cwd, packages);
+const { filename } = scope.meta;
+
+takeOverEndings();
+// Our flags are not for the processes that the snippet forks.
+Object.assign(process, { argv: [process.execPath, filename, ...args], execArgv: [] });
+syncBuiltinESMExports();
+beginZx(job.mentionsStdin);
+defineGlobals({ print, image, require: scope.require });
+definePackages(packages, scope);
+defineFunctions(functions);
+if (store) defineStore(store);
+if (functions.length > 0) listenToSupervisor();
+const body = compile(job)(snippetHost(scope), scope.module, scope.module.exports, filename, cwd);
+live(afterAsyncPackages(packages, filename, body));

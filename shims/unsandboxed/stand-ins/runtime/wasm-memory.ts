@@ -1,0 +1,2 @@
+/** There is no memory limit to count it against. */
+export function measureWebAssemblyMemory(): void {}
