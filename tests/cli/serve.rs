@@ -72,6 +72,8 @@ fn malformed_lines_get_errors_and_the_server_goes_on() {
         (br#"{"jsonrpc":"2.0","id":4,"method":"run"}"#, json!(4), -32602),
         (br#"{"jsonrpc":"2.0","id":5,"method":"run","params":{"code":5}}"#, json!(5), -32602),
         (br#"{"jsonrpc":"2.0","id":6,"method":"run","params":{"code":"","timeout":1}}"#, json!(6), -32602),
+        (br#"{"jsonrpc":"2.0","id":8,"method":"run","params":{"code":"","store":[]}}"#, json!(8), -32602),
+        (br#"{"jsonrpc":"2.0","id":9,"method":"trust","params":{}}"#, json!(9), -32602),
     ] {
         server.send_line(line);
         let reply = server.next();

@@ -44,10 +44,8 @@ fn package_line(ConfiguredPackage { name, global, description, .. }: &Configured
 fn rights(policy: &Policy) -> Vec<String> {
     let files = match policy.profile {
         Profile::None => "no files",
-        Profile::ReadOnly => "reads all but secrets such as home's dot-files; writes only to a private /tmp",
-        Profile::Workspace => {
-            "reads all but secrets such as home's dot-files; writes to the project and a private /tmp"
-        }
+        Profile::ReadOnly => "reads all but home's dot-files and the like; writes only to os.tmpdir()",
+        Profile::Workspace => "reads all but home's dot-files and the like; writes to the project and os.tmpdir()",
         Profile::Host => "all the user's files",
     };
     let paths = |is_grant: bool, right: Right| {
