@@ -28,11 +28,19 @@ pub enum Command {
     #[command(verbatim_doc_comment, after_help = SERVE_METHODS)]
     Serve(Settings),
 
+    /// Serve the run_code tool to an MCP client on stdio
+    ///
+    /// The wall limit is 280 s unless a flag, the config or a call sets another.
+    Mcp(Settings),
+
     /// Try each of the kernel's walls for real, and say how to close any that is open
     Doctor,
 
     /// Let the project's .pi/pi-run-code.json loosen the policy, until that file changes
     Trust(TrustArguments),
+
+    /// Install the configured npm packages now, and try again those that failed
+    Install(InstallArguments),
 }
 
 const RUN_EXAMPLES: &str = "\
@@ -51,6 +59,7 @@ const SERVE_METHODS: &str = r#"Methods:
 
 Sent by the server:
   log     {id, level, text}                      a notification, as output appears
+  progress {id, text}                            a notification, while packages are installed
   call    {id, name, args}                       a request, when the snippet calls one of `functions`
 
 Example:
@@ -97,6 +106,20 @@ pub struct TrustArguments {
 }
 
 #[derive(Args)]
+pub struct InstallArguments {
+    #[command(flatten)]
+    pub place: Place,
+
+    /// Trust the project's config for this call
+    #[arg(long)]
+    pub trust: bool,
+
+    /// Install all afresh, at the newest versions that the config allows
+    #[arg(long)]
+    pub update: bool,
+}
+
+#[derive(Args)]
 pub struct Place {
     /// Where relative paths, require and $ start [default: the current directory]
     #[arg(long, value_name = "DIR")]
@@ -131,6 +154,10 @@ pub struct Settings {
     /// Trust the project's config for this call
     #[arg(long, help_heading = "Policy")]
     trust: bool,
+
+    /// Treat the project's config as untrusted, even if it was trusted before
+    #[arg(long, conflicts_with = "trust", help_heading = "Policy")]
+    no_trust: bool,
 
     /// Allow commands
     #[arg(long, help_heading = "Policy")]
@@ -190,6 +217,7 @@ impl From<Settings> for Flags {
             project: given.place.project,
             profile,
             trust: given.trust,
+            no_trust: given.no_trust,
             allow_shell: given.allow_shell,
             allow_read: given.allow_read,
             allow_write: given.allow_write,
@@ -201,6 +229,8 @@ impl From<Settings> for Flags {
             memory_mb: given.memory_mb,
             cpu_ms: given.cpu_ms,
             timeout_ms: given.timeout_ms,
+            default_timeout_ms: None,
+            unsandboxed: false,
         }
     }
 }

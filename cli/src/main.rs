@@ -2,6 +2,8 @@
 
 mod arguments;
 mod doctor;
+mod install;
+mod mcp;
 mod run;
 mod serve;
 mod session;
@@ -25,7 +27,7 @@ struct Aligned<Bytes: ?Sized>(Bytes);
 static SNAPSHOT: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin")));
 
 fn worker(socket: OwnedFd) -> ! {
-    run_code_worker::main(socket, &SNAPSHOT.0)
+    run_code_worker::main(socket, &SNAPSHOT.0, include_str!(concat!(env!("OUT_DIR"), "/unsandboxed.js")))
 }
 
 /// What ends a command before it has a result.
@@ -79,7 +81,9 @@ fn dispatch() -> Result<u8, Fatal> {
     match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments, fork_server()?),
         Command::Serve(settings) => serve::serve(settings, fork_server()?),
+        Command::Mcp(settings) => mcp::mcp(settings, fork_server()?),
         Command::Doctor => doctor::doctor(fork_server()?),
+        Command::Install(arguments) => install::install(arguments, fork_server()?),
         Command::Trust(arguments) => trust::trust(arguments),
     }
 }

@@ -1,8 +1,9 @@
-//! Finds the file that `require` or `import` means, through a run's [`FileSystem`].
+//! Installs the configured packages, and finds the file that `require` or `import` means, through a run's [`FileSystem`].
 //!
 //! [`FileSystem`]: run_code_files::FileSystem
 
 mod error;
+pub mod install;
 mod probe;
 mod resolver;
 mod scope;

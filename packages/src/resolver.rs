@@ -11,6 +11,8 @@ use crate::scope::Scopes;
 use crate::specifier::{is_path, package_name};
 use crate::{Invalid, PackageScope, ResolveError};
 
+const READABLE: u32 = rustix::fs::Access::READ_OK.bits();
+
 type Oxc = ResolverGeneric<Probe>;
 
 /// Chooses between the conditions of an `exports` or `imports` map.
@@ -108,8 +110,11 @@ impl Resolver {
 
     fn explain_miss(&self, oxc: &Oxc, request: &Request) -> ResolveError {
         let Request { specifier, importer, .. } = request;
+        let is_withheld = |Refusal { path, .. }: &Refusal| {
+            is_candidate(path, request) && (is_path(specifier) || self.is_in_sight(path))
+        };
         let mut refusals = self.probe.take_refusals().into_iter();
-        if let Some(Refusal { path, reason }) = refusals.find(|refusal| is_candidate(&refusal.path, request)) {
+        if let Some(Refusal { path, reason }) = refusals.find(is_withheld) {
             return ResolveError::Denied { reason, path };
         }
         if is_path(specifier) {
@@ -128,6 +133,13 @@ impl Resolver {
             unusable.map(|error| format!("The paths of tsconfig.json were not used: {error}"))
         };
         ResolveError::Missing { absent_package, hint }
+    }
+
+    /// The search for a package passes through hidden directories on its way up. That tells nothing:
+    /// an optional dependency must be reported as missing, not as denied.
+    fn is_in_sight(&self, candidate: &Path) -> bool {
+        let Some(modules) = candidate.ancestors().find(|above| above.ends_with("node_modules")) else { return true };
+        self.files.stat(modules).is_ok() || self.files.access(directory_of(modules), READABLE).is_ok()
     }
 }
 

@@ -78,6 +78,11 @@ impl Project {
         &self.state.output
     }
 
+    /// `$HOME` as it is spelled.
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
     pub fn agent_dir(&self) -> &Path {
         &self.agent_dir
     }

@@ -14,12 +14,17 @@ export function isBuiltin(specifier: string): boolean {
 
 export function loadBuiltin(specifier: string): unknown {
   const name = specifier.startsWith("node:") ? specifier.slice("node:".length) : specifier;
-  if (!loaded.has(name)) loaded.set(name, loaders[name]?.() ?? {});
+  if (!loaded.has(name)) loaded.set(name, loaders[name]());
   return loaded.get(name);
 }
 
 export function providePackage(specifier: string, load: () => unknown): void {
   packages.set(specifier, load);
+}
+
+/** Makes way for a configured package of that name. */
+export function withdrawPackage(name: string): void {
+  for (const specifier of packages.keys()) if (specifier.split("/")[0] === name) packages.delete(specifier);
 }
 
 /** The exports of a package that comes with the binary, if the specifier names one. */

@@ -173,7 +173,9 @@ export class Module {
 
   static _load(request: string, parent?: Parent, isMain = false): unknown {
     if (request.startsWith("node:") && !hasHooks()) return loadResolved(request);
-    const key = `${parent?.filename ? parent.path : process.cwd()}\0${request}`;
+    // A configured package's name can mean one thing to the snippet and another to a file beside it.
+    const from = parent === mainModule ? "" : parent?.filename ? parent.path : process.cwd();
+    const key = `${from}\0${request}`;
     const known = hasHooks() ? undefined : knownRequests.get(key);
     if (known !== undefined && Module._cache[known]) return loadResolved(known, parent);
     return whileLoading(() => {

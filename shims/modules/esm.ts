@@ -109,6 +109,12 @@ function link(root: ModuleRecord): void {
   }
 }
 
+/** Links a module, and tells whether it or one that it imports has top-level `await`. */
+export function isAsyncGraph(record: ModuleRecord): boolean {
+  link(record);
+  return ops.op_module_graph_is_async(record.id);
+}
+
 /** Links a module and starts it. The promise settles when its top-level `await`s have. */
 export function evaluate(record: ModuleRecord): Promise<void> {
   link(record);

@@ -2,6 +2,7 @@ import { bundledPackage, isBuiltin } from "../internal/builtins.ts";
 import { denialError, nodeError } from "../internal/errors.ts";
 import path from "../node/path/index.ts";
 import { URL } from "../web/standard.ts";
+import { configuredPackage, type PackageGlobal, prefersConfigured } from "./configured.ts";
 import { nameOf, pathOf, urlOf } from "./file-url.ts";
 import { ops, type Query, type Resolution, type Unresolved } from "./ops.ts";
 
@@ -31,12 +32,29 @@ export function lookUp(query: Omit<Query, "extensions">, known = NODE_EXTENSIONS
   // Beside config.json, a TypeScript file's "./config" means config.ts.
   const preferred = TYPESCRIPT_FILE.test(query.importer) ? [".js", ".ts", ".tsx"] : [];
   const extensions = [...new Set([...preferred, ...known, ...EXTRA_EXTENSIONS])];
-  return whileLoading(() => ops.op_resolve_module({ ...query, extensions }));
+  return whileLoading(() => {
+    const configured = query.roots ? undefined : configuredPackage(query.specifier);
+    if (configured && prefersConfigured(query.importer)) return lookInConfigured(configured, { ...query, extensions });
+    const found = ops.op_resolve_module({ ...query, extensions });
+    const isAbsent = found.outcome === "missing" && found.absentPackage !== null;
+    return configured && isAbsent ? lookInConfigured(configured, { ...query, extensions }) : found;
+  });
+}
+
+function lookInConfigured({ directory, failure }: PackageGlobal, query: Query): Resolution {
+  if (failure) return { outcome: "missing", absentPackage: null, hint: failure[0].toUpperCase() + failure.slice(1) };
+  const importer = `${directory}/noop.js`;
+  const found = ops.op_resolve_module({ ...query, importer });
+  // Unlike in Node, it can be required even if its `exports` has only the condition "import".
+  const isImportOnly = found.outcome === "invalid" && found.code === "ERR_PACKAGE_PATH_NOT_EXPORTED";
+  return isImportOnly ? ops.op_resolve_module({ ...query, importer, kind: "import" }) : found;
 }
 
 function remedy({ absentPackage, hint }: Unresolved & { outcome: "missing" }): string {
   if (hint !== null) return `\n${hint}`;
-  return absentPackage === null ? "" : `\nTo get it, run \`npm install ${absentPackage}\` in the project.`;
+  if (absentPackage === null) return "";
+  return `\nTo get it, the user can put "packages": {"${absentPackage}": "*"} in .pi/pi-run-code.json, \
+or you can run \`npm install ${absentPackage}\` in the project.`;
 }
 
 function refusal(failure: Exclude<Unresolved, { outcome: "missing" }>, importer?: string): Error {

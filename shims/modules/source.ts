@@ -66,7 +66,8 @@ export function nativeAddonError(filename: string): Error {
   const what = owner ? `The package '${owner}' needs the native addon ${filename}` : `${filename} is a native addon`;
   const why = "native addons cannot load in pi-run-code, because their machine code would run outside its isolate";
   const wayOut =
-    "Use a JavaScript or WebAssembly package instead, or run the code as a command: await $`node script.js`";
+    "Use a JavaScript or WebAssembly package instead, or run the code as a command (await $`node script.js`). " +
+    "The user can also set PI_RUN_CODE_UNSANDBOXED=1, which runs snippets on real Node.js with no isolation.";
   return nodeError(Error, "ERR_DLOPEN_DISABLED", `${what}, and ${why}. ${wayOut}`);
 }
 

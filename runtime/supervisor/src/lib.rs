@@ -11,11 +11,13 @@ mod jail;
 mod link;
 mod network;
 mod output;
+mod packages;
 mod receipt;
 mod report;
 mod request;
 mod run;
 mod spares;
+mod status;
 mod temp_files;
 mod watchdog;
 
@@ -26,17 +28,20 @@ use tokio::sync::{Semaphore, mpsc};
 
 pub use conditions::this_environment;
 pub use fork_server::Launcher;
+pub use packages::InstallReport;
 pub use report::describe_error;
 pub use request::{Answer, Event, OutputMode, RunRequest};
 pub use run_code_policy::{ConfigError, Flags, Profile, Project};
 pub use run_code_protocol::{
-    CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Level, Limits, Log, MAX_SNIPPET_BYTES, MAX_VALUE_BYTES,
-    RunError, RunResult, Usage,
+    CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log, MAX_SNIPPET_BYTES,
+    MAX_VALUE_BYTES, RunError, RunResult, Usage,
 };
+pub use status::{ConfiguredPackage, PendingTrust, RunLimits, Status, Walls};
 
 use crate::conditions::Ground;
 use crate::fork_server::ForkServer;
 use crate::gaps::Gap;
+use crate::packages::Packages;
 use crate::spares::Spares;
 
 /// Later calls wait their turn. Each run costs three processes and some descriptors.
@@ -61,6 +66,7 @@ pub enum StartError {
 pub struct Runtime {
     ground: Arc<Ground>,
     spares: Arc<Spares>,
+    packages: Packages,
     turns: Semaphore,
     /// Each gap is told in one result, not in all.
     gaps_told: Mutex<Vec<Gap>>,
@@ -78,6 +84,7 @@ impl Runtime {
         Ok(Self {
             spares: Spares::start(server, spares, ground.clone()),
             ground,
+            packages: Packages::default(),
             turns: Semaphore::new(MAX_RUNS_AT_ONCE),
             gaps_told: Mutex::default(),
         })

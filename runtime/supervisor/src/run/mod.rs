@@ -23,6 +23,7 @@ use crate::{Runtime, report, temp_files};
 use ending::Stop;
 use listener::Listener;
 use start::Started;
+pub use start::current_conditions;
 
 struct Run<'a> {
     runtime: &'a Runtime,
@@ -70,13 +71,22 @@ impl Run<'_> {
             }
         });
 
+        let (packages, conditions) = tokio::select! {
+            biased;
+            prepared = runtime.packages.prepare(runtime, conditions, &events, &self.receipt) => prepared,
+            stop = &mut interrupt => {
+                self.receipt.note("the packages were still being installed; `pi-run-code install` does that ahead.".into());
+                Err(stop.into_error(limits))
+            }
+        }?;
+
         let files_began = temp_files::now();
         let starting = async {
             let (turn, conditions) = match runtime.turns.try_acquire() {
                 Ok(turn) => (Some(turn), conditions),
                 Err(_) => (runtime.turns.acquire().await.ok(), start::current_conditions(runtime)?),
             };
-            Ok((turn, start::start(runtime, &self.request, conditions).await?))
+            Ok((turn, start::start(runtime, &self.request, &packages, conditions).await?))
         };
         let (_turn, started) = tokio::select! {
             biased;
@@ -108,6 +118,8 @@ impl Run<'_> {
         let (proxy_opened, proxy) = oneshot::channel();
         let mut commands = Commands::new(started.init, policy, &self.receipt, outbox.clone(), proxy_opened)
             .map_err(ending::no_worker)?;
+        let unsandboxed = self.runtime.ground.flags.unsandboxed;
+        commands.hosts_node = unsandboxed;
         let network = Network::new(policy.clone(), self.receipt.clone(), outbox.clone());
         let listener = Listener::new(&network, &self.request, events, outbox, &self.receipt, &mut self.transcript);
 
@@ -126,7 +138,7 @@ impl Run<'_> {
         let (stop, heard) = tokio::select! {
             biased;
             stop = interrupt => (Some(stop), None),
-            exceeded = watchdog.until_exceeded(limits) => (Some(Stop::Exceeded(exceeded)), None),
+            exceeded = watchdog.until_exceeded(limits), if !unsandboxed => (Some(Stop::Exceeded(exceeded)), None),
             heard = &mut listening => (None, Some(heard)),
             // Either failing means that the worker or the init has gone.
             _ = commands.serve(started.lane.into(), &network) => (None, None),

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, PoisonError};
 
 use run_code_protocol::worker::{Context, FromWorker, Job, Meter, ToWorker};
-use run_code_protocol::{ErrorKind, MAX_SNIPPET_BYTES, MB, RunError};
+use run_code_protocol::{ErrorKind, MAX_SNIPPET_BYTES, MB, PackageGlobal, RunError};
 
 use super::ending::no_worker;
 use crate::Runtime;
@@ -36,6 +36,10 @@ pub struct Started {
 pub fn current_conditions(runtime: &Runtime) -> Result<Arc<Conditions>, RunError> {
     let conditions =
         runtime.ground.conditions().map_err(|error| RunError::new(ErrorKind::Config, error.to_string()))?;
+    if conditions.settings.require_jail && runtime.ground.flags.unsandboxed {
+        let message = "\"requireJail\" is set in the config, and so is PI_RUN_CODE_UNSANDBOXED; unset one of them";
+        return Err(RunError::new(ErrorKind::Config, message));
+    }
     if conditions.settings.require_jail && !conditions.gaps.is_empty() {
         let gaps = Vec::from_iter(conditions.gaps.iter().map(Gap::to_string)).join(" ");
         return Err(RunError::new(ErrorKind::Config, format!("\"requireJail\" is set, and a wall is missing. {gaps}")));
@@ -58,11 +62,12 @@ pub fn note_conditions(runtime: &Runtime, conditions: &Conditions, receipt: &Rec
 pub async fn start(
     runtime: &Runtime,
     request: &RunRequest,
+    packages: &[PackageGlobal],
     mut conditions: Arc<Conditions>,
 ) -> Result<Started, RunError> {
     let mut last_words = String::new();
     for _ in 0..ATTEMPTS {
-        let job = ToWorker::Run(Box::new(job(runtime, request, &conditions)?));
+        let job = ToWorker::Run(Box::new(job(runtime, request, packages, &conditions)?));
         let (jail, _in_progress) = runtime.spares.claim(&conditions.blueprint).map_err(no_worker)?;
         let (init, mut crash_log) = (jail.init, jail.crash_log);
         let (to_worker, mut from_worker) = link::split(jail.worker).map_err(no_worker)?;
@@ -80,7 +85,12 @@ pub async fn start(
     Err(no_worker(io::Error::other(format!("{last_words}; `pi-run-code doctor` checks this machine"))))
 }
 
-fn job(runtime: &Runtime, request: &RunRequest, Conditions { settings, .. }: &Conditions) -> Result<Job, RunError> {
+fn job(
+    runtime: &Runtime,
+    request: &RunRequest,
+    packages: &[PackageGlobal],
+    Conditions { settings, .. }: &Conditions,
+) -> Result<Job, RunError> {
     if request.code.len() > MAX_SNIPPET_BYTES {
         let limit = MAX_SNIPPET_BYTES / MB;
         let message = format!("the snippet is larger than {limit} MB; keep data in a file and read it from there");
@@ -98,7 +108,8 @@ fn job(runtime: &Runtime, request: &RunRequest, Conditions { settings, .. }: &Co
     for (_, value) in env.iter_mut().filter(|(name, _)| name == "PWD") {
         value.clone_from(&cwd);
     }
-    let (args, functions) = (request.args.clone(), request.functions.clone());
-    let context = Context { cwd, env, withheld: settings.withheld.clone(), args, functions };
+    let (args, functions, store) = (request.args.clone(), request.functions.clone(), request.store.clone());
+    let context =
+        Context { cwd, env, withheld: settings.withheld.clone(), args, functions, packages: packages.to_vec(), store };
     Ok(Job { code: request.code.clone(), policy: settings.policy.clone(), context })
 }
