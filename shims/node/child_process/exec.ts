@@ -1,11 +1,12 @@
 // The forms that collect a command's output.
 import { nodeError } from "../../internal/errors.ts";
+import { describeErrno } from "../../internal/system-constants.ts";
 import { validateFunction } from "../../internal/validate.ts";
 import { writeOutput } from "../../runtime/output.ts";
 import { Buffer } from "../buffer/index.ts";
 import { clearTimeout, setTimeout } from "../timers/index.ts";
 import { ChildProcess } from "./child-process.ts";
-import { invocation, type Options, splitArguments, textEncoding, validateText } from "./options.ts";
+import { invocation, type Options, splitArguments, textEncoding, validateMaxBuffer, validateText } from "./options.ts";
 import { DEFAULT_MAX_BUFFER, runSync } from "./spawn-sync.ts";
 
 type Output = Buffer | string;
@@ -13,7 +14,9 @@ type Callback = (error: Error | null, stdout: Output, stderr: Output) => void;
 
 function takeCallback(rest: unknown[]): [args: unknown, options: unknown, callback: Callback | undefined] {
   const at = rest.findIndex((argument) => typeof argument === "function");
-  if (at < 0 && rest[2] !== undefined && rest[2] !== null) validateFunction(rest[2], "callback");
+  const skipsArgs = typeof rest[0] === "object" && rest[0] !== null && !Array.isArray(rest[0]);
+  const last = rest[skipsArgs ? 1 : 2];
+  if (at < 0 && last !== undefined && last !== null) validateFunction(last, "callback");
   const [args, options] = at < 0 ? rest : rest.slice(0, at);
   return [args, options ?? undefined, at < 0 ? undefined : (rest[at] as Callback)];
 }
@@ -23,6 +26,7 @@ export function execFile(file: string, ...rest: unknown[]): ChildProcess {
   const [args, options] = splitArguments(givenArgs, givenOptions);
   const encoding = options.encoding === undefined ? "utf8" : textEncoding(options.encoding);
   const { maxBuffer = DEFAULT_MAX_BUFFER, timeout, killSignal } = options;
+  validateMaxBuffer(options);
   const wanted = invocation(file, args, options);
   const child = ChildProcess.start({ ...wanted, options: { ...options, stdio: "pipe", timeout: 0 } });
   // Made now, while the snippet's frames are on the stack.
@@ -59,7 +63,11 @@ export function execFile(file: string, ...rest: unknown[]): ChildProcess {
     if (!failure && (code !== 0 || signal !== null)) {
       const message = `Command failed: ${wanted.label}\n${errors}`;
       const stack = origin.stack?.replace(/^.*/, () => `Error: ${message}`);
-      failure = Object.assign(origin, { code, killed: child.killed, signal });
+      failure = Object.assign(origin, {
+        code: code && code < 0 ? describeErrno(-code)[0] : code,
+        killed: child.killed,
+        signal,
+      });
       Object.defineProperty(failure, "message", { value: message, writable: true, configurable: true }).stack = stack;
     }
     callback?.(failure ? Object.assign(failure, { cmd: wanted.label }) : null, stdout(), errors);

@@ -1,11 +1,13 @@
 // Checks the arguments of `spawn` and its kin, and works out what to start.
 import type { ExecFileOptions, SpawnOptions, SpawnSyncOptions } from "node:child_process";
-import { errnoError, invalidArgType, invalidArgValue, outOfRange } from "../../internal/errors.ts";
+import { errnoError, invalidArgType, invalidArgValue, nodeError } from "../../internal/errors.ts";
 import { errno } from "../../internal/system-constants.ts";
 import {
   validateAbortSignal,
   validateBoolean,
   validateInt32,
+  validateInteger,
+  validateNumber,
   validateObject,
   validateOneOf,
   validateString,
@@ -13,6 +15,7 @@ import {
 import { Buffer } from "../buffer/index.ts";
 import path from "../path/index.ts";
 import process from "../process/index.ts";
+import { warnOnce } from "../process/warnings.ts";
 import { fileURLToPath } from "../url/file-url.ts";
 import { signalNumber } from "./signals.ts";
 
@@ -51,26 +54,27 @@ export function textEncoding(encoding: Options["encoding"]): BufferEncoding | un
 
 const isGiven = (value: unknown) => value !== undefined && value !== null;
 
+/** Only for the forms that collect output. `spawn` ignores it, and execa passes an array. */
+export function validateMaxBuffer({ maxBuffer }: Options): void {
+  if (isGiven(maxBuffer)) validateNumber(maxBuffer, "options.maxBuffer", 0);
+}
+
 function validateOptions(options: Options): void {
   for (const name of ["detached", "windowsHide", "windowsVerbatimArguments"] as const) {
     if (isGiven(options[name])) validateBoolean(options[name], `options.${name}`);
   }
-  const { shell, argv0, timeout, maxBuffer, killSignal, signal } = options;
+  const { shell, argv0, timeout, killSignal, signal } = options;
   if (isGiven(shell) && typeof shell !== "boolean" && typeof shell !== "string") {
     throw invalidArgType("options.shell", ["boolean", "string"], shell);
   }
   if (isGiven(argv0)) validateText(argv0, "options.argv0");
-  if (isGiven(timeout) && !(Number.isInteger(timeout) && timeout >= 0)) {
-    throw outOfRange("timeout", "an unsigned integer", timeout);
-  }
-  if (isGiven(maxBuffer) && !(typeof maxBuffer === "number" && maxBuffer >= 0)) {
-    throw outOfRange("options.maxBuffer", "a positive number", maxBuffer);
-  }
+  if (typeof shell === "string") validateText(shell, "options.shell");
+  if (isGiven(timeout)) validateInteger(timeout, "timeout", 0);
   if (isGiven(killSignal)) {
     if (typeof killSignal !== "string" && typeof killSignal !== "number") {
       throw invalidArgType("options.killSignal", ["string", "number"], killSignal);
     }
-    signalNumber(killSignal);
+    if (signalNumber(killSignal) === 0) throw nodeError(TypeError, "ERR_UNKNOWN_SIGNAL", "Unknown signal: 0");
   }
   validateAbortSignal(signal, "options.signal");
   validateOneOf(options.serialization, "options.serialization", [undefined, "json", "advanced"]);
@@ -102,6 +106,9 @@ function directory(cwd: Options["cwd"]): string {
   return path.resolve(text);
 }
 
+const UNESCAPED_ARGUMENTS =
+  "Passing args to a child process with shell option true can lead to security vulnerabilities, as the arguments are not escaped, only concatenated.";
+
 export function invocation(file: unknown, given: unknown[], givenOptions: Options): Invocation {
   // As in Node, nothing that is put on `Object.prototype` can choose a shell or a directory.
   const options: Options = Object.assign(Object.create(null), givenOptions);
@@ -113,6 +120,7 @@ export function invocation(file: unknown, given: unknown[], givenOptions: Option
 
   const label = [file, ...args].join(" ");
   const shell = options.shell === true ? "/bin/sh" : options.shell;
+  if (shell && args.length > 0) warnOnce("DEP0190", UNESCAPED_ARGUMENTS);
   const program = shell || file;
   const argv = [options.argv0 ?? program, ...(shell ? ["-c", label] : args)];
   return { program, argv, label, options, cwd: directory(options.cwd), env: environment(options.env ?? process.env) };

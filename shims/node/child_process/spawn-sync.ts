@@ -8,7 +8,7 @@ import { writeOutput } from "../../runtime/output.ts";
 import type { Pipe } from "../../runtime/pipe.ts";
 import { Buffer } from "../buffer/index.ts";
 import { codeAndSignal, launch, launchPostponed } from "./launch.ts";
-import { type Invocation, type Options, textEncoding } from "./options.ts";
+import { type Invocation, type Options, textEncoding, validateMaxBuffer } from "./options.ts";
 import { sendSignal, signalNumber } from "./signals.ts";
 import { closeSlots, openSlots, type Slot } from "./stdio.ts";
 
@@ -79,6 +79,7 @@ function pump(pid: number, slots: Slot[], chunks: Uint8Array[][], input: Uint8Ar
 
 export function runSync(invocation: Invocation): SyncResult {
   const { options, program, argv } = invocation;
+  validateMaxBuffer(options);
   const input = inputBytes(options);
   if (Array.isArray(options.stdio) && options.stdio.includes("ipc")) {
     throw nodeError(Error, "ERR_IPC_SYNC_FORK", "IPC cannot be used with synchronous forks");

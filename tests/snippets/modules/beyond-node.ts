@@ -53,9 +53,12 @@ write({
 const probed = (await import("./probes.mjs")).default;
 assert.deepEqual([typeof probed[0], typeof probed[1]], ["function", "function"]);
 
-assert.throws(() => require("@fast/hash"), /'@fast\/hash' needs the native addon .* cannot load/);
+assert.throws(
+  () => require("@fast/hash"),
+  /'@fast\/hash' needs the native addon .* cannot load.*PI_RUN_CODE_UNSANDBOXED/,
+);
 assert.throws(() => require("@not/here/sub"), /`npm install @not\/here`/);
-await assert.rejects(import("not-here"), /`npm install not-here`/);
+await assert.rejects(import("not-here"), /"packages": \{"not-here": "\*"\} in \.pi\/pi-run-code\.json/);
 assert.throws(
   () => require("react/absent"),
   (error) => !error.message.includes("npm install"),
