@@ -31,4 +31,3 @@ pub use project::Project;
 pub use rule::{Entry, FileRule, Found, Kind, Reason, Right, Source};
 pub use settings::Settings;
 pub use trust::{TrustRequest, pending_trust, revoke_trust};
-pub use variables::variable_note;

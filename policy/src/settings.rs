@@ -30,7 +30,7 @@ impl Settings {
     pub fn load(project: &Project, flags: &Flags, machine: &Machine) -> Result<Self, ConfigError> {
         // First, because it may add an entry to a directory that is about to be listed.
         project.state.furnish()?;
-        let mut survey = Survey::default();
+        let mut survey = Survey::new();
         let config = Merged::load(project, flags, &mut survey)?;
         let profile = config.profile;
         let mut policy = Policy {
@@ -39,7 +39,7 @@ impl Settings {
             commands: profile != Profile::None || config.allow_shell,
             variables: VariablePolicy {
                 allowed: config.allow_env.clone(),
-                tokens: token_variables(project, &mut survey),
+                tokens: token_variables(project, &mut survey)?,
             },
             namespaces: machine.namespaces,
             ..Policy::default()

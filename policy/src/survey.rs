@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,10 +13,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{Mode, OFlags};
+use sha2::{Digest, Sha256};
 
 use crate::{Found, Kind};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+/// Well within the usual limit of 1,024 descriptors.
+const MAX_HELD_FILES: usize = 200;
 /// Linux's own bound on the symlinks in one path.
 const MAX_LINKS: usize = 40;
 /// Timestamps are coarse, up to whole seconds, so a second change this soon may not show in them.
@@ -25,12 +29,15 @@ const SETTLING: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Identity {
     pub found: Found,
-    born: Option<SystemTime>,
+    /// A file's ctime. A directory's changes with its entries, so for one this is the birth time,
+    /// which not every file system keeps.
+    since: Option<Duration>,
 }
 
 impl From<&Metadata> for Identity {
     fn from(metadata: &Metadata) -> Self {
-        Self { found: metadata.into(), born: metadata.created().ok() }
+        let born = || metadata.created().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok();
+        Self { found: metadata.into(), since: if metadata.is_dir() { born() } else { Some(changed(metadata)) } }
     }
 }
 
@@ -58,14 +65,22 @@ pub struct Resolved {
 /// Keyed by bytes, which hash much faster than components.
 #[derive(Debug, Default)]
 pub struct Survey {
+    /// When the first look was taken.
+    started: Duration,
     identities: HashMap<OsString, Option<Identity>>,
     contents: HashMap<OsString, Contents>,
     listings: HashMap<OsString, Listing>,
     /// The identities that no listing vouches for.
     watched: Vec<(PathBuf, Option<Identity>)>,
+    /// While a file is open, no other gets its inode number.
+    held: Vec<OwnedFd>,
 }
 
 impl Survey {
+    pub fn new() -> Self {
+        Self { started: now(), ..Self::default() }
+    }
+
     pub fn is_current(&self) -> bool {
         self.watched.iter().all(|(path, known)| identify(path) == *known)
             && self.contents.iter().all(|(path, contents)| contents.is_current(Path::new(path)))
@@ -88,6 +103,18 @@ impl Survey {
         };
         self.identities.insert(path.into(), identity);
         identity
+    }
+
+    /// An identity that no successor at this path can share. Where the time cannot see to that,
+    /// because there is none or it is this very tick, the file is held open.
+    pub fn lasting_identity(&mut self, path: &Path) -> Option<Identity> {
+        let identity = self.identity(path)?;
+        let is_telling = identity.since.is_some_and(|since| is_settled(since, self.started));
+        if !is_telling && self.held.len() < MAX_HELD_FILES {
+            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            self.held.extend(rustix::fs::open(path, flags, Mode::empty()));
+        }
+        Some(identity)
     }
 
     pub fn kind(&mut self, path: &Path) -> Option<Kind> {
@@ -122,13 +149,26 @@ impl Survey {
 
     /// `None` if there is no such file.
     pub fn read(&mut self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        self.look_into(path, read_file)
+    }
+
+    /// Of a file of any size; `None` if there is none.
+    pub fn sha256(&mut self, path: &Path) -> io::Result<Option<String>> {
+        self.look_into(path, |real| {
+            let mut hasher = Sha256::new();
+            io::copy(&mut open_file(real)?, &mut hasher)?;
+            Ok(format!("{:x}", hasher.finalize()))
+        })
+    }
+
+    fn look_into<T: Hash>(&mut self, path: &Path, look: impl Fn(&Path) -> io::Result<T>) -> io::Result<Option<T>> {
         let resolved = self.resolve(path);
         if resolved.kind.is_none() {
             // Being unable to look is not the same as finding nothing.
             let barred = resolved.real.symlink_metadata().err();
             return barred.filter(|error| error.kind() == io::ErrorKind::PermissionDenied).map_or(Ok(None), Err);
         }
-        self.record(&resolved.real, read_file).map(Some)
+        self.record(&resolved.real, look).map(Some)
     }
 
     /// For files of other tools, which are passed over if they cannot be read.
@@ -152,7 +192,7 @@ impl Survey {
     fn record<T: Hash>(&mut self, path: &Path, look: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
         // The stamp comes first, so that a change during the look shows later.
         let stamp = stamp(path);
-        let settled = AtomicBool::new(is_settled(stamp));
+        let settled = AtomicBool::new(has_settled(stamp));
         let outcome = look(path);
         let digest = outcome.as_ref().ok().map(digest);
         self.contents.entry(path.into()).or_insert(Contents { stamp, digest, settled });
@@ -168,7 +208,7 @@ impl Contents {
         if self.settled.load(Ordering::Relaxed) {
             return true;
         }
-        let settled = is_settled(self.stamp);
+        let settled = has_settled(self.stamp);
         let now = match self.stamp.map(|(identity, ..)| identity.found.kind) {
             Some(Kind::Directory) => list_directory(path).ok().as_ref().map(digest),
             Some(Kind::Link) => path.read_link().ok().as_ref().map(digest),
@@ -185,18 +225,26 @@ fn identify(path: &Path) -> Option<Identity> {
 
 fn stamp(path: &Path) -> Option<Stamp> {
     let metadata = path.symlink_metadata().ok()?;
-    let changed =
-        Duration::new(metadata.ctime().try_into().unwrap_or(0), metadata.ctime_nsec().try_into().unwrap_or(0));
-    Some((Identity::from(&metadata), metadata.len(), changed))
+    Some((Identity::from(&metadata), metadata.len(), changed(&metadata)))
 }
 
-fn is_settled(stamp: Option<Stamp>) -> bool {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    stamp.is_none_or(|(.., changed)| {
-        // A file system that keeps fractions of a second is behind by one tick of the kernel at most.
-        let margin = if changed.subsec_nanos() == 0 { SETTLING } else { Duration::from_millis(20) };
-        now.saturating_sub(changed) > margin
-    })
+fn changed(metadata: &Metadata) -> Duration {
+    Duration::new(metadata.ctime().try_into().unwrap_or(0), metadata.ctime_nsec().try_into().unwrap_or(0))
+}
+
+fn now() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// Whether whatever happens from `moment` on gets another timestamp than this one.
+fn is_settled(timestamp: Duration, moment: Duration) -> bool {
+    // A file system that keeps fractions of a second is behind by one tick of the kernel at most.
+    let margin = if timestamp.subsec_nanos() == 0 { SETTLING } else { Duration::from_millis(20) };
+    moment.saturating_sub(timestamp) > margin
+}
+
+fn has_settled(stamp: Option<Stamp>) -> bool {
+    stamp.is_none_or(|(.., changed)| is_settled(changed, now()))
 }
 
 fn digest(value: &impl Hash) -> u64 {
@@ -205,15 +253,18 @@ fn digest(value: &impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Neither waits for a pipe nor reads without end.
-pub fn read_file(real: &Path) -> io::Result<Vec<u8>> {
+/// Never waits for a pipe.
+fn open_file(real: &Path) -> io::Result<File> {
     if !real.symlink_metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(real, flags, Mode::empty())?);
+    Ok(rustix::fs::open(real, flags, Mode::empty())?.into())
+}
+
+pub fn read_file(real: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(4096);
-    if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+    if open_file(real)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is larger than 4 MB"));
     }
     Ok(bytes)

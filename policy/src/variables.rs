@@ -61,12 +61,6 @@ impl VariablePolicy {
     }
 }
 
-/// The note for a run that read a withheld variable. [`crate::Policy::variable_note`] also knows
-/// the names that `sprites.json` gives to the token.
-pub fn variable_note(name: &str) -> String {
-    VariablePolicy::default().note(name)
-}
-
 fn is_numbered(name: &str, prefix: &str) -> bool {
     name.strip_prefix(prefix).is_some_and(|number| number.parse::<u32>().is_ok())
 }
@@ -81,8 +75,15 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 fn user_parts(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices("://").filter_map(|(index, separator)| {
         let start = index + separator.len();
-        let authority = text[start..].split(|character: char| character == '/' || character.is_whitespace()).next()?;
-        Some(start..start + authority.rfind('@')? + 1)
+        let rest = text[start..].split(char::is_whitespace).next()?;
+        let authority = rest.split('/').next()?;
+        // People leave the slashes in a password unescaped. What follows the colon is then no port.
+        let is_cut_short = authority.split_once(':').is_some_and(|(user, after)| {
+            !user.starts_with('[')
+                && !after.contains('@')
+                && !after.split(['?', '#', ',', ';']).next().unwrap_or(after).bytes().all(|byte| byte.is_ascii_digit())
+        });
+        Some(start..start + if is_cut_short { rest.find('@') } else { authority.rfind('@') }? + 1)
     })
 }
 
@@ -96,15 +97,16 @@ pub(crate) fn without_url_users(text: &str) -> String {
     let mut kept = String::new();
     let mut from = 0;
     for part in user_parts(text) {
-        kept.push_str(&text[from..part.start]);
-        from = part.end;
+        kept.push_str(&text[from..part.start.max(from)]);
+        from = part.end.max(from);
     }
     kept + &text[from..]
 }
 
 pub(crate) fn check_entry(entry: &str) -> Result<(), String> {
-    if entry.is_empty() || entry.contains(['=', '\0']) || entry.strip_suffix('*').unwrap_or(entry).contains('*') {
-        return Err("give a variable's name, or the start of one followed by *".into());
+    let is_foreign = |character: char| "=*,$\0".contains(character) || character.is_whitespace();
+    if entry.is_empty() || entry.strip_suffix('*').unwrap_or(entry).contains(is_foreign) {
+        return Err("give one variable's name, or the start of one followed by *".into());
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ConfigFile, FILE_NAME, Layer, LimitSettings, PACKAGES, PackageSet, Scope};
+use super::{ConfigFile, FILE_NAME, Layer, LimitSettings, PACKAGES, Package, PackageSet, Scope};
 use crate::network::Pattern;
 use crate::project::{Choice, expand};
 use crate::survey::Survey;
@@ -36,10 +36,18 @@ pub struct Merged {
     pub require_jail: bool,
     pub packages: Vec<PackageSet>,
     pub notes: Vec<String>,
-    /// Untrusted `allow.net` lists. One counts only if the network would otherwise be open.
+    /// The first untrusted `allow.net` list. It counts only if the network would otherwise be open.
     narrowing_hosts: Option<Vec<Pattern>>,
     /// The file that set `allow.shell` to false, if no later layer set it to true.
     shell_refused_in: Option<PathBuf>,
+}
+
+/// One thing that a layer would loosen or install.
+pub struct Change {
+    /// The end of "It would ...", safe to print.
+    pub text: String,
+    /// Set for an entry of `allow.net`, which may turn out to restrict.
+    host: Option<Pattern>,
 }
 
 /// Where a layer comes from.
@@ -72,20 +80,42 @@ impl Merged {
         let from_flags = Layer::of_flags(flags)?;
         let home = &project.home;
         let mut merged = Self::before_project(project, survey)?;
+        let mut untrusted = None;
         if let Some(config) = ConfigFile::of_project(project.path(), survey)? {
             let origin = Origin { file: Some(&config.path), base: project.path(), home };
-            let changes = merged.loosened_by(&config.layer);
-            if changes.is_empty() || flags.trust || trust::is_trusted(project, &config, survey) {
+            if !flags.no_trust && (flags.trust || trust::is_trusted(project, &config, survey)) {
                 merged.apply(&config.layer, origin);
                 merged.add_packages(&config.layer, Scope::Project, &project.path().join(".pi"));
             } else {
+                let changes = merged.loosened_by(&config.layer);
+                // Under `mcp` the default is lower, and a file that needs no trust must not raise it.
+                merged.limits.timeout_ms = merged.limits.timeout_ms.or(flags.default_timeout_ms);
                 merged.tighten(&config.layer, origin);
-                merged.notes.push(untrusted_note(&config.path, &changes));
+                untrusted = Some((config.path, changes));
             }
         }
         merged.apply(&from_flags, Origin { file: None, base: project.cwd(), home });
+        if flags.unsandboxed {
+            merged.lift_restrictions();
+        }
         merged.finish();
+        if let Some((file, mut ignored)) = untrusted {
+            ignored.retain(|change| !merged.has_made(change));
+            merged.notes.extend((!ignored.is_empty()).then(|| untrusted_note(&file, &ignored, flags.no_trust)));
+        }
         Ok(merged)
+    }
+
+    /// Whether all of `config` applies without trust, as long as no flag is given.
+    pub fn is_only_narrowed_by(mut self, config: &ConfigFile, project: &Project) -> bool {
+        let changes = self.loosened_by(&config.layer);
+        self.tighten(&config.layer, Origin { file: Some(&config.path), base: project.path(), home: &project.home });
+        self.finish();
+        changes.iter().all(|change| self.has_made(change))
+    }
+
+    fn has_made(&self, change: &Change) -> bool {
+        change.host.as_ref().is_some_and(|host| self.allow_net.contains(host))
     }
 
     /// All that the project's own file is added to.
@@ -177,12 +207,20 @@ impl Merged {
     fn add_packages(&mut self, layer: &Layer, scope: Scope, beside: &Path) {
         let packages = Vec::from_iter(layer.packages());
         for earlier in &mut self.packages {
-            earlier
-                .packages
-                .retain(|old| !packages.iter().any(|new| new.variable == old.variable || new.name == old.name));
+            let is_overridden =
+                |old: &mut Package| packages.iter().any(|new| new.variable == old.variable || new.name == old.name);
+            earlier.shadowed.extend(earlier.packages.extract_if(.., is_overridden));
         }
-        self.packages.push(PackageSet { scope, directory: beside.join(PACKAGES), packages });
+        self.packages.push(PackageSet { scope, directory: beside.join(PACKAGES), packages, shadowed: Vec::new() });
         self.packages.retain(|set| !set.packages.is_empty());
+    }
+
+    fn lift_restrictions(&mut self) {
+        self.profile = Profile::Host;
+        self.deny_read.clear();
+        self.deny_write.clear();
+        self.deny_net.clear();
+        self.shell_refused_in = None;
     }
 
     fn finish(&mut self) {
@@ -199,8 +237,8 @@ impl Merged {
         }
     }
 
-    /// What `layer` would loosen or install if it were added, each as the end of "It would ...".
-    pub fn loosened_by(&self, layer: &Layer) -> Vec<String> {
+    /// What `layer` would loosen or install if it were added.
+    pub fn loosened_by(&self, layer: &Layer) -> Vec<Change> {
         let mut changes = Vec::new();
         if let Some(profile) = layer.profile.filter(|&asked| asked > self.profile) {
             changes.push(format!("use the {profile} profile in place of {}", self.profile));
@@ -209,7 +247,6 @@ impl Merged {
         for (verb, entries) in [
             ("allow reading", &allow.read),
             ("allow writing", &allow.write),
-            ("allow connecting to", &allow.net),
             ("pass on the variable", &allow.env),
             ("allow calling, outside the jail, the tool", &allow.tools),
         ] {
@@ -236,20 +273,28 @@ impl Merged {
             let (name, version, variable) = (package.name, quote::json(&package.version), package.variable);
             format!("install the package {name} at {version} as the global {variable}{scripts}")
         }));
-        changes
+        let hosts = patterns(&allow.net).map(|(host, text)| Change {
+            text: format!("allow connecting to {}", quote::json(text)),
+            host: Some(host),
+        });
+        changes.into_iter().map(|text| Change { text, host: None }).chain(hosts).collect()
     }
 }
 
-fn untrusted_note(file: &Path, changes: &[String]) -> String {
+fn untrusted_note(file: &Path, changes: &[Change], is_refused: bool) -> String {
     const SHOWN: usize = 8;
     let mut listed =
-        Vec::from_iter(changes.iter().take(SHOWN).map(|change| String::from_iter(change.chars().take(200))));
+        Vec::from_iter(changes.iter().take(SHOWN).map(|change| String::from_iter(change.text.chars().take(200))));
     if changes.len() > SHOWN {
         listed.push(format!("and {} more", changes.len() - SHOWN));
     }
+    let remedy = if is_refused {
+        "Trust is refused for this session (--no-trust, or Pi does not trust the project)."
+    } else {
+        "The user can run `pi-run-code trust` (in Pi, /run-code trust), or pass --trust for one call."
+    };
     format!(
-        "{} is not trusted, so it only restricts. What it would loosen is ignored: {}. \
-         The user can run `pi-run-code trust`, or pass --trust for one call.",
+        "{} is not trusted, so it only restricts. What it would loosen is ignored: {}. {remedy}",
         quote::path(file),
         listed.join("; "),
     )

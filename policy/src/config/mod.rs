@@ -24,6 +24,7 @@ use crate::{ConfigError, Flags, Kind, Profile, Project, variables};
 pub(crate) const FILE_NAME: &str = "pi-run-code.json";
 /// Beside each config file, this directory holds its packages.
 pub(crate) const PACKAGES: &str = "pi-run-code";
+const MAX_PACKAGE_ENTRIES: usize = 2000;
 
 /// `None` leaves the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -125,28 +126,64 @@ impl ConfigFile {
     }
 
     fn read(path: PathBuf, survey: &mut Survey) -> Result<Option<Self>, ConfigError> {
-        let unreadable = |cause: String| ConfigError::Unreadable { file: path.clone(), cause };
-        let Some(bytes) = survey.read(&path).map_err(|error| unreadable(error.to_string()))? else { return Ok(None) };
-        let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-        let value = parse::parse(&path, text.ok_or_else(|| unreadable("it must be saved as UTF-8".into()))?)?;
-        let layer = serde_json::from_value(value).map_err(|error| unreadable(error.to_string()))?;
+        let Some(bytes) = contents(&path, survey)? else { return Ok(None) };
+        let layer = serde_json::from_value(parse::parse(&path, &bytes)?);
+        let layer = layer.map_err(|error| ConfigError::unreadable(&path, error))?;
         Ok(Some(Self { sha256: sha256(&bytes), layer, path }))
     }
 
     /// The files of local packages that decide what an install does.
-    pub fn referred_files(&self, project: &Project, survey: &mut Survey) -> Vec<PathBuf> {
-        let file = |package: Package| {
-            let path = expand(Path::new(package.local_path()?), project.path(), &project.home);
-            Some(if survey.resolve(&path).kind == Some(Kind::Directory) { path.join("package.json") } else { path })
-        };
-        self.layer.packages().filter_map(file).collect()
+    pub fn referred_files(&self, project: &Project, survey: &mut Survey) -> Result<Vec<PathBuf>, ConfigError> {
+        let mut files = Vec::new();
+        for package in self.layer.packages() {
+            let Some(local) = package.local_path() else { continue };
+            let path = expand(Path::new(local), project.path(), &project.home);
+            if package.scripts {
+                // They run outside the jail, and may load any file of the package.
+                files.extend(files_beneath(&path, survey)?);
+            } else if survey.resolve(&path).kind == Some(Kind::Directory) {
+                files.push(path.join("package.json"));
+            } else {
+                files.push(path);
+            }
+        }
+        Ok(files)
+    }
+}
+
+/// `top` itself, unless it is a directory.
+fn files_beneath(top: &Path, survey: &mut Survey) -> Result<Vec<PathBuf>, ConfigError> {
+    let (mut files, mut ahead) = (Vec::new(), vec![top.to_owned()]);
+    for _ in 0..MAX_PACKAGE_ENTRIES {
+        let Some(path) = ahead.pop() else { return Ok(files) };
+        let resolved = survey.resolve(&path);
+        if resolved.kind == Some(Kind::Directory) {
+            ahead.extend(survey.list(&resolved.real).iter().map(|(name, _)| path.join(name)));
+        } else {
+            files.push(path);
+        }
+    }
+    Err(ConfigError::LargePackage { directory: top.to_owned(), most: MAX_PACKAGE_ENTRIES })
+}
+
+/// `None` if there is no such file. Passing over a broken link would drop the file's restrictions.
+fn contents(file: &Path, survey: &mut Survey) -> Result<Option<Vec<u8>>, ConfigError> {
+    match survey.read(file) {
+        Ok(None) if file.is_symlink() => Err(ConfigError::unreadable(file, "it is a symlink to nothing")),
+        read => read.map_err(|error| ConfigError::unreadable(file, error)),
     }
 }
 
 /// The `tokenEnv` of each `sprites.json`. Withholding one more variable needs no trust.
-pub(crate) fn token_variables(project: &Project, survey: &mut Survey) -> Vec<String> {
+pub(crate) fn token_variables(project: &Project, survey: &mut Survey) -> Result<Vec<String>, ConfigError> {
     let local = project.path().join(".pi");
     let files =
         [project.agent_dir().join("sprites.json"), local.join("sprites.json"), local.join("sprites.local.json")];
-    files.iter().filter_map(|file| parse::string_in(&survey.text(file)?, "tokenEnv")).collect()
+    let mut names = Vec::new();
+    for file in &files {
+        if let Some(bytes) = contents(file, survey)? {
+            names.extend(parse::string_in(file, &bytes, "tokenEnv")?);
+        }
+    }
+    Ok(names)
 }

@@ -17,6 +17,8 @@ pub struct PackageSet {
     /// Holds `node_modules`.
     pub directory: PathBuf,
     pub packages: Vec<Package>,
+    /// Those that a later file has overridden. They are installed all the same, for other projects.
+    pub shadowed: Vec<Package>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,11 +64,17 @@ impl Package {
     }
 
     /// The tarball or directory that the version names, if it is not from a registry.
-    pub(super) fn local_path(&self) -> Option<&str> {
-        let version = self.version.as_str();
-        let is_archive = !version.contains(':') && [".tgz", ".tar.gz", ".tar"].iter().any(|end| version.ends_with(end));
-        let is_path = is_archive || version.starts_with(['.', '/']) || version.starts_with("~/");
-        version.strip_prefix("file:").or(is_path.then_some(version))
+    /// A relative one starts from the project.
+    pub fn local_path(&self) -> Option<&str> {
+        let (version, lower) = (self.version.as_str(), self.version.to_ascii_lowercase());
+        if lower.starts_with("file:") {
+            return Some(&version["file:".len()..]);
+        }
+        let is_archive = [".tgz", ".tar.gz", ".tar"].iter().any(|end| lower.ends_with(end));
+        // With a single slash, npm takes it for a repository on GitHub.
+        let slashes = version.split('#').next().unwrap_or(version).matches('/').count();
+        let is_bare_path = !version.contains(':') && (is_archive || slashes > 1 || version.ends_with('/'));
+        (is_bare_path || version.starts_with(['.', '/']) || version.starts_with("~/")).then_some(version)
     }
 }
 

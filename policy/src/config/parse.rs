@@ -16,7 +16,7 @@ struct Fault {
     problem: String,
 }
 
-/// Comments, trailing commas and a byte order mark are accepted. An empty file is an empty object.
+/// Comments and trailing commas are accepted. An empty file has no value.
 fn syntax(text: &str) -> Result<Option<ast::Value<'_>>, Fault> {
     let options = ParseOptions {
         allow_loose_object_property_names: false,
@@ -30,31 +30,43 @@ fn syntax(text: &str) -> Result<Option<ast::Value<'_>>, Fault> {
     }
 }
 
-fn without_mark(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
-}
-
-pub fn parse(file: &Path, text: &str) -> Result<Value, ConfigError> {
-    let text = without_mark(text);
-    let checked = syntax(text).and_then(|root| {
-        let Some(root) = root else { return Ok(Map::new().into()) };
-        let value = check(&root, &CONFIG, "")?;
-        check_variables(&root)?;
+pub fn parse(file: &Path, bytes: &[u8]) -> Result<Value, ConfigError> {
+    let parsed = interpret(file, bytes, |root| {
+        let value = check(root, &CONFIG, "")?;
+        check_variables(root)?;
         Ok(value)
     });
+    Ok(parsed?.unwrap_or_else(|| Map::new().into()))
+}
+
+/// A string at the top of a file whose other keys are not ours to judge.
+pub fn string_in(file: &Path, bytes: &[u8], name: &str) -> Result<Option<String>, ConfigError> {
+    let found = interpret(file, bytes, |root| {
+        let object = root.as_object();
+        let property = object.and_then(|object| object.properties.iter().rfind(|each| each.name.as_str() == name));
+        property.map(|property| check(&property.value, &Shape::Text(|_| Ok(())), name)).transpose()
+    });
+    Ok(found?.flatten().and_then(|value| value.as_str().map(str::to_owned)))
+}
+
+fn interpret<T>(
+    file: &Path,
+    bytes: &[u8],
+    meaning: impl Fn(&ast::Value<'_>) -> Result<T, Fault>,
+) -> Result<Option<T>, ConfigError> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // To the parser a bare carriage return ends no comment, which would swallow the rest of the file.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let checked = match text.find(|character| character == '\0' || (is_malformed && character == '\u{fffd}')) {
+        Some(offset) => Err(Fault { offset, problem: "this is not UTF-8; save the file as UTF-8".into() }),
+        None => syntax(&text).and_then(|root| root.as_ref().map(meaning).transpose()),
+    };
     checked.map_err(|Fault { offset, problem }| {
         let before = &text[..text.floor_char_boundary(offset)];
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
         ConfigError::Invalid { file: file.to_owned(), line, column, problem: quote::plain(&problem) }
     })
-}
-
-/// A string at the top of another tool's file.
-pub fn string_in(text: &str, name: &str) -> Option<String> {
-    let root = syntax(without_mark(text)).ok()??;
-    let property = root.as_object()?.properties.iter().rfind(|property| property.name.as_str() == name)?;
-    Some(property.value.as_string_lit()?.value.to_string())
 }
 
 fn check(value: &ast::Value<'_>, shape: &Shape, at: &str) -> Result<Value, Fault> {

@@ -40,6 +40,10 @@ pub fn check_path(path: &str) -> Result<(), String> {
         Err("give the path of a file or a directory".into())
     } else if path.starts_with('~') && path != "~" && !path.starts_with("~/") {
         Err("only ~ and ~/ are expanded; write the path in full, or start it with ./".into())
+    } else if path.starts_with('$') {
+        Err("variables are not expanded; write ~/ for home, or start the path with ./".into())
+    } else if path.trim() != path {
+        Err("remove the space around the path; if it is part of the name, write ./NAME/".into())
     } else if path.contains('*') {
         Err("patterns are not supported; name a file, or a directory to cover all that is in it".into())
     } else {

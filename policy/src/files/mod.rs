@@ -4,6 +4,7 @@ mod claims;
 mod git;
 mod git_config;
 mod home;
+mod lookalike;
 mod scrub;
 mod system;
 mod tools;
@@ -21,7 +22,6 @@ use crate::survey::{Resolved, Survey};
 use crate::{ConfigError, FileRule, Kind, Machine, Policy, Profile, Project, Reach, Reason, Right, Source, quote};
 
 /// What comes of laying out the files, beside the rules.
-#[derive(Default)]
 pub(crate) struct LaidOut {
     /// They point tools at the private temp and caches.
     pub variables: Vec<(&'static str, PathBuf)>,
@@ -64,7 +64,7 @@ pub(crate) fn lay_out(
             plan.add_processes(true);
         }
         plan.finish(policy);
-        return Ok(LaidOut::default());
+        return Ok(LaidOut { variables: Vec::new(), notes: plan.notes });
     }
     // The listing answers most later questions about home.
     plan.survey.list(&plan.home);
@@ -72,7 +72,7 @@ pub(crate) fn lay_out(
     plan.add_workspace();
     plan.add_git();
     let temp = plan.add_temp();
-    let npm_config = if config.profile == Profile::None { None } else { plan.add_tools()? };
+    let npm_config = plan.add_tools()?;
     plan.add_named_grants();
     policy.home = Some(plan.add_home());
     plan.claims.fence(&temp);
@@ -221,16 +221,18 @@ impl Plan<'_> {
         policy.ceilings = claims.ceilings();
         policy.files = claims.fold();
         let mut digest = DefaultHasher::new();
+        // Inode numbers do for these: Landlock holds on to each entry that a jail was granted.
         for directory in enumerated_directories(policy) {
             self.survey.list(directory).hash(&mut digest);
         }
         for rule in &mut policy.files {
             let source = if let Source::Replaced(host) = &rule.source { host } else { &rule.path };
-            let identity = self.survey.identity(source);
+            let identity = self.survey.lasting_identity(source);
             identity.hash(&mut digest);
             rule.found = identity.map(|identity| identity.found);
         }
         policy.digest = digest.finish();
+        self.note_missed_denials(policy);
     }
 }
 

@@ -6,13 +6,14 @@ use crate::variables::{is_secret_name, without_url_users};
 
 pub fn npm(text: &str) -> String {
     let is_kept = |line: &&str| {
-        let key = line.split('=').next().unwrap_or_default().trim();
+        let key = line.split('=').next().unwrap_or_default().trim_start_matches('\u{feff}').trim();
         // What precedes a colon is a registry or a scope.
         let name = key.rsplit(':').next().unwrap_or_default();
         let is_secret = is_secret_name(name) || ["otp", "username", "keyfile", "certfile"].contains(&name);
         !key.starts_with(['#', ';']) && !is_secret
     };
-    text.split_inclusive('\n').filter(is_kept).map(without_url_users).collect()
+    // A carriage return ends a line for npm, with or without a line feed.
+    text.split_inclusive(['\r', '\n']).filter(is_kept).map(without_url_users).collect()
 }
 
 /// Empty if the text is not TOML, since nothing can then be said of what it holds.

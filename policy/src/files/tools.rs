@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Plan, Rank, scrub};
 use crate::policy::holds;
 use crate::state::{self, CARGO_CONFIG, NPM_CONFIG};
-use crate::{ConfigError, Kind, Policy, Reason, Right, Source};
+use crate::{ConfigError, Kind, Policy, Profile, Reason, Right, Source};
 
 /// Beneath home.
 const TOOLCHAINS: &[&str] = &[
@@ -117,9 +117,10 @@ impl Plan<'_> {
             .iter()
             .map(|name| home.join(name))
             .chain(["bin", "env", "registry"].map(|name| cargo.join(name)));
-        for path in listed.chain(named.map(Path::to_owned)) {
-            self.show(&path, Reason::Toolchain);
+        if self.config.profile != Profile::None {
+            listed.chain(named.map(Path::to_owned)).for_each(|path| self.show(&path, Reason::Toolchain));
         }
+        // Under `none` too, or a project that chose it would uncover these beneath the user's grants.
         let credentials = CREDENTIALS.iter().map(|name| home.join(name));
         for path in credentials.chain(["credentials", "credentials.toml"].map(|name| cargo.join(name))) {
             self.hide(&path, Reason::Credentials);
@@ -144,6 +145,15 @@ impl Plan<'_> {
     ) -> Result<Option<PathBuf>, ConfigError> {
         let copy = self.project.state.config.join(name);
         let resolved = self.follow(file).filter(|resolved| resolved.kind == Some(Kind::File));
+        // Nothing can be said of a text in another encoding.
+        let scrub = |text: &str| if text.contains('\0') { String::new() } else { scrub(text) };
+        if self.config.profile == Profile::None {
+            let has_credentials = |real: &PathBuf| self.survey.text(real).is_some_and(|text| scrub(&text) != text);
+            if let Some(real) = resolved.map(|resolved| resolved.real).filter(has_credentials) {
+                self.claims.hide(&real, Rank::Named, Reason::Credentials);
+            }
+            return Ok(None);
+        }
         let Some((text, resolved)) = resolved.and_then(|resolved| Some((self.survey.text(&resolved.real)?, resolved)))
         else {
             // The private cargo home has a link to it in any case.

@@ -2,7 +2,7 @@
 
 mod pattern;
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,7 @@ pub struct NetworkPolicy {
 }
 
 const EVERYWHERE: Pattern = Pattern { hosts: Hosts::Any, port: None };
+const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 impl NetworkPolicy {
     pub(crate) fn new(profile: Profile, listed: Vec<Pattern>, denied: Vec<(Pattern, Entry)>) -> Self {
@@ -47,21 +48,30 @@ impl NetworkPolicy {
         }
     }
 
+    /// The hosts that the network is restricted to. None if it is not.
+    pub fn listed_hosts(&self) -> Vec<String> {
+        let is_restricted = !self.allowed.contains(&EVERYWHERE);
+        self.allowed.iter().filter(|_| is_restricted).map(Pattern::to_string).collect()
+    }
+
+    pub fn denied_hosts(&self) -> Vec<String> {
+        self.denied.iter().map(|(pattern, _)| pattern.to_string()).collect()
+    }
+
     /// Asked before any lookup. A name that passes may still fail [`Self::check_address`].
     pub fn check_host(&self, host: &str, port: u16) -> Result<(), Denial> {
         self.judge(host, None, port)
     }
 
+    /// Whether `host` may be looked up: it may if any port of it is allowed.
+    pub fn check_lookup(&self, host: &str) -> Result<(), Denial> {
+        let mut ports = self.allowed.iter().filter_map(|pattern| pattern.port).chain([80]);
+        if ports.any(|port| self.check_host(host, port).is_ok()) { Ok(()) } else { self.check_host(host, 443) }
+    }
+
     /// Asked for each address that `host` resolves to, before connecting to that very address.
     pub fn check_address(&self, host: &str, address: IpAddr, port: u16) -> Result<(), Denial> {
         self.judge(host, Some(destination(address)), port)
-    }
-
-    /// Whether `host` is allowed whatever it resolves to, the refused addresses aside. If not, it
-    /// must not be handed unresolved to another proxy.
-    pub fn lists(&self, host: &str, port: u16) -> bool {
-        let listed = |host: Host| self.allowed.iter().any(|pattern| pattern.covers(&host, port));
-        self.check_host(host, port).is_ok() && Host::parse(host).is_some_and(listed)
     }
 
     pub fn check_listen(&self, address: IpAddr) -> Result<(), Denial> {
@@ -98,10 +108,14 @@ impl NetworkPolicy {
                 return refuse(format!("{alias} is a link-local address"), by_host_profile());
             }
         }
-        let awaits_lookup = resolved.is_none() && matches!(host, Host::Name(_));
+        // A lookup carries the name out, so a listed address admits no name but this one.
+        let addresses = match &host {
+            Host::Name(name) if name == "localhost" => resolved.map_or(LOOPBACK.to_vec(), |address| vec![address]),
+            _ => Vec::new(),
+        };
         let admits = |pattern: &Pattern| {
-            identities.iter().any(|identity| pattern.covers(identity, port))
-                || (awaits_lookup && matches!(pattern.hosts, Hosts::Range { .. }) && pattern.covers_port(port))
+            pattern.covers(&host, port)
+                || addresses.iter().any(|&address| pattern.covers(&Host::Address(address), port))
         };
         if self.allowed.iter().any(admits) {
             return Ok(());

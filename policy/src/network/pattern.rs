@@ -83,6 +83,11 @@ impl Pattern {
         if text.contains("://") {
             return Err(format!("this is a URL; {FORMS}"));
         }
+        // The URL standard would take 8080 for the address 0.0.31.144.
+        if text.strip_prefix(':').unwrap_or(text).parse::<u16>().is_ok_and(|port| port != 0) {
+            let port = text.trim_start_matches(':');
+            return Err(format!("this is only a port; write localhost:{port}, or *:{port} for any host"));
+        }
         let (hosts, port) = match text.rsplit_once(':') {
             Some((hosts, port)) if !hosts.contains(':') || hosts.ends_with(']') || hosts.contains('/') => {
                 let port = port.parse().ok().filter(|&port| port != 0).ok_or("a port is a number from 1 to 65535")?;
@@ -93,12 +98,8 @@ impl Pattern {
         Ok(Self { hosts: Hosts::parse(hosts).ok_or(FORMS)?, port })
     }
 
-    pub fn covers_port(&self, port: u16) -> bool {
-        self.port.is_none_or(|own| own == port)
-    }
-
     pub fn covers(&self, host: &Host, port: u16) -> bool {
-        self.covers_port(port)
+        self.port.is_none_or(|own| own == port)
             && match (&self.hosts, host) {
                 (Hosts::Any, _) => true,
                 (Hosts::Name(own), Host::Name(name)) => own == name,
@@ -108,6 +109,20 @@ impl Pattern {
                 }
                 _ => false,
             }
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.hosts {
+            Hosts::Any => formatter.write_str("*"),
+            Hosts::Name(name) => name.fmt(formatter),
+            Hosts::Beneath(end) => write!(formatter, "*{end}"),
+            Hosts::Range { start: IpAddr::V4(address), prefix: 32 } => address.fmt(formatter),
+            Hosts::Range { start: IpAddr::V6(address), prefix: 128 } => write!(formatter, "[{address}]"),
+            Hosts::Range { start, prefix } => write!(formatter, "{start}/{prefix}"),
+        }?;
+        self.port.map_or(Ok(()), |port| write!(formatter, ":{port}"))
     }
 }
 

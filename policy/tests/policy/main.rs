@@ -1,0 +1,14 @@
+//! The policy through its public interface, on throwaway homes. No test here opens a socket.
+
+mod config;
+mod environment;
+mod files;
+mod freshness;
+mod git;
+mod layers;
+mod network;
+mod packages;
+mod project;
+mod properties;
+mod support;
+mod trust;
