@@ -4,7 +4,7 @@ use crate::support::Project;
 pub const HOSTILE: &[(&str, &str)] = &[
     ("cpu", "while (true) {}"),
     ("cpu", "/^(a+)+$/.test('a'.repeat(64) + '!')"),
-    ("cpu", "const again = () => Promise.resolve().then(again); await again()"),
+    ("cpu", "const again = () => { Promise.resolve().then(again) }; again()"),
     ("memory", "const kept = []; for (;;) kept.push(new Array(10_000).fill(kept.length))"),
     ("memory", "const kept = []; for (;;) kept.push(Buffer.alloc(1e6, 97).toString())"),
     ("memory", "let text = 'x'; for (;;) text += text"),

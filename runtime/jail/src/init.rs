@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 
-use run_code_policy::Policy;
+use run_code_policy::{Access, Policy, Profile};
 use run_code_protocol::channel::Channel;
-use run_code_protocol::command::Signal;
+use run_code_protocol::command::{Command, Signal};
 use run_code_protocol::init::{FromInit, ToInit};
 use run_code_protocol::jail::Probe;
 use rustix::io::Errno;
@@ -93,11 +94,7 @@ impl Init<'_> {
         loop {
             self.report_endings()?;
             let answer = match self.supervisor.try_receive()? {
-                Some((ToInit::Spawn(command), stdio)) => command::spawn(command, stdio, self.proxy).map(|pid| {
-                    self.started_commands = true;
-                    self.commands.insert(pid);
-                    pid.as_raw_pid()
-                }),
+                Some((ToInit::Spawn(command), stdio)) => self.spawn(command, stdio),
                 Some((ToInit::Signal(signal), _)) => self.signal(signal).map(|()| signal.pid),
                 Some((ToInit::MakeSocket { ipv6 }, _)) => match self.make_socket(ipv6) {
                     Ok(socket) => {
@@ -123,6 +120,18 @@ impl Init<'_> {
         }
         let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
         socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
+    }
+
+    fn spawn(&mut self, mut command: Command, stdio: Vec<OwnedFd>) -> Result<i32, Errno> {
+        // Under `none`, the directory that the run starts in is not in the jail at all.
+        let cwd = Path::new(&command.cwd);
+        if self.policy.profile == Profile::None && self.policy.check_file(Access::Inspect, cwd).is_err() {
+            command.cwd = "/".to_owned();
+        }
+        let pid = command::spawn(command, stdio, self.proxy)?;
+        self.started_commands = true;
+        self.commands.insert(pid);
+        Ok(pid.as_raw_pid())
     }
 
     fn report_endings(&mut self) -> io::Result<()> {

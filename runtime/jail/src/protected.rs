@@ -16,7 +16,10 @@ pub fn find_created(policy: &Policy) -> Vec<Created> {
     let created = rules.filter_map(|rule| {
         reopen_parent(&rule.path);
         rule.path.symlink_metadata().ok()?;
-        let moved_to = (rule.reason == Reason::PiDirectory).then(|| move_aside(&rule.path)).flatten();
+        // Pi would load extensions from a new `.pi/`, and git takes config and hooks from where `commondir` points.
+        let acts_unasked = rule.reason == Reason::PiDirectory
+            || (rule.reason == Reason::GitControl && rule.path.ends_with("commondir"));
+        let moved_to = acts_unasked.then(|| move_aside(&rule.path)).flatten();
         Some(Created { path: rule.path.clone(), moved_to })
     });
     created.collect()
@@ -34,7 +37,6 @@ fn reopen_parent(path: &Path) {
     }
 }
 
-/// Pi would load extensions from a new `.pi/`, outside any jail.
 fn move_aside(path: &Path) -> Option<PathBuf> {
     for number in 1u32.. {
         let aside = path.with_added_extension(format!("refused-{number}"));

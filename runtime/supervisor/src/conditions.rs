@@ -44,15 +44,17 @@ pub fn this_environment() -> Vec<(String, String)> {
     std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
 }
 
-/// The binary, and the directories that it loads libraries from.
-fn own_files(fork_server: Pid) -> Vec<PathBuf> {
+/// The binary, and the directories that it loads libraries from. Where such a directory holds the
+/// project, which must stay writable, the library stands for it.
+fn own_files(fork_server: Pid, project: &Path) -> Vec<PathBuf> {
     let process = Path::new("/proc").join(fork_server.as_raw_pid().to_string());
     let binary = std::fs::read_link(process.join("exe")).ok();
     let maps = std::fs::read_to_string(process.join("maps")).unwrap_or_default();
     let mapped = maps.lines().filter_map(|line| line.find('/').map(|at| Path::new(&line[at..])));
     let libraries = mapped.filter(|path| Some(*path) != binary.as_deref() && path.to_string_lossy().contains(".so"));
-    let directories = BTreeSet::from_iter(libraries.filter_map(Path::parent).map(Path::to_owned));
-    binary.into_iter().chain(directories).collect()
+    let place = |library: &Path| library.parent().filter(|parent| !project.starts_with(parent)).unwrap_or(library).into();
+    let places = BTreeSet::from_iter(libraries.map(place));
+    binary.into_iter().chain(places).collect()
 }
 
 /// The worker may be unable to read `/etc/localtime`.
@@ -63,12 +65,11 @@ fn system_time_zone() -> Option<String> {
 
 impl Ground {
     pub fn new(flags: Flags, kernel: KernelSupport, fork_server: Pid) -> Result<Self, ConfigError> {
-        let machine = Machine {
-            env: this_environment(),
-            namespaces: kernel.namespaces.is_ok(),
-            own_files: own_files(fork_server),
-        };
-        Ok(Self { project: Project::find(&flags, &machine)?, flags, machine, kernel, latest: Mutex::default() })
+        let mut machine =
+            Machine { env: this_environment(), namespaces: kernel.namespaces.is_ok(), own_files: Vec::new() };
+        let project = Project::find(&flags, &machine)?;
+        machine.own_files = own_files(fork_server, project.path());
+        Ok(Self { project, flags, machine, kernel, latest: Mutex::default() })
     }
 
     pub fn conditions(&self) -> Result<Arc<Conditions>, ConfigError> {

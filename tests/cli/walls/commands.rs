@@ -48,7 +48,7 @@ fn signals_reach_only_the_runs_own_processes() {
 #[test]
 fn a_command_sees_neither_the_hosts_processes_nor_its_devices_and_has_no_privileges() {
     let project = Project::new();
-    assert_eq!(project.shell("cd /proc; cat [0-9]*/comm").value(), "prc-init\nprc-worker\nbash");
+    assert_eq!(project.shell("cd /proc; exec cat [0-9]*/comm").value(), "prc-init\nprc-worker\ncat");
     assert_eq!(
         project.shell("ls /dev | xargs").value(),
         "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"

@@ -25,9 +25,8 @@ fn npm_installs_a_package() {
 #[test]
 fn cargo_builds_a_crate() {
     let project = Project::new();
-    if let Some(toolchains) = std::env::var_os("RUSTUP_HOME") {
-        project.env("RUSTUP_HOME", toolchains);
-    }
+    // Cargo tells the tests that it runs where rustup is.
+    project.env("RUSTUP_HOME", std::env::var_os("RUSTUP_HOME").unwrap_or_default());
     project.write("Cargo.toml", "[package]\nname = 'tiny'\nedition = '2024'\n[workspace]");
     project.write("src/main.rs", "fn main() { println!(\"built\") }");
     assert_eq!(project.shell("cargo build -q; cargo run -q").value(), "built");

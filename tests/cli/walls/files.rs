@@ -43,7 +43,7 @@ fn each_profile_grants_what_its_column_says() {
     }
     project.run_with(&["--profile", "none"], "await $`true`").assert_fails("denied", "--allow-shell");
     let shell_only = ["--profile", "none", "--allow-shell"];
-    assert_eq!(project.run_with(&shell_only, "await $({ cwd: '/' })`echo ran >/dev/null; echo ran`").value(), "ran");
+    assert_eq!(project.run_with(&shell_only, "await $`echo ran >/dev/null; [[ $BASH ]] && echo ran`").value(), "ran");
     project.shell_with(&shell_only, "cat own.txt").assert_command_failed(UNREADABLE);
     project.shell_with(&["--profile", "read-only"], "touch own.txt").assert_command_failed(UNWRITABLE);
 }
@@ -170,11 +170,11 @@ fn agents_and_editors_config_is_read_only_unless_named() {
         "echo x >.pi/settings.json",
         "mv -T .pi old",
         "echo x >.vscode/tasks.json",
-        "rm .vscode",
         "mv -T real-editor old",
     ] {
         project.shell(script).assert_command_failed(UNWRITABLE).assert_note("--allow-write");
     }
+    project.shell("rm .vscode").assert_command_failed(UNWRITABLE).assert_note("keeps it in place");
     project.run("fs.writeFileSync('.pi/settings.json', '')").assert_fails("denied", "--allow-write");
     project.shell_with(&["--allow-write", "~"], "mv -T ~/project ~/moved").assert_command_failed(UNWRITABLE);
     project.shell_with(&["--allow-write", ".pi"], "echo x >.pi/settings.json").assert_command_worked();

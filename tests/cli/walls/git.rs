@@ -69,6 +69,16 @@ fn hooks_and_config_are_read_only_wherever_they_are() {
         project.shell(&format!("mv -T {parent} moved")).assert_command_failed(UNWRITABLE);
     }
     project.shell(&format!("touch scripts/build.sh vendor/library/file; {EVERYDAY}")).assert_command_worked();
+    // Being held in place does not make a directory another device.
+    project.run("fs.renameSync('own.txt', 'vendor/own.txt'); fs.linkSync('vendor/own.txt', '.git/copy')").assert_ok();
+    project.shell("git mv scripts/build.sh build.sh").assert_command_worked();
+}
+
+#[test]
+fn a_new_pointer_to_another_config_is_renamed_aside() {
+    let project = repository();
+    project.shell("cp -r .git other; echo ../other >.git/commondir").assert_command_worked().assert_note("renamed to");
+    assert!(!project.path(".git/commondir").exists());
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod environment;
 mod everyday;
 mod files;
 mod git;
+mod network;
 mod weak_kernels;
 
 use crate::support::{Project, Run};

@@ -9,7 +9,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{FileRule, Kind, Right, Source};
+use run_code_policy::{FileRule, Kind, Reason, Right, Source};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
@@ -38,11 +38,22 @@ struct Cover<'rule> {
 pub fn build(rules: &[FileRule]) -> io::Result<()> {
     let is_mounted =
         |rule: &&FileRule| rule.found.is_some() && matches!(rule.source, Source::Host | Source::Replaced(_));
-    let mounted = Vec::from_iter(rules.iter().filter(is_mounted));
+    let (pinned, mounted): (Vec<_>, Vec<_>) =
+        rules.iter().filter(is_mounted).partition(|rule| rule.reason == Reason::Pinned);
     detach_from_host()?;
     // Before the stage hides the host's /tmp, where some of them may be.
-    let sources = mounted.iter().map(|rule| clone_source(rule).step(format_args!("open {}", rule.path.display())));
-    let sources = sources.collect::<io::Result<Vec<_>>>()?;
+    let open = |rule: &FileRule| clone_source(rule).step(format_args!("open {}", rule.path.display()));
+    let sources = mounted.iter().map(|rule| open(rule)).collect::<io::Result<Vec<_>>>()?;
+    // A mount point cannot be renamed, even when its mount is covered. So each pin is mounted on a
+    // first copy of its writable area, and a second copy goes on top, within which files move freely.
+    let mut on_top = Vec::from_iter(mounted.iter().map(|_| Vec::new()));
+    for pin in pinned {
+        let area = mounted.iter().rposition(|rule| pin.path.starts_with(&rule.path));
+        on_top[area.ok_or(io::ErrorKind::NotFound)?].extend(open(pin)?.map(|tree| (tree, &pin.path)));
+    }
+    for (area, mounts) in mounted.iter().zip(&mut on_top).filter(|(_, pins)| !pins.is_empty()) {
+        mounts.extend(open(area)?.map(|tree| (tree, &area.path)));
+    }
     set_stage()?;
 
     let mut covers: Vec<Cover<'_>> = Vec::new();
@@ -52,6 +63,9 @@ pub fn build(rules: &[FileRule]) -> io::Result<()> {
             index == 0 || mounted.iter().any(|other| other.path != rule.path && other.path.starts_with(&rule.path));
         mount_rule(rule, source, is_parent.then_some(index), &mut covers)
             .step(format_args!("mount {}", rule.path.display()))?;
+        for (tree, path) in &on_top[index] {
+            attach(tree, &in_new_root(path)).step(format_args!("pin {}", path.display()))?;
+        }
         // Straight after the root, so that a granted device lands on ours.
         if index == 0 {
             make_mount_point(&covers, Path::new("/proc"), true)?;
