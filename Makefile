@@ -4,7 +4,10 @@ CARGO_FLAGS := --release --workspace --locked
 NPM_BIN := shims/node_modules/.bin
 PI_INSTALLED := tests/pi/node_modules/.package-lock.json
 
-.PHONY: build run test test-pi lint corpus bench node-suite prepare
+PREFIX ?= $(HOME)/.local
+PACKAGES := target/package
+
+.PHONY: build run install package check-package test test-unsandboxed test-pi lint corpus bench node-suite prepare
 
 build: prepare
 	cargo build $(CARGO_FLAGS)
@@ -12,16 +15,29 @@ build: prepare
 run: build
 	$(BINARY) run examples/repo-report.ts
 
+install: build
+	tools/package install $(BINARY) "$(DESTDIR)$(PREFIX)"
+
+package: build
+	tools/package pack $(BINARY) $(PACKAGES)
+
+check-package: package $(PI_INSTALLED)
+	tools/with-node-26 tools/check-package $(BINARY) $(PACKAGES)
+
 test: build
 	cargo test $(CARGO_FLAGS)
 	tools/run-corpus $(BINARY)
-	$(MAKE) --assume-old=build test-pi
+	$(MAKE) --assume-old=build test-unsandboxed test-pi
 	@# The walls differ for root, so root tries them a second time as an ordinary user.
 	@if [ "$$(id -u)" = 0 ]; then \
 		cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/as-nobody"' --test cli walls::; \
 	else \
 		echo "NOT TESTED: the walls as root. Run make test as root for that." >&2; \
 	fi
+
+test-unsandboxed: build
+	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli unsandboxed::
+	PI_RUN_CODE_UNSANDBOXED=1 tools/with-node-26 tools/run-corpus $(BINARY)
 
 test-pi: build $(PI_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-concurrency=3 'tests/pi/*.test.mjs'

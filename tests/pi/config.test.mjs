@@ -94,6 +94,7 @@ test("the escape hatch runs on Node.js, and warns once", async () => {
   assert.match(home.model.description, /No sandbox/);
   assert.match((await pi.run("store('path', process.execPath); process.exit(3)")).text, /status 3/);
   assert.match((await pi.run("load('path')")).text, /^\S+\/node$/m);
+  assert.equal((await pi.run("image(Buffer.from('GIF89a'))")).images[0].mimeType, "image/gif");
   const running = pi.run("print('spinning'); for (;;);");
   await pi.shows("spinning");
   await pi.send({ type: "abort" });
