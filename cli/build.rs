@@ -23,8 +23,9 @@ fn build() -> io::Result<()> {
             println!("cargo::rerun-if-changed={}", path.display());
         }
     }
-    if !shims.join("node_modules").exists() {
-        run(Command::new("npm").arg("ci").current_dir(shims))?;
+    // As under `cargo install`. npm writes this file last, and the bundler is a dev dependency.
+    if !shims.join("node_modules/.package-lock.json").exists() {
+        run(Command::new("npm").args(["ci", "--include=dev"]).current_dir(shims))?;
     }
     let bundle = out.join("bundle.js");
     run(Command::new("node").arg("bundle.mjs").arg(&bundle).current_dir(shims))?;

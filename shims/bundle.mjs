@@ -25,14 +25,12 @@ const builtins = {
   },
   load(id) {
     if (id === `\0${LOADERS}`) {
-      const entries = names.filter(fileOf).map((name) => `"${name}": () => ${requiring(fileOf(name))}.default`);
+      const entries = names.map((name) => `"${name}": () => ${requiring(fileOf(name))}.default`);
       return `export default { __proto__: null, ${entries.join(", ")} };`;
     }
     if (!id.startsWith(BUILTIN)) return null;
     const name = id.slice(BUILTIN.length, -".cjs".length);
-    return fileOf(name)
-      ? `module.exports = ${requiring(fileOf(name))}.default;`
-      : "";
+    return `module.exports = ${requiring(fileOf(name))}.default;`;
   },
 };
 

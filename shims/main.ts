@@ -4,8 +4,8 @@ import "./web/install.ts";
 import "./runtime/install.ts";
 import "./zx/index.ts";
 import { turn } from "./runtime/loop.ts";
-import { start, timeToWait } from "./runtime/run.ts";
-import { warmUp } from "./runtime/warm-up.ts";
+import { rehearse } from "./runtime/rehearsal.ts";
+import { afterRestore, start, timeToWait } from "./runtime/run.ts";
 
 // deno_core needs its global once more, to restore the snapshot. The worker then removes both.
-Object.assign(globalThis, { Deno: denoGlobal, __shims: { warmUp, start, turn, timeToWait } });
+Object.assign(globalThis, { Deno: denoGlobal, __shims: { afterRestore, rehearse, start, turn, timeToWait } });

@@ -33,6 +33,9 @@ pub fn doctor(launcher: Launcher) -> Result<u8, Fatal> {
     }
     report += if remedies.is_empty() { "\nNo wall is open.\n" } else { "\nTo close what is open:\n" };
     report.extend(remedies.iter().map(|remedy| format!("- {remedy}\n")));
+    if crate::session::is_unsandboxed() {
+        report += "\nPI_RUN_CODE_UNSANDBOXED is set, so runs use none of these walls.\n";
+    }
     io::stdout().write_all(report.as_bytes())?;
     Ok(u8::from(!remedies.is_empty()))
 }

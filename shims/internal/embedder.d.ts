@@ -54,6 +54,6 @@ declare module "ext:core/mod.js" {
 }
 
 declare module "shims:loaders" {
-  const loaders: Record<string, (() => unknown) | undefined>;
+  const loaders: Record<string, () => unknown>;
   export default loaders;
 }

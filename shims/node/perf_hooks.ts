@@ -1,5 +1,5 @@
 import type { CreateHistogramOptions, EventLoopUtilization } from "node:perf_hooks";
-import { notSupported } from "../internal/errors.ts";
+import { absentFunctions } from "../internal/absent-module.ts";
 import * as standard from "../web/standard.ts";
 import { EventLoopDelayHistogram, RecordableHistogram } from "./perf_hooks/histogram.ts";
 import { timerify } from "./perf_hooks/timerify.ts";
@@ -23,15 +23,24 @@ function eventLoopUtilization(first?: EventLoopUtilization, second?: EventLoopUt
   return { idle, active, utilization: active / (idle + active) };
 }
 
-function absent(name: string, wayOut: string) {
-  // Not an arrow, so that `new` reaches the message too.
-  function refuse(): never {
-    throw notSupported(`perf_hooks.${name}`, wayOut);
-  }
-  return refuse;
-}
-
-Object.assign(standard.Performance.prototype, { eventLoopUtilization, timerify });
+/** A run's clock starts when all else is ready, so each of Node's milestones is at its beginning. */
+export const nodeTiming = {
+  name: "node",
+  entryType: "node",
+  startTime: 0,
+  nodeStart: 0,
+  v8Start: 0,
+  environment: 0,
+  bootstrapComplete: 0,
+  loopStart: 0,
+  loopExit: -1,
+  get duration() {
+    return performance.now();
+  },
+  get idleTime() {
+    return measureUtilization().idle;
+  },
+};
 
 export default {
   Performance: standard.Performance,
@@ -40,11 +49,10 @@ export default {
   PerformanceMeasure: standard.PerformanceMeasure,
   PerformanceObserver: standard.PerformanceObserver,
   PerformanceObserverEntryList: standard.PerformanceObserverEntryList,
-  PerformanceResourceTiming: absent("PerformanceResourceTiming", "use performance.measure()"),
+  ...absentFunctions("perf_hooks", "PerformanceResourceTiming", "use performance.measure()"),
   createHistogram: (options?: CreateHistogramOptions) => new RecordableHistogram(options),
-  createSlidingWindowHistogram: absent("createSlidingWindowHistogram", "use createHistogram()"),
+  ...absentFunctions("perf_hooks", "createSlidingWindowHistogram importHistogram", "use createHistogram()"),
   eventLoopUtilization,
-  importHistogram: absent("importHistogram", "use createHistogram()"),
   monitorEventLoopDelay: (options?: { resolution?: number }) => new EventLoopDelayHistogram(options),
   performance,
   timerify,

@@ -161,6 +161,20 @@ export function hasPendingTimers(): boolean {
   return timers.some(isReferenced) || immediates.values().some(isReferenced);
 }
 
+/** What keeps the run going, by the names that Node has for such things. */
+export function activeResources(): string[] {
+  const named = (name: string, tasks: Iterable<{ referenced: boolean }>) =>
+    [...tasks].filter(isReferenced).map(() => name);
+  const sources = watches.values().map((entry) => entry.source);
+  return [
+    ...completions.map(() => "FSReqCallback"),
+    ...named("PipeWrap", sources),
+    ...Array.from({ length: holds }, () => "ProcessWrap"),
+    ...named("Timeout", timers.items()),
+    ...named("Immediate", immediates),
+  ];
+}
+
 export function hasPendingWork(): boolean {
   if (completions.length > 0) return true;
   if (onlyCompletions) return false;

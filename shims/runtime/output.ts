@@ -29,6 +29,10 @@ export function hasPrinted(): boolean {
   return printed;
 }
 
+export function forgetOutput(): void {
+  printed = false;
+}
+
 /** Tells the caller, once, something that the runtime did. */
 export function note(text: string): void {
   if (!notes.has(text)) ops.op_note(text);

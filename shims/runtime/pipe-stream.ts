@@ -29,6 +29,15 @@ export class PipeStream extends Duplex {
     else if (this.listenerCount("readable") === 0) this.resume();
   }
 
+  /** Takes the pipe back, if it was handed over. */
+  override resume(): this {
+    if (this.#handedOver) {
+      this.#handedOver = false;
+      this._read();
+    }
+    return super.resume();
+  }
+
   ref(): this {
     this.#pipe.referenced = true;
     return this;

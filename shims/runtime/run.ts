@@ -39,6 +39,7 @@ function catchUncaught(): void {
     }
     return true;
   });
+  core.setHandledPromiseRejectionHandler((promise) => process.emit("rejectionHandled", promise));
 }
 
 listenerErrors.addEventListener("error", (event) => {

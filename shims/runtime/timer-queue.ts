@@ -21,6 +21,10 @@ export class TimerQueue<T> {
     return this.#heap[0]?.time ?? Number.POSITIVE_INFINITY;
   }
 
+  items(): Iterable<T> {
+    return this.#entries.keys();
+  }
+
   some(test: (item: T) => boolean): boolean {
     return this.#heap.some((entry) => test(entry.item));
   }

@@ -1,9 +1,9 @@
-// V8 counts a WebAssembly memory at the size that it was made with. Its growth is counted here.
+// V8's statistics leave WebAssembly memories out, so they are counted here.
 import { bindOps } from "../internal/core.ts";
 
 const ops = bindOps<{
   op_track_wasm_memory(memory: Memory): number;
-  op_wasm_memory_grew(id: number, bytes: number): void;
+  op_set_wasm_memory_size(id: number, bytes: number): void;
   op_check_memory(): void;
 }>();
 
@@ -18,20 +18,20 @@ interface Wasm {
 }
 
 const known = new WeakSet<Memory>();
-const tracked = new Set<{ memory: WeakRef<Memory>; id: number; initialBytes: number }>();
+const tracked = new Set<{ memory: WeakRef<Memory>; id: number }>();
 
 function track(memory: Memory): void {
   if (known.has(memory)) return;
   known.add(memory);
   const id = ops.op_track_wasm_memory(memory);
-  tracked.add({ memory: new WeakRef(memory), id, initialBytes: memory.buffer.byteLength });
+  tracked.add({ memory: new WeakRef(memory), id });
 }
 
 /** A module grows its memory unseen, so the loop also calls this at each turn. */
 export function measureWebAssemblyMemory(): void {
   for (const entry of tracked) {
     const memory = entry.memory.deref();
-    if (memory) ops.op_wasm_memory_grew(entry.id, memory.buffer.byteLength - entry.initialBytes);
+    if (memory) ops.op_set_wasm_memory_size(entry.id, memory.buffer.byteLength);
     else tracked.delete(entry);
   }
   if (tracked.size > 0) ops.op_check_memory();

@@ -5,9 +5,11 @@ declare module "ext:deno_web/00_url.js" {
 }
 declare module "ext:deno_web/01_broadcast_channel.js" {
   export const BroadcastChannel: typeof globalThis.BroadcastChannel;
+  export const refBroadcastChannel: symbol;
 }
 declare module "ext:deno_web/01_dom_exception.js" {
   export const DOMException: typeof globalThis.DOMException;
+  export const QuotaExceededError: typeof globalThis.DOMException;
 }
 declare module "ext:deno_web/01_urlpattern.js" {
   export { URLPattern } from "node:url";
@@ -51,6 +53,10 @@ declare module "ext:deno_web/09_file.js" {
   export { Blob, File } from "node:buffer";
 }
 declare module "ext:deno_web/13_message_port.js" {
+  export const MessagePortIdSymbol: symbol;
+  export const nodeWorkerThreadCloseCb: symbol;
+  export const refMessagePort: symbol;
+  export function deserializeJsMessageData(data: object): [message: unknown, transferred: unknown[]];
   export { MessageChannel, MessagePort } from "node:worker_threads";
   export const structuredClone: typeof globalThis.structuredClone;
 }

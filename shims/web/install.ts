@@ -1,9 +1,11 @@
 // Imported first of all, since bundled packages look for these globals as they load.
 import { saveGlobalThisReference } from "ext:deno_web/02_event.js";
 import { core } from "../internal/core.ts";
-import { defineGlobals, defineLazyGlobals } from "../internal/globals.ts";
+import { defineGlobals, defineLazy, defineLazyGlobals } from "../internal/globals.ts";
+import { validateUint32 } from "../internal/validate.ts";
 import * as timers from "../node/timers/index.ts";
 import * as standard from "./standard.ts";
+import { checkTransfer } from "./untransferable.ts";
 
 type Fetch = typeof import("./fetch/index.ts");
 const loadFetch = (): Fetch => require("./fetch/index.ts");
@@ -11,12 +13,17 @@ const loadFetch = (): Fetch => require("./fetch/index.ts");
 defineGlobals({
   ...standard,
   global: globalThis,
+  localStorage: undefined,
   setTimeout: timers.setTimeout,
   setInterval: timers.setInterval,
   setImmediate: timers.setImmediate,
   clearTimeout: timers.clearTimeout,
   clearInterval: timers.clearInterval,
   clearImmediate: timers.clearImmediate,
+  structuredClone(...args: Parameters<typeof standard.structuredClone>) {
+    checkTransfer(args[1]);
+    return standard.structuredClone(...args);
+  },
   fetch(...args: Parameters<Fetch["fetch"]>) {
     return loadFetch().fetch(...args);
   },
@@ -33,6 +40,13 @@ defineLazyGlobals({
   Crypto: () => require("../node/crypto/web.ts").Crypto,
   CryptoKey: () => require("../node/crypto/subtle/crypto-key.ts").CryptoKey,
   SubtleCrypto: () => require("../node/crypto/subtle/index.ts").SubtleCrypto,
+  BroadcastChannel: () => require("./ports.ts").BroadcastChannel,
+  MessageChannel: () => require("./ports.ts").MessageChannel,
+  MessagePort: () => require("./ports.ts").MessagePort,
+  Navigator: () => require("./navigator.ts").Navigator,
+  PerformanceResourceTiming: () => require("../node/perf_hooks.ts").default.PerformanceResourceTiming,
+  Storage: () => require("./storage.ts").Storage,
+  sessionStorage: () => require("./storage.ts").sessionStorage,
   crypto: () => require("../node/crypto/web.ts").webcrypto,
 });
 
@@ -41,12 +55,43 @@ for (const name of ["DataCloneError", "InvalidCharacterError", "NotSupportedErro
   core.registerErrorBuilder(`DOMException${name}`, (message) => new standard.DOMException(message, name));
 }
 
+const { Event, CustomEvent, MessageEvent, CloseEvent, ErrorEvent } = standard;
+for (const { name, prototype } of [Event, CustomEvent, MessageEvent, CloseEvent, ErrorEvent]) {
+  Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true });
+}
+
+Object.assign(standard.Blob.prototype, {
+  textStream(this: Blob) {
+    return this.stream().pipeThrough(new standard.TextDecoderStream());
+  },
+});
+
+const loadPerfHooks = (): typeof import("../node/perf_hooks.ts") => require("../node/perf_hooks.ts");
+defineLazy(standard.Performance.prototype, {
+  eventLoopUtilization: () => loadPerfHooks().default.eventLoopUtilization,
+  timerify: () => loadPerfHooks().default.timerify,
+  nodeTiming: () => loadPerfHooks().nodeTiming,
+  // No resource timings are kept, and HTTP clients call this for every response.
+  markResourceTiming: () => () => undefined,
+});
+
 /** deno_web reports here what an event listener throws. */
 export const listenerErrors = new standard.EventTarget();
 saveGlobalThisReference(listenerErrors);
 
+// The reason of an abort that is given none, in Node's words.
+for (const owner of [standard.AbortController.prototype, standard.AbortSignal]) {
+  const original: (reason?: unknown) => unknown = owner.abort;
+  Object.assign(owner, {
+    abort(reason: unknown = new standard.DOMException("This operation was aborted", "AbortError")) {
+      return original.call(this, reason);
+    },
+  });
+}
+
 // deno_web's version keeps the run going once it has a listener; Node's never does.
 standard.AbortSignal.timeout = function timeout(delay: number): AbortSignal {
+  validateUint32(delay, "delay");
   const controller = new standard.AbortController();
   const reason = new standard.DOMException("The operation was aborted due to timeout", "TimeoutError");
   timers.setTimeout(() => controller.abort(reason), delay).unref();

@@ -10,7 +10,7 @@ import "ext:deno_web/16_image_data.js";
 
 export { URL, URLSearchParams } from "ext:deno_web/00_url.js";
 export { BroadcastChannel } from "ext:deno_web/01_broadcast_channel.js";
-export { DOMException } from "ext:deno_web/01_dom_exception.js";
+export { DOMException, QuotaExceededError } from "ext:deno_web/01_dom_exception.js";
 export { URLPattern } from "ext:deno_web/01_urlpattern.js";
 export { CloseEvent, CustomEvent, ErrorEvent, Event, EventTarget, MessageEvent } from "ext:deno_web/02_event.js";
 export { AbortController, AbortSignal } from "ext:deno_web/03_abort_signal.js";

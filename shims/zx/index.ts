@@ -47,7 +47,7 @@ export function beginZx(mentionsStdin: boolean): void {
   expectLateStdin(mentionsStdin);
   let found: string | null | undefined;
   const bash = () => {
-    found ??= which.sync("bash", { nothrow: true });
+    found ??= which.sync("bash", { nothrow: true, path: process.env.PATH ?? "/usr/local/bin:/usr/bin:/bin" });
     return found;
   };
   // Without bash, zx's prefix would fail and its `$'...'` quoting would let values out.

@@ -1,46 +1,16 @@
 //! `fetch` where it meets the host: limits, the end of a run, proxies and TLS.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::io::{self, BufRead, Write};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use serde_json::json;
 
+use crate::sites::{TlsServer, make_certificate, read_head, respond, serve};
 use crate::support::Project;
 
 const MB: usize = 1024 * 1024;
-
-/// Starts a server on loopback and gives its URL. `answer` gets each connection after its first head.
-fn serve(answer: impl Fn(&str, &mut BufReader<TcpStream>) -> io::Result<()> + Clone + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        for connection in listener.incoming() {
-            let (mut connection, answer) = (BufReader::new(connection.unwrap()), answer.clone());
-            thread::spawn(move || answer(&read_head(&mut connection)?, &mut connection));
-        }
-    });
-    url
-}
-
-fn read_head(connection: &mut impl BufRead) -> io::Result<String> {
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") {
-        if connection.read_line(&mut head)? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-    }
-    Ok(head)
-}
-
-fn respond(connection: &mut BufReader<TcpStream>, body: &str) -> io::Result<()> {
-    let response = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-    connection.get_mut().write_all(response.as_bytes())
-}
 
 fn serve_megabytes(count: usize) -> String {
     serve(move |_, connection| {
@@ -179,40 +149,6 @@ fn a_host_in_no_proxy_is_looked_up_here() {
          return [await text('direct.invalid'), await text('far.invalid')]",
     );
     assert_eq!(run.value(), json!(["getaddrinfo ENOTFOUND", "proxied"]));
-}
-
-/// A server for `localhost`, with the key and certificate of this name.
-struct TlsServer {
-    child: Child,
-    port: String,
-}
-
-impl TlsServer {
-    fn start(directory: &Path, name: &str) -> Self {
-        let script = "const read = (ending) => require('fs').readFileSync(process.argv[1] + ending);
-            require('https').createServer({ key: read('.key'), cert: read('.pem') }, (_, response) => response.end('secure'))
-              .listen(0, '127.0.0.1', function () { console.log(String(this.address().port)); });";
-        let mut node = Command::new("node");
-        let mut child = node.args(["-e", script, name]).current_dir(directory).stdout(Stdio::piped()).spawn().unwrap();
-        let port = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { child, port }
-    }
-}
-
-impl Drop for TlsServer {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
-
-fn make_certificate(directory: &Path, name: &str, options: &str) {
-    let arguments = format!(
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN={name} \
-         -addext subjectAltName=DNS:localhost -keyout {name}.key -out {name}.pem {options}"
-    );
-    let output = Command::new("openssl").args(arguments.split_whitespace()).current_dir(directory).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
 #[test]

@@ -56,6 +56,30 @@ function parse(args) {
 /** In the words of `common.skip`, so that the file does not count as passed. */
 const skip = (reason) => console.log(`1..0 # Skipped: ${reason}`);
 
+/** Records calls. What it replaces is put back by `restoreAll`. */
+function mocker() {
+  const restorers = [];
+  function fn(original = () => {}, implementation = original) {
+    const once = [];
+    const calls = [];
+    function mocked(...args) {
+      const call = { arguments: args, this: this };
+      calls.push(call);
+      call.result = Reflect.apply(once.shift() ?? implementation, this, args);
+      return call.result;
+    }
+    mocked.mock = { calls, callCount: () => calls.length, mockImplementationOnce: (next) => once.push(next) };
+    return mocked;
+  }
+  function method(object, name, implementation) {
+    const original = object[name];
+    restorers.push(() => Reflect.set(object, name, original));
+    object[name] = fn(original, implementation);
+    return object[name];
+  }
+  return { fn, method, restoreAll: () => restorers.splice(0).reverse().forEach((restore) => void restore()) };
+}
+
 function hookSetters(scope) {
   const setter = (kind) => [kind, (hook) => scope().hooks[kind].push(hook)];
   return Object.fromEntries(Object.keys(root.hooks).map(setter));
@@ -71,6 +95,7 @@ function addTest(parent, args) {
       name,
       assert,
       skip,
+      mock: mocker(),
       signal: new AbortController().signal,
       diagnostic: console.log,
       test: (...inner) => addTest(scope, inner),
@@ -79,6 +104,7 @@ function addTest(parent, args) {
     await call(body, context);
     await scope.finish();
     await callAll(parent.inherited("afterEach"), context);
+    context.mock.restoreAll();
   });
 }
 
@@ -111,6 +137,7 @@ Object.assign(test, { skip }, hookSetters(() => current));
 // One by one, so that `import` finds the names.
 module.exports.test = test;
 module.exports.it = test;
+module.exports.mock = mocker();
 module.exports.suite = suite;
 module.exports.describe = suite;
 module.exports.before = test.before;

@@ -12,6 +12,8 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::fatal;
 
+const PRETENDED_PID: i32 = 1;
+
 pub struct Link {
     events: Mutex<Channel>,
     /// The same socket, to wait on without the lock.
@@ -49,9 +51,16 @@ impl Link {
         lock(&self.events).send(&FromWorker::Ready(meter()), &[lane.as_fd()])
     }
 
+    /// Until the worker is ready, what it would say belongs to a rehearsal.
+    fn is_mute(&self) -> bool {
+        lock(&self.unsent_lane).is_some()
+    }
+
     /// Returns once the message is in the supervisor's socket.
     pub fn send(&self, message: &FromWorker<'_>, descriptors: &[BorrowedFd<'_>]) {
-        or_exit(lock(&self.events).send(message, descriptors));
+        if !self.is_mute() {
+            or_exit(lock(&self.events).send(message, descriptors));
+        }
     }
 
     pub fn receive(&self) -> io::Result<(ToWorker, Vec<OwnedFd>)> {
@@ -72,6 +81,9 @@ impl Link {
 
     /// Blocks until the supervisor answers.
     pub fn ask(&self, request: &SyncRequest, descriptors: &[BorrowedFd<'_>]) -> io::Result<SyncAnswer> {
+        if self.is_mute() {
+            return Ok(Ok(PRETENDED_PID));
+        }
         let mut lane = lock(&self.sync_lane);
         lane.send(request, descriptors)?;
         Ok(lane.receive()?.0)

@@ -33,27 +33,29 @@ static BUDGET: OnceLock<Budget> = OnceLock::new();
 /// The last measurement, plus the buffers allocated since.
 static ESTIMATE: AtomicUsize = AtomicUsize::new(0);
 static SUSPICIOUS_ABOVE: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// What ops hold outside V8, whose statistics leave out what it is merely told of.
+static NATIVE: AtomicUsize = AtomicUsize::new(0);
 static VERDICT_DUE: AtomicBool = AtomicBool::new(false);
 
 struct WasmMemory {
     memory: v8::Weak<v8::Object>,
-    grown_bytes: usize,
+    bytes: usize,
 }
 
 thread_local! {
     static WASM_MEMORIES: RefCell<Vec<WasmMemory>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Gives the number by which to report its growth. That counts for as long as the memory lives.
+/// Gives the number by which to report its size. That counts for as long as the memory lives.
 pub fn track_wasm_memory(memory: v8::Weak<v8::Object>) -> usize {
     WASM_MEMORIES.with_borrow_mut(|all| {
-        all.push(WasmMemory { memory, grown_bytes: 0 });
+        all.push(WasmMemory { memory, bytes: 0 });
         all.len() - 1
     })
 }
 
-pub fn wasm_memory_grew(id: usize, grown_bytes: usize) {
-    WASM_MEMORIES.with_borrow_mut(|all| all.get_mut(id).map(|tracked| tracked.grown_bytes = grown_bytes));
+pub fn set_wasm_memory_size(id: usize, bytes: usize) {
+    WASM_MEMORIES.with_borrow_mut(|all| all.get_mut(id).map(|tracked| tracked.bytes = bytes));
 }
 
 pub fn isolate_params(limit: usize) -> v8::CreateParams {
@@ -65,7 +67,7 @@ pub fn isolate_params(limit: usize) -> v8::CreateParams {
     // The same for a WebAssembly memory, which its module can grow without returning to us.
     let wasm_pages = (2 * limit / WASM_PAGE_BYTES).min(MAX_WASM_PAGES);
     v8::V8::set_flags_from_string(&format!(
-        "--max-old-space-size={old_space_mb} --max-semi-space-size={SEMI_SPACE_MB} --wasm-max-mem-pages={wasm_pages}"
+        "--no-rehash-snapshot --max-old-space-size={old_space_mb} --max-semi-space-size={SEMI_SPACE_MB} --wasm-max-mem-pages={wasm_pages}"
     ));
     // SAFETY: the handle is a static unit, and the functions are `malloc` and `free` with counting.
     let allocator = unsafe { v8::new_rust_allocator(&(), &ALLOCATOR) };
@@ -96,6 +98,19 @@ pub fn check(isolate: &mut v8::Isolate) {
     VERDICT_DUE.store(false, Relaxed);
 }
 
+/// Counts `bytes` of native memory until they are refunded, and ends the worker if they do not fit.
+pub fn charge(isolate: &mut v8::Isolate, bytes: usize) {
+    if BUDGET.get().is_some_and(|budget| bytes > budget.limit) {
+        out_of_memory();
+    }
+    NATIVE.fetch_add(bytes, Relaxed);
+    check(isolate);
+}
+
+pub fn refund(bytes: usize) {
+    NATIVE.fetch_sub(bytes, Relaxed);
+}
+
 /// V8 refuses a string of this length or more. Joined strings get there before they take any room.
 const LONGEST_STRING: usize = 512 * MB;
 
@@ -114,10 +129,10 @@ pub fn check_failure(message: &str) {
 
 fn measure(isolate: &mut v8::Isolate) -> usize {
     let heap = isolate.get_heap_statistics();
-    let wasm_growth: usize = WASM_MEMORIES.with_borrow(|all| {
-        all.iter().filter(|tracked| !tracked.memory.is_empty()).map(|tracked| tracked.grown_bytes).sum()
+    let wasm_bytes: usize = WASM_MEMORIES.with_borrow(|all| {
+        all.iter().filter(|tracked| !tracked.memory.is_empty()).map(|tracked| tracked.bytes).sum()
     });
-    let used = heap.used_heap_size() + heap.external_memory() + wasm_growth;
+    let used = heap.used_heap_size() + heap.external_memory() + NATIVE.load(Relaxed) + wasm_bytes;
     ESTIMATE.store(used, Relaxed);
     used
 }

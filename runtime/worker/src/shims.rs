@@ -5,7 +5,7 @@ use std::io;
 use deno_core::{JsRuntime, v8};
 
 pub struct Shims {
-    pub warm_up: Entry,
+    pub rehearse: Entry,
     pub start: Entry,
     pub turn: Entry,
     pub time_to_wait: Entry,
@@ -28,14 +28,16 @@ impl Shims {
             take(global, "__bootstrap")?;
             let exported = take(global, "__shims")?.try_cast().ok()?;
             let entry = |name| Some(Entry(v8::Global::new(scope, take(exported, name)?.try_cast().ok()?)));
-            Some(Self {
-                warm_up: entry("warmUp")?,
+            let shims = Self {
+                rehearse: entry("rehearse")?,
                 start: entry("start")?,
                 turn: entry("turn")?,
                 time_to_wait: entry("timeToWait")?,
-            })
+            };
+            Some((shims, entry("afterRestore")?))
         };
-        taken().ok_or_else(|| io::Error::other("the snapshot lacks the shims' entry points"))
+        let (shims, after_restore) = taken().ok_or_else(|| io::Error::other("the snapshot lacks the shims' entry points"))?;
+        after_restore.call(scope, &[]).map(|_| shims)
     }
 }
 

@@ -49,11 +49,8 @@ export class AssertionError extends Error {
     super(describeMismatch({ actual, expected, operator, diff }, message));
     Object.assign(this, { generatedMessage: !message, code: "ERR_ASSERTION", actual, expected, operator, diff });
     // The stack takes the name as it is when first read, and must show the code.
-    Object.defineProperty(this, "name", {
-      value: "AssertionError [ERR_ASSERTION]",
-      writable: true,
-      configurable: true,
-    });
+    const name = { __proto__: null, value: "AssertionError [ERR_ASSERTION]", writable: true, configurable: true };
+    Object.defineProperty(this, "name", name);
     Error.captureStackTrace(this, options.stackStartFn ?? options.stackStartFunction ?? new.target);
     void this.stack;
     this.name = "AssertionError";

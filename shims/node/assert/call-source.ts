@@ -22,7 +22,7 @@ function sourceOf(name: string): string | undefined {
 /** Like Node, this looks at one line only. */
 function callAt(line: string, column: number): string {
   let start = column;
-  while (start > 0 && /[\w$.'"[\]]/.test(line[start - 1])) start--;
+  while (start > 0 && /[\p{ID_Continue}$.'"[\]]/u.test(line[start - 1])) start--;
   let depth = 0;
   for (const { 0: token, index } of line.slice(column).matchAll(TOKEN)) {
     if (token === "(") depth++;

@@ -141,21 +141,35 @@ function expectSuccess(operator: Operator, outcome: Outcome, args: Expectation):
 
 const framesOf = (stack: unknown) => (typeof stack === "string" ? (stack.match(/\n {4}at.*/g) ?? []) : []) as string[];
 
+/** An assertion that nobody awaits fails with no frames, so it is given those of its call. */
+async function judgeSettlement(operator: Operator, source: unknown, judge: (outcome: Outcome) => void): Promise<void> {
+  const origin = new Error();
+  const outcome = await settlementOf(source);
+  try {
+    judge(outcome);
+  } catch (error) {
+    if (error instanceof AssertionError && error !== outcome?.thrown && framesOf(error.stack).length === 0) {
+      error.stack += `\n    at assert.${operator} (node:assert)${framesOf(origin.stack).join("")}`;
+    }
+    throw error;
+  }
+}
+
 export const exceptionAssertions = {
   throws(fn: unknown, ...args: Expectation): void {
     expectFailure("throws", outcomeOf(fn), args);
   },
 
-  async rejects(source: unknown, ...args: Expectation): Promise<void> {
-    expectFailure("rejects", await settlementOf(source), args);
+  rejects(source: unknown, ...args: Expectation): Promise<void> {
+    return judgeSettlement("rejects", source, (outcome) => expectFailure("rejects", outcome, args));
   },
 
   doesNotThrow(fn: unknown, ...args: Expectation): void {
     expectSuccess("doesNotThrow", outcomeOf(fn), args);
   },
 
-  async doesNotReject(source: unknown, ...args: Expectation): Promise<void> {
-    expectSuccess("doesNotReject", await settlementOf(source), args);
+  doesNotReject(source: unknown, ...args: Expectation): Promise<void> {
+    return judgeSettlement("doesNotReject", source, (outcome) => expectSuccess("doesNotReject", outcome, args));
   },
 
   ifError(value: unknown): void {

@@ -131,7 +131,21 @@ const statics = {
   },
 } satisfies Record<Exclude<keyof BufferConstructor, "poolSize">, unknown>;
 
+const DEPRECATION =
+  "Buffer() is deprecated due to security and usability issues. Please use the Buffer.alloc(), Buffer.allocUnsafe(), or Buffer.from() methods instead.";
+/** Looking at the stack is slow, and an old package may call the constructor in a loop. */
+let looksLeft = 100;
+
+/** As in Node, packages are not blamed. */
+function warnOfConstructor(): void {
+  if (looksLeft-- <= 0) return;
+  const caller = bindOps<{ op_caller_place(): { name: string } | null }>().op_caller_place();
+  if (caller && !caller.name.includes("/node_modules/"))
+    require("../process/warnings.ts").warnOnce("DEP0005", DEPRECATION);
+}
+
 function construct(value: unknown, encodingOrOffset?: unknown, length?: unknown): Buffer {
+  warnOfConstructor();
   if (typeof value !== "number") return from(value, encodingOrOffset, length);
   if (typeof encodingOrOffset === "string") throw invalidArgType("string", "string", value);
   return statics.alloc(value);

@@ -2,11 +2,11 @@
 
 import { bindOps } from "../../internal/core.ts";
 import { nodeError } from "../../internal/errors.ts";
+import { markAsUntransferable } from "../../web/untransferable.ts";
 import { type Encoding, encodedLength, encodeInto } from "./encodings.ts";
 
 const ops = bindOps<{
   /** Gives `false` before the run has started. */
-  op_forbid_transfer(buffer: ArrayBuffer): boolean;
   op_bytes_compare(left: Uint8Array, right: Uint8Array): -1 | 0 | 1;
 }>();
 
@@ -35,7 +35,7 @@ function reserve(length: number): Uint8Array | undefined {
   if (pool.block !== undefined && length <= pool.block.length - pool.used) return pool.block;
   const memory = new ArrayBuffer(pool.size);
   // So the snapshot holds no pool, and a run starts with none.
-  if (!ops.op_forbid_transfer(memory)) return undefined;
+  if (!markAsUntransferable(memory)) return undefined;
   poolMemory = memory;
   pool.block = new Uint8Array(memory);
   pool.used = 0;

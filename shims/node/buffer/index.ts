@@ -1,9 +1,10 @@
 // node:buffer
 
+import { blobFromObjectUrl } from "ext:deno_web/09_file.js";
 import { bindOps } from "../../internal/core.ts";
-import { invalidArgType, nodeError, notSupported } from "../../internal/errors.ts";
+import { invalidArgType, nodeError } from "../../internal/errors.ts";
 import { validateNumber } from "../../internal/validate.ts";
-import { Blob, DOMException, File } from "../../web/standard.ts";
+import { Blob, DOMException, File, URL } from "../../web/standard.ts";
 import { isAnyArrayBuffer, isTypedArray } from "../util/types.ts";
 import { Buffer } from "./buffer.ts";
 import { encode, MAX_LENGTH, viewBytes } from "./bytes.ts";
@@ -87,8 +88,6 @@ export default {
     display.maxBytes = count;
   },
   Blob,
-  resolveObjectURL(): never {
-    throw notSupported("buffer.resolveObjectURL", "keep a reference to the Blob");
-  },
+  resolveObjectURL: (url: unknown) => (URL.canParse(`${url}`) && blobFromObjectUrl(`${url}`)) || undefined,
   File,
 };

@@ -1,6 +1,7 @@
 import type { Buffer } from "node:buffer";
 import { AbortError, errnoError } from "../../internal/errors.ts";
 import { errno } from "../../internal/system-constants.ts";
+import { validateArray, validateObject, validateString } from "../../internal/validate.ts";
 import { type ExitStatus, onEvent } from "../../runtime/events.ts";
 import { hold, inThisContext, nextTick } from "../../runtime/loop.ts";
 import { writeOutput } from "../../runtime/output.ts";
@@ -8,7 +9,7 @@ import { PipeStream } from "../../runtime/pipe-stream.ts";
 import { EventEmitter } from "../events/index.ts";
 import { clearTimeout, setTimeout } from "../timers/index.ts";
 import { codeAndSignal, launch, launchPostponed, postponed } from "./launch.ts";
-import type { Invocation } from "./options.ts";
+import { type Invocation, invocation, type Options } from "./options.ts";
 import { sendSignal, signalNumber } from "./signals.ts";
 import { closeSlots, openSlots, type Slot } from "./stdio.ts";
 
@@ -48,19 +49,34 @@ export class ChildProcess extends EventEmitter {
 
   static start(invocation: Invocation, variation?: Variation): ChildProcess {
     const child = new ChildProcess();
+    child.#start(invocation, variation);
+    return child;
+  }
+
+  /** The low-level way in, for which the caller has worked out the arguments and the environment. */
+  spawn(options: Options & { file: string; args?: string[]; envPairs?: string[] }): void {
+    validateObject(options, "options");
+    const { file, args = [], envPairs } = options;
+    if (envPairs !== undefined) validateArray(envPairs, "options.envPairs");
+    validateString(file, "options.file");
+    validateArray(args, "options.args");
+    const env = envPairs && Object.fromEntries(envPairs.map((pair) => pair.split(/=(.*)/s, 2)));
+    this.#start(invocation(file, args.slice(1), { ...options, argv0: args[0], env }));
+  }
+
+  #start(invocation: Invocation, variation?: Variation): void {
     const slots = openSlots(invocation.options.stdio ?? undefined);
-    child.spawnfile = invocation.program;
-    child.spawnargs = invocation.argv;
-    child.stdio = slots.map((slot, index) => child.#streamOn(slot, index, invocation, variation?.OutputStream));
-    [child.stdin, child.stdout, child.stderr] = child.stdio;
+    this.spawnfile = invocation.program;
+    this.spawnargs = invocation.argv;
+    this.stdio = slots.map((slot, index) => this.#streamOn(slot, index, invocation, variation?.OutputStream));
+    [this.stdin, this.stdout, this.stderr] = this.stdio;
     if (variation) {
-      child.#launchLater(invocation, slots, variation);
+      this.#launchLater(invocation, slots, variation);
     } else {
       launchPostponed();
-      child.#launch(invocation, slots);
+      this.#launch(invocation, slots);
     }
-    child.#stopOnRequest(invocation);
-    return child;
+    this.#stopOnRequest(invocation);
   }
 
   get pid(): number | undefined {
@@ -103,6 +119,7 @@ export class ChildProcess extends EventEmitter {
       return;
     }
     this.#pid = started;
+    Object.defineProperty(this, "pid", { value: started, enumerable: true, writable: true, configurable: true });
     this.#isRunning = true;
     this.ref();
     let exitStatus: ExitStatus;

@@ -63,3 +63,11 @@ export function workLater(callback: unknown, work: () => unknown[]): undefined {
 export function optionsAndCallback<T>(options: T, callback: unknown): [T | undefined, unknown] {
   return typeof options === "function" && callback === undefined ? [undefined, options] : [options, callback];
 }
+
+/** As in Node, each class may also be called without `new`. */
+export function callable<Classes extends Record<string, new (...args: never[]) => object>>(classes: Classes): Classes {
+  const handler = { apply: (Class: Classes[string], _this: unknown, args: never[]) => new Class(...args) };
+  return Object.fromEntries(
+    Object.entries(classes).map(([name, Class]) => [name, new Proxy(Class, handler)]),
+  ) as Classes;
+}

@@ -109,7 +109,9 @@ abstract class CipherStream extends LazyTransform {
     return this;
   }
 
-  setAAD(data: unknown, options?: { encoding?: string }): this {
+  setAAD(data: unknown, options?: { encoding?: string; plaintextLength?: number }): this {
+    const { plaintextLength = 0 } = options ?? {};
+    if (plaintextLength >>> 0 !== plaintextLength) throw invalidArgValue("options.plaintextLength", plaintextLength);
     const bytes = bytesOf(data, "aadbuf", options?.encoding);
     if (this.#tagLength === undefined || this.#stage !== "new") throw invalidState("setAAD");
     this.#cipher?.authenticate(bytes);

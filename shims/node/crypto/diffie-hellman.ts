@@ -43,7 +43,7 @@ abstract class Exchange {
   protected _public: bigint | undefined;
 
   constructor(prime: bigint, generator: bigint) {
-    if (generator < 2n || generator >= prime) throw nodeError(Error, "ERR_OSSL_DH_BAD_GENERATOR", "bad generator");
+    if (generator < 2n) throw nodeError(Error, "ERR_OSSL_DH_BAD_GENERATOR", "bad generator");
     this.#prime = prime;
     this.#generator = generator;
   }

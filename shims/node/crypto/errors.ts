@@ -61,4 +61,6 @@ export const cannotUpdate = () => new Error("Trying to add data in unsupported s
 
 export const notAuthentic = () => new Error("Unsupported state or unable to authenticate data");
 
+export const illegalConstructor = () => nodeError(TypeError, "ERR_ILLEGAL_CONSTRUCTOR", "Illegal constructor");
+
 export const USE_A_COMMAND = "run `openssl` or `node` with `$`";

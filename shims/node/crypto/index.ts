@@ -6,6 +6,7 @@ import { defineLazyFrom } from "../http/lazy.ts";
 import { isAnyArrayBuffer } from "../util/types.ts";
 import { absent } from "./absent.ts";
 import { getHashes } from "./algorithms.ts";
+import { callable } from "./arguments.ts";
 import { constants } from "./constants.ts";
 import { areEqual } from "./digest.ts";
 import * as hashes from "./hash.ts";
@@ -28,6 +29,7 @@ function timingSafeEqual(first: unknown, second: unknown): boolean {
 const crypto = {
   ...absent,
   ...hashes,
+  ...callable({ Hash: hashes.Hash, Hmac: hashes.Hmac }),
   ...random,
   constants,
   getFips: () => 0,

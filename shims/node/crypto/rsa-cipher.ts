@@ -60,8 +60,8 @@ function ofFullSize(step: Step): Step {
 
 function operation(readKey: (input: unknown) => AsymmetricKey, paddings: Paddings) {
   return (options: Options, input: unknown): Buffer => {
+    const oaep = oaepOf(options ?? {});
     const key = readKey(options);
-    const oaep = oaepOf(options);
     const data = bytesOf(input, "buffer", options.encoding);
     if (key.kind !== "rsa" || key.pss) throw opensslError("operation not supported for this keytype");
     const padding = options.padding || (paddings.oaep ? constants.RSA_PKCS1_OAEP_PADDING : constants.RSA_PKCS1_PADDING);

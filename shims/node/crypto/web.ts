@@ -2,6 +2,7 @@
 
 import { DOMException } from "../../web/standard.ts";
 import { typedArrayKind } from "../util/types.ts";
+import { illegalConstructor } from "./errors.ts";
 import { randomFillSync, randomUUID } from "./random.ts";
 import type { SubtleCrypto } from "./subtle/index.ts";
 
@@ -17,6 +18,10 @@ export function getRandomValues<T extends ArrayBufferView>(array: T): T {
 }
 
 export class Crypto {
+  constructor() {
+    throw illegalConstructor();
+  }
+
   get subtle(): SubtleCrypto {
     return require("./subtle/index.ts").subtle;
   }
@@ -32,4 +37,4 @@ export class Crypto {
 
 Object.defineProperty(Crypto.prototype, Symbol.toStringTag, { value: "Crypto", configurable: true });
 
-export const webcrypto = new Crypto();
+export const webcrypto: Crypto = Object.create(Crypto.prototype);

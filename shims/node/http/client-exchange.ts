@@ -1,6 +1,8 @@
 // A request's use of a socket: reads the response, reports what goes wrong, and hands the socket back.
 import { nextTick } from "../../runtime/loop.ts";
 import type { AsyncResource } from "../async_hooks.ts";
+import { Buffer } from "../buffer/index.ts";
+import { diagnostics } from "./diagnostics.ts";
 import { connectionReset } from "./errors.ts";
 import { IncomingMessage, receiveBody, receiveEnd, receiveHead } from "./incoming.ts";
 import { emitClose, emitDrain } from "./outgoing.ts";
@@ -40,6 +42,10 @@ export class ClientExchange implements Receiver {
     request.parser = socket.parser = this;
     socket._httpMessage = request;
     this.#listen("error", "data", "end", "close", "drain");
+  }
+
+  onInterrupted(): void {
+    nextTick(() => this.#parser.isStopped || this.#read(Buffer.alloc(0)));
   }
 
   onHead(head: Head): void {
@@ -95,6 +101,7 @@ export class ClientExchange implements Receiver {
     request.res = Object.assign(response, { req: request });
     response.on("end", () => this.#responseEnded(response));
     this.#listen("timeout");
+    diagnostics.responseReceived.publish({ request, response });
     if (request.aborted || !request.emit("response", response)) response._dump();
   }
 
@@ -168,6 +175,7 @@ export class ClientExchange implements Receiver {
 
   #fail(error: Error): void {
     this.#hasFailed = true;
+    diagnostics.requestFailed.publish({ request: this.#request, error });
     this.#request.emit("error", error);
   }
 

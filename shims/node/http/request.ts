@@ -8,6 +8,7 @@ import net from "../net/index.ts";
 import { finished } from "../stream/index.ts";
 import { type Agent, defaults, obtainSocket } from "./agent.ts";
 import { ClientExchange } from "./client-exchange.ts";
+import { diagnostics } from "./diagnostics.ts";
 import { connectionReset, headersSent, unlessPrematureClose } from "./errors.ts";
 import { type Fields, toPairs, uniqueHeaderSet } from "./head.ts";
 import type { IncomingMessage } from "./incoming.ts";
@@ -72,6 +73,7 @@ export class ClientRequest extends OutgoingMessage {
     if (signal) abortWith(this, signal);
     if (agent) agent.addRequest(this, options);
     else connectWithoutAgent(this, options);
+    diagnostics.requestCreated.publish({ request: this });
   }
 
   get path(): string {
@@ -138,6 +140,11 @@ export class ClientRequest extends OutgoingMessage {
   override _implicitHeader(): void {
     if (this._header) throw headersSent("render");
     this._storeHeader(firstLine(this), this[HEADERS]);
+  }
+
+  override _finish(): void {
+    super._finish();
+    diagnostics.requestSent.publish({ request: this });
   }
 
   override _validation(): Validation {

@@ -3,6 +3,7 @@ import { invalidArgValue, nodeError } from "../../internal/errors.ts";
 import { validateInteger, validateObject } from "../../internal/validate.ts";
 import { inspect } from "../util/inspect.ts";
 import { STATUS_CODES } from "./constants.ts";
+import { diagnostics } from "./diagnostics.ts";
 import { headersSent, invalidCharacter } from "./errors.ts";
 import { type Fields, namesChunked, toPairs, validated } from "./head.ts";
 import type { IncomingMessage } from "./incoming.ts";
@@ -59,6 +60,7 @@ export class ServerResponse extends OutgoingMessage {
       this.useChunkedEncodingByDefault = namesChunked(request.headers?.te);
       this.shouldKeepAlive = false;
     }
+    diagnostics.responseCreated.publish({ request, response: this });
   }
 
   assignSocket(socket: HttpSocket): void {

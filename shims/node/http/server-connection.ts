@@ -4,6 +4,7 @@ import { nextTick, now } from "../../runtime/loop.ts";
 import { Buffer } from "../buffer/index.ts";
 import type { EventEmitter } from "../events/index.ts";
 import { STATUS_CODES } from "./constants.ts";
+import { diagnostics } from "./diagnostics.ts";
 import { connectionReset } from "./errors.ts";
 import { abortSignalOf, type IncomingMessage, receiveBody, receiveEnd, receiveHead } from "./incoming.ts";
 import { emitClose, emitDrain } from "./outgoing.ts";
@@ -87,6 +88,10 @@ export class ServerConnection implements Receiver {
     this.#startedAt = now();
   }
 
+  onInterrupted(): void {
+    nextTick(() => this.#parser.isStopped || this.#read(Buffer.alloc(0)));
+  }
+
   onHead(head: Head): void {
     const server = this.#server;
     this.#progress = "body";
@@ -157,6 +162,7 @@ export class ServerConnection implements Receiver {
       if (change < 0) this.#resumeIfRoom();
     };
     if (this.#settings.optimizeEmptyRequests && !hasBody(request)) request._dumpAndCloseReadable();
+    diagnostics.requestReceived.publish({ request, response, socket, server });
     this.#exchanges.push({ request, response });
     if (!socket._httpMessage) response.assignSocket(socket);
     response.on("finish", () => this.#answered(request, response));
@@ -194,6 +200,7 @@ export class ServerConnection implements Receiver {
 
   #answered(request: IncomingMessage, response: ServerResponse): void {
     const { socket } = this;
+    diagnostics.responseSent.publish({ request, response, socket, server: this.#server });
     if (this.#exchanges[0]?.response === response) this.#exchanges.shift();
     if (!request._consuming && !request.readableDidRead) request._dump();
     response.detachSocket(socket);

@@ -4,6 +4,7 @@ import { invalidArgType, invalidArgValue, nodeError } from "../../internal/error
 import { errno } from "../../internal/system-constants.ts";
 import { validateAbortSignal, validateNumber } from "../../internal/validate.ts";
 import { nextTick } from "../../runtime/loop.ts";
+import { channel } from "../diagnostics_channel/channel.ts";
 import dns from "../dns/index.ts";
 import { addAbortListener, EventEmitter } from "../events/index.ts";
 import { Stream } from "../stream/index.ts";
@@ -20,6 +21,7 @@ type ConnectionListener = (socket: Socket) => void;
 type ServerArguments = [options?: ServerOpts | ConnectionListener | null, listener?: ConnectionListener];
 
 const DEFAULT_BACKLOG = 511;
+const serverSockets = channel("net.server.socket");
 const Emitter = EventEmitter as unknown as typeof import("node:events").EventEmitter;
 
 function initialize(server: Server, ...[first, second]: ServerArguments): void {
@@ -73,6 +75,7 @@ function admit(server: Server, connection: Transport): void {
   server._connections++;
   socket.server = socket._server = server;
   server.emit("connection", socket);
+  serverSockets.publish({ socket });
 }
 
 function begin(server: Server, listener: Listener | Error): void {

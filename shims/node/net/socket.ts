@@ -4,6 +4,7 @@ import { invalidArgType, invalidArgValue, nodeError, notSupported, outOfRange } 
 import { validateFunction, validateInt32, validateNumber, validateString } from "../../internal/validate.ts";
 import { completeLater, nextTick } from "../../runtime/loop.ts";
 import { Buffer } from "../buffer/index.ts";
+import { channel } from "../diagnostics_channel/channel.ts";
 import { addAbortSignal, Duplex } from "../stream/index.ts";
 import { setTimeout, type Timeout } from "../timers/index.ts";
 import { type Callback, normalizeArgs, validateBlockList } from "./arguments.ts";
@@ -24,6 +25,7 @@ export type ConnectOptions = TcpSocketConnectOpts & { path?: string };
 type Chunk = { chunk: string | Uint8Array; encoding: BufferEncoding };
 
 const kState = Symbol("state");
+const clientSockets = channel("net.client.socket");
 const MAX_TIMEOUT = 2 ** 31 - 1;
 
 class State {
@@ -151,6 +153,7 @@ const SocketClass = class Socket extends Duplex {
     const connection = path ? new PipeConnection() : new TcpConnection();
     const dial = connection instanceof TcpConnection ? new Dial(this, connection, options, connected) : undefined;
 
+    clientSockets.publish({ socket: this });
     if (callback) this.once("connect", callback);
     if (this.write === writeAfterPeerEnded) Reflect.deleteProperty(this, "write");
     if (this.destroyed) this._undestroy();

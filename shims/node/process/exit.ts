@@ -23,6 +23,7 @@ export const exitStatus = (): number => (code ?? 0) & 0xff;
 export function emitExit(status: number): number {
   if (!exiting) {
     exiting = true;
+    Object.assign(events, { _exiting: true });
     if (status !== 0) code = status;
     events.emit("exit", status);
   }

@@ -1,12 +1,19 @@
 import { setTimeOrigin } from "ext:deno_web/15_performance.js";
 import { isBuiltin, loadBuiltin } from "../../internal/builtins.ts";
 import { bindOps } from "../../internal/core.ts";
-import { errnoError, invalidArgType, notSupported } from "../../internal/errors.ts";
+import { errnoError, invalidArgType, invalidArgValue } from "../../internal/errors.ts";
 import { defineLazy } from "../../internal/globals.ts";
 import { signals } from "../../internal/system-constants.ts";
-import { type AnyFunction, validateFunction, validateString, validateUint32 } from "../../internal/validate.ts";
+import {
+  type AnyFunction,
+  validateBoolean,
+  validateFunction,
+  validateString,
+  validateUint32,
+} from "../../internal/validate.ts";
 import { completeLater, nextTick } from "../../runtime/loop.ts";
 import { commandMask, sendSignal, signalNumber } from "../child_process/signals.ts";
+import * as capture from "./capture.ts";
 import { events } from "./emitter.ts";
 import { env, fillEnvironment } from "./env.ts";
 import { exit, exitCodeProperty } from "./exit.ts";
@@ -45,6 +52,9 @@ function kill(pid: number, signal: string | number = "SIGTERM"): true {
 }
 
 function umask(mask?: number | string): number {
+  if (typeof mask === "string" && !/^[0-7]+$/.test(mask)) {
+    throw invalidArgValue("mask", mask, "must be a 32-bit unsigned integer or an octal string");
+  }
   const number = typeof mask === "string" ? Number.parseInt(mask, 8) : mask;
   if (number !== undefined) validateUint32(number, "mask");
   const before = ops.op_umask(number ?? 0);
@@ -53,15 +63,14 @@ function umask(mask?: number | string): number {
   return before;
 }
 
-function loadEnvFile(path = ".env"): void {
-  const text = require("../fs/index.ts").default.readFileSync(path, "utf8");
-  const parsed: Record<string, string> = require("../util/index.ts").default.parseEnv(text);
-  for (const [name, value] of Object.entries(parsed)) env[name] ??= value;
+function callRefMethod(handle: unknown, name: "ref" | "unref"): void {
+  const method = Object(handle)[Symbol.for(`nodejs.${name}`)] ?? Object(handle)[name];
+  if (typeof method === "function") method.call(handle);
 }
 
-const unsupported = (name: string) => () => {
-  throw notSupported(`process.${name}`, "run that code in a command, such as await $`node script.js`");
-};
+const RARE_MEMBERS =
+  `loadEnvFile getActiveResourcesInfo openStdin reallyExit _rawDebug finalization report binding execve
+  threadCpuUsage setuid setgid seteuid setegid setgroups initgroups dlopen`.split(/\s+/);
 
 const members = {
   title: "pi-run-code",
@@ -71,8 +80,24 @@ const members = {
   release: { name: "node" },
   arch: ARCHITECTURES[ops.op_architecture()] ?? ops.op_architecture(),
   platform: "linux",
-  features: { inspector: false, require_module: true, tls: true, typescript: "transform" },
-  config: { variables: { v8_enable_i18n_support: 1 } },
+  features: {
+    cached_builtins: true,
+    debug: false,
+    dtls: false,
+    inspector: false,
+    ipv6: true,
+    openssl_is_boringssl: false,
+    quic: false,
+    require_module: true,
+    tls: true,
+    tls_alpn: true,
+    tls_ocsp: false,
+    tls_sni: true,
+    typescript: "transform",
+    uv: true,
+  },
+  debugPort: 9229,
+  config: Object.freeze({ variables: Object.freeze({ v8_enable_i18n_support: 1 }) }),
   allowedNodeEnvironmentFlags: new Set<string>(),
   sourceMapsEnabled: true,
   env,
@@ -93,7 +118,6 @@ const members = {
   kill,
   umask,
   emitWarning,
-  loadEnvFile,
   hrtime,
   uptime,
   cpuUsage,
@@ -110,21 +134,15 @@ const members = {
     validateString(id, "id");
     return isBuiltin(id) ? loadBuiltin(id) : undefined;
   },
-  ref: (handle: { ref?(): void }) => handle?.ref?.(),
-  unref: (handle: { unref?(): void }) => handle?.unref?.(),
-  hasUncaughtExceptionCaptureCallback: () => false,
+  ref: (handle: unknown) => callRefMethod(handle, "ref"),
+  unref: (handle: unknown) => callRefMethod(handle, "unref"),
+  setUncaughtExceptionCaptureCallback: capture.setUncaughtExceptionCaptureCallback,
+  addUncaughtExceptionCaptureCallback: capture.addUncaughtExceptionCaptureCallback,
+  hasUncaughtExceptionCaptureCallback: capture.hasUncaughtExceptionCaptureCallback,
   setSourceMapsEnabled(enabled: boolean): void {
-    members.sourceMapsEnabled = enabled;
+    validateBoolean(enabled, "enabled");
+    Object.assign(process, { sourceMapsEnabled: enabled });
   },
-  dlopen: unsupported("dlopen"),
-  execve: unsupported("execve"),
-  setuid: unsupported("setuid"),
-  setgid: unsupported("setgid"),
-  seteuid: unsupported("seteuid"),
-  setegid: unsupported("setegid"),
-  setgroups: unsupported("setgroups"),
-  getActiveResourcesInfo: unsupported("getActiveResourcesInfo"),
-  setUncaughtExceptionCaptureCallback: unsupported("setUncaughtExceptionCaptureCallback"),
 } satisfies Partial<Record<keyof NodeJS.Process, unknown>>;
 
 // Widened to Node's type, with the `emit` of any emitter.
@@ -134,6 +152,7 @@ defineLazy(process, {
   stdout: () => stdio().outputStream("stdout"),
   stderr: () => stdio().outputStream("stderr"),
   stdin: () => stdio().inputStream(),
+  ...Object.fromEntries(RARE_MEMBERS.map((name) => [name, () => require("./rare.ts").rare[name]])),
 });
 
 export function beginProcess(cwd: string, variables: [string, string][], args: string[]): void {

@@ -8,13 +8,14 @@ type Warning = Error & { code?: string; detail?: string };
 
 export function emitWarning(warning: string | Error, typeOrOptions?: unknown, codeOrOrigin?: unknown): void {
   const options: NodeJS.EmitWarningOptions =
-    typeof typeOrOptions === "object" && typeOrOptions !== null
+    typeof typeOrOptions === "object" && typeOrOptions !== null && !Array.isArray(typeOrOptions)
       ? typeOrOptions
       : {
           type: typeof typeOrOptions === "function" ? undefined : (typeOrOptions as string),
           code: typeof codeOrOrigin === "function" ? undefined : (codeOrOrigin as string),
         };
-  const { type = "Warning", code, detail } = options;
+  const { type = "Warning", code } = options;
+  const detail = typeof options.detail === "string" ? options.detail : undefined;
   validateString(type, "type");
   if (code !== undefined) validateString(code, "code");
   if (typeof warning !== "string" && !(warning instanceof Error)) {
@@ -26,9 +27,23 @@ export function emitWarning(warning: string | Error, typeOrOptions?: unknown, co
       : warning;
   if (error.name === "DeprecationWarning") {
     if (Reflect.get(events, "noDeprecation")) return;
-    if (Reflect.get(events, "throwDeprecation")) throw error;
+    if (Reflect.get(events, "throwDeprecation")) {
+      nextTick(() => {
+        throw error;
+      });
+      return;
+    }
   }
   nextTick(() => events.emit("warning", error));
+}
+
+const warned = new Set<string>();
+
+/** Gives one of Node's deprecation warnings, the first time. */
+export function warnOnce(code: string, message: string): void {
+  if (warned.has(code)) return;
+  warned.add(code);
+  emitWarning(message, "DeprecationWarning", code);
 }
 
 events.on("warning", ({ name, message, code, detail }: Warning) => {

@@ -1,6 +1,7 @@
 import type { Duplex } from "node:stream";
 import { invalidArgValue } from "../../internal/errors.ts";
 import { validateFunction } from "../../internal/validate.ts";
+import { nextTick } from "../../runtime/loop.ts";
 import { normalizeArgs } from "../net/arguments.ts";
 import { isIP } from "../net/ip.ts";
 import { checksCertificates } from "./environment.ts";
@@ -50,5 +51,6 @@ export function connect(...args: unknown[]): TLSSocket {
   if (callback) socket.once("secureConnect", callback);
   if (options.servername) socket.setServername(options.servername);
   if (options.timeout && !options.socket) socket.setTimeout(options.timeout);
+  if (options.socket) nextTick(() => socket._start());
   return options.socket || socket.destroyed ? socket : socket.connect(options);
 }

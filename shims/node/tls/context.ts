@@ -9,7 +9,7 @@ import { writeStructure } from "../crypto/keys/structures.ts";
 import { chooseGroups, chooseSuites, DEFAULT_CIPHERS } from "./ciphers.ts";
 import { engine, type Settings } from "./engine.ts";
 import { codedError, USE_A_COMMAND } from "./errors.ts";
-import { bytesOfOption, certificatesIn, defaultRoots, readable } from "./trust.ts";
+import { bytesOfOption, certificatesIn, defaultRoots, isSelfIssued, readable } from "./trust.ts";
 
 /** Becomes the module's own object, on which programs change these. */
 export const defaults = {
@@ -63,8 +63,8 @@ function completed(chain: Uint8Array[], authorities: Uint8Array[]): Uint8Array[]
   if (chain.length !== 1 || path.length !== 1) return chain;
   const candidates = readable(authorities);
   for (const certificate of path) {
-    const issuer = candidates.find((candidate) => certificate.namesAsIssuer(candidate));
-    if (issuer && !certificate.namesAsIssuer(certificate) && !path.includes(issuer)) path.push(issuer);
+    const issuer = candidates.find((candidate) => certificate.checkIssued(candidate));
+    if (issuer && !isSelfIssued(certificate) && !path.includes(issuer)) path.push(issuer);
   }
   return path.map(({ raw }) => raw);
 }

@@ -13,7 +13,7 @@ const labelsOf = (name: string) =>
     .replace(/[A-Z]/g, (letter) => letter.toLowerCase())
     .split(".");
 
-export function coversHost(pattern: string, host: string): boolean {
+function coversHost(pattern: string, host: string): boolean {
   const [[first, ...parent], [label, ...hostParent]] = [labelsOf(pattern), labelsOf(host)];
   if (/[^!-~]/.test(pattern) || [first, ...parent].includes("")) return false;
   if (parent.length !== hostParent.length || parent.some((part, place) => part !== hostParent[place])) return false;

@@ -4,19 +4,17 @@ import { invalidArgType, nodeError, notSupported } from "../../internal/errors.t
 import { validateFunction, validateString, validateUint32 } from "../../internal/validate.ts";
 import { nextTick } from "../../runtime/loop.ts";
 import { Buffer } from "../buffer/index.ts";
+import type { X509Certificate } from "../crypto/x509/certificate.ts";
 import { adopting, callable } from "../http/callable.ts";
 import { normalizeArgs } from "../net/arguments.ts";
 import { announceConnected, attachTransport, Socket, type SocketOptions } from "../net/socket.ts";
 import type { Done } from "../net/transport.ts";
-import type { Certificate } from "./certificate.ts";
 import { describeSuite, GROUPS } from "./ciphers.ts";
 import { Credentials, createSecureContext, protocolNames, SecureContext } from "./context.ts";
 import type { Agreement, Hello, Settings } from "./engine.ts";
 import { codedError, USE_A_COMMAND } from "./errors.ts";
-import { describeCertificate, describeChain, type PeerCertificate } from "./peer-certificate.ts";
 import { TlsTransport } from "./transport.ts";
-import { judge, readable } from "./trust.ts";
-import { X509Certificate } from "./x509.ts";
+import { isSelfIssued, judge, readable } from "./trust.ts";
 
 export type SniCallback = (servername: string, done: (error?: Error | null, context?: unknown) => void) => void;
 
@@ -36,11 +34,13 @@ const NO_PROTOCOL = Uint8Array.of(0);
 const kSession = Symbol("session");
 
 interface Session {
+  /** What may be negotiated stays as it was when SNI replaces the credentials. */
+  readonly settings: Settings;
   credentials: Credentials;
   protocols: Uint8Array[];
   transport?: TlsTransport;
   agreement?: Agreement;
-  verdict?: { chain: Certificate[]; error?: Error };
+  verdict?: { chain: X509Certificate[]; error?: Error };
 }
 
 function credentialsOf(context: unknown): Credentials {
@@ -61,6 +61,16 @@ function verdictOn(socket: TLSSocket): Session["verdict"] {
 /** Why the peer's chain is not to be trusted, whatever names it is for. */
 export const chainError = (socket: TLSSocket): Error | undefined => verdictOn(socket)?.error;
 
+/** Each links to its issuer, and one that issued itself, to itself. */
+function describeChain(chain: X509Certificate[]): object {
+  const described = chain.map((certificate) => certificate.toLegacyObject());
+  for (const [place, certificate] of chain.entries()) {
+    const issuerCertificate = described[place + 1] ?? (isSelfIssued(certificate) && described[place]);
+    if (issuerCertificate) Object.assign(described[place], { issuerCertificate });
+  }
+  return described[0];
+}
+
 function serverSettings(socket: TLSSocket, { servername, protocols: offered }: Hello): Settings {
   const { ALPNCallback, requestCert, rejectUnauthorized } = socket._tlsOptions;
   let { protocols } = socket[kSession];
@@ -73,7 +83,8 @@ function serverSettings(socket: TLSSocket, { servername, protocols: offered }: H
     protocols = [chosen === undefined ? NO_PROTOCOL : Buffer.from(chosen)];
   }
   const demands = { requestCertificate: Boolean(requestCert), requireCertificate: Boolean(rejectUnauthorized) };
-  return { ...socket[kSession].credentials.settings, protocols, ...demands };
+  const { key, chain } = socket[kSession].credentials.settings;
+  return { ...socket[kSession].settings, key, chain, protocols, ...demands };
 }
 
 function answer(socket: TLSSocket, hello: Hello): void {
@@ -118,6 +129,7 @@ function wrap(socket: TLSSocket, stream: Duplex & { connecting?: boolean }): voi
     greeted: (hello) => answer(socket, hello),
     secured: (agreement) => secure(socket, agreement),
     interrupted: () => interrupt(socket),
+    needed: () => start(socket),
   });
   socket[kSession].transport = transport;
   socket._parent = stream;
@@ -139,7 +151,7 @@ function wrap(socket: TLSSocket, stream: Duplex & { connecting?: boolean }): voi
     });
   } else {
     transport.takeOver();
-    nextTick(start, socket);
+    if (socket._tlsOptions.isServer) nextTick(start, socket);
   }
 }
 
@@ -164,7 +176,11 @@ class TlsSocketClass extends adopting(Socket) {
       if (options[name]) validateFunction(options[name], `options.${name}`);
     }
     const credentials = credentialsOf(options.secureContext ?? createSecureContext(options));
-    const session: Session = { credentials, protocols: protocolNames(options.ALPNProtocols) };
+    const session: Session = {
+      settings: credentials.settings,
+      credentials,
+      protocols: protocolNames(options.ALPNProtocols),
+    };
     Object.defineProperties(this, { [kSession]: { value: session }, _tlsOptions: { value: options } });
     if (pauseOnCreate) this.pause();
     if (stream) wrap(this, stream);
@@ -184,7 +200,7 @@ class TlsSocketClass extends adopting(Socket) {
     return this;
   }
 
-  /** Older packages call this on a socket that they wrapped. It starts by itself. */
+  /** Begins a client's handshake, which otherwise waits for the first write. */
   _start(): void {
     if (!this.connecting) start(this);
   }
@@ -206,24 +222,25 @@ class TlsSocketClass extends adopting(Socket) {
     this[kSession].credentials = credentialsOf(isMade ? context : createSecureContext(context));
   }
 
-  getPeerCertificate(detailed?: boolean): Partial<PeerCertificate> | null {
+  getPeerCertificate(detailed?: boolean): object | null {
     if (!this._handle) return null;
     const chain = verdictOn(this)?.chain ?? [];
     if (chain.length === 0) return {};
-    return detailed ? describeChain(chain) : describeCertificate(chain[0]);
+    return detailed ? describeChain(chain) : chain[0].toLegacyObject();
   }
 
-  getCertificate(): Partial<PeerCertificate> | null {
-    const [own] = readable(this[kSession].credentials.settings.chain);
-    return this._handle && (own ? describeCertificate(own) : {});
+  getCertificate(): object | null {
+    return this._handle && (this.getX509Certificate()?.toLegacyObject() ?? {});
   }
 
   getPeerX509Certificate(): X509Certificate | undefined {
-    return X509Certificate.ofChain(this[kSession].agreement?.chain ?? []);
+    const chain = readable(this[kSession].agreement?.chain ?? []);
+    for (const [place, certificate] of chain.entries()) certificate.issuerCertificate = chain[place + 1];
+    return chain[0];
   }
 
   getX509Certificate(): X509Certificate | undefined {
-    return X509Certificate.ofChain(this[kSession].credentials.settings.chain.slice(0, 1));
+    return readable(this[kSession].credentials.settings.chain)[0];
   }
 
   getCipher(): ReturnType<typeof describeSuite> | null | undefined {

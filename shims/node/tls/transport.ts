@@ -15,6 +15,8 @@ export interface Handshake {
   /** Nothing is read, and no waiting write is sent, before this has returned. */
   secured(agreement: Agreement): void;
   interrupted(): void;
+  /** Something is to be sent, and the handshake has not begun. */
+  needed(): void;
 }
 
 const PIECE_BYTES = 256 * 1024;
@@ -47,6 +49,11 @@ export class TlsTransport implements Transport {
 
   get remote() {
     return this.#socket?._handle?.remote;
+  }
+
+  /** Node's name, which http2-wrapper, and so got, reads as it loads. */
+  get _parentWrap(): Duplex {
+    return this.stream;
   }
 
   get isWriting(): boolean {
@@ -170,6 +177,7 @@ export class TlsTransport implements Transport {
       done(errnoError(errno.ECANCELED, "write"));
     } else if (this.#stage !== "secure") {
       this.#whenSecure = (error) => (error ? completeLater(() => done(error)) : this.write(bytes, done));
+      if (this.#stage === "idle") this.handshake.needed();
     } else {
       this.#isWriting = true;
       this.#send(bytes.subarray(0, PIECE_BYTES), false, (error) => {
@@ -194,6 +202,7 @@ export class TlsTransport implements Transport {
       done();
     } else if (this.#stage !== "secure") {
       this.#whenSecure = () => this.shutdown(done);
+      if (this.#stage === "idle") this.handshake.needed();
     } else {
       // A peer that has gone already needs no farewell.
       this.#send(NOTHING, true, (error) => (error ? done() : this.stream.end(() => done())));

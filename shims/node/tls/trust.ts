@@ -2,11 +2,10 @@
 import { invalidArgType, invalidArgValue, nodeError } from "../../internal/errors.ts";
 import { validateArray, validateString } from "../../internal/validate.ts";
 import { Buffer } from "../buffer/index.ts";
-import { attempt } from "../crypto/keys/der.ts";
 import { readPem, writePem } from "../crypto/keys/pem.ts";
-import { verify } from "../crypto/sign.ts";
+import { X509Certificate as Certificate } from "../crypto/x509/certificate.ts";
+import { readFields } from "../crypto/x509/fields.ts";
 import { listNow } from "../net/supervisor.ts";
-import { Certificate } from "./certificate.ts";
 import { engine } from "./engine.ts";
 import { codedError } from "./errors.ts";
 
@@ -21,8 +20,17 @@ export function certificatesIn(pem: unknown, name: string): Uint8Array[] {
   return blocks.filter(({ label }) => /^(TRUSTED |X509 )?CERTIFICATE$/.test(label)).map(({ bytes }) => bytes);
 }
 
-export const readable = (list: Uint8Array[]): Certificate[] =>
-  list.flatMap((bytes) => attempt(() => new Certificate(bytes)) ?? []);
+export function readable(list: Uint8Array[]): Certificate[] {
+  return list.flatMap((bytes) => {
+    try {
+      return new Certificate(bytes);
+    } catch {
+      return [];
+    }
+  });
+}
+
+export const isSelfIssued = ({ subject, issuer }: Certificate): boolean => subject === issuer;
 
 let ofHost: Uint8Array[] | undefined;
 let ofSnippet: Uint8Array[] | undefined;
@@ -51,15 +59,6 @@ export function setDefaultCACertificates(certs: unknown): void {
   ofSnippet = [...new Map(roots.map(({ raw }) => [raw.toString("latin1"), raw])).values()];
 }
 
-const DIGESTS: Record<string, string | null | undefined> = {
-  "1.2.840.113549.1.1.11": "sha256",
-  "1.2.840.113549.1.1.12": "sha384",
-  "1.2.840.113549.1.1.13": "sha512",
-  "1.2.840.10045.4.3.2": "sha256",
-  "1.2.840.10045.4.3.3": "sha384",
-  "1.2.840.10045.4.3.4": "sha512",
-  "1.3.101.112": null,
-};
 const USAGES = { server: "1.3.6.1.5.5.7.3.1", client: "1.3.6.1.5.5.7.3.2" };
 export type Role = keyof typeof USAGES;
 
@@ -91,27 +90,17 @@ const HOMEMADE = /^(CaUsedAsEndEntity|UnsupportedCertVersion)/;
 
 const problem = (code: Code) => codedError(code, MESSAGES[code]);
 
-export function isSignedBy(certificate: Certificate, key: unknown): boolean {
-  const digest = DIGESTS[certificate.signatureAlgorithm];
-  try {
-    return digest !== undefined && verify(digest, certificate.signed, key, certificate.signature) === true;
-  } catch {
-    // The key is of another kind than the signature.
-    return false;
-  }
-}
-
 function vouchesFor(leaf: Certificate, root: Certificate): boolean {
-  if (!leaf.namesAsIssuer(root) || root.constrainsNames) return false;
-  return root.raw.equals(leaf.raw) || isSignedBy(leaf, { key: root.publicKey, format: "der", type: "spki" });
+  if (root.raw.equals(leaf.raw)) return isSelfIssued(leaf);
+  if (!leaf.checkIssued(root) || readFields(root.raw).constrainsNames) return false;
+  return /sha(256|384|512)|ed25519/i.test(leaf.signatureAlgorithm ?? "") && leaf.verify(root.publicKey);
 }
 
 function withoutRoot(chain: Certificate[]): Error {
-  const last = chain[chain.length - 1];
-  const isSelfIssued = last.namesAsIssuer(last);
+  const endsInRoot = isSelfIssued(chain[chain.length - 1]);
   if (chain.length === 1)
-    return problem(isSelfIssued ? "DEPTH_ZERO_SELF_SIGNED_CERT" : "UNABLE_TO_VERIFY_LEAF_SIGNATURE");
-  return problem(isSelfIssued ? "SELF_SIGNED_CERT_IN_CHAIN" : "UNABLE_TO_GET_ISSUER_CERT_LOCALLY");
+    return problem(endsInRoot ? "DEPTH_ZERO_SELF_SIGNED_CERT" : "UNABLE_TO_VERIFY_LEAF_SIGNATURE");
+  return problem(endsInRoot ? "SELF_SIGNED_CERT_IN_CHAIN" : "UNABLE_TO_GET_ISSUER_CERT_LOCALLY");
 }
 
 function findRoot(chain: Certificate[], roots: Uint8Array[], role: Role): Certificate | Error {
@@ -127,10 +116,10 @@ function findRoot(chain: Certificate[], roots: Uint8Array[], role: Role): Certif
 
 /** What webpki leaves to us: all about the root, and all about a homemade leaf. */
 function objectionTo(leaf: Certificate, root: Certificate, role: Role): Code | undefined {
-  if (!root.isAuthority && !root.isVersion1 && !root.raw.equals(leaf.raw)) return "INVALID_CA";
-  if (leaf.extendedKeyUsage?.includes(USAGES[role]) === false) return "INVALID_PURPOSE";
-  if ([leaf, root].some(({ validFrom }) => Date.now() < validFrom.getTime())) return "CERT_NOT_YET_VALID";
-  if ([leaf, root].some(({ validTo }) => Date.now() > validTo.getTime())) return "CERT_HAS_EXPIRED";
+  if (!root.ca && !readFields(root.raw).isVersion1 && !root.raw.equals(leaf.raw)) return "INVALID_CA";
+  if (leaf.keyUsage?.includes(USAGES[role]) === false) return "INVALID_PURPOSE";
+  if (![leaf, root].every(({ validFromDate }) => validFromDate <= new Date())) return "CERT_NOT_YET_VALID";
+  if (![leaf, root].every(({ validToDate }) => new Date() <= validToDate)) return "CERT_HAS_EXPIRED";
   return undefined;
 }
 

@@ -17,7 +17,11 @@ import { type Global, ops, type Source } from "./ops.ts";
 const mainGlobal = globalThis;
 const NO_CACHE = new Uint8Array();
 
-function sourceOf(code: string, options: Omit<NodeVm.ScriptOptions, "importModuleDynamically">, unnamed: string): Source {
+function sourceOf(
+  code: string,
+  options: Omit<NodeVm.ScriptOptions, "importModuleDynamically">,
+  unnamed: string,
+): Source {
   validateObject(options, "options");
   const { filename = unnamed, lineOffset = 0, columnOffset = 0, cachedData, produceCachedData = false } = options;
   validateString(filename, "options.filename");

@@ -1,3 +1,4 @@
+import { mentionsDenial } from "../../internal/errors.ts";
 import { Body, isFixed, open } from "./body.ts";
 import { type Fetched, fetchOverHttp, isHttp } from "./http.ts";
 import { checkIntegrity } from "./integrity.ts";
@@ -30,8 +31,14 @@ export async function fetch(input: RequestInput, init?: RequestInit): Promise<Re
       body: content && new Body(isFixed(content) ? content : asResponseBody(content, signal)),
     });
   } catch (cause) {
-    throw signal?.aborted ? signal.reason : new TypeError("fetch failed", { cause });
+    throw signal?.aborted ? signal.reason : networkError(cause);
   }
+}
+
+/** A refusal by the policy shows through, since many a snippet prints only the message. */
+function networkError(cause: unknown): TypeError {
+  if (!(cause instanceof Error && mentionsDenial(cause.message))) return new TypeError("fetch failed", { cause });
+  return Object.assign(new TypeError(`fetch failed: ${cause.message}`, { cause }), { code: "EACCES" });
 }
 
 async function obtain(request: RequestState): Promise<Fetched> {

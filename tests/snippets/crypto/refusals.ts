@@ -60,6 +60,12 @@ assert.ok(hidden instanceof CryptoKey && crypto instanceof Crypto && crypto.subt
 await assert.rejects(crypto.subtle.exportKey("raw", hidden), { name: "InvalidAccessError" });
 await assert.rejects(crypto.subtle.decrypt({ name: "AES-GCM", iv }, hidden, key), { name: "InvalidAccessError" });
 
+assert.deepEqual(
+  ["Ed25519", "Ed448", "AES-GCM"].map((name) => SubtleCrypto.supports("sign", name)),
+  [true, false, false],
+);
+assert.ok(nodeCrypto.ECDH("prime256v1") instanceof nodeCrypto.ECDH);
+
 assert.deepEqual([types.isCryptoKey(hidden), types.isKeyObject(hidden)], [true, false]);
 assert.equal(types.isKeyObject(createSecretKey(key)), true);
 assert.deepEqual(createSecretKey(key), createSecretKey(key));

@@ -47,7 +47,10 @@ assert.deepEqual(plain(await resolver.resolveMx("a.test")), [{ exchange: "mail.a
 const service = { name: "a.test", port: 8080, priority: 1, weight: 2, type: "SRV" };
 assert.deepEqual(plain(await resolver.resolveSrv("a.test")), [service]);
 assert.deepEqual(await resolver.reverse("127.0.0.2"), ["host.test"]);
-await assert.rejects(resolver.resolve4("missing.test"), { code: "ENOTFOUND", message: "queryA ENOTFOUND missing.test" });
+await assert.rejects(resolver.resolve4("missing.test"), {
+  code: "ENOTFOUND",
+  message: "queryA ENOTFOUND missing.test",
+});
 await assert.rejects(resolver.resolveMx("empty.test"), { code: "ENODATA" });
 await assert.rejects(resolver.resolveNs("loop.test"), { code: /^EBAD(RESP|NAME)$/ });
 

@@ -22,3 +22,16 @@ assert.equal(sink.destroyed, true);
 const [near, far] = duplexPair();
 near.end("across");
 assert.equal(await text(far), "across");
+
+// A write just after `construct` has finished does not overtake those that waited for it.
+const written = [];
+const slow = new (require("node:stream").Writable)({
+  construct(done) {
+    done();
+    process.nextTick(() => slow.end("second"));
+  },
+  write: (chunk, _encoding, done) => done(void written.push(`${chunk}`)),
+});
+slow.write("first");
+await new Promise((resolve) => slow.on("finish", resolve));
+assert.deepEqual(written, ["first", "second"]);

@@ -74,7 +74,7 @@ assert.match(await meet({ ...grandchild, cert: grandchild.cert + leaf.cert }, { 
 assert.match(await meet(grandchild, { ca: [leaf.cert, ca] }), /^INVALID_|^UNABLE_/);
 assert.match(await meet({ ...leaf, ca, requestCert: true }, { ca, ...own }), /^(ECONNRESET)?$/);
 
-let seen;
+let seen = {};
 await meet(leaf, { ca }, (socket) => (seen = socket.getPeerCertificate(true)));
 assert.deepEqual([{ ...seen.subject }, { ...seen.issuer }], [{ CN: "leaf" }, { CN: "root" }]);
 assert.equal(seen.subjectaltname, "DNS:localhost, DNS:*.wild.test, IP Address:127.0.0.1");
@@ -87,11 +87,17 @@ assert.equal(
 const parsed = new X509Certificate(leaf.cert);
 assert.deepEqual([parsed.subject, parsed.ca, parsed.toString()], ["CN=leaf", false, leaf.cert]);
 assert.deepEqual([parsed.checkHost("a.wild.test"), parsed.checkHost("leaf")], ["*.wild.test", undefined]);
-assert.deepEqual([root, impostor].map(({ cert }) => parsed.verify(new X509Certificate(cert).publicKey)), [true, false]);
+assert.deepEqual(
+  [root, impostor].map(({ cert }) => parsed.verify(new X509Certificate(cert).publicKey)),
+  [true, false],
+);
 
 // Damage anywhere gives a certificate or the parser's own error.
 let seed = 1;
-const random = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+function random(limit) {
+  seed = (seed * 48271) % 2147483647;
+  return seed % limit;
+}
 for (let round = 0; round < 300; round++) {
   const damaged = Buffer.from(parsed.raw);
   damaged[random(damaged.length)] = random(256);

@@ -6,7 +6,7 @@ import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import net from "node:net";
-import { duplexPair } from "node:stream";
+import { duplexPair, PassThrough } from "node:stream";
 import { buffer, text } from "node:stream/consumers";
 import tls from "node:tls";
 import { promisify } from "node:util";
@@ -74,6 +74,9 @@ const outer = new tls.TLSSocket(far, { isServer: true, ...identity });
 new tls.TLSSocket(outer, { isServer: true, ...identity }).end("nested");
 assert.equal(await text(tls.connect({ socket: tls.connect({ socket: near, ca }), ca })), "nested");
 
+// got does this as it loads.
+assert.equal(typeof new tls.TLSSocket(new PassThrough())._handle._parentWrap.constructor, "function");
+
 const abrupt = await portOf(net.createServer((socket) => socket.resume().end()));
 assert.equal(await codeOf(tls.connect(abrupt)), "ECONNRESET");
 assert.match(await codeOf(tls.connect(await portOf(http.createServer()))), /^ERR_SSL_(WRONG_VERSION|PACKET_LENGTH)/);
@@ -86,7 +89,8 @@ silent.destroy();
 let connections = 0;
 const site = https.createServer(identity, (request, response) => response.end(`${request.socket.encrypted}`));
 const url = `https://localhost:${await portOf(site.on("secureConnection", () => connections++))}/`;
-for (let round = 0; round < 3; round++) assert.equal(await text((await once(https.get(url, { ca }), "response"))[0]), "true");
+for (let round = 0; round < 3; round++)
+  assert.equal(await text((await once(https.get(url, { ca }), "response"))[0]), "true");
 assert.equal(connections, 1);
 assert.equal(await codeOf(https.get(url)), "DEPTH_ZERO_SELF_SIGNED_CERT");
 assert.equal((await promisify(execFile)("curl", ["-sS", "--cacert", "c.pem", url])).stdout, "true");

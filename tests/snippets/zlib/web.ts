@@ -49,4 +49,4 @@ for (const coding of Object.keys(bodies)) {
   const response = await fetch(`http://127.0.0.1:${server.address().port}/${coding}`);
   assert.ok((await response.text()) === text, coding);
 }
-server.close();
+await once(server.close(), "close");

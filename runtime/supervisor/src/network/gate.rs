@@ -89,6 +89,10 @@ impl Gate {
         });
     }
 
+    pub fn is_restricted(&self) -> bool {
+        self.policy.network.reach() != Reach::Open
+    }
+
     pub fn may_listen(&self, address: IpAddr) -> bool {
         self.policy.check_listen(address).is_ok()
     }
@@ -179,7 +183,7 @@ impl Gate {
     /// An upstream proxy picks the address itself, so all those that are known here must pass.
     pub async fn admit_through_proxy(&self, host: &str, port: u16) -> Result<(), String> {
         self.admit(host, port)?;
-        if self.policy.network.reach() == Reach::Filtered && literal(host).is_none() {
+        if self.is_restricted() && literal(host).is_none() {
             let known = tokio::time::timeout(PROXIED_LOOKUP_PATIENCE, self.ask_system(host)).await;
             for address in known.into_iter().flatten().flatten() {
                 self.judge(host, (address, port).into()).map_err(|denial| self.refuse(denial))?;

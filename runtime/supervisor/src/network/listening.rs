@@ -83,9 +83,15 @@ impl Listening {
         let bound = if gate.may_listen(at.ip()) { &[at.ip()] } else { reached };
         bound.iter().try_for_each(|address| gate.check_listen(*address)).map_err(Refusal::Denied)?;
 
-        let mut outcome = bind_all(gate, bound, at.port(), options).await;
+        let mut port = at.port();
+        if options.reuse_port && gate.is_restricted() && !gate.is_own((reached[0], port).into()) {
+            // The run may connect wherever it listens, so it must not share a port with another program.
+            let alone = bind_all(gate, bound, port, ListenOptions { reuse_port: false, ..options }).await;
+            port = alone.map_err(|error| Refusal::Errno(errno_of(&error)))?.port;
+        }
+        let mut outcome = bind_all(gate, bound, port, options).await;
         for _ in 0..PORT_ATTEMPTS {
-            if at.port() == 0 && matches!(&outcome, Err(error) if error.kind() == io::ErrorKind::AddrInUse) {
+            if port == 0 && matches!(&outcome, Err(error) if error.kind() == io::ErrorKind::AddrInUse) {
                 outcome = bind_all(gate, bound, 0, options).await;
             }
         }

@@ -48,14 +48,9 @@ fn op_hash_update(state: &mut OpState, id: u32, #[buffer] data: &[u8]) -> Result
     Ok(())
 }
 
-#[op2(nofast)]
-fn op_hash_end(
-    scope: &mut v8::PinScope<'_, '_>,
-    state: &mut OpState,
-    id: u32,
-    #[buffer] digest: &mut [u8],
-) -> Result<(), JsErrorBox> {
-    state.borrow_mut::<Hashes>().remove(scope, id)?.finish(digest);
+#[op2(fast)]
+fn op_hash_end(state: &mut OpState, id: u32, #[buffer] digest: &mut [u8]) -> Result<(), JsErrorBox> {
+    state.borrow_mut::<Hashes>().remove(id)?.finish(digest);
     Ok(())
 }
 

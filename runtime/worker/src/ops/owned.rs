@@ -6,6 +6,8 @@ use deno_core::v8;
 use deno_error::JsErrorBox;
 use run_code_protocol::MB;
 
+use crate::memory::{charge, refund};
+
 /// Few programs hold this much unfinished state on purpose.
 const FIRST_SWEEP_AT: usize = 16 * MB;
 /// A smaller value is of the order of its owner, which is counted already.
@@ -56,7 +58,7 @@ impl<T> Owned<T> {
             v8::Weak::new(scope, owner)
         } else {
             charge(scope, size);
-            v8::Weak::with_finalizer(scope, owner, Box::new(move |isolate| refund(isolate, size)))
+            v8::Weak::with_finalizer(scope, owner, Box::new(move |_| refund(size)))
         };
         self.entries.insert(self.last_id, Entry { value, size, owner });
         self.last_id
@@ -66,12 +68,12 @@ impl<T> Owned<T> {
         Ok(&mut self.entries.get_mut(&id).ok_or_else(finished)?.value)
     }
 
-    pub fn remove(&mut self, isolate: &mut v8::Isolate, id: u32) -> Result<T, JsErrorBox> {
+    pub fn remove(&mut self, id: u32) -> Result<T, JsErrorBox> {
         let entry = self.entries.remove(&id).ok_or_else(finished)?;
         self.size -= entry.size;
         // Dropping the entry cancels its finaliser.
         if entry.size >= LEAST_CHARGED {
-            refund(isolate, entry.size);
+            refund(entry.size);
         }
         Ok(entry.value)
     }
@@ -79,19 +81,4 @@ impl<T> Owned<T> {
 
 fn finished() -> JsErrorBox {
     JsErrorBox::generic("The operation has already finished")
-}
-
-/// Counts `bytes` of native memory against the run's limit, and ends the worker if they do not fit.
-pub fn charge(isolate: &mut v8::Isolate, bytes: usize) {
-    isolate.adjust_amount_of_external_allocated_memory(reportable(bytes));
-    crate::memory::check(isolate);
-}
-
-pub fn refund(isolate: &mut v8::Isolate, bytes: usize) {
-    isolate.adjust_amount_of_external_allocated_memory(-reportable(bytes));
-}
-
-/// V8 aborts when it is told of a change of tens of gigabytes.
-fn reportable(bytes: usize) -> i64 {
-    bytes.min(16 << 30) as i64
 }

@@ -40,6 +40,17 @@ fn op_architecture() -> &'static str {
     std::env::consts::ARCH
 }
 
+/// Empty unless the C library is glibc.
+#[op2]
+#[string]
+fn op_libc_version() -> String {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: glibc returns a static string.
+    return unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy().into_owned();
+    #[cfg(not(target_env = "gnu"))]
+    String::new()
+}
+
 #[op2(fast)]
 fn op_umask(mask: u32) -> u32 {
     system::umask(Mode::from_bits_truncate(mask)).bits()
@@ -83,6 +94,14 @@ fn op_set_time_zone(scope: &mut v8::PinScope<'_, '_>, #[string] zone: String) {
 
 deno_core::extension!(
     process,
-    ops =
-        [op_identity, op_v8_version, op_architecture, op_umask, op_resource_usage, op_restart_clock, op_set_time_zone]
+    ops = [
+        op_identity,
+        op_v8_version,
+        op_architecture,
+        op_libc_version,
+        op_umask,
+        op_resource_usage,
+        op_restart_clock,
+        op_set_time_zone
+    ]
 );

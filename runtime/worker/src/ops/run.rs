@@ -78,8 +78,8 @@ fn op_track_wasm_memory(scope: &mut v8::PinScope<'_, '_>, wasm_memory: v8::Local
 }
 
 #[op2(fast)]
-fn op_wasm_memory_grew(id: u32, bytes: f64) {
-    memory::wasm_memory_grew(id as usize, bytes as usize);
+fn op_set_wasm_memory_size(id: u32, bytes: f64) {
+    memory::set_wasm_memory_size(id as usize, bytes as usize);
 }
 
 #[op2(nofast)]
@@ -127,7 +127,7 @@ deno_core::extension!(
         op_next_event,
         op_snippet_text,
         op_track_wasm_memory,
-        op_wasm_memory_grew,
+        op_set_wasm_memory_size,
         op_check_memory,
         op_finish
     ]

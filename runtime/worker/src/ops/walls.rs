@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use deno_core::{OpState, op2};
 use memchr::memmem::Finder;
 use run_code_files::FileSystem;
-use run_code_policy::{Access, Policy, Reach, variable_note};
+use run_code_policy::{Access, Policy, Reach};
 use run_code_protocol::worker::FromWorker;
 
 use crate::cwd::Cwd;
@@ -137,7 +137,8 @@ fn op_explain_missing_file(state: &mut OpState, #[string] path: &str) {
 
 #[op2(fast)]
 fn op_explain_variable(state: &mut OpState, #[string] name: &str) {
-    note(state, variable_note(name));
+    let text = state.borrow::<Arc<Policy>>().variable_note(name);
+    note(state, text);
 }
 
 deno_core::extension!(

@@ -9,7 +9,8 @@ use deno_error::JsErrorBox;
 use run_code_protocol::MB;
 use serde::Serialize;
 
-use super::owned::{Owned, charge, refund};
+use super::owned::Owned;
+use crate::memory::{charge, refund};
 
 /// Node's numbers for the formats and directions. Those below these belong to `deflate`.
 const BROTLI_DECODE: u32 = 8;
@@ -135,9 +136,9 @@ fn op_zlib_gather(
 
 #[op2]
 #[arraybuffer]
-fn op_zlib_take(scope: &mut v8::PinScope<'_, '_>, state: &mut OpState, id: u32) -> Result<Vec<u8>, JsErrorBox> {
+fn op_zlib_take(state: &mut OpState, id: u32) -> Result<Vec<u8>, JsErrorBox> {
     let gathered = std::mem::take(&mut state.borrow_mut::<Owned<Stream>>().get(id)?.gathered);
-    refund(scope, gathered.len());
+    refund(gathered.len());
     Ok(gathered)
 }
 
@@ -147,10 +148,9 @@ fn op_zlib_retune(state: &mut OpState, id: u32, level: i32, strategy: i32) -> Re
     Ok(())
 }
 
-#[op2(nofast)]
-fn op_zlib_close(scope: &mut v8::PinScope<'_, '_>, state: &mut OpState, id: u32) -> Result<(), JsErrorBox> {
-    let stream = state.borrow_mut::<Owned<Stream>>().remove(scope, id)?;
-    refund(scope, stream.gathered.len());
+#[op2(fast)]
+fn op_zlib_close(state: &mut OpState, id: u32) -> Result<(), JsErrorBox> {
+    refund(state.borrow_mut::<Owned<Stream>>().remove(id)?.gathered.len());
     Ok(())
 }
 

@@ -76,18 +76,6 @@ export class Reader {
     this.#rest = bytes;
   }
 
-  /** Nothing at the end. */
-  get nextTag(): number | undefined {
-    return this.#rest[0];
-  }
-
-  /** With its tag and length. */
-  element(tag: number): Uint8Array {
-    const before = this.#rest;
-    this.content(tag);
-    return before.subarray(0, before.length - this.#rest.length);
-  }
-
   isAt(tag: number): boolean {
     return this.#rest[0] === tag;
   }

@@ -63,7 +63,7 @@ function ecGenerator({ namedCurve, paramEncoding }: PairOptions): () => Asymmetr
 function generatorOf(type: string, options: PairOptions | undefined): () => AsymmetricKey {
   if (type === "ed25519" || type === "x25519") return () => generateCurve25519Key(type);
   if (ABSENT_TYPES.test(type)) {
-    throw notSupported(`A key of type ${type}`, `use rsa, ec, ed25519 or x25519, or ${USE_A_COMMAND}`);
+    throw notSupported(`A key of type ${type}`, `use rsa, rsa-pss, ec, ed25519 or x25519, or ${USE_A_COMMAND}`);
   }
   if (!["rsa", "rsa-pss", "ec"].includes(type)) throw invalidArgValue("type", type, "must be a supported key type");
   validateObject(options, "options");

@@ -1,4 +1,5 @@
 import { nodeError } from "../../../internal/errors.ts";
+import { illegalConstructor } from "../errors.ts";
 import { type Key, typeOf } from "../keys/material.ts";
 import { cryptoKeys } from "../keys/registry.ts";
 
@@ -32,8 +33,6 @@ export interface KeyState<K extends Key = Key> {
 
 const states = new WeakMap<object, KeyState>();
 
-export const illegalConstructor = () => nodeError(TypeError, "ERR_ILLEGAL_CONSTRUCTOR", "Illegal constructor");
-
 export function stateOf(value: unknown, subject = "The key"): KeyState {
   const state = states.get(value as object);
   if (state) return state;
@@ -45,7 +44,7 @@ export class CryptoKey {
   readonly #shown: Pick<KeyState, "algorithm" | "usages">;
 
   constructor(state: KeyState) {
-    if (states.get(state) !== state) throw illegalConstructor();
+    if (!state || states.get(state) !== state) throw illegalConstructor();
     const { algorithm, usages } = state;
     const { hash, publicExponent } = algorithm;
     const copies = {
@@ -75,7 +74,8 @@ export class CryptoKey {
   }
 
   [Symbol.for("nodejs.util.inspect.custom")](depth: number, options: object, inspect: (...args: unknown[]) => string) {
-    const { type, extractable, algorithm, usages } = this;
+    const { key, extractable, algorithm, usages } = stateOf(this);
+    const type = typeOf(key);
     return `CryptoKey ${inspect({ type, extractable, algorithm, usages }, { ...options, depth: depth && depth - 1 })}`;
   }
 }

@@ -5,7 +5,8 @@ import { decode } from "../../buffer/encodings.ts";
 import { absentFunctions } from "../absent.ts";
 import { bytesOf, joined } from "../arguments.ts";
 import { digestOf } from "../digest.ts";
-import { illegalConstructor, stateOf, type Usage } from "./crypto-key.ts";
+import { illegalConstructor } from "../errors.ts";
+import { stateOf, type Usage } from "./crypto-key.ts";
 import { definitionOf, exportAs, formatOf, generate, importFrom, publicKeyOf, usagesOf } from "./keys.ts";
 import {
   accessError,
@@ -16,6 +17,7 @@ import {
   unrecognized,
   webDigest,
 } from "./parameters.ts";
+import { supports } from "./supports.ts";
 
 const ORDINALS = ["1st", "2nd", "3rd", "4th"];
 const KEY_WRAP_STEP = 8;
@@ -69,6 +71,10 @@ function parseJwk(bytes: Uint8Array): unknown {
 export class SubtleCrypto {
   constructor() {
     throw illegalConstructor();
+  }
+
+  static supports(operation: unknown, algorithm: unknown, more?: unknown): boolean {
+    return supports(String(operation), algorithm, more);
   }
 
   async digest(algorithm: unknown, data: unknown): Promise<ArrayBuffer> {

@@ -1,11 +1,12 @@
 // Reads the arguments of SubtleCrypto's methods as Web IDL says to.
 
-import { nodeError } from "../../../internal/errors.ts";
+import { nodeError, notSupported } from "../../../internal/errors.ts";
 import { DOMException } from "../../../web/standard.ts";
 import { viewBytes } from "../../buffer/bytes.ts";
 import { isArrayBuffer } from "../../util/types.ts";
 import type { Algorithm } from "../algorithms.ts";
 import { digestNamed } from "../arguments.ts";
+import { USE_A_COMMAND } from "../errors.ts";
 
 export const dataError = (message: string) => new DOMException(message, "DataError");
 export const accessError = (message: string) => new DOMException(message, "InvalidAccessError");
@@ -67,6 +68,9 @@ export class Parameters {
 }
 
 export function webDigest(hash: { name: string } | undefined): Algorithm {
+  if (/^(CSHAKE|TURBOSHAKE|KT)(128|256)$/.test(hash?.name ?? "")) {
+    throw notSupported(`The digest ${hash?.name}`, `use createHash("shake256"), or ${USE_A_COMMAND}`);
+  }
   if (hash === undefined || !WEB_DIGEST.test(hash.name)) throw unrecognized();
   return digestNamed(hash.name, "hash");
 }

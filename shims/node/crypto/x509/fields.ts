@@ -9,6 +9,7 @@ const EXTENSIONS = {
   keyUsage: "2.5.29.15",
   altNames: "2.5.29.17",
   constraints: "2.5.29.19",
+  nameConstraints: "2.5.29.30",
   issuerKeyId: "2.5.29.35",
   purposes: "2.5.29.37",
   access: "1.3.6.1.5.5.7.1.1",
@@ -44,6 +45,7 @@ function readExtensions(list: der.Reader | undefined) {
   return {
     maySign: (usage & SIGNS_CERTIFICATES) !== 0,
     isAuthority: Boolean(constraints?.isAt(der.Tag.boolean) && constraints.next().content[0]),
+    constrainsNames: values.has(EXTENSIONS.nameConstraints),
     keyId: values.get(EXTENSIONS.keyId)?.octets(),
     issuerKeyId: issuerKey?.isAt(der.Tag.implicit) ? issuerKey.next().content : undefined,
     altNames: listIn(EXTENSIONS.altNames, readGeneralName),
@@ -62,7 +64,7 @@ export function readFields(bytes: Uint8Array) {
   const outer = new der.Reader(raw).sequence();
   const signed = outer.next().whole;
   const members = new der.Reader(signed).sequence();
-  members.explicit(0);
+  const isVersion1 = !members.explicit(0)?.integer();
   const serial = members.integer();
   const algorithm = members.sequence();
   const issuer = readName(members.sequence());
@@ -75,6 +77,7 @@ export function readFields(bytes: Uint8Array) {
   return {
     raw,
     signed,
+    isVersion1,
     serial,
     issuer,
     subject,

@@ -14,6 +14,8 @@ export interface Head extends grammar.StartLine {
 
 export interface Receiver {
   onBegin?(): void;
+  /** One of the other methods has thrown. The rest of the input waits for the next `execute`. */
+  onInterrupted?(): void;
   onHead(head: Head): void;
   onBody(chunk: Buffer): void;
   onEnd(rawTrailers: string[]): void;
@@ -109,7 +111,10 @@ export class Parser {
       if (!this.isStopped) this.#input = NOTHING;
       return undefined;
     } catch (thrown) {
-      if (!(thrown instanceof Violation)) throw thrown;
+      if (!(thrown instanceof Violation)) {
+        this.#receiver.onInterrupted?.();
+        throw thrown;
+      }
       this.#failure = thrown;
       return this.#describe(thrown, chunk, this.#offset - this.#partialLine.length + thrown.index);
     } finally {

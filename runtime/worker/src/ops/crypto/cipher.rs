@@ -69,14 +69,9 @@ pub fn op_cipher_apply(state: &mut OpState, id: u32, #[buffer] data: &mut [u8]) 
 }
 
 /// Frees the cipher, and writes as much of its tag as `tag` holds.
-#[op2(nofast)]
-pub fn op_cipher_end(
-    scope: &mut v8::PinScope<'_, '_>,
-    state: &mut OpState,
-    id: u32,
-    #[buffer] tag: &mut [u8],
-) -> Result<(), JsErrorBox> {
-    let whole = state.borrow_mut::<Ciphers>().remove(scope, id)?.tag();
+#[op2(fast)]
+pub fn op_cipher_end(state: &mut OpState, id: u32, #[buffer] tag: &mut [u8]) -> Result<(), JsErrorBox> {
+    let whole = state.borrow_mut::<Ciphers>().remove(id)?.tag();
     tag.iter_mut().zip(whole).for_each(|(slot, byte)| *slot = byte);
     Ok(())
 }

@@ -6,8 +6,8 @@ use deno_core::{op2, v8};
 use deno_error::JsErrorBox;
 use ring::pbkdf2;
 
+use crate::memory::{charge, refund};
 use crate::ops::hash;
-use crate::ops::owned::{charge, refund};
 
 #[op2(fast)]
 pub fn op_pbkdf2(
@@ -69,6 +69,6 @@ pub fn op_scrypt(
     let memory = blocks.saturating_mul(128 * block_size as usize);
     charge(scope, memory);
     let result = scrypt::scrypt(password, salt, &parameters, key);
-    refund(scope, memory);
+    refund(memory);
     result.map_err(|_| invalid())
 }

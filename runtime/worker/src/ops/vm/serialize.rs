@@ -59,6 +59,8 @@ impl v8::ValueDeserializerImpl for Owner {
         scope: &mut PinScope<'s, '_>,
         _: &dyn ValueDeserializerHelper,
     ) -> Option<v8::Local<'s, v8::Object>> {
+        // V8 forbids JavaScript while it reads, and leaves it to the embedder to lift that.
+        v8::allow_javascript_execution_scope!(let scope, scope);
         self.call(scope, "readHostObject", &[])?.try_cast().ok()
     }
 }
@@ -72,7 +74,7 @@ fn get<T: Clone + 'static>(scope: &PinScope, id: u32) -> Result<T, JsErrorBox> {
 }
 
 fn remove<T: 'static>(scope: &mut PinScope, id: u32) -> Result<T, JsErrorBox> {
-    JsRuntime::op_state_from(scope).borrow_mut().borrow_mut::<Owned<T>>().remove(scope, id)
+    JsRuntime::op_state_from(scope).borrow_mut().borrow_mut::<Owned<T>>().remove(id)
 }
 
 #[op2(nofast)]

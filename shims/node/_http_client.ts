@@ -1,0 +1,5 @@
+import http from "./http/index.ts";
+
+const { ClientRequest } = http;
+
+export default { ClientRequest };

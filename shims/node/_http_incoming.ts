@@ -1,0 +1,5 @@
+import http from "./http/index.ts";
+
+const { IncomingMessage } = http;
+
+export default { IncomingMessage };

@@ -1,0 +1,5 @@
+import http from "./http/index.ts";
+
+const { OutgoingMessage, validateHeaderName, validateHeaderValue } = http;
+
+export default { OutgoingMessage, validateHeaderName, validateHeaderValue };
