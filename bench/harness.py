@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-ENV = {**os.environ, "NO_COLOR": "1", "DENO_NO_UPDATE_CHECK": "1", "DO_NOT_TRACK": "1"}
+# At level 0, a bash whose stdin is a socket, as under Node, reads ~/.bashrc.
+ENV = {**os.environ, "SHLVL": "1", "NO_COLOR": "1", "DENO_NO_UPDATE_CHECK": "1", "DO_NOT_TRACK": "1"}
 
 
 def peer(name: str) -> Path:

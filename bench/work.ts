@@ -114,7 +114,9 @@ const cases: Record<string, () => () => unknown> = {
   packages: () => () => [
     load("typescript").transpile("const answer: number = 42"),
     load("lodash").chunk([1, 2, 3], 2),
-    load("zod").z.object({ a: load("zod").z.number() }).parse({ a: 1 }),
+    load("zod")
+      .z.object({ a: load("zod").z.number() })
+      .parse({ a: 1 }),
     load("cheerio").load("<p>text</p>")("p").text(),
   ],
 };

@@ -3,6 +3,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { rolldown } from "rolldown";
+import { trimZx } from "./bundle-zx.mjs";
 
 const inShims = (file) => fileURLToPath(new URL(file, import.meta.url));
 const { plain, prefixed } = JSON.parse(readFileSync(inShims("internal/builtin-names.json"), "utf8"));
@@ -39,7 +40,7 @@ const bundle = await rolldown({
   platform: "neutral",
   external: /^ext:/,
   resolve: { mainFields: ["main"] },
-  plugins: [builtins],
+  plugins: [builtins, trimZx],
   onLog(level, log, report) {
     // Snippets and packages are not compiled here, so a direct `eval` in a dependency is harmless.
     if (log.code !== "EVAL") report(level === "warn" ? "error" : level, log);

@@ -5,7 +5,8 @@ import "./runtime/install.ts";
 import "./zx/index.ts";
 import { turn } from "./runtime/loop.ts";
 import { rehearse } from "./runtime/rehearsal.ts";
-import { afterRestore, start, timeToWait } from "./runtime/run.ts";
+import { afterRestore, prepare, start, timeToWait } from "./runtime/run.ts";
 
 // deno_core needs its global once more, to restore the snapshot. The worker then removes both.
-Object.assign(globalThis, { Deno: denoGlobal, __shims: { afterRestore, rehearse, start, turn, timeToWait } });
+const __shims = { afterRestore, rehearse, prepare, start, turn, timeToWait };
+Object.assign(globalThis, { Deno: denoGlobal, __shims });

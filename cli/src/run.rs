@@ -21,6 +21,8 @@ use crate::session::{block_on, interruption, start_runtime};
 const QUEUED_WRITES: usize = 64;
 /// After a signal, how long to go on trying to print to a reader that has stopped.
 const PRINTING_GRACE: Duration = Duration::from_secs(3);
+/// How long a run that loaded new modules may linger, so that the next finds them compiled.
+const CACHING_GRACE: Duration = Duration::from_secs(1);
 
 pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
     let RunArguments { file, eval, json, verbose, settings, args } = arguments;
@@ -49,10 +51,14 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
             tokio::time::sleep(PRINTING_GRACE).await;
             status
         };
-        tokio::select! {
-            status = giving_up => Ok(status),
-            status = run_and_print(&runtime, request, verbose, cancelled) => Ok(signalled.get().unwrap_or(status?)),
+        let status = tokio::select! {
+            status = giving_up => status,
+            status = run_and_print(&runtime, request, verbose, cancelled) => signalled.get().unwrap_or(status?),
+        };
+        if signalled.get().is_none() {
+            let _ = tokio::time::timeout(CACHING_GRACE, runtime.finish_caching()).await;
         }
+        Ok(status)
     });
     // A worker that has given its result is ending by itself, and the caller need not wait for that.
     if !matches!(status, Ok(0)) {

@@ -40,7 +40,12 @@ export function validateInteger(
   validateNumber(value, name, min, max);
 }
 
-export function validateInt32(value: unknown, name: string, min = -(2 ** 31), max = 2 ** 31 - 1): asserts value is number {
+export function validateInt32(
+  value: unknown,
+  name: string,
+  min = -(2 ** 31),
+  max = 2 ** 31 - 1,
+): asserts value is number {
   validateInteger(value, name, min, max);
 }
 

@@ -4,7 +4,7 @@ import { emitExit, exitStatus } from "../node/process/exit.ts";
 import process from "../node/process/index.ts";
 import { describeValue, print } from "./display.ts";
 import { describeFailure } from "./failure.ts";
-import { finish } from "./outcome.ts";
+import { finish, type Outcome } from "./outcome.ts";
 import { note } from "./output.ts";
 import { explainMissingFile } from "./walls.ts";
 import { measureWebAssemblyMemory } from "./wasm-memory.ts";
@@ -34,15 +34,19 @@ export function handleUncaught(error: unknown, origin = "uncaughtException"): vo
   fail(error);
 }
 
-export function conclude(value: unknown): never {
+function outcomeOf(value: unknown): Outcome {
   try {
     const status = emitExit(exitStatus());
-    if (status === 0) finish(value === undefined ? "nothing" : { value: describeValue(value) });
+    if (status === 0) return value === undefined ? "nothing" : { value: describeValue(value) };
     if (value !== undefined) print(value);
-    finish({ exit: status });
+    return { exit: status };
   } catch (error) {
     fail(error);
   }
+}
+
+export function conclude(value: unknown): never {
+  finish(outcomeOf(value));
 }
 
 export function failAsUnsettled(): never {

@@ -9,4 +9,3 @@ import { image } from "./image.ts";
 defineGlobals({ Buffer, atob, btoa, console, process, print, image });
 defineLazyGlobals({ navigator: () => require("../web/navigator.ts").navigator });
 Object.defineProperty(globalThis, Symbol.toStringTag, { value: "global", configurable: true });
-

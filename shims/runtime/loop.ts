@@ -155,6 +155,13 @@ export function stopAllButCompletions(): void {
   onlyCompletions = true;
 }
 
+/** After a rehearsal. */
+export function reset(): void {
+  onlyCompletions = false;
+  mayBeReady = false;
+  watches.clear();
+}
+
 const isReferenced = (task: { referenced: boolean }) => task.referenced;
 
 export function hasPendingTimers(): boolean {

@@ -15,5 +15,12 @@ export interface Shown {
 
 export type Outcome = "nothing" | { value: Shown } | { exit: number } | { failed: Failure };
 
+const ops = bindOps<{ op_finish(outcome: Outcome): void }>();
+
+export const REHEARSAL_OVER = Symbol("the rehearsal is over");
+
 /** Sends the outcome and ends the worker. */
-export const finish: (outcome: Outcome) => never = bindOps<{ op_finish(outcome: Outcome): never }>().op_finish;
+export function finish(outcome: Outcome): never {
+  ops.op_finish(outcome);
+  throw REHEARSAL_OVER;
+}

@@ -1,29 +1,36 @@
-// A spare's dry run: see `runtime/worker/src/rehearsal.rs`. It leaves nothing that a snippet could see.
+// A dry run: see `runtime/worker/src/rehearsal.rs`. It leaves nothing that a snippet could see.
 import { env } from "../node/process/env.ts";
-import { describeValue } from "./display.ts";
+import { forgetExit } from "../node/process/exit.ts";
 import { deliver } from "./events.ts";
-import { runCallback, timeToWait, turn } from "./loop.ts";
+import * as loop from "./loop.ts";
+import { REHEARSAL_OVER } from "./outcome.ts";
 import { forgetOutput } from "./output.ts";
-import { type Context, setStage } from "./run.ts";
+import { type Context, prepare, start, timeToWait } from "./run.ts";
 import type { SnippetFunction } from "./snippet-host.ts";
 
 /** What a mute link says of every command. */
 const PRETENDED_PID = 1;
 const MAX_TURNS = 20;
 
-export function rehearse(snippet: SnippetFunction, context: Context): void {
-  let isOver = false;
-  const end = (outcome: unknown) => {
-    describeValue(outcome);
-    isOver = true;
-  };
-  const body = setStage(snippet, context, false);
-  runCallback(() => Promise.resolve().then(body).then(end, end));
-  deliver({ exited: { pid: PRETENDED_PID, status: { code: 0 } } });
-  for (let count = 0; !isOver || timeToWait() === 0; count++) {
-    if (count === MAX_TURNS) throw new Error("a rehearsal did not end");
-    turn();
+function runToEnd(): void {
+  for (let count = 0; count < MAX_TURNS; count++) {
+    loop.turn();
+    timeToWait(true);
   }
+  throw new Error("a rehearsal did not end");
+}
+
+export function rehearse(snippet: SnippetFunction, context: Context): void {
+  prepare([["PATH", "/usr/bin:/bin"]]);
+  try {
+    start(snippet, context, false);
+    deliver({ exited: { pid: PRETENDED_PID, status: { code: 0 } } });
+    runToEnd();
+  } catch (thrown) {
+    if (thrown !== REHEARSAL_OVER) throw thrown;
+  }
+  loop.reset();
+  forgetExit();
   forgetOutput();
-  for (const name of Object.keys(env)) delete env[name];
+  delete env.PATH;
 }

@@ -4,10 +4,11 @@ import { defineGlobals } from "../internal/globals.ts";
 import type { PackageGlobal } from "../modules/configured.ts";
 import { snippetScope } from "../modules/index.ts";
 import { afterAsyncPackages, definePackages } from "../modules/package-globals.ts";
+import { fillEnvironment } from "../node/process/env.ts";
 import { exitStatus } from "../node/process/exit.ts";
 import process, { beginProcess } from "../node/process/index.ts";
 import { listenerErrors } from "../web/install.ts";
-import { beginZx } from "../zx/index.ts";
+import { beginZx, prepareZx } from "../zx/index.ts";
 import { conclude, failAsUnsettled, handleUncaught, noteStopped, WRITES_GRACE_MS } from "./conclusion.ts";
 import { listenToSupervisor } from "./events.ts";
 import { defineFunctions, defineStore } from "./functions.ts";
@@ -19,7 +20,6 @@ import { countWebAssemblyMemory, measureWebAssemblyMemory } from "./wasm-memory.
 
 export interface Context {
   cwd: string;
-  env: [string, string][];
   withheld: string[];
   args: string[];
   functions: string[];
@@ -68,11 +68,17 @@ export function afterRestore(): void {
   countWebAssemblyMemory();
 }
 
+/** What can be done while the worker is a spare. */
+export function prepare(variables: [string, string][]): void {
+  fillEnvironment(variables);
+  prepareZx();
+}
+
 /** Points the globals at this run, and gives the snippet's body. */
-export function setStage(snippet: SnippetFunction, context: Context, mentionsStdin: boolean): () => Promise<unknown> {
+function setStage(snippet: SnippetFunction, context: Context, mentionsStdin: boolean): () => Promise<unknown> {
   const scope = snippetScope(context.cwd);
   const { filename } = scope.meta;
-  beginProcess(context.cwd, context.env, [filename, ...context.args]);
+  beginProcess(context.cwd, [filename, ...context.args]);
   beginZx(mentionsStdin);
   withholdVariables(context.withheld);
   defineGlobals({ require: scope.require });
@@ -85,6 +91,7 @@ export function setStage(snippet: SnippetFunction, context: Context, mentionsStd
 
 export function start(snippet: SnippetFunction, context: Context, mentionsStdin: boolean): void {
   const body = setStage(snippet, context, mentionsStdin);
+  state = "running";
   listenToSupervisor();
   // From a microtask, as the top level of an ES module runs.
   loop.runCallback(() => Promise.resolve().then(body).then(settle, failUnlessHandled));

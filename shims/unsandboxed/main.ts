@@ -13,7 +13,7 @@ import { image } from "../runtime/image.ts";
 import type { Context } from "../runtime/run.ts";
 import { type SnippetFunction, snippetHost } from "../runtime/snippet-host.ts";
 import { SNIPPET_NAME } from "../runtime/stack.ts";
-import { beginZx } from "../zx/index.ts";
+import { beginZx, prepareZx } from "../zx/index.ts";
 import { callOp } from "./lane.ts";
 import { live, takeOverEndings } from "./life.ts";
 import { importFromSnippet, snippetScope } from "./modules/index.ts";
@@ -58,6 +58,7 @@ takeOverEndings();
 // Our flags are not for the processes that the snippet forks.
 Object.assign(process, { argv: [process.execPath, filename, ...args], execArgv: [] });
 syncBuiltinESMExports();
+prepareZx();
 beginZx(job.mentionsStdin);
 defineGlobals({ print, image, require: scope.require });
 definePackages(packages, scope);

@@ -27,7 +27,6 @@ declare module "ext:deno_web/03_abort_signal.js" {
   export const AbortController: typeof globalThis.AbortController;
   export const AbortSignal: typeof globalThis.AbortSignal;
 }
-declare module "ext:deno_web/05_base64.js" {}
 declare module "ext:deno_web/06_streams.js" {
   export {
     ByteLengthQueuingStrategy,
@@ -60,7 +59,6 @@ declare module "ext:deno_web/13_message_port.js" {
   export { MessageChannel, MessagePort } from "node:worker_threads";
   export const structuredClone: typeof globalThis.structuredClone;
 }
-declare module "ext:deno_web/14_compression.js";
 declare module "ext:deno_web/15_performance.js" {
   export {
     PerformanceEntry,
@@ -73,7 +71,3 @@ declare module "ext:deno_web/15_performance.js" {
   export const Performance: typeof globalThis.Performance;
   export function setTimeOrigin(): void;
 }
-declare module "ext:deno_web/04_global_interfaces.js";
-declare module "ext:deno_web/10_filereader.js";
-declare module "ext:deno_web/16_image_data.js";
-declare module "ext:deno_web/12_location.js";

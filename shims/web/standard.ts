@@ -1,13 +1,5 @@
 // The web's standard classes. Each export is also a global.
 
-// deno_core refuses a snapshot in which one of an extension's modules was never imported.
-import "ext:deno_web/04_global_interfaces.js";
-import "ext:deno_web/05_base64.js";
-import "ext:deno_web/10_filereader.js";
-import "ext:deno_web/12_location.js";
-import "ext:deno_web/14_compression.js";
-import "ext:deno_web/16_image_data.js";
-
 export { URL, URLSearchParams } from "ext:deno_web/00_url.js";
 export { BroadcastChannel } from "ext:deno_web/01_broadcast_channel.js";
 export { DOMException, QuotaExceededError } from "ext:deno_web/01_dom_exception.js";

@@ -41,10 +41,13 @@ providePackage("zx/globals", () => {
 
 const DIRECTORY = Object.getOwnPropertySymbols(defaults).find((key) => key.description === "processCwd") as symbol;
 
-/** zx read the directory, the environment and the shell when it was loaded, and found none of them. */
 export function beginZx(mentionsStdin: boolean): void {
   Reflect.set(defaults, DIRECTORY, process.cwd());
   expectLateStdin(mentionsStdin);
+}
+
+/** zx looked for the environment and the shell when it was loaded, and found neither. */
+export function prepareZx(): void {
   let found: string | null | undefined;
   const bash = () => {
     found ??= which.sync("bash", { nothrow: true, path: process.env.PATH ?? "/usr/local/bin:/usr/bin:/bin" });

@@ -37,8 +37,8 @@ pub fn mcp(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
     let flags = Flags { default_timeout_ms: Some(DEFAULT_TIMEOUT_MS), ..settings.into() };
     let runtime = Rc::new(start_runtime(Options { launcher, flags, spares: SPARES })?);
     runtime.check_config()?;
-    let (client, written) = stdio::write_lines();
     block_on(async {
+        let (client, written) = stdio::write_lines();
         let status = LocalSet::new().run_until(answer_client(runtime.clone(), client)).await;
         if let Some(runtime) = Rc::into_inner(runtime) {
             runtime.shut_down();

@@ -79,15 +79,15 @@ struct Server {
 pub fn serve(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
     let runtime = start_runtime(Options { launcher, flags: settings.into(), spares: SPARES })?;
     runtime.check_config()?;
-    let (client, written) = stdio::write_lines();
-    let server = Rc::new(Server {
-        runtime,
-        client,
-        runs: RefCell::default(),
-        calls: RefCell::default(),
-        calls_made: Cell::new(0),
-    });
     block_on(LocalSet::new().run_until(async {
+        let (client, written) = stdio::write_lines();
+        let server = Rc::new(Server {
+            runtime,
+            client,
+            runs: RefCell::default(),
+            calls: RefCell::default(),
+            calls_made: Cell::new(0),
+        });
         let status = server.answer_client().await?;
         if let Some(Server { runtime, .. }) = Rc::into_inner(server) {
             runtime.shut_down();

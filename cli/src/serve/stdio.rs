@@ -1,12 +1,22 @@
-//! Lines on standard input and output, each on a thread of its own since either may block.
+//! Lines on standard input and output.
+//!
+//! Both are served by the executor, since waking a thread costs a call a tenth of its time. Other processes may share
+//! them, so they are not made non-blocking: each read or write waits until it cannot block.
 
-use std::io::{self, BufRead, BufWriter, Read, Write};
-use std::thread;
+use std::io::{self, Stdin};
+use std::os::fd::{AsFd, AsRawFd};
 
 use run_code_supervisor::MAX_VALUE_BYTES;
-use tokio::sync::{mpsc, oneshot};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::pipe::PIPE_BUF;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
 const QUEUED_LINES: usize = 256;
+const READ_BYTES: usize = 64 * 1024;
 
 pub struct TooLong;
 
@@ -16,39 +26,73 @@ impl std::fmt::Display for TooLong {
     }
 }
 
+/// `None` for a regular file, which cannot be watched and is always ready.
+struct Readiness<Stream: AsRawFd>(Option<AsyncFd<Stream>>, Interest);
+
+impl<Stream: AsFd + AsRawFd> Readiness<Stream> {
+    fn of(stream: Stream, interest: Interest) -> Self {
+        // SAFETY: this process never closes or replaces its standard streams.
+        Self(unsafe { AsyncFd::register_with_interest(stream, interest) }.ok(), interest)
+    }
+
+    async fn wait(&self) -> io::Result<()> {
+        tokio::task::coop::consume_budget().await;
+        let Self(Some(stream), interest) = self else { return Ok(()) };
+        let wanted = if interest.is_readable() { PollFlags::IN } else { PollFlags::OUT };
+        while retry_on_intr(|| poll(&mut [PollFd::new(stream, wanted)], Some(&Timespec::default())))? == 0 {
+            stream.ready(*interest).await?.clear_ready();
+        }
+        Ok(())
+    }
+}
+
 /// The channel closes at the end of input.
 pub fn read_lines() -> mpsc::Receiver<Result<Vec<u8>, TooLong>> {
     let (lines, receiver) = mpsc::channel(1);
-    thread::spawn(move || {
-        let mut stdin = io::stdin().lock();
-        loop {
-            let mut line = Vec::new();
-            let Ok(1..) = (&mut stdin).take(MAX_VALUE_BYTES as u64 + 1).read_until(b'\n', &mut line) else { return };
-            let fits = line.len() <= MAX_VALUE_BYTES || line.ends_with(b"\n");
-            let sent = lines.blocking_send(if fits { Ok(line) } else { Err(TooLong) });
-            if sent.is_err() || (!fits && stdin.skip_until(b'\n').is_err()) {
-                return;
-            }
-        }
-    });
+    tokio::spawn(split_into_lines(Readiness::of(io::stdin(), Interest::READABLE), lines));
     receiver
 }
 
-/// The channel closes if the reader goes away. The second value completes when all has been written.
-pub fn write_lines() -> (mpsc::Sender<Vec<u8>>, oneshot::Receiver<io::Result<()>>) {
-    let (sender, mut lines) = mpsc::channel::<Vec<u8>>(QUEUED_LINES);
-    let (done, finished) = oneshot::channel();
-    thread::spawn(move || {
-        let mut stdout = BufWriter::with_capacity(64 * 1024, io::stdout().lock());
-        let mut batch = Vec::new();
-        let mut write_all = || {
-            while lines.blocking_recv_many(&mut batch, QUEUED_LINES) > 0 {
-                batch.drain(..).try_for_each(|line| stdout.write_all(&line))?;
-                stdout.flush()?;
+async fn split_into_lines(stdin: Readiness<Stdin>, lines: mpsc::Sender<Result<Vec<u8>, TooLong>>) -> Option<()> {
+    let mut buffer = vec![0; READ_BYTES];
+    // `None` while the rest of a refused line is passed over.
+    let mut unfinished = Some(Vec::new());
+    loop {
+        stdin.wait().await.ok()?;
+        let length = retry_on_intr(|| rustix::io::read(io::stdin(), &mut buffer)).ok()?;
+        if length == 0 {
+            return lines.send(Ok(unfinished?)).await.ok();
+        }
+        for piece in buffer[..length].split_inclusive(|byte| *byte == b'\n') {
+            let text = piece.strip_suffix(b"\n");
+            unfinished.iter_mut().for_each(|line| line.extend_from_slice(text.unwrap_or(piece)));
+            if unfinished.take_if(|line| line.len() > MAX_VALUE_BYTES).is_some() {
+                lines.send(Err(TooLong)).await.ok()?;
             }
-            Ok(())
-        };
-        let _ = done.send(write_all());
-    });
-    (sender, finished)
+            if let Some(line) = text.and_then(|_| unfinished.replace(Vec::new())) {
+                lines.send(Ok(line)).await.ok()?;
+            }
+        }
+    }
+}
+
+/// The channel closes if the reader goes away. The task ends when all has been written.
+pub fn write_lines() -> (mpsc::Sender<Vec<u8>>, JoinHandle<io::Result<()>>) {
+    let (sender, mut lines) = mpsc::channel::<Vec<u8>>(QUEUED_LINES);
+    let stdout = Readiness::of(io::stdout(), Interest::WRITABLE);
+    let writing = async move {
+        let mut batch = Vec::new();
+        while lines.recv_many(&mut batch, QUEUED_LINES).await > 0 {
+            let bytes = std::mem::take(&mut batch).concat();
+            let mut rest = bytes.as_slice();
+            while !rest.is_empty() {
+                stdout.wait().await?;
+                // A writable pipe has room for this much.
+                let piece = &rest[..rest.len().min(PIPE_BUF)];
+                rest = &rest[retry_on_intr(|| rustix::io::write(io::stdout(), piece))?..];
+            }
+        }
+        Ok(())
+    };
+    (sender, tokio::spawn(writing))
 }

@@ -1,6 +1,7 @@
 //! What the supervisor, a run's init and its worker say to each other, and what a run's caller gets.
 
 pub mod channel;
+pub mod code;
 pub mod command;
 pub mod fetch;
 mod image;

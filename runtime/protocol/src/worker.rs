@@ -6,6 +6,7 @@ use std::time::Duration;
 use run_code_policy::Policy;
 use serde::{Deserialize, Serialize};
 
+use crate::code::{Bytes, Digest, SourceText};
 use crate::command::{Command, ExitStatus, Refusal, Signal};
 use crate::fetch::{FetchEvent, FetchRequest};
 use crate::socket::{SocketEvent, SocketRequest};
@@ -18,15 +19,20 @@ pub const EXIT_PARSER_OVERFLOW: i32 = 91;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
-    Prepare(Preparation),
+    Prepare(Box<Preparation>),
     /// Comes with the snippet's standard input, if it has one.
     Run(Box<Job>),
+    /// In place of a job, this makes the worker a builder.
+    Build(SourceText),
     Event(Event),
 }
 
-/// The first message: what V8 has to know before it starts.
+/// The first message: all that is fixed when a jail starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preparation {
+    pub policy: Policy,
+    /// `PWD`, if it is there, is to follow the run's directory.
+    pub env: Vec<(String, String)>,
     pub memory_bytes: usize,
     pub locale: Vec<(String, String)>,
     /// The snippet is to run in Node.js, and V8 is not started.
@@ -36,7 +42,6 @@ pub struct Preparation {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Job {
     pub code: String,
-    pub policy: Policy,
     pub context: Context,
 }
 
@@ -44,7 +49,6 @@ pub struct Job {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Context {
     pub cwd: String,
-    pub env: Vec<(String, String)>,
     /// The names of the host's variables that the policy keeps back.
     pub withheld: Vec<String>,
     pub args: Vec<String>,
@@ -82,10 +86,10 @@ pub enum FromWorker<'a> {
     Ready(Meter),
     Output {
         level: Level,
-        #[serde(serialize_with = "as_bytes")]
+        #[serde(with = "serde_bytes")]
         bytes: &'a [u8],
     },
-    Image(#[serde(serialize_with = "as_bytes")] &'a [u8]),
+    Image(#[serde(with = "serde_bytes")] &'a [u8]),
     Note(String),
     Written(String),
     Removed(String),
@@ -110,6 +114,10 @@ pub enum FromWorker<'a> {
         id: u32,
         request: FetchRequest,
     },
+    /// A module that the cache lacked.
+    Uncached(SourceText),
+    /// A builder's answer.
+    Built(Bytes),
     Finished(Outcome, Meter),
 }
 
@@ -118,11 +126,6 @@ pub enum FromWorker<'a> {
 pub struct Meter {
     pub cpu: Duration,
     pub peak_resident_bytes: u64,
-}
-
-/// Copies the slice in one piece; serde would otherwise take it for a list of numbers.
-fn as_bytes<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(bytes)
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -144,7 +147,15 @@ pub struct Failure {
     pub stack: Option<String>,
 }
 
-/// Sent on the synchronous lane, and answered with a `SyncAnswer`.
+/// Sent on the synchronous lane.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Question {
+    /// Answered with a `SyncAnswer`.
+    Request(SyncRequest),
+    /// Answered with an `Option<Bytes>`.
+    CachedCode(Digest),
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum SyncRequest {
     /// `label` is the command as the receipt shows it.

@@ -9,10 +9,11 @@ use std::time::Duration;
 use run_code_policy::Policy;
 use run_code_protocol::command::{ExitStatus, Refusal};
 use run_code_protocol::init::{Created, FromInit, ToInit};
-use run_code_protocol::worker::{Event, SyncAnswer, SyncRequest};
+use run_code_protocol::worker::{Event, Question, SyncAnswer, SyncRequest};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
+use crate::code_cache::RunCode;
 use crate::link::{self, Receiver, Sender};
 use crate::network::{Network, SocketOrder};
 use crate::receipt::Receipt;
@@ -61,14 +62,16 @@ impl<'run> Commands<'run> {
     }
 
     /// Serves the synchronous lane until the worker or the init is gone.
-    pub async fn serve(&mut self, lane: UnixStream, network: &Network) -> io::Result<()> {
+    pub async fn serve(&mut self, lane: UnixStream, network: &Network, code: RunCode<'_>) -> io::Result<()> {
         let (answers, mut requests) = link::split(lane)?;
         loop {
             tokio::select! {
-                request = requests.receive() => {
-                    let (request, stdio) = request?;
-                    answers.send(&self.answer(request, stdio, network).await?, &[]).await?;
-                }
+                question = requests.receive() => match question? {
+                    (Question::Request(request), stdio) => {
+                        answers.send(&self.answer(request, stdio, network).await?, &[]).await?;
+                    }
+                    (Question::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
+                },
                 Some(order) = network.next_order() => self.fill(order).await?,
                 heard = self.hear() => drop(heard?),
             }

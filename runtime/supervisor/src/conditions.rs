@@ -15,12 +15,8 @@ use crate::gaps::{self, Gap};
 /// ICU reads these as V8 starts.
 const LOCALE_VARIABLES: [&str; 4] = ["TZ", "LANG", "LC_ALL", "LC_MESSAGES"];
 
-/// All that is fixed when a jail starts. A spare serves a run only if theirs are equal.
-#[derive(Clone, PartialEq)]
-pub struct Blueprint {
-    pub policy: Arc<Policy>,
-    pub preparation: Preparation,
-}
+/// A spare serves a run only if theirs are equal.
+pub type Blueprint = Arc<Preparation>;
 
 pub struct Conditions {
     pub settings: Settings,
@@ -52,7 +48,8 @@ fn own_files(fork_server: Pid, project: &Path) -> Vec<PathBuf> {
     let maps = std::fs::read_to_string(process.join("maps")).unwrap_or_default();
     let mapped = maps.lines().filter_map(|line| line.find('/').map(|at| Path::new(&line[at..])));
     let libraries = mapped.filter(|path| Some(*path) != binary.as_deref() && path.to_string_lossy().contains(".so"));
-    let place = |library: &Path| library.parent().filter(|parent| !project.starts_with(parent)).unwrap_or(library).into();
+    let place =
+        |library: &Path| library.parent().filter(|parent| !project.starts_with(parent)).unwrap_or(library).into();
     let places = BTreeSet::from_iter(libraries.map(place));
     binary.into_iter().chain(places).collect()
 }
@@ -88,12 +85,13 @@ impl Ground {
                 .or(self.flags.default_timeout_ms)
                 .unwrap_or(Limits::DEFAULT.timeout_ms),
         };
-        let preparation = Preparation {
+        let blueprint = Arc::new(Preparation {
+            policy: settings.policy.clone(),
+            env: settings.environment.clone(),
             memory_bytes: limits.memory_bytes(),
             locale: self.locale(),
             unsandboxed: self.flags.unsandboxed,
-        };
-        let blueprint = Blueprint { policy: policy.clone(), preparation };
+        });
         let gaps = if self.flags.unsandboxed { Vec::new() } else { gaps::find(&policy, &self.kernel) };
         Ok(latest.insert(Arc::new(Conditions { settings, policy, limits, blueprint, gaps })).clone())
     }

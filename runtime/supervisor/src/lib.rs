@@ -2,6 +2,7 @@
 //!
 //! A [`Runtime`] keeps workers ready. It needs a tokio runtime, and the `pi-run-code` binary to make them from.
 
+mod code_cache;
 mod commands;
 mod conditions;
 pub mod doctor;
@@ -38,6 +39,7 @@ pub use run_code_protocol::{
 };
 pub use status::{ConfiguredPackage, PendingTrust, RunLimits, Status, Walls};
 
+use crate::code_cache::CodeCache;
 use crate::conditions::Ground;
 use crate::fork_server::ForkServer;
 use crate::gaps::Gap;
@@ -66,6 +68,7 @@ pub enum StartError {
 pub struct Runtime {
     ground: Arc<Ground>,
     spares: Arc<Spares>,
+    code_cache: Arc<CodeCache>,
     packages: Packages,
     turns: Semaphore,
     /// Each gap is told in one result, not in all.
@@ -81,8 +84,10 @@ impl Runtime {
     pub fn start(Options { launcher, flags, spares }: Options) -> Result<Self, StartError> {
         let server = ForkServer::connect(launcher)?;
         let ground = Arc::new(Ground::new(flags, server.kernel.clone(), server.pid)?);
+        let spares = Spares::start(server, spares, ground.clone());
         Ok(Self {
-            spares: Spares::start(server, spares, ground.clone()),
+            code_cache: CodeCache::new(&ground, spares.clone()),
+            spares,
             ground,
             packages: Packages::default(),
             turns: Semaphore::new(MAX_RUNS_AT_ONCE),
@@ -112,6 +117,12 @@ impl Runtime {
         cancel: impl Future<Output = ()>,
     ) -> RunResult {
         run::run(self, request, events, cancel).await
+    }
+
+    /// Completes when the large modules that runs have loaded are in the cache of compiled code.
+    /// That happens in the background, so only a program that is about to end has reason to wait.
+    pub async fn finish_caching(&self) {
+        self.code_cache.until_idle().await;
     }
 
     /// Ends the spares, and blocks until no process of this runtime is left. Dropping it does the

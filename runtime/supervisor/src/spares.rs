@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use run_code_protocol::channel::Outgoing;
-use run_code_protocol::worker::ToWorker;
+use run_code_protocol::worker::{Preparation, ToWorker};
 use tokio::sync::oneshot;
 
 use crate::conditions::{Blueprint, Ground};
@@ -40,11 +40,11 @@ impl State {
         self.waiting.retain(|(own, jail)| own == blueprint && jail.is_alive());
     }
 
-    fn new_jail(&mut self, Blueprint { policy, preparation }: &Blueprint) -> io::Result<Jail> {
+    fn new_jail(&mut self, blueprint: &Blueprint) -> io::Result<Jail> {
         let server = self.server.as_mut().ok_or_else(|| io::Error::other("the runtime has been shut down"))?;
-        let jail = Jail::start(server, policy, None)?;
-        // If the jail has failed already, its run learns why from the crash log.
-        let _ = Outgoing::new(&ToWorker::Prepare(preparation.clone()), &[])?.send(&jail.worker);
+        let jail = Jail::start(server, &blueprint.policy, None)?;
+        // A worker reads this first thing. If the jail has failed, its run learns why from the crash log.
+        let _ = Outgoing::new(&ToWorker::Prepare(Box::new(Preparation::clone(blueprint))), &[])?.send(&jail.worker);
         Ok(jail)
     }
 }
@@ -78,6 +78,11 @@ impl Spares {
         state.discard_unfit(blueprint);
         let jail = state.waiting.pop_front().map_or_else(|| state.new_jail(blueprint), |(_, jail)| Ok(jail))?;
         Ok((jail, RunInProgress { _ended: ended }))
+    }
+
+    /// Leaves the spares to the runs.
+    pub fn new_jail(&self, blueprint: &Blueprint) -> io::Result<Jail> {
+        self.state().new_jail(blueprint)
     }
 
     /// Gives up at a failure: the next claim meets the same one, and reports it.

@@ -1,8 +1,10 @@
 //! The process that runs one snippet: V8 restored from a snapshot of the shims, and the ops beneath them.
 
+mod code_cache;
 mod cwd;
 mod event_loop;
 mod fatal;
+mod huge_pages;
 mod isolate;
 mod link;
 mod memory;
@@ -16,7 +18,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use run_code_protocol::worker::{Preparation, ToWorker};
+use run_code_protocol::worker::{FromWorker, Preparation, ToWorker};
 
 pub use isolate::create_snapshot;
 
@@ -33,11 +35,12 @@ pub fn main(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str)
 fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> io::Result<std::convert::Infallible> {
     fatal::catch_parser_overflow();
     let link = Arc::new(Link::new(socket)?);
-    let (ToWorker::Prepare(Preparation { memory_bytes, locale, unsandboxed }), _) = link.receive()? else {
+    let (ToWorker::Prepare(preparation), _) = link.receive()? else {
         return Err(io::Error::other("the supervisor did not prepare this worker"));
     };
+    let Preparation { policy, env, memory_bytes, locale, unsandboxed } = *preparation;
     if unsandboxed {
-        return unsandboxed::run(&link, node_script);
+        return unsandboxed::run(&link, policy, env, node_script);
     }
     for (name, value) in locale {
         // SAFETY: the process has no other thread until V8 starts.
@@ -49,12 +52,21 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         let mut runtime = isolate::restore(snapshot, memory_bytes)?;
         let shims = shims::Shims::take(&mut runtime)?;
         let event_loop = event_loop::EventLoop::new(&runtime, link.clone())?;
-        rehearsal::rehearse(&mut runtime, &shims, &link)?;
+        rehearsal::rehearse(&mut runtime, &shims.rehearse, &link)?;
+        snippet::grant_files(&mut runtime, policy)?;
+        shims.prepare.call_with(&mut runtime, env)?;
         memory::start_counting(runtime.v8_isolate(), memory_bytes);
         link.announce_ready()?;
 
-        let (ToWorker::Run(job), stdin) = link.receive()? else {
-            return Err(io::Error::other("the supervisor sent no job"));
+        let (job, stdin) = match link.receive()? {
+            (ToWorker::Run(job), stdin) => (job, stdin),
+            (ToWorker::Build(source), _) => {
+                if let Some(code) = code_cache::build(&mut runtime, source) {
+                    link.send(&FromWorker::Built(code), &[]);
+                }
+                fatal::exit(0)
+            }
+            _ => return Err(io::Error::other("the supervisor sent no job")),
         };
         if let Some(stdin) = stdin.first() {
             rustix::stdio::dup2_stdin(stdin)?;

@@ -6,9 +6,11 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use run_code_protocol::channel::Channel;
-use run_code_protocol::worker::{Event, FromWorker, Meter, Outcome, SyncAnswer, SyncRequest, ToWorker};
+use run_code_protocol::code::{Bytes, Digest};
+use run_code_protocol::worker::{Event, FromWorker, Meter, Outcome, Question, SyncAnswer, SyncRequest, ToWorker};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
+use serde::de::DeserializeOwned;
 
 use crate::fatal;
 
@@ -52,7 +54,7 @@ impl Link {
     }
 
     /// Until the worker is ready, what it would say belongs to a rehearsal.
-    fn is_mute(&self) -> bool {
+    pub fn is_mute(&self) -> bool {
         lock(&self.unsent_lane).is_some()
     }
 
@@ -73,6 +75,9 @@ impl Link {
     }
 
     pub fn next_event(&self) -> Option<Event> {
+        if self.is_mute() {
+            return None;
+        }
         match or_exit(lock(&self.events).try_receive())? {
             (ToWorker::Event(event), _) => Some(event),
             _ => or_exit(Err(io::Error::other("a second job"))),
@@ -80,12 +85,20 @@ impl Link {
     }
 
     /// Blocks until the supervisor answers.
-    pub fn ask(&self, request: &SyncRequest, descriptors: &[BorrowedFd<'_>]) -> io::Result<SyncAnswer> {
+    pub fn ask(&self, request: SyncRequest, descriptors: &[BorrowedFd<'_>]) -> io::Result<SyncAnswer> {
         if self.is_mute() {
             return Ok(Ok(PRETENDED_PID));
         }
+        self.put_question(&Question::Request(request), descriptors)
+    }
+
+    pub fn cached_code(&self, digest: Digest) -> Option<Vec<u8>> {
+        or_exit(self.put_question::<Option<Bytes>>(&Question::CachedCode(digest), &[])).map(|Bytes(code)| code)
+    }
+
+    fn put_question<T: DeserializeOwned>(&self, question: &Question, descriptors: &[BorrowedFd<'_>]) -> io::Result<T> {
         let mut lane = lock(&self.sync_lane);
-        lane.send(request, descriptors)?;
+        lane.send(question, descriptors)?;
         Ok(lane.receive()?.0)
     }
 

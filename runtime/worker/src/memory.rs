@@ -13,6 +13,7 @@ use deno_core::v8;
 use run_code_protocol::MB;
 
 use crate::fatal::out_of_memory;
+use crate::huge_pages;
 
 /// Close to the limit, a verdict at every allocation would leave no time for the snippet.
 const LEAST_GROWTH_BETWEEN_VERDICTS: usize = 2 * MB;
@@ -129,9 +130,8 @@ pub fn check_failure(message: &str) {
 
 fn measure(isolate: &mut v8::Isolate) -> usize {
     let heap = isolate.get_heap_statistics();
-    let wasm_bytes: usize = WASM_MEMORIES.with_borrow(|all| {
-        all.iter().filter(|tracked| !tracked.memory.is_empty()).map(|tracked| tracked.bytes).sum()
-    });
+    let wasm_bytes: usize = WASM_MEMORIES
+        .with_borrow(|all| all.iter().filter(|tracked| !tracked.memory.is_empty()).map(|tracked| tracked.bytes).sum());
     let used = heap.used_heap_size() + heap.external_memory() + NATIVE.load(Relaxed) + wasm_bytes;
     ESTIMATE.store(used, Relaxed);
     used
@@ -174,13 +174,13 @@ fn count(length: usize) {
 unsafe extern "C" fn zeroed(_: &(), length: usize) -> *mut c_void {
     count(length);
     // SAFETY: `calloc` takes any length.
-    unsafe { libc::calloc(length, 1) }
+    huge_pages::ask_for(unsafe { libc::calloc(length, 1) }, length)
 }
 
 unsafe extern "C" fn uninitialized(_: &(), length: usize) -> *mut c_void {
     count(length);
     // SAFETY: `malloc` takes any length.
-    unsafe { libc::malloc(length) }
+    huge_pages::ask_for(unsafe { libc::malloc(length) }, length)
 }
 
 unsafe extern "C" fn free(_: &(), data: *mut c_void, _length: usize) {

@@ -2,10 +2,11 @@
 
 use std::io;
 
-use deno_core::{JsRuntime, v8};
+use deno_core::{JsRuntime, serde_v8, v8};
 
 pub struct Shims {
     pub rehearse: Entry,
+    pub prepare: Entry,
     pub start: Entry,
     pub turn: Entry,
     pub time_to_wait: Entry,
@@ -30,18 +31,36 @@ impl Shims {
             let entry = |name| Some(Entry(v8::Global::new(scope, take(exported, name)?.try_cast().ok()?)));
             let shims = Self {
                 rehearse: entry("rehearse")?,
+                prepare: entry("prepare")?,
                 start: entry("start")?,
                 turn: entry("turn")?,
                 time_to_wait: entry("timeToWait")?,
             };
             Some((shims, entry("afterRestore")?))
         };
-        let (shims, after_restore) = taken().ok_or_else(|| io::Error::other("the snapshot lacks the shims' entry points"))?;
+        let (shims, after_restore) =
+            taken().ok_or_else(|| io::Error::other("the snapshot lacks the shims' entry points"))?;
         after_restore.call(scope, &[]).map(|_| shims)
     }
 }
 
 impl Entry {
+    /// For use before the snapshot is taken. It must be dropped by then.
+    pub fn rehearse(runtime: &mut JsRuntime) -> io::Result<Self> {
+        let found = runtime
+            .execute_script("ext:rehearse", "__shims.rehearse")
+            .map_err(|error| io::Error::other(error.to_string()))?;
+        deno_core::scope!(scope, runtime);
+        let function = v8::Local::new(scope, found).try_cast().map_err(io::Error::other)?;
+        Ok(Self(v8::Global::new(scope, function)))
+    }
+
+    pub fn call_with(&self, runtime: &mut JsRuntime, argument: impl serde::Serialize) -> io::Result<()> {
+        deno_core::scope!(scope, runtime);
+        let argument = serde_v8::to_v8(scope, argument).map_err(io::Error::other)?;
+        self.call(scope, &[argument]).map(drop)
+    }
+
     /// The shims catch what a snippet throws, so an exception here is a fault of ours.
     pub fn call<'s>(
         &self,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use deno_core::{JsRuntime, serde_v8, v8};
 use run_code_files::{FileEvent, FileSystem, LocalFiles};
+use run_code_policy::Policy;
 use run_code_protocol::ErrorKind;
 use run_code_protocol::worker::{Failure, FromWorker, Job, Outcome};
 use run_code_transpiler::{HOST, Position, SyntaxError, Transpiled};
@@ -42,7 +43,23 @@ impl SnippetText {
     }
 }
 
-pub fn start(runtime: &mut JsRuntime, entry: &Entry, Job { code, policy, context }: Job) -> io::Result<()> {
+pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
+    let state = runtime.op_state();
+    let mut state = state.borrow_mut();
+    let link = state.borrow::<Arc<Link>>().clone();
+    let report = move |event| {
+        if !crate::ops::modules::is_probing() {
+            link.send(&receipt_entry(event), &[]);
+        }
+    };
+    let policy = Arc::new(policy);
+    let files: Arc<dyn FileSystem> = Arc::new(LocalFiles::new(policy.clone(), Box::new(report))?);
+    state.put(files);
+    state.put(policy);
+    Ok(())
+}
+
+pub fn start(runtime: &mut JsRuntime, entry: &Entry, Job { code, context }: Job) -> io::Result<()> {
     let state = runtime.op_state();
     let link = state.borrow().borrow::<Arc<Link>>().clone();
     deno_core::scope!(scope, runtime);
@@ -53,20 +70,9 @@ pub fn start(runtime: &mut JsRuntime, entry: &Entry, Job { code, policy, context
     let (function, map) = compiled.unwrap_or_else(|error| link.finish(text.refusal(error)));
     let mentions_stdin = v8::Boolean::new(scope, text.mentions_stdin());
 
-    let policy = Arc::new(policy);
-    let files: Arc<dyn FileSystem> = Arc::new(LocalFiles::new(
-        policy.clone(),
-        Box::new(move |event| {
-            if !crate::ops::modules::is_probing() {
-                link.send(&receipt_entry(event), &[]);
-            }
-        }),
-    )?);
     {
         let mut state = state.borrow_mut();
         state.borrow_mut::<SourceMaps>().insert(SCRIPT_NAME.to_owned(), map);
-        state.put(files);
-        state.put(policy);
         state.put(Cwd::new(context.cwd.clone().into()));
         state.put(text);
     }

@@ -6,7 +6,7 @@ import { markAsUntransferable } from "../../web/untransferable.ts";
 import { type Encoding, encodedLength, encodeInto } from "./encodings.ts";
 
 const ops = bindOps<{
-  /** Gives `false` before the run has started. */
+  /** Gives `false` before the snapshot is taken. */
   op_bytes_compare(left: Uint8Array, right: Uint8Array): -1 | 0 | 1;
 }>();
 
@@ -34,7 +34,7 @@ function reserve(length: number): Uint8Array | undefined {
   if (!fitsPool(length)) return undefined;
   if (pool.block !== undefined && length <= pool.block.length - pool.used) return pool.block;
   const memory = new ArrayBuffer(pool.size);
-  // So the snapshot holds no pool, and a run starts with none.
+  // So the snapshot holds no pool.
   if (!markAsUntransferable(memory)) return undefined;
   poolMemory = memory;
   pool.block = new Uint8Array(memory);

@@ -1,8 +1,8 @@
 // node:crypto
 
 import { nodeError } from "../../internal/errors.ts";
+import { defineLazyFrom } from "../../internal/globals.ts";
 import { viewBytes } from "../buffer/bytes.ts";
-import { defineLazyFrom } from "../http/lazy.ts";
 import { isAnyArrayBuffer } from "../util/types.ts";
 import { absent } from "./absent.ts";
 import { getHashes } from "./algorithms.ts";

@@ -1,41 +1,56 @@
-// zx requires this module as it loads. Only what it reads then may be evaluated into the snapshot.
 import type * as NodeHttp from "node:http";
-import { defineLazyFrom } from "./lazy.ts";
+import { validateInteger, validateObject } from "../../internal/validate.ts";
+import { CloseEvent, MessageEvent } from "../../web/standard.ts";
+import process from "../process/index.ts";
+import { Agent, defaults, GLOBAL_AGENT_OPTIONS } from "./agent.ts";
+import { callable } from "./callable.ts";
+import { MAX_HEADER_SIZE, METHODS, STATUS_CODES } from "./constants.ts";
+import { IncomingMessage } from "./incoming.ts";
+import { OutgoingMessage } from "./outgoing.ts";
+import { ClientRequest } from "./request.ts";
+import { ServerResponse } from "./response.ts";
+import { connectionListener, Server } from "./server.ts";
 import { validateHeaderName, validateHeaderValue } from "./validation.ts";
 
-type Api = typeof import("./api.ts").default;
-const load = (): Api => require("./api.ts").default;
+function setGlobalProxyFromEnv(proxyEnv: NodeHttp.ProxyEnv = process.env): () => void {
+  validateObject(proxyEnv, "proxyEnv");
+  const { default: https }: typeof import("../https/index.ts") = require("../https/index.ts");
+  const earlier = [defaults.agent, https.globalAgent] as const;
+  const options = { ...GLOBAL_AGENT_OPTIONS, proxyEnv };
+  [defaults.agent, https.globalAgent] = [new Agent(options), new https.Agent(options)];
+  return () => {
+    [defaults.agent, https.globalAgent] = earlier;
+  };
+}
 
-const http = {
+export default {
+  _connectionListener: connectionListener,
+  METHODS: [...METHODS],
+  STATUS_CODES,
+  Agent: callable(Agent),
+  ClientRequest: callable(ClientRequest),
+  IncomingMessage: callable(IncomingMessage),
+  OutgoingMessage: callable(OutgoingMessage),
+  Server: callable(Server),
+  ServerResponse: callable(ServerResponse),
+  createServer: (...args: ConstructorParameters<typeof Server>) => new Server(...args),
+  get: (...args: unknown[]) => new ClientRequest(...args).end(),
+  request: (...args: unknown[]) => new ClientRequest(...args),
+  /** No parser is kept idle, so any limit holds. */
+  setMaxIdleHTTPParsers: (max: unknown) => validateInteger(max, "max", 1),
+  setGlobalProxyFromEnv,
+  maxHeaderSize: MAX_HEADER_SIZE,
   validateHeaderName,
   validateHeaderValue: (name: string, value: unknown) => validateHeaderValue(name, value),
   get globalAgent() {
-    return load().defaults.agent;
+    return defaults.agent;
   },
   set globalAgent(agent) {
-    load().defaults.agent = agent;
+    defaults.agent = agent;
   },
   get WebSocket() {
     return require("../../web/websocket/index.ts").WebSocket;
   },
-};
-
-export default defineLazyFrom(http, load, [
-  "_connectionListener",
-  "METHODS",
-  "STATUS_CODES",
-  "Agent",
-  "ClientRequest",
-  "IncomingMessage",
-  "OutgoingMessage",
-  "Server",
-  "ServerResponse",
-  "createServer",
-  "get",
-  "request",
-  "setMaxIdleHTTPParsers",
-  "setGlobalProxyFromEnv",
-  "maxHeaderSize",
-  "CloseEvent",
-  "MessageEvent",
-]) satisfies Record<keyof typeof NodeHttp, unknown>;
+  CloseEvent,
+  MessageEvent,
+} satisfies Record<keyof typeof NodeHttp | "_connectionListener", unknown>;

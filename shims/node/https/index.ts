@@ -1,9 +1,33 @@
-// zx requires this module as it loads, which must not evaluate it into the snapshot.
+// Gives the classes of http the constructors that programs compare with.
+import "../http/index.ts";
 import type * as NodeHttps from "node:https";
-import { defineLazyFrom } from "../http/lazy.ts";
+import type { TlsOptions } from "node:tls";
+import { GLOBAL_AGENT_OPTIONS } from "../http/agent.ts";
+import { callable } from "../http/callable.ts";
+import { ClientRequest } from "../http/request.ts";
+import { readArguments } from "../http/request-options.ts";
+import { serverOver, type Transport } from "../http/server.ts";
+import tls from "../tls/index.ts";
+import { Agent } from "./agent.ts";
 
-const load = (): typeof import("./api.ts").default => require("./api.ts").default;
+const Server = serverOver(tls.Server as unknown as Transport, "secureConnection", (options: TlsOptions) => {
+  const negotiates = options.ALPNProtocols || options.ALPNCallback;
+  return negotiates ? options : { ...options, ALPNProtocols: ["http/1.1"] };
+});
 
-const names = ["Agent", "globalAgent", "Server", "createServer", "get", "request"] as const;
+function request(...args: unknown[]): ClientRequest {
+  const [options, listener] = readArguments(args);
+  options._defaultAgent = https.globalAgent;
+  return new ClientRequest(options, listener);
+}
 
-export default defineLazyFrom({}, load, [...names]) satisfies Record<keyof typeof NodeHttps, unknown>;
+const https = {
+  Agent: callable(Agent),
+  globalAgent: new Agent(GLOBAL_AGENT_OPTIONS),
+  Server: callable(Server),
+  createServer: (...args: ConstructorParameters<typeof Server>) => new Server(...args),
+  get: (...args: unknown[]): ClientRequest => request(...args).end(),
+  request,
+} satisfies Record<keyof typeof NodeHttps, unknown>;
+
+export default https;

@@ -30,6 +30,12 @@ export function emitExit(status: number): number {
   return exitStatus();
 }
 
+export function forgetExit(): void {
+  code = undefined;
+  exiting = false;
+  Object.assign(events, { _exiting: false });
+}
+
 export function exit(status?: Code): never {
   if (status !== undefined) exitCodeProperty.set(status);
   finish({ exit: emitExit(code ?? 0) });

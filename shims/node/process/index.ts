@@ -15,7 +15,7 @@ import { completeLater, nextTick } from "../../runtime/loop.ts";
 import { commandMask, sendSignal, signalNumber } from "../child_process/signals.ts";
 import * as capture from "./capture.ts";
 import { events } from "./emitter.ts";
-import { env, fillEnvironment } from "./env.ts";
+import { env } from "./env.ts";
 import { exit, exitCodeProperty } from "./exit.ts";
 import { cpuUsage, hrtime, memoryUsage, resourceUsage, uptime } from "./usage.ts";
 import { emitWarning } from "./warnings.ts";
@@ -155,9 +155,9 @@ defineLazy(process, {
   ...Object.fromEntries(RARE_MEMBERS.map((name) => [name, () => require("./rare.ts").rare[name]])),
 });
 
-export function beginProcess(cwd: string, variables: [string, string][], args: string[]): void {
+export function beginProcess(cwd: string, args: string[]): void {
   directory = cwd;
-  fillEnvironment(variables);
+  if ("PWD" in env) env.PWD = cwd;
   ops.op_restart_clock();
   setTimeOrigin();
   // Not at snapshot time, where a package that reads them would fix their values.

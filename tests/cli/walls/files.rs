@@ -166,12 +166,8 @@ fn agents_and_editors_config_is_read_only_unless_named() {
     let project = furnished();
     project.write(".pi/settings.json", "{}").write("real-editor/tasks.json", "{}");
     symlink("real-editor", project.path(".vscode")).unwrap();
-    for script in [
-        "echo x >.pi/settings.json",
-        "mv -T .pi old",
-        "echo x >.vscode/tasks.json",
-        "mv -T real-editor old",
-    ] {
+    for script in ["echo x >.pi/settings.json", "mv -T .pi old", "echo x >.vscode/tasks.json", "mv -T real-editor old"]
+    {
         project.shell(script).assert_command_failed(UNWRITABLE).assert_note("--allow-write");
     }
     project.shell("rm .vscode").assert_command_failed(UNWRITABLE).assert_note("keeps it in place");

@@ -8,17 +8,17 @@ for (const name of builtinModules) {
   assert.equal((await import(name)).default, exports, name);
 }
 
-assert.deepEqual([isMainThread, parentPort, require("cluster").isPrimary], [true, null, true]);
-assert.deepEqual([require("inspector").url(), require("node:sea").isSea()], [undefined, false]);
-assert.equal(require("worker_threads").noSuchMember, undefined);
+assert.deepEqual([isMainThread, parentPort, require("node:cluster").isPrimary], [true, null, true]);
+assert.deepEqual([require("node:inspector").url(), require("node:sea").isSea()], [undefined, false]);
+assert.equal(require("node:worker_threads").noSuchMember, undefined);
 
 const uses = {
   "worker_threads.Worker": () => new (class extends Worker {})("x.js"),
   "sqlite.DatabaseSync": () => new (require("node:sqlite").DatabaseSync)(":memory:"),
-  "http2.connect": () => require("http2").connect(),
+  "http2.connect": () => require("node:http2").connect(),
   "test.test": () => require("node:test")("name", () => {}),
-  "dgram.createSocket": () => require("dgram").createSocket("udp4"),
-  "cluster.fork": () => require("cluster").fork(),
+  "dgram.createSocket": () => require("node:dgram").createSocket("udp4"),
+  "cluster.fork": () => require("node:cluster").fork(),
 };
 for (const [name, use] of Object.entries(uses)) {
   assert.throws(use, {

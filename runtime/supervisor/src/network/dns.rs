@@ -120,7 +120,7 @@ mod tests {
             let Some(message) = encode(&name, 1) else { continue };
             encoded += 1;
             let (mut rest, mut labels) = (&message[HEADER_BYTES..], Vec::new());
-            while let [length @ 1.., after @ ..] = rest {
+            while let [length @ (1..), after @ ..] = rest {
                 let (label, after) = after.split_at((*length).into());
                 labels.push(std::str::from_utf8(label).unwrap());
                 rest = after;

@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use super::ending::Stop;
+use crate::code_cache::RunCode;
 use crate::link::Receiver;
 use crate::network::Network;
 use crate::output::Transcript;
@@ -14,6 +15,7 @@ use crate::request::{Answer, Event, OutputMode, RunRequest};
 
 pub struct Listener<'run> {
     network: &'run Network,
+    code: RunCode<'run>,
     request: &'run RunRequest,
     caller: mpsc::Sender<Event>,
     worker: mpsc::UnboundedSender<worker::Event>,
@@ -25,13 +27,14 @@ pub struct Listener<'run> {
 impl<'run> Listener<'run> {
     pub fn new(
         network: &'run Network,
+        code: RunCode<'run>,
         request: &'run RunRequest,
         caller: mpsc::Sender<Event>,
         worker: mpsc::UnboundedSender<worker::Event>,
         receipt: &'run Receipt,
         transcript: &'run mut Transcript,
     ) -> Self {
-        Self { network, request, caller, worker, receipt, transcript, kept_bytes: 0 }
+        Self { network, code, request, caller, worker, receipt, transcript, kept_bytes: 0 }
     }
 
     /// Fails with no reason of ours when the channel ends, or makes no sense.
@@ -50,11 +53,12 @@ impl<'run> Listener<'run> {
                 FromWorker::Denied(reason) => self.receipt.denied(reason),
                 FromWorker::Call { id, name, args } => self.call(id, name, args).await,
                 FromWorker::Fetch { id, request } => self.network.fetch(id, request, descriptors.pop().ok_or(None)?),
+                FromWorker::Uncached(source) => self.code.offer(source),
                 FromWorker::Finished(outcome, meter) => {
                     self.network.flush().await;
                     return Ok((outcome, meter));
                 }
-                FromWorker::Ready(_) => return Err(None),
+                FromWorker::Ready(_) | FromWorker::Built(_) => return Err(None),
             }
         }
     }

@@ -12,6 +12,7 @@ use run_code_protocol::worker::{Meter, Outcome, ToWorker};
 use run_code_protocol::{Limits, MB, RunError, RunResult, Usage};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::code_cache::RunCode;
 use crate::commands::Commands;
 use crate::network::Network;
 use crate::output::Transcript;
@@ -121,7 +122,9 @@ impl Run<'_> {
         let unsandboxed = self.runtime.ground.flags.unsandboxed;
         commands.hosts_node = unsandboxed;
         let network = Network::new(policy.clone(), self.receipt.clone(), outbox.clone());
-        let listener = Listener::new(&network, &self.request, events, outbox, &self.receipt, &mut self.transcript);
+        let code = RunCode { cache: &self.runtime.code_cache, blueprint: &started.conditions.blueprint };
+        let listener =
+            Listener::new(&network, code, &self.request, events, outbox, &self.receipt, &mut self.transcript);
 
         let mut listening = pin!(listener.listen(started.from_worker));
         let forwarding = async {
@@ -141,7 +144,7 @@ impl Run<'_> {
             exceeded = watchdog.until_exceeded(limits), if !unsandboxed => (Some(Stop::Exceeded(exceeded)), None),
             heard = &mut listening => (None, Some(heard)),
             // Either failing means that the worker or the init has gone.
-            _ = commands.serve(started.lane.into(), &network) => (None, None),
+            _ = commands.serve(started.lane.into(), &network, code) => (None, None),
             _ = forwarding => (None, None),
             // The run goes on without it.
             Some(()) = proxying => (None, None),

@@ -104,12 +104,8 @@ fn job(
         )
     })?;
     let cwd = cwd.to_string_lossy().into_owned();
-    let mut env = settings.environment.clone();
-    for (_, value) in env.iter_mut().filter(|(name, _)| name == "PWD") {
-        value.clone_from(&cwd);
-    }
     let (args, functions, store) = (request.args.clone(), request.functions.clone(), request.store.clone());
     let context =
-        Context { cwd, env, withheld: settings.withheld.clone(), args, functions, packages: packages.to_vec(), store };
-    Ok(Job { code: request.code.clone(), policy: settings.policy.clone(), context })
+        Context { cwd, withheld: settings.withheld.clone(), args, functions, packages: packages.to_vec(), store };
+    Ok(Job { code: request.code.clone(), context })
 }

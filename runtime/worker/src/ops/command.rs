@@ -20,7 +20,7 @@ enum Source {
     File(i32),
 }
 
-fn ask(state: &OpState, request: &SyncRequest, descriptors: &[BorrowedFd<'_>]) -> SyncAnswer {
+fn ask(state: &OpState, request: SyncRequest, descriptors: &[BorrowedFd<'_>]) -> SyncAnswer {
     let failed = |error| Refusal::Errno(Errno::from_io_error(&error).unwrap_or(Errno::IO).raw_os_error());
     state.borrow::<Arc<Link>>().ask(request, descriptors).map_err(failed)?
 }
@@ -32,7 +32,7 @@ fn spawn(state: &OpState, command: Command, sources: Vec<Source>, label: String)
     };
     let descriptors: Option<Vec<_>> = sources.into_iter().map(descriptor).collect();
     let descriptors = descriptors.ok_or(Refusal::Errno(Errno::BADF.raw_os_error()))?;
-    ask(state, &SyncRequest::Spawn { command, label }, &descriptors)
+    ask(state, SyncRequest::Spawn { command, label }, &descriptors)
 }
 
 #[derive(serde::Serialize)]
@@ -52,7 +52,7 @@ fn op_spawn(
 #[op2]
 #[serde]
 fn op_signal(state: &mut OpState, pid: i32, signal: i32, tree: bool) -> Answer {
-    Answer(ask(state, &SyncRequest::Signal(Signal { pid, signal, tree }), &[]))
+    Answer(ask(state, SyncRequest::Signal(Signal { pid, signal, tree }), &[]))
 }
 
 deno_core::extension!(command, ops = [op_spawn, op_signal]);

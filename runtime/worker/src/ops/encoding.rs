@@ -3,10 +3,10 @@
 mod codec;
 
 use deno_core::{OpState, op2, v8};
-
-use crate::snippet::SnippetText;
 use memchr::memmem;
 
+use crate::huge_pages;
+use crate::isolate::Restored;
 
 /// Mirrors `Encoding` in `shims/node/buffer/encodings.ts`.
 const UTF8: u32 = 0;
@@ -37,6 +37,12 @@ fn adopt_latin1<'s>(scope: &v8::PinScope<'s, '_>, bytes: Vec<u8>) -> Text<'s> {
         return copy_latin1(scope, &bytes);
     }
     v8::String::new_external_onebyte(scope, bytes.into_boxed_slice())
+}
+
+fn base64(alphabet: &base64_simd::Base64, bytes: &[u8]) -> Vec<u8> {
+    let mut text = huge_pages::vec_with_capacity(alphabet.encoded_length(bytes.len()));
+    alphabet.encode_append(bytes, &mut text);
+    text
 }
 
 fn utf16_text<'s>(scope: &v8::PinScope<'s, '_>, bytes: &[u8]) -> Text<'s> {
@@ -73,8 +79,8 @@ fn op_bytes_to_text<'s>(
         LATIN1 => copy_latin1(scope, bytes),
         ASCII | UTF8 if bytes.is_ascii() => copy_latin1(scope, bytes),
         ASCII => adopt_latin1(scope, bytes.iter().map(|byte| byte & 0x7f).collect()),
-        BASE64 => adopt_latin1(scope, base64_simd::STANDARD.encode_type(bytes)),
-        BASE64URL => adopt_latin1(scope, base64_simd::URL_SAFE_NO_PAD.encode_type(bytes)),
+        BASE64 => adopt_latin1(scope, base64(&base64_simd::STANDARD, bytes)),
+        BASE64URL => adopt_latin1(scope, base64(&base64_simd::URL_SAFE_NO_PAD, bytes)),
         HEX => adopt_latin1(scope, codec::encode_hex(bytes)),
         _ => v8::String::new_from_utf8(scope, bytes, v8::NewStringType::Normal),
     }
@@ -169,11 +175,11 @@ fn op_alignment_gap(#[buffer] bytes: &[u8], alignment: u32) -> u32 {
 }
 
 /// Makes `buffer` refuse a transfer, which would empty every Buffer that shares it.
-/// Returns `false` before the run has started, since a snapshot would lose the mark.
+/// Returns `false` before the snapshot is taken, since that would lose the mark.
 #[op2(nofast)]
 fn op_forbid_transfer(scope: &mut v8::PinScope<'_, '_>, state: &OpState, buffer: v8::Local<v8::ArrayBuffer>) -> bool {
     buffer.set_detach_key(v8::Symbol::new(scope, None).into());
-    state.has::<SnippetText>()
+    state.has::<Restored>()
 }
 
 deno_core::extension!(

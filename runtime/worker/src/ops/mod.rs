@@ -13,10 +13,10 @@ pub mod pipe;
 pub mod poll;
 mod process;
 pub mod run;
-mod walls;
 mod socket;
 mod tls;
 mod vm;
+mod walls;
 mod zlib;
 
 pub fn extensions() -> Vec<deno_core::Extension> {

@@ -87,12 +87,16 @@ fn op_check_memory(scope: &mut v8::PinScope<'_, '_>) {
     memory::check(scope);
 }
 
+/// Returns only in a rehearsal.
 #[op2]
 fn op_finish(state: &mut OpState, #[serde] outcome: Outcome) {
     if let Outcome::Failed(failure) = &outcome {
         memory::check_failure(&failure.message);
     }
-    link(state).finish(checked_outcome(outcome, state.borrow()))
+    let outcome = checked_outcome(outcome, state.borrow());
+    if !link(state).is_mute() {
+        link(state).finish(outcome)
+    }
 }
 
 /// Refuses a value that is too large, and gives a failure its line of the snippet.

@@ -21,7 +21,7 @@ struct Answer(SyncAnswer);
 fn op_socket(state: &mut OpState, id: u32, #[serde] request: SocketRequest, pair: u32) -> Answer {
     let pair = state.borrow_mut::<Pipes>().take(pair);
     let request = SyncRequest::Socket { id, request };
-    let answer = state.borrow::<Arc<Link>>().ask(&request, pair.as_ref().map(AsFd::as_fd).as_slice());
+    let answer = state.borrow::<Arc<Link>>().ask(request, pair.as_ref().map(AsFd::as_fd).as_slice());
     Answer(answer.unwrap_or_else(|error| Err(Refusal::Errno(errno_of(&error)))))
 }
 

@@ -9,6 +9,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
+use run_code_policy::Policy;
 use run_code_protocol::ErrorKind;
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::worker::{Event, Failure, Outcome, ToWorker};
@@ -19,13 +20,18 @@ use node::Node;
 use ops::Session;
 
 /// `script` is the bundle of `shims/unsandboxed`.
-pub fn run(link: &Arc<Link>, script: &'static str) -> io::Result<Infallible> {
+pub fn run(
+    link: &Arc<Link>,
+    policy: Policy,
+    env: Vec<(String, String)>,
+    script: &'static str,
+) -> io::Result<Infallible> {
     link.announce_ready()?;
     let (ToWorker::Run(job), mut stdin) = link.receive()? else {
         return Err(io::Error::other("the supervisor sent no job"));
     };
-    let mut session = Session::new(link.clone(), *job)?;
-    let mut node = Node::start(link, session.context(), stdin.pop(), script).unwrap_or_else(|error| {
+    let mut session = Session::new(link.clone(), policy, *job)?;
+    let mut node = Node::start(link, &session.context().cwd, env, stdin.pop(), script).unwrap_or_else(|error| {
         let message = format!(
             "PI_RUN_CODE_UNSANDBOXED is set, and `node` cannot be started: {error}. \
              Put Node.js 20 or later on the PATH, or unset the variable"

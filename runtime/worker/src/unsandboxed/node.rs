@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 
 use run_code_protocol::Level;
 use run_code_protocol::command::{Command, Refusal};
-use run_code_protocol::worker::{Context, SyncRequest};
+use run_code_protocol::worker::SyncRequest;
 use rustix::pipe::{PipeFlags, pipe_with};
 
 use crate::link::Link;
@@ -28,7 +28,13 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn start(link: &Link, context: &Context, stdin: Option<OwnedFd>, script: &'static str) -> io::Result<Self> {
+    pub fn start(
+        link: &Link,
+        cwd: &str,
+        mut env: Vec<(String, String)>,
+        stdin: Option<OwnedFd>,
+        script: &'static str,
+    ) -> io::Result<Self> {
         let pipe = || pipe_with(PipeFlags::CLOEXEC);
         let ((stdout, its_stdout), (stderr, its_stderr), (its_script, script_pipe)) = (pipe()?, pipe()?, pipe()?);
         let ((main, its_main), (hooks, its_hooks)) = (UnixStream::pair()?, UnixStream::pair()?);
@@ -37,16 +43,17 @@ impl Node {
             rustix::io::ioctl_fionbio(ours, true)?;
         }
         let its = [its_stdout, its_stderr, its_main.into(), its_hooks.into(), its_doorbell.into(), its_script];
+        env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| cwd.clone_into(value));
         let command = Command {
             program: "node".into(),
             argv: ARGUMENTS.map(String::from).into(),
-            cwd: context.cwd.clone(),
-            env: context.env.clone(),
+            cwd: cwd.to_owned(),
+            env,
             stdio: [stdin.is_some()].into_iter().chain(its.iter().map(|_| true)).collect(),
             umask: None,
         };
         let descriptors = Vec::from_iter(stdin.iter().chain(&its).map(AsFd::as_fd));
-        link.ask(&SyncRequest::Spawn { command, label: String::new() }, &descriptors)?.map_err(
+        link.ask(SyncRequest::Spawn { command, label: String::new() }, &descriptors)?.map_err(
             |refusal| match refusal {
                 Refusal::Errno(errno) => io::Error::from_raw_os_error(errno),
                 Refusal::Denied(reason) => io::Error::other(reason),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use run_code_files::LocalFiles;
 use run_code_packages::{Request, Resolver};
+use run_code_policy::Policy;
 use run_code_protocol::command::{ExitStatus, Signal};
 use run_code_protocol::worker::{Context, Event, FromWorker, Job, Meter, Outcome, SyncRequest};
 use run_code_protocol::{ImageTally, Level};
@@ -60,7 +61,7 @@ pub struct Session {
 
 impl Session {
     /// Ends the run if the snippet cannot be transpiled.
-    pub fn new(link: Arc<Link>, Job { code, policy, context }: Job) -> io::Result<Self> {
+    pub fn new(link: Arc<Link>, policy: Policy, Job { code, context }: Job) -> io::Result<Self> {
         let text = SnippetText(code);
         let transpiled = while_parsing(|| run_code_transpiler::snippet(&text.0))
             .unwrap_or_else(|error| link.finish(text.refusal(error)));
@@ -132,7 +133,7 @@ impl Session {
             }
             Op::SnippetText {} => self.text.0.as_str().into(),
             Op::Signal { pid, signal, tree } => {
-                json!(self.link.ask(&SyncRequest::Signal(Signal { pid, signal, tree }), &[])?)
+                json!(self.link.ask(SyncRequest::Signal(Signal { pid, signal, tree }), &[])?)
             }
             Op::Written { path } => self.tell(FromWorker::Written(path)),
             Op::Removed { path } => self.tell(FromWorker::Removed(path)),

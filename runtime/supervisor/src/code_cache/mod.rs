@@ -1,0 +1,128 @@
+//! Compiled code for large modules.
+//!
+//! A worker can only offer source text. Each text goes to a builder of its own, a jailed worker that compiles it
+//! and never runs it, and the result is stored under a digest that we take. So whatever a run does, an entry
+//! depends on its text alone, and only who has the text can ask for it.
+
+mod store;
+
+use std::collections::{HashSet, VecDeque};
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use run_code_protocol::MB;
+use run_code_protocol::code::{self, Bytes, Digest, SourceText};
+use run_code_protocol::worker::{FromWorker, ToWorker};
+use tokio::sync::watch;
+
+use crate::conditions::{Blueprint, Ground};
+use crate::link;
+use crate::spares::Spares;
+
+use store::Store;
+
+/// What is offered beyond these is left for a later run to offer again.
+const MAX_WAITING_BYTES: usize = 64 * MB;
+const MAX_WAITING: usize = 256;
+const LONGEST_BUILD: Duration = Duration::from_secs(10);
+
+pub struct CodeCache {
+    store: Arc<Store>,
+    spares: Arc<Spares>,
+    queue: Mutex<Queue>,
+    is_building: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+struct Queue {
+    orders: VecDeque<Order>,
+    /// Of the orders, and of the one being built.
+    names: HashSet<String>,
+}
+
+struct Order {
+    name: String,
+    source: SourceText,
+    /// That of the run which offered it: V8's settings must match, and the builder gets no right that the run lacked.
+    blueprint: Blueprint,
+}
+
+/// The cache, as one run sees it.
+#[derive(Clone, Copy)]
+pub struct RunCode<'run> {
+    pub cache: &'run Arc<CodeCache>,
+    pub blueprint: &'run Blueprint,
+}
+
+impl RunCode<'_> {
+    fn name(self, digest: &Digest) -> String {
+        self.cache.store.name(digest, self.blueprint)
+    }
+
+    pub fn find(self, digest: &Digest) -> Option<Bytes> {
+        self.cache.store.read(&self.name(digest)).map(Bytes)
+    }
+
+    pub fn offer(self, source: SourceText) {
+        let mut queue = self.cache.queue();
+        let waiting: usize = queue.orders.iter().map(|order| order.source.text.0.len()).sum();
+        if queue.orders.len() >= MAX_WAITING || waiting + source.text.0.len() > MAX_WAITING_BYTES {
+            return;
+        }
+        let name = self.name(&code::digest(source.form, &source.text.0));
+        if queue.names.insert(name.clone()) {
+            queue.orders.push_back(Order { name, source, blueprint: self.blueprint.clone() });
+            if !self.cache.is_building.send_replace(true) {
+                tokio::spawn(self.cache.clone().build_all());
+            }
+        }
+    }
+}
+
+impl CodeCache {
+    pub fn new(ground: &Ground, spares: Arc<Spares>) -> Arc<Self> {
+        let store = Arc::new(Store::new(ground));
+        Arc::new(Self { store, spares, queue: Mutex::default(), is_building: watch::Sender::new(false) })
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn until_idle(&self) {
+        // Fails only without a sender.
+        let _ = self.is_building.subscribe().wait_for(|is_building| !is_building).await;
+    }
+
+    fn next_order(&self) -> Option<Order> {
+        let mut queue = self.queue();
+        let order = queue.orders.pop_front();
+        self.is_building.send_replace(order.is_some());
+        order
+    }
+
+    /// A failure only means that workers go on compiling that text themselves.
+    async fn build_all(self: Arc<Self>) {
+        while let Some(Order { name, source, blueprint }) = self.next_order() {
+            if let Ok(Ok(Bytes(code))) = tokio::time::timeout(LONGEST_BUILD, self.build(source, &blueprint)).await {
+                let (store, name) = (self.store.clone(), name.clone());
+                let _ = tokio::task::spawn_blocking(move || store.write(&name, code)).await;
+            }
+            self.queue().names.remove(&name);
+        }
+    }
+
+    async fn build(&self, source: SourceText, blueprint: &Blueprint) -> io::Result<Bytes> {
+        let jail = self.spares.new_jail(blueprint)?;
+        let (to_builder, mut from_builder) = link::split(jail.worker)?;
+        to_builder.send(&ToWorker::Build(source), &[]).await?;
+        let (FromWorker::Ready(_), _) = from_builder.receive().await? else {
+            return Err(io::ErrorKind::InvalidData.into());
+        };
+        match from_builder.receive().await? {
+            (FromWorker::Built(code), _) => Ok(code),
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+}
