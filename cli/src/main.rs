@@ -10,7 +10,6 @@ mod session;
 mod trust;
 
 use std::os::fd::OwnedFd;
-use std::process::ExitCode;
 
 use clap::Parser;
 use run_code_supervisor::{ConfigError, FORK_SERVER_ARGUMENT, Launcher, StartError};
@@ -62,14 +61,17 @@ fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { c.to_string() }).collect()
 }
 
-fn main() -> ExitCode {
-    let (status, message) = match dispatch() {
-        Ok(status) => return ExitCode::from(status),
-        Err(Fatal::Usage(message)) => (USAGE_STATUS, message),
-        Err(Fatal::System(error)) => (1, error.to_string()),
-    };
-    eprintln!("pi-run-code: {message}");
-    ExitCode::from(status)
+fn main() {
+    let status = dispatch().unwrap_or_else(|fatal| {
+        let (status, message) = match fatal {
+            Fatal::Usage(message) => (USAGE_STATUS, message),
+            Fatal::System(error) => (1, error.to_string()),
+        };
+        eprintln!("pi-run-code: {message}");
+        status
+    });
+    // Every line that we print is whole, and so has been flushed. The libraries' destructors would only take time.
+    run_code_worker::exit(status.into())
 }
 
 fn dispatch() -> Result<u8, Fatal> {

@@ -25,7 +25,7 @@ pub use denial::{Denial, Refused};
 pub use error::ConfigError;
 pub use inputs::{Flags, Machine};
 pub use network::{NetworkPolicy, Reach};
-pub use policy::{Access, Policy};
+pub use policy::{Access, Policy, holds};
 pub use profile::Profile;
 pub use project::Project;
 pub use rule::{Entry, FileRule, Found, Kind, Reason, Right, Source};

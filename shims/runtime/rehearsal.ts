@@ -10,7 +10,7 @@ import type { SnippetFunction } from "./snippet-host.ts";
 
 /** What a mute link says of every command. */
 const PRETENDED_PID = 1;
-const MAX_TURNS = 20;
+const MAX_TURNS = 100;
 
 function runToEnd(): void {
   for (let count = 0; count < MAX_TURNS; count++) {
@@ -21,7 +21,7 @@ function runToEnd(): void {
 }
 
 export function rehearse(snippet: SnippetFunction, context: Context): void {
-  prepare([["PATH", "/usr/bin:/bin"]]);
+  prepare({ cwd: context.cwd, env: Object.entries({ PATH: "/usr/bin:/bin", PWD: "" }), withheld: [] });
   try {
     start(snippet, context, false);
     deliver({ exited: { pid: PRETENDED_PID, status: { code: 0 } } });
@@ -32,5 +32,5 @@ export function rehearse(snippet: SnippetFunction, context: Context): void {
   loop.reset();
   forgetExit();
   forgetOutput();
-  delete env.PATH;
+  for (const name of Object.keys(env)) delete env[name];
 }

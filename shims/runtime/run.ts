@@ -2,13 +2,14 @@
 import { core } from "../internal/core.ts";
 import { defineGlobals } from "../internal/globals.ts";
 import type { PackageGlobal } from "../modules/configured.ts";
-import { snippetScope } from "../modules/index.ts";
+import { type SnippetScope, snippetScope } from "../modules/index.ts";
 import { afterAsyncPackages, definePackages } from "../modules/package-globals.ts";
 import { fillEnvironment } from "../node/process/env.ts";
 import { exitStatus } from "../node/process/exit.ts";
-import process, { beginProcess } from "../node/process/index.ts";
+import process, { beginProcess, prepareProcess } from "../node/process/index.ts";
 import { listenerErrors } from "../web/install.ts";
-import { beginZx, prepareZx } from "../zx/index.ts";
+import { prepareZx } from "../zx/index.ts";
+import { expectLateStdin } from "../zx/spawn.ts";
 import { conclude, failAsUnsettled, handleUncaught, noteStopped, WRITES_GRACE_MS } from "./conclusion.ts";
 import { listenToSupervisor } from "./events.ts";
 import { defineFunctions, defineStore } from "./functions.ts";
@@ -18,15 +19,21 @@ import { Ending, type SnippetFunction, snippetHost } from "./snippet-host.ts";
 import { withholdVariables } from "./walls.ts";
 import { countWebAssemblyMemory, measureWebAssemblyMemory } from "./wasm-memory.ts";
 
+interface Surroundings {
+  cwd: string;
+  env: [string, string][];
+  withheld: string[];
+}
+
 export interface Context {
   cwd: string;
-  withheld: string[];
   args: string[];
   functions: string[];
   packages: PackageGlobal[];
   store: string | null;
 }
 
+let stage: { cwd: string; scope: SnippetScope };
 let state: "running" | Ending | { returned: unknown; at: number } = "running";
 
 function catchUncaught(): void {
@@ -68,20 +75,28 @@ export function afterRestore(): void {
   countWebAssemblyMemory();
 }
 
-/** What can be done while the worker is a spare. */
-export function prepare(variables: [string, string][]): void {
-  fillEnvironment(variables);
+function standIn(cwd: string): void {
+  const scope = snippetScope(cwd);
+  prepareProcess(cwd);
   prepareZx();
+  defineGlobals({ require: scope.require });
+  stage = { cwd, scope };
+}
+
+/** What can be done while the worker is a spare. */
+export function prepare({ cwd, env, withheld }: Surroundings): void {
+  fillEnvironment(env);
+  standIn(cwd);
+  withholdVariables(withheld);
 }
 
 /** Points the globals at this run, and gives the snippet's body. */
 function setStage(snippet: SnippetFunction, context: Context, mentionsStdin: boolean): () => Promise<unknown> {
-  const scope = snippetScope(context.cwd);
+  if (context.cwd !== stage.cwd) standIn(context.cwd);
+  const { scope } = stage;
   const { filename } = scope.meta;
-  beginProcess(context.cwd, [filename, ...context.args]);
-  beginZx(mentionsStdin);
-  withholdVariables(context.withheld);
-  defineGlobals({ require: scope.require });
+  beginProcess([filename, ...context.args]);
+  expectLateStdin(mentionsStdin);
   definePackages(context.packages, scope);
   defineFunctions(context.functions);
   if (context.store) defineStore(context.store);

@@ -57,7 +57,8 @@ for (const name of ["DataCloneError", "InvalidCharacterError", "NotSupportedErro
 
 const { Event, CustomEvent, MessageEvent, CloseEvent, ErrorEvent } = standard;
 for (const { name, prototype } of [Event, CustomEvent, MessageEvent, CloseEvent, ErrorEvent]) {
-  Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true });
+  // deno_web's constructor assigns "Event" to every instance.
+  Object.defineProperty(prototype, Symbol.toStringTag, { get: () => name, set() {}, configurable: true });
 }
 
 Object.assign(standard.Blob.prototype, {

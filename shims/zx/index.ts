@@ -6,7 +6,7 @@ import process from "../node/process/index.ts";
 import { callerLocation } from "../runtime/stack.ts";
 import { mendOutput } from "./output.ts";
 import { quoteForPosix } from "./quoting.ts";
-import { expectLateStdin, mendCommands } from "./spawn.ts";
+import { mendCommands } from "./spawn.ts";
 import { zx } from "./zx.ts";
 
 const { $, cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, glob, os, path, fs, defaults } = zx;
@@ -41,13 +41,9 @@ providePackage("zx/globals", () => {
 
 const DIRECTORY = Object.getOwnPropertySymbols(defaults).find((key) => key.description === "processCwd") as symbol;
 
-export function beginZx(mentionsStdin: boolean): void {
-  Reflect.set(defaults, DIRECTORY, process.cwd());
-  expectLateStdin(mentionsStdin);
-}
-
-/** zx looked for the environment and the shell when it was loaded, and found neither. */
+/** zx looked for the directory, the environment and the shell when it was loaded, and found none of them. */
 export function prepareZx(): void {
+  Reflect.set(defaults, DIRECTORY, process.cwd());
   let found: string | null | undefined;
   const bash = () => {
     found ??= which.sync("bash", { nothrow: true, path: process.env.PATH ?? "/usr/local/bin:/usr/bin:/bin" });

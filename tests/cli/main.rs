@@ -1,6 +1,7 @@
 //! End-to-end tests of the binary.
 
 mod cleanup;
+mod code_cache;
 mod command_line;
 mod fetch;
 mod library;

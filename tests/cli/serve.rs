@@ -135,6 +135,8 @@ fn a_thousand_calls_with_hostile_ones_among_them_leave_the_supervisor_flat() {
     let mut server = Server::start(&project, &["--cpu-ms", "2000", "--memory-mb", "32"]);
     let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
     let hostile = [HOSTILE, &[("syntax", &nested)]].concat();
+    // The longer array fills so slowly that it would meet this CPU limit first.
+    let hostile = Vec::from_iter(hostile.into_iter().map(|(kind, code)| (kind, code.replace("3e8", "3e7"))));
     let case = |id: usize| -> (String, &str, Value) {
         match id % 10 {
             0 => {

@@ -17,7 +17,7 @@ fn entries(directory: &Path) -> Vec<PathBuf> {
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/snippets");
     let snippets = entries(&root).into_iter().filter(|area| area.is_dir()).flat_map(|area| entries(&area));
-    let trials = snippets.filter(|path| path.is_file()).map(|path| {
+    let trials = snippets.filter(|path| path.extension().is_some_and(|extension| extension != "json")).map(|path| {
         let name = path.strip_prefix(&root).unwrap().with_extension("");
         Trial::test(name.to_str().unwrap(), move || {
             let run = support::Project::new().run_with(&["--timeout-ms", "60000"], &fs::read_to_string(path)?);

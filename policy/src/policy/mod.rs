@@ -192,7 +192,7 @@ fn is_another_process(name: &OsStr) -> bool {
 }
 
 /// `path.starts_with(directory)` for tidy paths, at a fraction of the cost.
-pub(crate) fn holds(directory: &Path, path: &Path) -> bool {
+pub fn holds(directory: &Path, path: &Path) -> bool {
     let (directory, path) = (directory.as_os_str().as_bytes(), path.as_os_str().as_bytes());
     let ends_a_name = path.get(directory.len()).is_none_or(|&next| next == b'/') || directory == b"/";
     ends_a_name && path.starts_with(directory)

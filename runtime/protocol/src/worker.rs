@@ -20,9 +20,11 @@ pub const EXIT_PARSER_OVERFLOW: i32 = 91;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
     Prepare(Box<Preparation>),
-    /// Comes with the snippet's standard input, if it has one.
-    Run(Box<Job>),
-    /// In place of a job, this makes the worker a builder.
+    /// The snippet, to be compiled while the supervisor checks that this worker is still fit to run it.
+    Compile(String),
+    /// Follows `Compile`. Comes with the snippet's standard input, if it has one.
+    Run(Box<Context>),
+    /// In place of a snippet, this makes the worker a builder.
     Build(SourceText),
     Event(Event),
 }
@@ -31,26 +33,28 @@ pub enum ToWorker {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preparation {
     pub policy: Policy,
-    /// `PWD`, if it is there, is to follow the run's directory.
-    pub env: Vec<(String, String)>,
+    pub surroundings: Surroundings,
     pub memory_bytes: usize,
     pub locale: Vec<(String, String)>,
     /// The snippet is to run in Node.js, and V8 is not started.
     pub unsandboxed: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Job {
-    pub code: String,
-    pub context: Context,
+/// What the shims are told ahead of a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Surroundings {
+    /// Where the run will start, unless it says otherwise.
+    pub cwd: String,
+    /// `PWD`, if it is there, is to follow the run's directory.
+    pub env: Vec<(String, String)>,
+    /// The names of the host's variables that the policy keeps back.
+    pub withheld: Vec<String>,
 }
 
 /// What the shims are told about a run.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Context {
     pub cwd: String,
-    /// The names of the host's variables that the policy keeps back.
-    pub withheld: Vec<String>,
     pub args: Vec<String>,
     pub functions: Vec<String>,
     pub packages: Vec<PackageGlobal>,

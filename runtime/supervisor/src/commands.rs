@@ -165,9 +165,14 @@ impl<'run> Commands<'run> {
         let _ = tokio::time::timeout(STOP_PATIENCE, waiting).await;
     }
 
-    /// Returns when no command is left. The worker is left to end in its own time.
-    pub async fn stop_commands(&mut self) {
-        self.stop_and_wait(|this| this.stopped || !this.started_any).await;
+    /// Returns when no command is left. If there never was one, the init has not been told, and
+    /// ends the worker when the socket that this gives is closed.
+    pub async fn stop_commands(&mut self) -> Option<OwnedFd> {
+        if !self.started_any {
+            return self.to_init.duplicate().ok();
+        }
+        self.stop_and_wait(|this| this.stopped).await;
+        None
     }
 
     /// Returns when the worker is gone too, and tells how it ended.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use run_code_policy::{ConfigError, Flags, Machine, Policy, Project, Settings};
 use run_code_protocol::Limits;
 use run_code_protocol::jail::KernelSupport;
-use run_code_protocol::worker::Preparation;
+use run_code_protocol::worker::{Preparation, Surroundings};
 use rustix::process::Pid;
 
 use crate::gaps::{self, Gap};
@@ -87,7 +87,11 @@ impl Ground {
         };
         let blueprint = Arc::new(Preparation {
             policy: settings.policy.clone(),
-            env: settings.environment.clone(),
+            surroundings: Surroundings {
+                cwd: self.project.cwd().to_string_lossy().into_owned(),
+                env: settings.environment.clone(),
+                withheld: settings.withheld.clone(),
+            },
             memory_bytes: limits.memory_bytes(),
             locale: self.locale(),
             unsandboxed: self.flags.unsandboxed,

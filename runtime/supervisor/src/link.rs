@@ -46,6 +46,10 @@ impl Sender {
         when_ready(&self.0, Interest::WRITABLE, || outgoing.send(self.0.get_ref())).await
     }
 
+    pub fn duplicate(&self) -> io::Result<OwnedFd> {
+        self.0.get_ref().try_clone().map(OwnedFd::from)
+    }
+
     pub fn close(&self) {
         // Fails only if the other end is gone already.
         let _ = self.0.get_ref().shutdown(std::net::Shutdown::Write);

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -28,6 +29,8 @@ struct State {
     /// Gone once shut down.
     server: Option<ForkServer>,
     waiting: VecDeque<(Blueprint, Jail)>,
+    /// The inits of runs that are over. Ending a worker takes a core for longer than a short run does.
+    spent: Vec<OwnedFd>,
 }
 
 /// Dropped when the run that took a spare is over.
@@ -51,7 +54,7 @@ impl State {
 
 impl Spares {
     pub fn start(server: ForkServer, wanted: usize, ground: Arc<Ground>) -> Arc<Self> {
-        let state = Mutex::new(State { server: Some(server), waiting: VecDeque::new() });
+        let state = Mutex::new(State { server: Some(server), waiting: VecDeque::new(), spent: Vec::new() });
         let spares = Arc::new(Self { wanted, ground, state });
         spares.refill();
         spares
@@ -61,8 +64,20 @@ impl Spares {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The oldest spare, whatever it was made from.
+    pub fn take_oldest(&self) -> Option<(Blueprint, Jail)> {
+        self.state().waiting.pop_front()
+    }
+
     /// The oldest spare that was made from this blueprint, or else a new jail.
-    pub fn claim(self: &Arc<Self>, blueprint: &Blueprint) -> io::Result<(Jail, RunInProgress)> {
+    pub fn claim(&self, blueprint: &Blueprint) -> io::Result<Jail> {
+        let mut state = self.state();
+        state.discard_unfit(blueprint);
+        state.waiting.pop_front().map_or_else(|| state.new_jail(blueprint), |(_, jail)| Ok(jail))
+    }
+
+    /// Replaces the spare that a run has taken, at a time when that does not slow it.
+    pub fn refill_around_run(self: &Arc<Self>) -> RunInProgress {
         let (ended, mut run) = oneshot::channel();
         let spares = self.clone();
         tokio::spawn(async move {
@@ -72,12 +87,15 @@ impl Spares {
             }
             // Again at the end, since the run may have changed what the spares were made from.
             tokio::time::sleep(REFILL_AFTER_RUN).await;
+            spares.state().spent.clear();
             spares.refill();
         });
-        let mut state = self.state();
-        state.discard_unfit(blueprint);
-        let jail = state.waiting.pop_front().map_or_else(|| state.new_jail(blueprint), |(_, jail)| Ok(jail))?;
-        Ok((jail, RunInProgress { _ended: ended }))
+        RunInProgress { _ended: ended }
+    }
+
+    /// Ends the jail of a run that is over, once its caller has the result.
+    pub fn end_soon(&self, init: OwnedFd) {
+        self.state().spent.push(init);
     }
 
     /// Leaves the spares to the runs.
@@ -100,6 +118,7 @@ impl Spares {
     pub fn shut_down(&self) {
         let mut state = self.state();
         state.waiting.clear();
+        state.spent.clear();
         if let Some(server) = state.server.take() {
             server.shut_down();
         }

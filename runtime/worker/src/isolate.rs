@@ -51,11 +51,10 @@ pub fn create_snapshot(bundle: &str) -> io::Result<Box<[u8]>> {
         runtime.v8_isolate().memory_pressure_notification(v8::MemoryPressureLevel::Critical);
     }
     let (socket, _silent_supervisor) = UnixStream::pair()?;
-    let link = Arc::new(Link::new(socket.into())?);
-    runtime.op_state().borrow_mut().put(link.clone());
+    runtime.op_state().borrow_mut().put(Arc::new(Link::new(socket.into())?));
     runtime.op_state().borrow_mut().put(Poller::new()?);
     let entry = Entry::rehearse(&mut runtime)?;
-    rehearsal::rehearse(&mut runtime, &entry, &link)?;
+    rehearsal::before_snapshot(&mut runtime, &entry)?;
     drop(entry);
     Ok(runtime.snapshot())
 }

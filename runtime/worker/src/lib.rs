@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use run_code_protocol::worker::{FromWorker, Preparation, ToWorker};
 
+pub use fatal::exit;
 pub use isolate::create_snapshot;
 
 use crate::link::Link;
@@ -38,9 +39,9 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
     let (ToWorker::Prepare(preparation), _) = link.receive()? else {
         return Err(io::Error::other("the supervisor did not prepare this worker"));
     };
-    let Preparation { policy, env, memory_bytes, locale, unsandboxed } = *preparation;
+    let Preparation { policy, surroundings, memory_bytes, locale, unsandboxed } = *preparation;
     if unsandboxed {
-        return unsandboxed::run(&link, policy, env, node_script);
+        return unsandboxed::run(&link, policy, surroundings.env, node_script);
     }
     for (name, value) in locale {
         // SAFETY: the process has no other thread until V8 starts.
@@ -52,14 +53,14 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         let mut runtime = isolate::restore(snapshot, memory_bytes)?;
         let shims = shims::Shims::take(&mut runtime)?;
         let event_loop = event_loop::EventLoop::new(&runtime, link.clone())?;
-        rehearsal::rehearse(&mut runtime, &shims.rehearse, &link)?;
+        rehearsal::in_spare(&mut runtime, &shims.rehearse, &link)?;
         snippet::grant_files(&mut runtime, policy)?;
-        shims.prepare.call_with(&mut runtime, env)?;
+        shims.prepare.call_with(&mut runtime, surroundings)?;
         memory::start_counting(runtime.v8_isolate(), memory_bytes);
         link.announce_ready()?;
 
-        let (job, stdin) = match link.receive()? {
-            (ToWorker::Run(job), stdin) => (job, stdin),
+        let compiled = match link.receive()? {
+            (ToWorker::Compile(code), _) => snippet::compile(&mut runtime, code),
             (ToWorker::Build(source), _) => {
                 if let Some(code) = code_cache::build(&mut runtime, source) {
                     link.send(&FromWorker::Built(code), &[]);
@@ -68,10 +69,11 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
             }
             _ => return Err(io::Error::other("the supervisor sent no job")),
         };
-        if let Some(stdin) = stdin.first() {
+        let (context, stdin) = link.receive_context()?;
+        if let Some(stdin) = stdin {
             rustix::stdio::dup2_stdin(stdin)?;
         }
-        snippet::start(&mut runtime, &shims.start, *job)?;
+        snippet::start(&mut runtime, &shims.start, compiled, context)?;
         Err(event_loop.run(&mut runtime, &shims).await)
     })
 }

@@ -4,10 +4,13 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use run_code_protocol::channel::Channel;
 use run_code_protocol::code::{Bytes, Digest};
-use run_code_protocol::worker::{Event, FromWorker, Meter, Outcome, Question, SyncAnswer, SyncRequest, ToWorker};
+use run_code_protocol::worker::{
+    Context, Event, FromWorker, Meter, Outcome, Question, SyncAnswer, SyncRequest, ToWorker,
+};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
 use serde::de::DeserializeOwned;
@@ -15,6 +18,7 @@ use serde::de::DeserializeOwned;
 use crate::fatal;
 
 const PRETENDED_PID: i32 = 1;
+const LONGEST_WAIT_FOR_END: Duration = Duration::from_millis(20);
 
 pub struct Link {
     events: Mutex<Channel>,
@@ -69,9 +73,17 @@ impl Link {
         lock(&self.events).receive()
     }
 
-    pub fn has_input(&self) -> bool {
+    /// Waits for the word to start the snippet, which may come with its standard input.
+    pub fn receive_context(&self) -> io::Result<(Context, Option<OwnedFd>)> {
+        match self.receive()? {
+            (ToWorker::Run(context), mut stdin) => Ok((*context, stdin.pop())),
+            _ => Err(io::Error::other("the supervisor did not start the run")),
+        }
+    }
+
+    pub fn has_input_within(&self, wait: Duration) -> bool {
         lock(&self.events).holds_input()
-            || poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+            || poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Timespec::try_from(wait).ok().as_ref()) == Ok(1)
     }
 
     pub fn next_event(&self) -> Option<Event> {
@@ -102,8 +114,10 @@ impl Link {
         Ok(lane.receive()?.0)
     }
 
+    /// The init ends us. To exit now would hold up the supervisor, which may be waiting for this core.
     pub fn finish(&self, outcome: Outcome) -> ! {
         self.send(&FromWorker::Finished(outcome, meter()), &[]);
+        std::thread::sleep(LONGEST_WAIT_FOR_END);
         fatal::exit(0)
     }
 }

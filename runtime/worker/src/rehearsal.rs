@@ -4,10 +4,11 @@
 //! pages and fills V8's inline caches.
 
 use std::io;
+use std::time::Duration;
 
 use deno_core::JsRuntime;
 use run_code_policy::Policy;
-use run_code_protocol::worker::{Context, Job};
+use run_code_protocol::worker::Context;
 
 use crate::link::Link;
 use crate::shims::Entry;
@@ -26,13 +27,24 @@ const SNIPPETS: [&str; 4] = [
        fs.existsSync(file) && fs.readFileSync(file, "utf8") + await fs.readFile(file, "utf8")"#,
     r#"(await $`true ${"a b"}`).stdout"#,
 ];
+/// Loads what is too large for the snapshot.
+const FOR_A_SPARE: &str = r#"await glob("stat*", { cwd: "/proc/self" })"#;
+/// When calls follow one another closely, a rehearsal would cost more than it saves.
+const QUIET_BEFORE_REHEARSING: Duration = Duration::from_millis(30);
+
+pub fn before_snapshot(runtime: &mut JsRuntime, entry: &Entry) -> io::Result<()> {
+    SNIPPETS.into_iter().try_for_each(|code| rehearse(runtime, entry, code))
+}
 
 /// Stops as soon as a job is waiting.
-pub fn rehearse(runtime: &mut JsRuntime, entry: &Entry, link: &Link) -> io::Result<()> {
-    for code in SNIPPETS.into_iter().take_while(|_| !link.has_input()) {
-        snippet::grant_files(runtime, Policy::unconfined())?;
-        let context = Context { cwd: "/".to_owned(), ..Context::default() };
-        snippet::start(runtime, entry, Job { code: code.to_owned(), context })?;
-    }
-    Ok(())
+pub fn in_spare(runtime: &mut JsRuntime, entry: &Entry, link: &Link) -> io::Result<()> {
+    link.has_input_within(QUIET_BEFORE_REHEARSING);
+    let snippets = SNIPPETS.into_iter().chain([FOR_A_SPARE]);
+    snippets.take_while(|_| !link.has_input_within(Duration::ZERO)).try_for_each(|code| rehearse(runtime, entry, code))
+}
+
+fn rehearse(runtime: &mut JsRuntime, entry: &Entry, code: &str) -> io::Result<()> {
+    snippet::grant_files(runtime, Policy::unconfined())?;
+    let compiled = snippet::compile(runtime, code.to_owned());
+    snippet::start(runtime, entry, compiled, Context { cwd: "/".to_owned(), ..Context::default() })
 }

@@ -7,8 +7,8 @@ use deno_core::{JsRuntime, serde_v8, v8};
 use run_code_files::{FileEvent, FileSystem, LocalFiles};
 use run_code_policy::Policy;
 use run_code_protocol::ErrorKind;
-use run_code_protocol::worker::{Failure, FromWorker, Job, Outcome};
-use run_code_transpiler::{HOST, Position, SyntaxError, Transpiled};
+use run_code_protocol::worker::{Context, Failure, FromWorker, Outcome};
+use run_code_transpiler::{HOST, Position, SourceMap, SyntaxError, Transpiled};
 use v8::script_compiler::{CompileOptions, NoCacheReason, Source, compile_function};
 
 use crate::cwd::Cwd;
@@ -59,23 +59,37 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
     Ok(())
 }
 
-pub fn start(runtime: &mut JsRuntime, entry: &Entry, Job { code, context }: Job) -> io::Result<()> {
-    let state = runtime.op_state();
-    let link = state.borrow().borrow::<Arc<Link>>().clone();
+pub struct Compiled {
+    text: SnippetText,
+    function: Result<(v8::Global<v8::Function>, SourceMap), SyntaxError>,
+}
+
+pub fn compile(runtime: &mut JsRuntime, code: String) -> Compiled {
     deno_core::scope!(scope, runtime);
+    let function = while_parsing(|| run_code_transpiler::snippet(&code)).and_then(|transpiled| {
+        let function = compile_transpiled(scope, &transpiled)?;
+        Ok((v8::Global::new(scope, function), transpiled.map))
+    });
+    Compiled { text: SnippetText(code), function }
+}
 
-    let text = SnippetText(code);
-    let compiled = while_parsing(|| run_code_transpiler::snippet(&text.0))
-        .and_then(|transpiled| Ok((compile(scope, &transpiled)?, transpiled.map)));
-    let (function, map) = compiled.unwrap_or_else(|error| link.finish(text.refusal(error)));
+pub fn start(
+    runtime: &mut JsRuntime,
+    entry: &Entry,
+    Compiled { text, function }: Compiled,
+    context: Context,
+) -> io::Result<()> {
+    let state = runtime.op_state();
+    deno_core::scope!(scope, runtime);
     let mentions_stdin = v8::Boolean::new(scope, text.mentions_stdin());
-
-    {
+    let function = {
         let mut state = state.borrow_mut();
+        let (function, map) = function.unwrap_or_else(|error| state.borrow::<Arc<Link>>().finish(text.refusal(error)));
         state.borrow_mut::<SourceMaps>().insert(SCRIPT_NAME.to_owned(), map);
         state.put(Cwd::new(context.cwd.clone().into()));
         state.put(text);
-    }
+        v8::Local::new(scope, function)
+    };
     let context = serde_v8::to_v8(scope, context).map_err(io::Error::other)?;
     entry.call(scope, &[function.into(), context, mentions_stdin.into()])?;
     memory::check(scope);
@@ -91,7 +105,7 @@ fn receipt_entry(event: FileEvent) -> FromWorker<'static> {
 }
 
 /// V8 finds some errors that swc lets through, such as a name declared twice.
-fn compile<'s>(
+fn compile_transpiled<'s>(
     scope: &mut v8::PinScope<'s, '_>,
     transpiled: &Transpiled,
 ) -> Result<v8::Local<'s, v8::Function>, SyntaxError> {

@@ -36,6 +36,7 @@ const HARMLESS_SIGNALS = new Set([0, signals.SIGCHLD, signals.SIGCONT, signals.S
 
 const stdio = (): typeof import("./stdio.ts") => require("./stdio.ts");
 let directory = "/";
+let args: string[] = [];
 
 function kill(pid: number, signal: string | number = "SIGTERM"): true {
   if (Number(pid) !== (pid | 0)) throw invalidArgType("pid", "number", pid);
@@ -155,11 +156,15 @@ defineLazy(process, {
   ...Object.fromEntries(RARE_MEMBERS.map((name) => [name, () => require("./rare.ts").rare[name]])),
 });
 
-export function beginProcess(cwd: string, args: string[]): void {
-  directory = cwd;
-  if ("PWD" in env) env.PWD = cwd;
+export function beginProcess(scriptAndArguments: string[]): void {
+  args = scriptAndArguments;
   ops.op_restart_clock();
   setTimeOrigin();
+}
+
+export function prepareProcess(cwd: string): void {
+  directory = cwd;
+  if ("PWD" in env) env.PWD = cwd;
   // Not at snapshot time, where a package that reads them would fix their values.
   defineLazy(process, {
     pid: () => ops.op_identity().pid,

@@ -6,5 +6,5 @@ import { once } from "node:events";
 // execa hands its own options on to `spawn`.
 const options = { maxBuffer: [1, 1, 1] };
 assert.deepEqual(await once(spawn("true", options), "close"), [0, null]);
-assert.throws(() => spawnSync("true", options), { code: "ERR_OUT_OF_RANGE" });
-assert.throws(() => execFile("true", options), { code: "ERR_OUT_OF_RANGE" });
+assert.throws(() => spawnSync("true", options), { code: "ERR_INVALID_ARG_TYPE" });
+assert.throws(() => execFile("true", options), { code: "ERR_INVALID_ARG_TYPE" });

@@ -18,4 +18,4 @@ process.setUncaughtExceptionCaptureCallback(null);
 const late = Promise.reject("nobody waits");
 assert.equal(await new Promise((resolve) => process.once("unhandledRejection", resolve)), "nobody waits");
 late.catch(() => {});
-assert.equal(await new Promise((resolve) => process.once("rejectionHandled", resolve)), late);
+assert.ok(await new Promise((resolve) => process.once("rejectionHandled", (promise) => resolve(promise === late))));

@@ -8,7 +8,7 @@ use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, Ruleset,
     RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
 };
-use run_code_policy::{Access, FileRule, Kind, Policy, Right, Source};
+use run_code_policy::{Access, FileRule, Kind, Policy, Right, Source, holds};
 use run_code_protocol::jail::landlock_abi;
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 
@@ -88,14 +88,14 @@ impl Grants<'_> {
 
     fn add_readable(&mut self, path: &Path) -> io::Result<()> {
         let conceals = |rule: &FileRule| rule.right == Right::Hidden || rule.source != Source::Host;
-        if !self.policy.files.iter().any(|rule| conceals(rule) && rule.path != path && rule.path.starts_with(path)) {
+        if !self.policy.files.iter().any(|rule| conceals(rule) && holds(path, &rule.path) && rule.path != path) {
             return self.add(path, AccessFs::from_read(self.abi));
         }
         self.add(path, AccessFs::ReadDir.into())?;
         // In a directory that cannot be listed, only what has a rule of its own is granted.
         for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
             let entry = entry.path();
-            let has_own_rule = self.policy.files.iter().any(|rule| rule.path == entry);
+            let has_own_rule = self.policy.files.iter().any(|rule| rule.path.as_os_str() == entry.as_os_str());
             if !has_own_rule && self.policy.check_file(Access::Read, &entry).is_ok() {
                 self.add_readable(&entry)?;
             }

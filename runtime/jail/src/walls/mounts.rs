@@ -9,7 +9,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{FileRule, Kind, Reason, Right, Source};
+use run_code_policy::{FileRule, Kind, Reason, Right, Source, holds};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
@@ -48,7 +48,7 @@ pub fn build(rules: &[FileRule]) -> io::Result<()> {
     // first copy of its writable area, and a second copy goes on top, within which files move freely.
     let mut on_top = Vec::from_iter(mounted.iter().map(|_| Vec::new()));
     for pin in pinned {
-        let area = mounted.iter().rposition(|rule| pin.path.starts_with(&rule.path));
+        let area = mounted.iter().rposition(|rule| holds(&rule.path, &pin.path));
         on_top[area.ok_or(io::ErrorKind::NotFound)?].extend(open(pin)?.map(|tree| (tree, &pin.path)));
     }
     for (area, mounts) in mounted.iter().zip(&mut on_top).filter(|(_, pins)| !pins.is_empty()) {
@@ -60,7 +60,7 @@ pub fn build(rules: &[FileRule]) -> io::Result<()> {
     let mut devices_due = rules.iter().any(|rule| rule.source == Source::Devices);
     for (index, (rule, source)) in mounted.iter().zip(sources).enumerate() {
         let is_parent =
-            index == 0 || mounted.iter().any(|other| other.path != rule.path && other.path.starts_with(&rule.path));
+            index == 0 || mounted.iter().any(|other| holds(&rule.path, &other.path) && other.path != rule.path);
         mount_rule(rule, source, is_parent.then_some(index), &mut covers)
             .step(format_args!("mount {}", rule.path.display()))?;
         for (tree, path) in &on_top[index] {
@@ -186,7 +186,8 @@ fn mount_rule<'rule>(
 
 /// Only ever in a mask or in the private temp directory, so no placeholder appears among the user's files.
 fn make_mount_point(covers: &[Cover<'_>], path: &Path, is_directory: bool) -> io::Result<()> {
-    let nearest = covers.iter().rev().find_map(|cover| Some((cover, path.strip_prefix(cover.path).ok()?)));
+    let nearest = covers.iter().rfind(|cover| holds(cover.path, path));
+    let nearest = nearest.and_then(|cover| Some((cover, path.strip_prefix(cover.path).ok()?)));
     let Some((Cover { directory: Some(directory), .. }, beneath)) = nearest else { return Ok(()) };
     let mut parent = directory.try_clone()?;
     let mut names = beneath.iter().peekable();

@@ -23,8 +23,8 @@ use crate::{Runtime, report, temp_files};
 
 use ending::Stop;
 use listener::Listener;
-use start::Started;
 pub use start::current_conditions;
+use start::{Compiling, Started};
 
 struct Run<'a> {
     runtime: &'a Runtime,
@@ -61,6 +61,7 @@ impl Run<'_> {
         cancel: impl Future<Output = ()>,
     ) -> Result<Outcome, RunError> {
         let runtime = self.runtime;
+        let ahead = Compiling::ahead(runtime, &self.request.code).await;
         let conditions = start::current_conditions(runtime)?;
         let timeout_ms = self.request.timeout_ms.unwrap_or(conditions.limits.timeout_ms);
         let limits = Limits { timeout_ms, ..conditions.limits };
@@ -87,7 +88,7 @@ impl Run<'_> {
                 Ok(turn) => (Some(turn), conditions),
                 Err(_) => (runtime.turns.acquire().await.ok(), start::current_conditions(runtime)?),
             };
-            Ok((turn, start::start(runtime, &self.request, &packages, conditions).await?))
+            Ok((turn, start::start(runtime, &self.request, &packages, conditions, ahead).await?))
         };
         let (_turn, started) = tokio::select! {
             biased;
@@ -165,7 +166,9 @@ impl Run<'_> {
         let outcome = match (stop, heard) {
             (None, Ok((outcome, meter))) => {
                 watchdog.record(meter);
-                commands.stop_commands().await;
+                if let Some(init) = commands.stop_commands().await {
+                    self.runtime.spares.end_soon(init);
+                }
                 Ok(outcome)
             }
             (stop, heard) => {

@@ -5,14 +5,14 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, PoisonError};
 
-use run_code_protocol::worker::{Context, FromWorker, Job, Meter, ToWorker};
+use run_code_protocol::worker::{Context, FromWorker, Meter, ToWorker};
 use run_code_protocol::{ErrorKind, MAX_SNIPPET_BYTES, MB, PackageGlobal, RunError};
 
 use super::ending::no_worker;
 use crate::Runtime;
-use crate::conditions::Conditions;
+use crate::conditions::{Blueprint, Conditions};
 use crate::gaps::Gap;
-use crate::jail::CrashLog;
+use crate::jail::{CrashLog, Jail};
 use crate::link::{self, Receiver, Sender};
 use crate::receipt::Receipt;
 use crate::request::RunRequest;
@@ -20,6 +20,8 @@ use crate::spares::RunInProgress;
 
 /// A jail fails to start if a file that it mounts is replaced meanwhile, as another run may do.
 const ATTEMPTS: usize = 4;
+/// A socket takes this much without waiting for its reader.
+const MAX_AHEAD_BYTES: usize = 32 * 1024;
 
 /// A worker that has its job.
 pub struct Started {
@@ -31,6 +33,34 @@ pub struct Started {
     pub idle: Meter,
     pub crash_log: CrashLog,
     pub _in_progress: RunInProgress,
+}
+
+/// A worker that has been given the snippet to compile, and does not run it until it is told to.
+pub struct Compiling {
+    blueprint: Blueprint,
+    /// False if the jail had failed. A worker that ends later has been ended by its snippet.
+    was_alive: bool,
+    init: UnixStream,
+    to_worker: Sender,
+    from_worker: Receiver,
+    crash_log: CrashLog,
+}
+
+impl Compiling {
+    async fn start(blueprint: Blueprint, Jail { init, worker, crash_log }: Jail, code: &str) -> io::Result<Self> {
+        let (to_worker, from_worker) = link::split(worker)?;
+        let was_alive = to_worker.send(&ToWorker::Compile(code.to_owned()), &[]).await.is_ok();
+        Ok(Self { blueprint, was_alive, init, to_worker, from_worker, crash_log })
+    }
+
+    /// Checking the conditions takes as long as compiling, so a spare starts before we know that it is fit.
+    pub async fn ahead(runtime: &Runtime, code: &str) -> Option<Self> {
+        if code.len() > MAX_AHEAD_BYTES || runtime.turns.available_permits() == 0 {
+            return None;
+        }
+        let (blueprint, jail) = runtime.spares.take_oldest()?;
+        Self::start(blueprint, jail, code).await.ok()
+    }
 }
 
 pub fn current_conditions(runtime: &Runtime) -> Result<Arc<Conditions>, RunError> {
@@ -64,16 +94,24 @@ pub async fn start(
     request: &RunRequest,
     packages: &[PackageGlobal],
     mut conditions: Arc<Conditions>,
+    mut ahead: Option<Compiling>,
 ) -> Result<Started, RunError> {
+    let job = ToWorker::Run(Box::new(context(runtime, request, packages)?));
     let mut last_words = String::new();
     for _ in 0..ATTEMPTS {
-        let job = ToWorker::Run(Box::new(job(runtime, request, packages, &conditions)?));
-        let (jail, _in_progress) = runtime.spares.claim(&conditions.blueprint).map_err(no_worker)?;
-        let (init, mut crash_log) = (jail.init, jail.crash_log);
-        let (to_worker, mut from_worker) = link::split(jail.worker).map_err(no_worker)?;
+        let blueprint = &conditions.blueprint;
+        let Compiling { was_alive, init, to_worker, mut from_worker, mut crash_log, .. } =
+            match ahead.take().filter(|ahead| ahead.blueprint == *blueprint) {
+                Some(ahead) => ahead,
+                None => {
+                    let jail = runtime.spares.claim(blueprint).map_err(no_worker)?;
+                    Compiling::start(blueprint.clone(), jail, &request.code).await.map_err(no_worker)?
+                }
+            };
+        let _ = to_worker.send(&job, request.stdin.as_ref().map(AsFd::as_fd).as_slice()).await;
+        let _in_progress = runtime.spares.refill_around_run();
         // A worker says that it is ready before it looks at its job, so until then no code has run.
-        let sent = to_worker.send(&job, request.stdin.as_ref().map(AsFd::as_fd).as_slice()).await;
-        if sent.is_ok()
+        if was_alive
             && let Ok((FromWorker::Ready(idle), mut descriptors)) = from_worker.receive().await
             && let Some(lane) = descriptors.pop()
         {
@@ -85,12 +123,7 @@ pub async fn start(
     Err(no_worker(io::Error::other(format!("{last_words}; `pi-run-code doctor` checks this machine"))))
 }
 
-fn job(
-    runtime: &Runtime,
-    request: &RunRequest,
-    packages: &[PackageGlobal],
-    Conditions { settings, .. }: &Conditions,
-) -> Result<Job, RunError> {
+fn context(runtime: &Runtime, request: &RunRequest, packages: &[PackageGlobal]) -> Result<Context, RunError> {
     if request.code.len() > MAX_SNIPPET_BYTES {
         let limit = MAX_SNIPPET_BYTES / MB;
         let message = format!("the snippet is larger than {limit} MB; keep data in a file and read it from there");
@@ -105,7 +138,5 @@ fn job(
     })?;
     let cwd = cwd.to_string_lossy().into_owned();
     let (args, functions, store) = (request.args.clone(), request.functions.clone(), request.store.clone());
-    let context =
-        Context { cwd, withheld: settings.withheld.clone(), args, functions, packages: packages.to_vec(), store };
-    Ok(Job { code: request.code.clone(), context })
+    Ok(Context { cwd, args, functions, packages: packages.to_vec(), store })
 }

@@ -89,7 +89,9 @@ fn named_paths<'a>(before: &'a str, after: &'a str) -> Vec<&'a str> {
     paths.reverse();
     if paths.is_empty() {
         let subject = before.rsplit(": ").nth(1).unwrap_or_default();
-        paths.extend(subject.find(" /").map(|at| &subject[at + 1..]).or(subject.rsplit(' ').next()));
+        let absolute =
+            if subject.starts_with('/') { Some(subject) } else { subject.find(" /").map(|at| &subject[at + 1..]) };
+        paths.extend(absolute.or(subject.rsplit(' ').next()));
     }
     paths
 }

@@ -27,11 +27,12 @@ pub fn run(
     script: &'static str,
 ) -> io::Result<Infallible> {
     link.announce_ready()?;
-    let (ToWorker::Run(job), mut stdin) = link.receive()? else {
+    let (ToWorker::Compile(code), _) = link.receive()? else {
         return Err(io::Error::other("the supervisor sent no job"));
     };
-    let mut session = Session::new(link.clone(), policy, *job)?;
-    let mut node = Node::start(link, &session.context().cwd, env, stdin.pop(), script).unwrap_or_else(|error| {
+    let (context, stdin) = link.receive_context()?;
+    let mut session = Session::new(link.clone(), policy, code, context)?;
+    let mut node = Node::start(link, &session.context().cwd, env, stdin, script).unwrap_or_else(|error| {
         let message = format!(
             "PI_RUN_CODE_UNSANDBOXED is set, and `node` cannot be started: {error}. \
              Put Node.js 20 or later on the PATH, or unset the variable"

@@ -9,7 +9,7 @@ use run_code_files::LocalFiles;
 use run_code_packages::{Request, Resolver};
 use run_code_policy::Policy;
 use run_code_protocol::command::{ExitStatus, Signal};
-use run_code_protocol::worker::{Context, Event, FromWorker, Job, Meter, Outcome, SyncRequest};
+use run_code_protocol::worker::{Context, Event, FromWorker, Meter, Outcome, SyncRequest};
 use run_code_protocol::{ImageTally, Level};
 use run_code_transpiler::Position;
 use serde::Deserialize;
@@ -61,7 +61,7 @@ pub struct Session {
 
 impl Session {
     /// Ends the run if the snippet cannot be transpiled.
-    pub fn new(link: Arc<Link>, policy: Policy, Job { code, context }: Job) -> io::Result<Self> {
+    pub fn new(link: Arc<Link>, policy: Policy, code: String, context: Context) -> io::Result<Self> {
         let text = SnippetText(code);
         let transpiled = while_parsing(|| run_code_transpiler::snippet(&text.0))
             .unwrap_or_else(|error| link.finish(text.refusal(error)));
