@@ -47,7 +47,7 @@ function hookRequire(): void {
   const { _load, _resolveFilename } = loader;
   loader._load = (request, ...rest) => bundledPackage(request) ?? _load.call(loader, request, ...rest);
   loader._resolveFilename = (request, parent, ...rest) => {
-    const importer = Reflect.has(Object(rest[1]), "paths") ? undefined : parent?.filename;
+    const importer = Reflect.get(Object(rest[1]), "paths") ? undefined : parent?.filename;
     const byNodesRules = () => _resolveFilename.call(loader, request, parent, ...rest);
     if (!importer || isBuiltin(request)) return byNodesRules();
     let requireStack = [importer];
