@@ -25,12 +25,11 @@ impl EventLoop {
     pub fn new(runtime: &JsRuntime, link: Arc<Link>) -> io::Result<Self> {
         let poller = Poller::new()?;
         // SAFETY: the descriptor is owned, and is never replaced or closed while it is registered.
-        let this =
-            Self { poller: unsafe { AsyncFd::register_with_interest(poller.descriptor()?, Interest::READABLE) }? };
+        let registered = unsafe { AsyncFd::register_with_interest(poller.descriptor()?, Interest::READABLE) }?;
         let state = runtime.op_state();
         state.borrow_mut().put(poller);
         state.borrow_mut().put(link);
-        Ok(this)
+        Ok(Self { poller: registered })
     }
 
     /// The shims end the process when the run is over, so this returns only a fault of ours.

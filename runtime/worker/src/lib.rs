@@ -54,7 +54,7 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         let shims = shims::Shims::take(&mut runtime)?;
         let event_loop = event_loop::EventLoop::new(&runtime, link.clone())?;
         rehearsal::in_spare(&mut runtime, &shims.rehearse, &link)?;
-        snippet::grant_files(&mut runtime, policy)?;
+        snippet::grant_files(&runtime, policy)?;
         shims.prepare.call_with(&mut runtime, surroundings)?;
         memory::start_counting(runtime.v8_isolate(), memory_bytes);
         link.announce_ready()?;
