@@ -1,5 +1,5 @@
 // Where the binary is.
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
@@ -27,15 +27,29 @@ function isProgram(path: string): boolean {
   }
 }
 
-function inPlatformPackage(): string[] {
-  const directories = require.resolve.paths(PLATFORM_PACKAGE) ?? [];
-  return directories.map((directory) => join(directory, PLATFORM_PACKAGE, "bin", NAME));
+function isInside(path: string, directory: string): boolean {
+  const real = (place: string) => join(existsSync(place) ? realpathSync(place) : place, "/");
+  return real(path).startsWith(real(directory));
 }
 
-/** Leaves out the directories in the project, where a snippet could have put a program of that name. */
-function onPath(cwd: string): string[] {
-  const isInside = (path: string, directory: string) => join(path, "/").startsWith(join(directory, "/"));
-  const isWritable = (directory: string) => isInside(directory, cwd) && !isInside(homedir(), cwd);
+/** The widest directory that can be the project, and so may hold a program that a snippet wrote. */
+function writableTree(directory: string, isMarked = true): string | undefined {
+  if (isInside(homedir(), directory)) return undefined;
+  const parent = dirname(directory);
+  const hasMarker = [".pi", ".git"].some((marker) => existsSync(join(parent, marker)));
+  return writableTree(parent, hasMarker) ?? (isMarked ? directory : undefined);
+}
+
+/** The search goes up from the extension, and so passes through a project that has it in its `.pi/`. */
+function inPlatformPackage(isWritable: (directory: string) => boolean): string[] {
+  const beside = [dirname(PACKAGE_ROOT), join(PACKAGE_ROOT, "node_modules")];
+  const directories = require.resolve.paths(PLATFORM_PACKAGE) ?? [];
+  return directories
+    .filter((directory) => beside.includes(directory) || !isWritable(directory))
+    .map((directory) => join(directory, PLATFORM_PACKAGE, "bin", NAME));
+}
+
+function onPath(isWritable: (directory: string) => boolean): string[] {
   const directories = (process.env.PATH ?? "").split(delimiter);
   return directories.filter((path) => isAbsolute(path) && !isWritable(path)).map((path) => join(path, NAME));
 }
@@ -49,5 +63,9 @@ export function findBinary(cwd: string): string | undefined {
     );
   }
   const built = [join(PACKAGE_ROOT, "target", "release", NAME), join(buildDirectory(), NAME)];
-  return [...inPlatformPackage(), ...built, ...onPath(cwd)].find(isProgram);
+  const project = writableTree(cwd);
+  // By its spelling too: a snippet can replace a directory with a link that leads out of the project.
+  const isWritable = (directory: string) =>
+    project !== undefined && (join(directory, "/").startsWith(join(project, "/")) || isInside(directory, project));
+  return [...inPlatformPackage(isWritable), ...built, ...onPath(isWritable)].find(isProgram);
 }

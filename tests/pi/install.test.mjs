@@ -52,6 +52,23 @@ test("pi install <path> works, and the binary is looked for in order", async () 
   assert.match((await home.oneShot(["1"])).results[0].text, /^Failed: PI_RUN_CODE_BIN names \S+absent/);
 });
 
+test("a binary that a snippet could have written is passed over, wherever in the project Pi starts", async () => {
+  const made = await withCheckout();
+  await using home = made.home;
+  const [top, platform] = [home.project, `pi-run-code-linux-${process.arch}/bin/pi-run-code`];
+  const installed = join(top, ".pi/npm/node_modules/pi-run-code");
+  fs.cpSync(made.checkout, installed, { recursive: true });
+  home.write({ "src/index.ts": "" });
+  home.extensions = [installed];
+  home.project = join(top, "src");
+  home.env.PATH = [join(top, "node_modules/.bin"), home.env.PATH].join(delimiter);
+  for (const planted of [platform, ".bin/pi-run-code"]) placeBinary(join(top, "node_modules", planted));
+  assert.match((await home.oneShot(["6 * 7"])).results[0].text, /binary is missing/);
+
+  placeBinary(join(installed, "..", platform));
+  assert.equal((await home.oneShot(["6 * 7"])).results[0].text, "42");
+});
+
 /** Stands in for the real build, which takes minutes: it fails or ends when the test says so. */
 const makefile = (signals) => `build:
 	@printf '    Building [==>  ] 7/9: swc\\r' >&2
