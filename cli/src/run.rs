@@ -26,8 +26,8 @@ const CACHING_GRACE: Duration = Duration::from_secs(1);
 
 pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
     let RunArguments { file, eval, json, verbose, settings, args } = arguments;
-    let (code, stdin) = match (eval, file.filter(|file| file != Path::new("-"))) {
-        (Some(code), _) => (code, Some(io::stdin())),
+    let (mut request, stdin) = match (eval, file.filter(|file| file != Path::new("-"))) {
+        (Some(code), _) => (RunRequest::new(code), Some(io::stdin())),
         (None, Some(file)) => (read_snippet(&file.display(), File::open(&file))?, Some(io::stdin())),
         (None, None) if io::stdin().is_terminal() => {
             return Err(Fatal::Usage("give a snippet: a FILE, -e CODE, or code on standard input".into()));
@@ -35,7 +35,6 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
         (None, None) => (read_snippet(&"standard input", Ok(io::stdin()))?, None),
     };
     let runtime = start_runtime(Options { launcher, flags: settings.into(), spares: 0 })?;
-    let mut request = RunRequest::new(code);
     request.args = args;
     request.stdin = stdin.and_then(|stdin| stdin.as_fd().try_clone_to_owned().ok());
     request.output = if json { OutputMode::Kept } else { OutputMode::Streamed };
@@ -68,12 +67,13 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
 }
 
 /// Reads one byte past the limit at most, which is enough for the runtime to refuse it.
-fn read_snippet(name: &dyn std::fmt::Display, source: io::Result<impl Read>) -> Result<String, Fatal> {
+fn read_snippet(name: &dyn std::fmt::Display, source: io::Result<impl Read>) -> Result<RunRequest, Fatal> {
     let mut bytes = Vec::new();
     source
         .and_then(|source| source.take(MAX_SNIPPET_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| Fatal::Usage(format!("cannot read the snippet from {name}: {error}")))?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    RunRequest::from_bytes(&bytes)
+        .map_err(|line| Fatal::Usage(format!("line {line} of {name} is not UTF-8; save the snippet as UTF-8")))
 }
 
 async fn run_and_print(

@@ -9,6 +9,7 @@ import {
   WRITES_GRACE_MS,
 } from "../runtime/conclusion.ts";
 import { finish } from "../runtime/outcome.ts";
+import { note } from "../runtime/output.ts";
 import { Ending } from "../runtime/snippet-host.ts";
 import { callOp } from "./lane.ts";
 import { emitExit, exitStatus } from "./stand-ins/node/process/exit.ts";
@@ -16,6 +17,7 @@ import { emitExit, exitStatus } from "./stand-ins/node/process/exit.ts";
 const FILE_OPERATION = /^(FSReq|CloseReq|FileHandleCloseReq)/;
 const { emit } = process;
 let ending: Ending | undefined;
+let sawServer = false;
 
 /** Node tells of each way to end by an event, and what it does next depends on whether anybody listened. */
 function emitAndEnd(this: unknown, name: string | symbol, ...args: unknown[]): boolean {
@@ -52,7 +54,15 @@ function concludeAfterWrites(value: unknown, deadline: number): void {
     setImmediate(concludeAfterWrites, value, deadline);
     return;
   }
+  // A server that has just been closed is listed until this turn of the loop is over.
+  const hasServer = resources.includes("TCPServerWrap");
+  if (hasServer && !sawServer) {
+    sawServer = true;
+    setImmediate(concludeAfterWrites, value, deadline);
+    return;
+  }
   noteStopped({ files, timers: resources.includes("Timeout") });
+  if (hasServer) note("a server was still listening when the run ended, and was stopped.");
   conclude(value);
 }
 

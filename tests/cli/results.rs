@@ -161,3 +161,14 @@ fn runs_share_neither_state_nor_random_numbers() {
     assert_eq!(second[0], json!([null, null]));
     assert!(first[1] != second[1] && first[2] != second[2]);
 }
+
+#[test]
+fn a_server_that_is_left_listening_is_stopped_with_a_note() {
+    let listen = "const server = require('http').createServer(); await new Promise((up) => server.listen(0, up));";
+    for unsandboxed in ["0", "1"] {
+        let project = Project::new();
+        project.env("PI_RUN_CODE_UNSANDBOXED", unsandboxed);
+        project.run(&format!("{listen} return 1")).assert_ok().assert_note("a server was still listening");
+        assert_eq!(project.run(&format!("{listen} server.close(); return 1")).assert_ok().notes(), "");
+    }
+}

@@ -166,3 +166,14 @@ fn a_thousand_calls_with_hostile_ones_among_them_leave_the_supervisor_flat() {
     assert_eq!(late.1, early.1);
     assert!(late.0 < early.0 + 16 * 1024, "from {} KB to {} KB", early.0, late.0);
 }
+
+#[test]
+fn a_snippet_cannot_break_a_message_into_lines() {
+    let project = Project::new();
+    let mut server = Server::start(&project, &[]);
+    for json in ["[\\n1\\n]", "[\\r1\\r]", "{}"] {
+        let code = format!("JSON.stringify = () => '{json}'; await add(1)");
+        server.request(1, "run", json!({ "code": code, "functions": ["add"] }));
+        server.result().assert_fails("runtime", "on one line");
+    }
+}

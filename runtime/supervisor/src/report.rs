@@ -23,8 +23,7 @@ pub fn assemble(
         Ok(Outcome::Failed(failure)) => (None, None, Some(snippet_error(failure))),
         Err(error) => (None, None, Some(error)),
     };
-    let value = json.filter(|json| json.len() <= MAX_VALUE_BYTES && !json.contains('\n'));
-    let value = value.and_then(|json| RawValue::from_string(json).ok());
+    let value = json.filter(|json| json.len() <= MAX_VALUE_BYTES).and_then(one_line_of_json);
     let images = receipt.take_images();
     let (effects, notes) = receipt.close();
     let nothing = if images.is_empty() { "(no output)" } else { "(image attached)" };
@@ -41,6 +40,11 @@ pub fn assemble(
         }
     }
     RunResult { ok: error.is_none(), value, logs, error, notes, text, images, effects, usage, shown }
+}
+
+/// A line break in a worker's JSON would let it forge the messages of a line-delimited protocol.
+pub fn one_line_of_json(json: String) -> Option<Box<RawValue>> {
+    if json.contains('\n') || json.contains('\r') { None } else { RawValue::from_string(json).ok() }
 }
 
 fn shorten(text: &mut String) {

@@ -2,7 +2,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 use run_code_protocol::worker;
-use run_code_protocol::{Level, MAX_VALUE_BYTES, MB};
+use run_code_protocol::{Level, MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, MB};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
@@ -29,6 +29,22 @@ pub struct RunRequest {
 impl RunRequest {
     pub fn new(code: impl Into<String>) -> Self {
         Self { code: code.into(), ..Self::default() }
+    }
+
+    /// From the bytes of a file: UTF-8, or UTF-16 with a byte order mark.
+    ///
+    /// # Errors
+    ///
+    /// With the number of the first line that is neither.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, usize> {
+        if bytes.len() > MAX_SNIPPET_BYTES {
+            // The run refuses it, and it may have been cut short.
+            return Ok(Self::new(String::from_utf8_lossy(bytes)));
+        }
+        match encoding_rs::UTF_8.decode(bytes) {
+            (code, _, false) => Ok(Self::new(code)),
+            (code, _, true) => Err(code.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1),
+        }
     }
 
     pub(crate) fn offers(&self, function: &str) -> bool {

@@ -66,6 +66,10 @@ fn refusal(error: impl Into<io::Error>) -> Refusal {
 }
 
 impl Network {
+    pub fn is_listening(&self) -> bool {
+        !lock(&self.shared.sockets).servers.is_empty()
+    }
+
     pub async fn answer(&self, id: u32, request: SocketRequest, mut descriptors: Vec<OwnedFd>) -> SyncAnswer {
         let mut pair = || WorkerSocket::new(descriptors.pop().ok_or(refusal(Errno::BADF))?).map_err(refusal);
         let (shared, gate) = (self.shared.clone(), self.shared.gate.clone());

@@ -2,7 +2,6 @@
 
 use run_code_protocol::worker::{self, FromWorker, Meter, Outcome};
 use run_code_protocol::{Level, MAX_KEPT_OUTPUT_BYTES};
-use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use super::ending::Stop;
@@ -11,6 +10,7 @@ use crate::link::Receiver;
 use crate::network::Network;
 use crate::output::Transcript;
 use crate::receipt::Receipt;
+use crate::report::one_line_of_json;
 use crate::request::{Answer, Event, OutputMode, RunRequest};
 
 pub struct Listener<'run> {
@@ -55,6 +55,9 @@ impl<'run> Listener<'run> {
                 FromWorker::Fetch { id, request } => self.network.fetch(id, request, descriptors.pop().ok_or(None)?),
                 FromWorker::Uncached(source) => self.code.offer(source),
                 FromWorker::Finished(outcome, meter) => {
+                    if matches!(outcome, Outcome::Value { .. } | Outcome::Nothing) && self.network.is_listening() {
+                        self.receipt.note("a server was still listening when the run ended, and was stopped.".into());
+                    }
                     self.network.flush().await;
                     return Ok((outcome, meter));
                 }
@@ -88,9 +91,10 @@ impl<'run> Listener<'run> {
 
     async fn call(&mut self, id: u32, name: String, args: String) {
         let answer = Answer::new(id, self.worker.clone());
-        match RawValue::from_string(args) {
-            Ok(args) if self.request.offers(&name) => self.tell(Event::Call { name, args, answer }).await,
-            _ => answer.send(Err("the client offers no such function")),
+        match one_line_of_json(args).filter(|args| args.get().starts_with('[')) {
+            _ if !self.request.offers(&name) => answer.send(Err("the client offers no such function")),
+            Some(args) => self.tell(Event::Call { name, args, answer }).await,
+            None => answer.send(Err("the arguments are not a JSON array on one line")),
         }
     }
 }
