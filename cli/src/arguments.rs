@@ -55,6 +55,8 @@ Exit status:
 
 const SERVE_METHODS: &str = r#"Methods:
   run     {code, cwd?, timeoutMs?, functions?}   answered with a result, even if the snippet fails
+  status                                         the profile, walls, limits and packages that a run would get
+  trust   {digest}                               trusts the project's config as status showed it
   cancel  {id}                                   stops the run that was requested with that id
 
 Sent by the server:
@@ -191,6 +193,14 @@ pub struct Settings {
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Policy")]
     deny_net: Vec<String>,
 
+    /// Withhold an environment variable, or all that match PREFIX*
+    #[arg(long, value_name = "NAME", help_heading = "Policy")]
+    deny_env: Vec<String>,
+
+    /// Where commands run. This version has no other back end
+    #[arg(long = "backend", value_name = "KIND", value_parser = ["local"])]
+    _backend: Option<String>,
+
     /// Live heap, buffers and WebAssembly memory together [default: 128]
     #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u32).range(1..=1_048_576))]
     memory_mb: Option<u32>,
@@ -226,6 +236,7 @@ impl From<Settings> for Flags {
             deny_read: given.deny_read,
             deny_write: given.deny_write,
             deny_net: given.deny_net,
+            deny_env: given.deny_env,
             memory_mb: given.memory_mb,
             cpu_ms: given.cpu_ms,
             timeout_ms: given.timeout_ms,

@@ -34,14 +34,22 @@ pub(crate) fn with_port(host: &str, port: u16) -> String {
     if host.contains(':') && !host.starts_with('[') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 
+const OPENING: &str = "To allow it, the user can";
+
 fn either(flag: &str, line: &str) -> String {
-    format!("To allow it, the user can pass {flag} or put {line} in .pi/pi-run-code.json")
+    format!("{OPENING} pass {flag} or put {line} in .pi/pi-run-code.json")
 }
 
 /// `list` is `read`, `write`, `net` or `env`.
 pub(crate) fn by_granting(list: &str, value: &str) -> String {
     let flag = format!("--allow-{list} {}", quote::shell(value));
     either(&flag, &format!(r#""allow": {{"{list}": [{}]}}"#, quote::json(value)))
+}
+
+/// The kernel cannot grant what is absent.
+pub(crate) fn by_creating_and_granting(directory: &str) -> String {
+    let opening = format!("{OPENING} create the directory {}, and then", quote::plain(directory));
+    by_granting("write", directory).replacen(OPENING, &opening, 1)
 }
 
 pub(crate) fn by_allowing_shell() -> String {
@@ -54,10 +62,10 @@ pub(crate) fn by_host_profile() -> String {
 
 pub(crate) fn by_removing(list: &str, entry: &Entry) -> String {
     match &entry.file {
-        None => format!("To allow it, the user can drop --deny-{list} {}", quote::shell(&entry.text)),
+        None => format!("{OPENING} drop --deny-{list} {}", quote::shell(&entry.text)),
         Some(file) => {
             let (text, file) = (quote::json(&entry.text), quote::path(file));
-            format!("To allow it, the user can remove {text} from deny.{list} in {file}")
+            format!("{OPENING} remove {text} from deny.{list} in {file}")
         }
     }
 }

@@ -45,6 +45,7 @@ pub struct Flags {
     pub deny_read: Vec<String>,
     pub deny_write: Vec<String>,
     pub deny_net: Vec<String>,
+    pub deny_env: Vec<String>,
     pub memory_mb: Option<u32>,
     pub cpu_ms: Option<u64>,
     pub timeout_ms: Option<u64>,

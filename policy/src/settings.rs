@@ -39,6 +39,7 @@ impl Settings {
             commands: profile != Profile::None || config.allow_shell,
             variables: VariablePolicy {
                 allowed: config.allow_env.clone(),
+                denied: config.deny_env.clone(),
                 tokens: token_variables(project, &mut survey)?,
             },
             namespaces: machine.namespaces,
@@ -49,7 +50,8 @@ impl Settings {
         for (name, value) in laid_out.variables {
             let is_same = |other: &str| other == name || (name.starts_with("npm_") && other.eq_ignore_ascii_case(name));
             // A variable that `allow.env` names keeps the host's value.
-            if !config.allow_env.iter().any(|allowed| is_same(allowed) && machine.variable(allowed).is_some()) {
+            let is_kept = |allowed: &String| machine.variable(allowed).is_some() && !withheld.contains(allowed);
+            if !config.allow_env.iter().any(|allowed| is_same(allowed) && is_kept(allowed)) {
                 environment.retain(|(other, _)| !is_same(other));
                 environment.push((name.to_owned(), value.to_string_lossy().into_owned()));
             }

@@ -75,7 +75,7 @@ pub fn pending_trust(project: &Project, _: &Machine) -> Result<Option<TrustReque
         return Ok(None);
     }
     let record = Record::of(project, &config, survey)?;
-    let only_narrows = before.is_only_narrowed_by(&config, project);
+    let only_narrows = before.only_narrowed_by(&config, project);
     let changes = changes.into_iter().map(|change| change.text).collect();
     Ok(Some(TrustRequest {
         file: config.path,

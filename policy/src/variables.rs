@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Profile, denial, quote};
+use crate::{Entry, Profile, denial, quote};
 
 const SPRITES_TOKENS: [&str; 2] = ["SPRITES_TOKEN", "SPRITE_TOKEN"];
 const SECRET_ENDINGS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "AUTH"];
@@ -13,6 +13,7 @@ const SECRET_ENDINGS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD
 pub(crate) struct VariablePolicy {
     /// Names, or prefixes followed by `*`.
     pub allowed: Vec<String>,
+    pub denied: Vec<Entry>,
     /// Further names under which the Sprites token is kept.
     pub tokens: Vec<String>,
 }
@@ -22,14 +23,18 @@ impl VariablePolicy {
         SPRITES_TOKENS.contains(&name) || self.tokens.iter().any(|token| token == name)
     }
 
+    fn denial_of(&self, name: &str) -> Option<&Entry> {
+        self.denied.iter().find(|entry| covers(&entry.text, name))
+    }
+
     pub fn passes(&self, profile: Profile, name: &str, value: &str) -> bool {
-        let granted = |entry: &String| entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start));
+        let is_granted = self.allowed.iter().any(|entry| covers(entry, name));
         let by_profile = || match profile {
             Profile::None => false,
             Profile::ReadOnly | Profile::Workspace => !is_secret_name(name) && !has_url_password(value),
             Profile::Host => true,
         };
-        !self.holds_token(name) && (self.allowed.iter().any(granted) || by_profile())
+        !self.holds_token(name) && self.denial_of(name).is_none() && (is_granted || by_profile())
     }
 
     /// The variables that pass, and the names of the others.
@@ -55,10 +60,19 @@ impl VariablePolicy {
         let shown = quote::plain(name);
         if self.holds_token(name) {
             format!("The variable {shown} holds the Sprites token, which no run is given.")
+        } else if let Some(entry) = self.denial_of(name) {
+            format!(
+                "The variable {shown} is withheld, because deny.env covers it. {}",
+                denial::by_removing("env", entry)
+            )
         } else {
             format!("The variable {shown} is withheld from this run. {}", denial::by_granting("env", name))
         }
     }
+}
+
+fn covers(entry: &str, name: &str) -> bool {
+    entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start))
 }
 
 fn is_numbered(name: &str, prefix: &str) -> bool {

@@ -25,9 +25,13 @@ export function watchCommand(text: string, directory: string, outputs: Pipe[]): 
   for (const output of outputs) ops.op_watch_command_output(output.id, directory);
 }
 
-/** A file may be missing only because this is not the host's `/tmp`. */
+/** A path may be missing only because it is hidden, or because this is not the host's `/tmp`. */
+export function explainMissingPath(path: string): void {
+  ops.op_explain_missing_file(path);
+}
+
 export function explainMissingFile(thrown: unknown): void {
   if (!core.isNativeError(thrown)) return;
   const [code, path] = ["code", "path"].map((name) => Object.getOwnPropertyDescriptor(thrown, name)?.value);
-  if (code === "ENOENT" && typeof path === "string") ops.op_explain_missing_file(path);
+  if (code === "ENOENT" && typeof path === "string") explainMissingPath(path);
 }

@@ -4,12 +4,13 @@ import { defineGlobals, defineLazy } from "../internal/globals.ts";
 import { sendSignal, signalNumber } from "../node/child_process/signals.ts";
 import process from "../node/process/index.ts";
 import { callerLocation } from "../runtime/stack.ts";
+import { glob } from "./glob.ts";
 import { mendOutput } from "./output.ts";
 import { quoteForPosix } from "./quoting.ts";
 import { mendCommands } from "./spawn.ts";
 import { zx } from "./zx.ts";
 
-const { $, cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, glob, os, path, fs, defaults } = zx;
+const { $, cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, os, path, fs, defaults } = zx;
 defineGlobals({ $, cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, glob, os, path, fs });
 
 mendCommands();
@@ -28,7 +29,7 @@ let exported: typeof zx | undefined;
 
 function zxExports(): typeof zx {
   if (!exported) zx.updateArgv();
-  exported ??= Object.defineProperty({ ...zx, kill }, "__esModule", { value: true });
+  exported ??= Object.defineProperty({ ...zx, kill, glob, globby: glob }, "__esModule", { value: true });
   return exported;
 }
 
@@ -46,7 +47,9 @@ export function prepareZx(): void {
   Reflect.set(defaults, DIRECTORY, process.cwd());
   let found: string | null | undefined;
   const bash = () => {
-    found ??= which.sync("bash", { nothrow: true, path: process.env.PATH ?? "/usr/local/bin:/usr/bin:/bin" });
+    // Reading a withheld variable would leave a note.
+    const path = "PATH" in process.env ? process.env.PATH : "/usr/local/bin:/usr/bin:/bin";
+    found ??= which.sync("bash", { nothrow: true, path });
     return found;
   };
   // Without bash, zx's prefix would fail and its `$'...'` quoting would let values out.

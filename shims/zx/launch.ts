@@ -3,7 +3,9 @@ import type { Buffer } from "../node/buffer/index.ts";
 import { ChildProcess } from "../node/child_process/child-process.ts";
 import { invocation, type Options } from "../node/child_process/options.ts";
 import { runSync } from "../node/child_process/spawn-sync.ts";
+import nodeFs from "../node/fs/index.ts";
 import { PipeStream } from "../runtime/pipe-stream.ts";
+import { explainMissingPath } from "../runtime/walls.ts";
 import { wholeCharacters } from "./characters.ts";
 
 class WholeCharacterStream extends PipeStream {
@@ -16,12 +18,21 @@ class WholeCharacterStream extends PipeStream {
   }
 }
 
+/** The error names the shell, even when it is the directory that the jail lacks. */
+function explainMissingDirectory(directory: string): void {
+  if (!nodeFs.existsSync(directory)) explainMissingPath(directory);
+}
+
 /** `needsStdin` is asked once the present task is over. `label` is the command as the receipt shows it. */
 export function startCommand(line: string, args: string[], options: Options, label: string, needsStdin: () => boolean) {
   const variation = { needsStdin, OutputStream: WholeCharacterStream };
-  return ChildProcess.start({ ...invocation(line, args, options), label }, variation);
+  const command = { ...invocation(line, args, options), label };
+  return ChildProcess.start(command, variation).once("error", () => explainMissingDirectory(command.cwd));
 }
 
 export function runCommandSync(line: string, args: string[], options: Options, label: string) {
-  return runSync({ ...invocation(line, args, options), label });
+  const command = { ...invocation(line, args, options), label };
+  const result = runSync(command);
+  if (result.error) explainMissingDirectory(command.cwd);
+  return result;
 }

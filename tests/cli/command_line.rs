@@ -31,6 +31,17 @@ fn a_snippet_comes_from_a_file_or_standard_input() {
 }
 
 #[test]
+fn a_snippet_in_another_encoding_is_read_or_refused_but_never_misread() {
+    let project = Project::new();
+    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(project.cli_with_input(&["run"], &utf16("\u{feff}'Zoë'")).stdout, "Zoë\n");
+    let huge = utf16(&format!("\u{feff}1{}+ 1", " ".repeat(3 << 20)));
+    assert!(project.cli_with_input(&["run"], &huge).stderr.contains("larger than 4 MB"));
+    let refused = project.write("old.ts", b"1;\r\n'Zo\xeb'").cli(&["run", "old.ts"]);
+    assert!(refused.status == Some(2) && refused.stderr.contains("line 2 of old.ts is not UTF-8"), "{refused:?}");
+}
+
+#[test]
 fn the_exit_status_tells_the_kind_of_ending() {
     let project = Project::new();
     for (args, status, words) in [
@@ -42,6 +53,8 @@ fn the_exit_status_tells_the_kind_of_ending() {
         (&["-e", "Buffer.alloc(2 ** 25)", "--memory-mb", "16"], 137, "--memory-mb"),
         (&["-e", "1", "--memory-mb", "0"], 2, "--memory-mb"),
         (&["-e", "1", "--cwd", "nowhere"], 2, "nowhere"),
+        (&["-e", "1", "--backend", "local"], 0, ""),
+        (&["-e", "1", "--backend", "docker"], 2, "possible values: local"),
         (&["missing.ts"], 2, "cannot read the snippet from missing.ts"),
     ] {
         let finished = project.cli(&[&["run"], args].concat());

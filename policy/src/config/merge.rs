@@ -32,6 +32,7 @@ pub struct Merged {
     pub deny_read: Vec<Listed>,
     pub deny_write: Vec<Listed>,
     pub deny_net: Vec<(Pattern, Entry)>,
+    pub deny_env: Vec<Entry>,
     pub limits: LimitSettings,
     pub require_jail: bool,
     pub packages: Vec<PackageSet>,
@@ -107,7 +108,7 @@ impl Merged {
     }
 
     /// Whether all of `config` applies without trust, as long as no flag is given.
-    pub fn is_only_narrowed_by(mut self, config: &ConfigFile, project: &Project) -> bool {
+    pub fn only_narrowed_by(mut self, config: &ConfigFile, project: &Project) -> bool {
         let changes = self.loosened_by(&config.layer);
         self.tighten(&config.layer, Origin { file: Some(&config.path), base: project.path(), home: &project.home });
         self.finish();
@@ -198,6 +199,7 @@ impl Merged {
         self.deny_read.extend(origin.paths(&layer.deny.read));
         self.deny_write.extend(origin.paths(&layer.deny.write));
         self.deny_net.extend(patterns(&layer.deny.net).map(|(pattern, text)| (pattern, origin.entry(text))));
+        self.deny_env.extend(layer.deny.env.iter().map(|text| origin.entry(text)));
         if layer.allow.shell == Some(false) {
             (self.allow_shell, self.shell_refused_in) = (false, origin.file.map(Path::to_owned));
         }
@@ -220,6 +222,7 @@ impl Merged {
         self.deny_read.clear();
         self.deny_write.clear();
         self.deny_net.clear();
+        self.deny_env.clear();
         self.shell_refused_in = None;
     }
 

@@ -72,6 +72,7 @@ struct Deny {
     read: Vec<String>,
     write: Vec<String>,
     net: Vec<String>,
+    env: Vec<String>,
 }
 
 fn profile_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Profile>, D::Error> {
@@ -102,6 +103,7 @@ impl Layer {
                 read: checked("--deny-read", &flags.deny_read, shape::check_path)?,
                 write: checked("--deny-write", &flags.deny_write, shape::check_path)?,
                 net: checked("--deny-net", &flags.deny_net, check_host)?,
+                env: checked("--deny-env", &flags.deny_env, variables::check_entry)?,
             },
             limits: LimitSettings { memory_mb: flags.memory_mb, cpu_ms: flags.cpu_ms, timeout_ms: flags.timeout_ms },
             ..Self::default()

@@ -58,6 +58,7 @@ pub const MAX_MILLISECONDS: u64 = i32::MAX as u64;
 const TEXT: Shape = Shape::Text(|_| Ok(()));
 const PATHS: Shape = Shape::List(&Shape::Text(check_path));
 const HOSTS: Shape = Shape::List(&Shape::Text(|entry| Pattern::parse(entry).map(drop)));
+const VARIABLES: Shape = Shape::List(&Shape::Text(variables::check_entry));
 const MILLISECONDS: Shape = Shape::Integer { least: 1, most: MAX_MILLISECONDS };
 const VERSION: Shape = Shape::Text(packages::check_version);
 const BACKEND_KIND: Shape = Shape::Word(&["local"], "this version has no other back end");
@@ -66,7 +67,7 @@ const ALLOW: &[Key] = &[
     key("read", PATHS, "Files and directories that may be read. Relative paths start from the project."),
     key("write", PATHS, "Files and directories that may be read and written."),
     key("net", HOSTS, "Hosts that may be reached. Under workspace, any entry restricts the network to these."),
-    key("env", Shape::List(&Shape::Text(variables::check_entry)), "Variables to pass on: a name, or a prefix and *."),
+    key("env", VARIABLES, "Variables to pass on: a name, or a prefix and *."),
     key("shell", Shape::Boolean, "Lets the none profile run commands."),
     key("tools", Shape::List(&TEXT), "Pi's tools that a snippet may call. They run outside the jail."),
 ];
@@ -75,6 +76,7 @@ const DENY: &[Key] = &[
     key("read", PATHS, "Files and directories that can be neither read nor written."),
     key("write", PATHS, "Files and directories that cannot be written."),
     key("net", HOSTS, "Hosts that cannot be reached."),
+    key("env", VARIABLES, "Variables to withhold: a name, or a prefix and *."),
 ];
 
 const LIMITS: &[Key] = &[

@@ -59,8 +59,8 @@ pub(crate) fn lay_out(
     plan.add_denials();
     if config.profile == Profile::Host {
         plan.claims.grant(Path::new("/"), Rank::Implied, Right::Write, Reason::Profile);
-        if !plan.denied.is_empty() {
-            // Through the host's /proc, another process's view of the files leads around a mask.
+        if !plan.denied.is_empty() || !config.deny_env.is_empty() {
+            // The host's /proc has other processes' variables, and their unmasked view of the files.
             plan.add_processes(true);
         }
         plan.finish(policy);
@@ -87,11 +87,26 @@ impl Plan<'_> {
     fn add_denials(&mut self) {
         for (list, most) in [(&self.config.deny_read, Right::Hidden), (&self.config.deny_write, Right::Read)] {
             for Listed { path, entry } in list {
+                if self.passes_over_process(path) {
+                    continue;
+                }
                 let (real, reason) = (self.pin_way_to(path).real, Reason::Denied(Box::new(entry.clone())));
                 self.claims.deny(&real, most, reason.clone());
                 self.denied.push((real, most, reason));
             }
         }
+    }
+
+    /// `/proc/self` and `/dev/stdout` would stand for our own process, which no jail has.
+    fn passes_over_process(&mut self, path: &Path) -> bool {
+        let is_ours = self.survey.resolve(path).links.iter().any(|link| link == Path::new("/proc/self"));
+        if is_ours {
+            self.notes.push(format!(
+                "The entry for {} is ignored: each process of a run has its own. The user can remove it.",
+                quote::path(path)
+            ));
+        }
+        is_ours
     }
 
     fn named_grants(&self) -> Vec<(PathBuf, Right)> {
@@ -101,7 +116,7 @@ impl Plan<'_> {
 
     fn add_named_grants(&mut self) {
         for (path, right) in self.named_grants() {
-            let Some(resolved) = self.follow(&path) else { continue };
+            let Some(resolved) = self.follow(&path).filter(|_| !self.passes_over_process(&path)) else { continue };
             self.grant(&resolved, Rank::Named, right, Reason::Granted);
             if right == Right::Write && resolved.kind == Some(Kind::Directory) {
                 self.protect_top(&resolved.real);

@@ -13,12 +13,18 @@ pub enum Host {
     Address(IpAddr),
 }
 
+/// The longest name of a network interface.
+const MAX_ZONE_BYTES: usize = 15;
+
 impl Host {
     pub fn parse(text: &str) -> Option<Self> {
         let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
         if bare.contains(':') {
-            let without_zone = bare.split('%').next()?;
-            return Some(Self::Address(destination(without_zone.parse::<Ipv6Addr>().ok()?.into())));
+            let (address, zone) = bare.split_once('%').unwrap_or((bare, ""));
+            // A name server is given the whole text, and would take a zone with dots for a domain.
+            let is_interface = zone.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+            let address = address.parse::<Ipv6Addr>().ok().filter(|_| is_interface && zone.len() <= MAX_ZONE_BYTES)?;
+            return Some(Self::Address(destination(address.into())));
         }
         match url::Host::parse(text.trim_end_matches('.')).ok()? {
             url::Host::Domain(name) => Some(Self::Name(name.trim_end_matches('.').to_owned())),

@@ -116,6 +116,11 @@ impl Policy {
         }
     }
 
+    /// Home, if it can be written while its dot-entries are hidden.
+    pub fn writable_home(&self) -> Option<&Path> {
+        self.home.as_ref().map(|home| home.path.as_path()).filter(|home| self.right_at(home) == Right::Write)
+    }
+
     pub fn check_command(&self, program: &str) -> Result<(), Denial> {
         self.commands.then_some(()).ok_or_else(|| Denial {
             refused: Refused::Command { program: program.to_owned() },

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Access, Policy, holds};
-use crate::denial::{by_granting, by_host_profile, by_removing};
+use crate::denial::{by_creating_and_granting, by_granting, by_host_profile, by_removing};
 use crate::files::Ceiling;
 use crate::{Denial, FileRule, Reason, Refused, Right, Source, quote};
 
@@ -68,7 +68,9 @@ impl Policy {
             || (late && self.home.as_ref().is_some_and(|home| path.parent() == Some(&home.path)))
             || (access == Access::Write && self.right_at(path) == Right::Read && path.exists());
         let place = if names_itself { path } else { path.parent().unwrap_or(path) };
-        (why, by_granting(list, &place.to_string_lossy()))
+        let is_absent = !names_itself && self.right_at(place) == Right::Read && !place.exists();
+        let place = place.to_string_lossy();
+        (why, if is_absent { by_creating_and_granting(&place) } else { by_granting(list, &place) })
     }
 }
 

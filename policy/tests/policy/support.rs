@@ -95,6 +95,7 @@ impl World {
                 "--allow-env" => flags.allow_env.push(value()),
                 "--deny-read" => flags.deny_read.push(value()),
                 "--deny-write" => flags.deny_write.push(value()),
+                "--deny-env" => flags.deny_env.push(value()),
                 "--deny-net" => flags.deny_net.push(value()),
                 other => panic!("unknown flag {other}"),
             }

@@ -26,9 +26,19 @@ const PROXY_VARIABLES: [&str; 8] = [
     "npm_config_https_proxy",
 ];
 
+/// Not `GOPROXY`, which names a registry, nor an application's `TRUST_PROXY`.
+fn chooses_proxy(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let endings = ["http_proxy", "https_proxy", "all_proxy", "no_proxy", "config_proxy", "config_noproxy"];
+    name == "pip_proxy"
+        || endings
+            .iter()
+            .any(|end| name.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('_')))
+}
+
 /// The user's own proxy settings are for the supervisor, which stands behind ours.
 fn point_at_proxy(env: &mut Vec<(String, String)>, proxy: SocketAddr) {
-    env.retain(|(name, _)| !name.to_ascii_lowercase().ends_with("proxy"));
+    env.retain(|(name, _)| !chooses_proxy(name));
     env.extend(PROXY_VARIABLES.map(|name| (name.to_owned(), format!("http://{proxy}"))));
     env.push(("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned()));
 }

@@ -16,8 +16,9 @@ use rustix::process::{Pid, Resource, Rlimit, getpid};
 
 use crate::process::{self, ChildWatch};
 use crate::process_tree::{ProcessTable, kill_descendants};
+use crate::protected::Protected;
 use crate::walls::{Namespaces, Walls};
-use crate::{WorkerMain, command, probe, protected};
+use crate::{WorkerMain, command, probe};
 
 /// What runs in the worker's place.
 #[derive(Clone, Copy)]
@@ -28,6 +29,7 @@ pub enum Tenant<'a> {
 
 struct Init<'a> {
     policy: &'a Policy,
+    protected: Protected<'a>,
     supervisor: Channel,
     children: ChildWatch,
     proxy: Option<SocketAddr>,
@@ -55,6 +57,7 @@ pub fn run(
         None => None,
     };
 
+    let protected = Protected::new(walls.policy, namespaces.is_some());
     let children = ChildWatch::new()?;
     // SAFETY: an init has one thread, and the worker uses only its socket.
     let worker =
@@ -63,6 +66,7 @@ pub fn run(
     let has_own_network = namespaces.is_some_and(Namespaces::has_own_network);
     let mut init = Init {
         policy,
+        protected,
         supervisor,
         children,
         proxy,
@@ -177,7 +181,7 @@ impl Init<'_> {
             rustix::process::kill_process(worker, rustix::process::Signal::KILL)?;
         }
         let (processes, created) = match self.started_commands {
-            true => (kill_descendants(self.worker.as_slice()), protected::find_created(self.policy)),
+            true => (kill_descendants(self.worker.as_slice()), self.protected.find_created()),
             false => (0, Vec::new()),
         };
         let _ = self.supervisor.send(&FromInit::Stopped { processes, created }, &[]);

@@ -31,8 +31,8 @@ pub unsafe fn fork<const N: usize>(
     if pid != 0 {
         return Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
     }
-    close_all_but(kept.each_ref().map(AsRawFd::as_raw_fd));
-    let ended = rustix::thread::set_name(name).map_err(io::Error::from).and_then(|()| child(kept));
+    let stripped = close_all_but(kept.each_ref().map(AsRawFd::as_raw_fd));
+    let ended = stripped.and_then(|()| Ok(rustix::thread::set_name(name)?)).and_then(|()| child(kept));
     if let Err(error) = &ended {
         eprintln!("{}: {error}", name.to_string_lossy());
     }
@@ -40,16 +40,28 @@ pub unsafe fn fork<const N: usize>(
     unsafe { libc::_exit(i32::from(ended.is_err())) }
 }
 
-fn close_all_but<const N: usize>(mut kept: [i32; N]) {
+fn close_all_but<const N: usize>(mut kept: [i32; N]) -> io::Result<()> {
     kept.sort_unstable();
     let mut first = 3;
     for next_kept in kept.into_iter().chain([i32::MAX]) {
-        if first < next_kept {
-            // SAFETY: `fork`'s caller has promised to leave these descriptors alone.
-            unsafe { libc::syscall(libc::SYS_close_range, first, next_kept - 1, 0) };
+        // SAFETY: `fork`'s caller has promised to leave these descriptors alone.
+        if first < next_kept && unsafe { libc::syscall(libc::SYS_close_range, first, next_kept - 1, 0) } != 0 {
+            return close_one_by_one(&kept);
         }
         first = first.max(next_kept.saturating_add(1));
     }
+    Ok(())
+}
+
+/// Linux before 5.9 lacks `close_range`, and some containers' filters refuse it.
+fn close_one_by_one(kept: &[i32]) -> io::Result<()> {
+    let entries = std::fs::read_dir("/proc/self/fd")?.flatten();
+    let open = Vec::from_iter(entries.filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok()));
+    for fd in open.into_iter().filter(|fd| *fd > 2 && !kept.contains(fd)) {
+        // SAFETY: as above. The listing's own descriptor is closed already, and has no successor.
+        unsafe { libc::close(fd) };
+    }
+    Ok(())
 }
 
 pub fn silence_standard_streams() -> io::Result<()> {

@@ -57,17 +57,15 @@ pub fn kill_descendants(spared: &[Pid]) -> usize {
     let mut killed = std::collections::HashSet::new();
     loop {
         let doomed = ProcessTable::read().descendants(getpid(), &spared);
-        if doomed.is_empty() {
-            return killed.len();
-        }
-        for process in doomed.iter().filter(|process| !process.is_zombie) {
-            killed.insert(process.pid);
-        }
         if getpid() == Pid::INIT {
-            // In a namespace of our own this reaches all at once, so nothing can outrun it by forking.
+            // In a namespace of our own this reaches all at once, even if /proc is denied.
             // SAFETY: `kill` touches no memory.
             unsafe { libc::kill(-1, libc::SIGKILL) };
         }
+        if doomed.is_empty() {
+            return killed.len();
+        }
+        killed.extend(doomed.iter().filter(|process| !process.is_zombie).map(|process| process.pid));
         for process in &doomed {
             // One that became another user's, through sudo, is out of reach; waiting would never end.
             if kill_process(process.pid, rustix::process::Signal::KILL) == Err(Errno::PERM) {

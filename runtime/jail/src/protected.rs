@@ -1,28 +1,66 @@
 //! Finds protected paths that a command has created. With nothing there to mount on, no wall could stop it.
 
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{FileRule, Policy, Reason, Right};
+use run_code_policy::{Access, FileRule, Kind, Policy, Right};
 use run_code_protocol::init::Created;
-use rustix::fs::{CWD, Mode, RenameFlags};
+use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 
-pub fn find_created(policy: &Policy) -> Vec<Created> {
-    let is_in_writable_area = |path: &Path| {
-        let around = policy.files.iter().rfind(|rule| rule.path != path && path.starts_with(&rule.path));
-        around.is_some_and(|rule| rule.right == Right::Write)
-    };
-    let was_absent = |rule: &&FileRule| rule.found.is_none() && rule.right != Right::Write;
-    let rules = policy.files.iter().filter(was_absent).filter(|rule| is_in_writable_area(&rule.path));
-    let created = rules.filter_map(|rule| {
-        reopen_parent(&rule.path);
-        rule.path.symlink_metadata().ok()?;
-        // Pi would load extensions from a new `.pi/`, and git takes config and hooks from where `commondir` points.
-        let acts_unasked = rule.reason == Reason::PiDirectory
-            || (rule.reason == Reason::GitControl && rule.path.ends_with("commondir"));
-        let moved_to = acts_unasked.then(|| move_aside(&rule.path)).flatten();
-        Some(Created { path: rule.path.clone(), moved_to })
-    });
-    created.collect()
+/// The protected paths in writable places, as they were when the jail was built.
+pub struct Protected<'a> {
+    policy: &'a Policy,
+    /// Each with the file that is there, which is held so that no other gets its inode number.
+    places: Vec<(&'a Path, Option<OwnedFd>)>,
+}
+
+/// Pi would load extensions from a `.pi/`, and git takes config and hooks from where `commondir` points.
+fn acts_unasked(path: &Path) -> bool {
+    path.ends_with(".pi") || path.ends_with("commondir")
+}
+
+impl<'a> Protected<'a> {
+    pub fn new(policy: &'a Policy, has_mounts: bool) -> Self {
+        let is_in_writable_area = |path: &Path| {
+            let around = policy.files.iter().rfind(|rule| rule.path != path && path.starts_with(&rule.path));
+            around.is_some_and(|rule| rule.right == Right::Write)
+        };
+        let is_watched = |rule: &&FileRule| match rule.found {
+            None => rule.right != Right::Write,
+            // It may be the work of an overlapping run, and our mount goes when that run removes it.
+            Some(found) => {
+                has_mounts && acts_unasked(&rule.path) && (rule.right != Right::Write || found.kind == Kind::Link)
+            }
+        };
+        let hold = |path| rustix::fs::open(path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
+        let rules = policy.files.iter().filter(is_watched).filter(|rule| is_in_writable_area(&rule.path));
+        let places = rules.map(|rule| (rule.path.as_path(), rule.found.and_then(|_| hold(&rule.path).ok())));
+        Self { policy, places: places.collect() }
+    }
+
+    pub fn find_created(&self) -> Vec<Created> {
+        let created = self.places.iter().filter_map(|(path, held)| {
+            reopen_parent(path);
+            let now = rustix::fs::lstat(*path).ok()?;
+            let before = held.as_ref().and_then(|held| rustix::fs::fstat(held).ok());
+            if before.is_some_and(|before| (before.st_dev, before.st_ino) == (now.st_dev, now.st_ino)) {
+                return None;
+            }
+            Some(Created { path: path.into(), moved_to: acts_unasked(path).then(|| move_aside(path)).flatten() })
+        });
+        created.chain(self.new_dot_entries().map(|path| Created { path, moved_to: None })).collect()
+    }
+
+    /// Such as a `.bash_profile` in a home that is granted. Those that were there before have rules.
+    fn new_dot_entries(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = self.policy.writable_home().and_then(|home| home.read_dir().ok()).into_iter().flatten().flatten();
+        let dotted = entries.filter(|entry| entry.file_name().as_bytes().starts_with(b".")).map(|entry| entry.path());
+        dotted.filter(|path| {
+            let has_rule = self.policy.files.iter().any(|rule| rule.path == *path);
+            !has_rule && self.policy.check_file(Access::Read, path).is_err()
+        })
+    }
 }
 
 /// A command could otherwise shield its work by taking the owner's rights from the directory.

@@ -67,3 +67,33 @@ fn the_fork_server_holds_no_secret_in_its_memory() {
     let fork_server = processes.iter().find(|process| process.name == "prc-fork-server").unwrap();
     assert!(holds_secret(server.child.id()) && !holds_secret(fork_server.pid));
 }
+
+#[test]
+fn a_denied_variable_is_withheld_in_every_profile_whatever_allows_it() {
+    let project = Project::new();
+    project.env("DB_PASS", SECRET).env("DB_NAME", "shop");
+    let code =
+        "[process.env.DB_PASS, process.env.DB_NAME, await $({ nothrow: true, quiet: true })`env; cat /proc/*/environ`]";
+    assert_eq!(project.run(code).value()[0], SECRET);
+    project.run_with(&["--deny-env", "DB_*"], code).assert_note("drop --deny-env 'DB_*'");
+    project.write(".pi/pi-run-code.json", r#"{ "deny": { "env": ["DB_PASS"] } }"#);
+    for profile in ["workspace", "host"] {
+        let run = project.run_with(&["--profile", profile, "--allow-env", "DB_*"], code);
+        assert_eq!(run.assert_note(r#"remove "DB_PASS" from deny.env"#).value()[1], "shop");
+        assert!(!run.result.to_string().contains(SECRET), "{profile}");
+    }
+}
+
+#[test]
+fn our_proxy_replaces_only_the_variables_that_choose_one() {
+    let project = Project::new();
+    project.env("GOPROXY", "off").env("TRUST_PROXY", "1").env("NO_PROXY", "*").env("CARGO_HTTP_PROXY", "old");
+    let script = "echo $GOPROXY $TRUST_PROXY ${NO_PROXY-} ${CARGO_HTTP_PROXY-}";
+    assert_eq!(project.shell_with(&["--allow-net", "listed.invalid"], script).value(), "off 1");
+}
+
+#[test]
+fn looking_for_the_shell_is_not_a_read_of_a_withheld_variable() {
+    let run = Project::new().shell_with(&["--profile", "none", "--allow-shell"], "true");
+    assert_eq!(run.assert_command_worked().notes(), "");
+}

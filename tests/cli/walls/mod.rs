@@ -2,10 +2,12 @@
 
 mod commands;
 mod config;
+mod created;
 mod environment;
 mod everyday;
 mod files;
 mod git;
+mod hints;
 mod network;
 mod weak_kernels;
 

@@ -8,7 +8,7 @@ use super::commands::UNIX_CLIENT;
 use super::everyday::POOL;
 use super::{UNREADABLE, UNWRITABLE, furnished};
 use crate::server::Server;
-use crate::support::Project;
+use crate::support::{BINARY, Project};
 
 /// Loaded before libc, it has `syscall` answer as a lesser kernel would.
 const LESSER_KERNEL: &str = r#"
@@ -19,6 +19,7 @@ const LESSER_KERNEL: &str = r#"
 #include <sys/syscall.h>
 long syscall(long number, long a, long b, long c, long d, long e, long f) {
   if (!NAMESPACES && number == SYS_clone && (a & CLONE_NEWUSER)) return errno = EPERM, -1;
+  if (!NAMESPACES && !LANDLOCK && number == SYS_close_range) return errno = ENOSYS, -1;
   if (number == SYS_landlock_create_ruleset && c == 1) return LANDLOCK ? LANDLOCK : (errno = ENOSYS, -1);
   return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);
 }"#;
@@ -85,6 +86,16 @@ fn without_landlock_the_mounts_hold() {
     let project = on_kernel(true, 0);
     assert_files_and_sockets_are_held(&project);
     project.run("1").assert_note("Landlock is not available");
+}
+
+#[test]
+fn without_close_range_no_descriptor_is_passed_down() {
+    let project = on_kernel(false, 0);
+    let script = "exec 7<~/.token; exec \"$0\" run -e 'await $`test -e /dev/fd/7 && echo open || echo closed`'";
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script, BINARY]).current_dir(project.dir());
+    shell.env_clear().envs(project.command().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    assert_eq!(shell.output().unwrap().stdout, b"closed\n");
 }
 
 #[test]

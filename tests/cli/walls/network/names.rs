@@ -120,3 +120,12 @@ fn a_name_server_of_the_snippets_choice_must_be_granted_too() {
         assert_eq!(project.run_with(&both, code).value(), json!(["127.0.0.2"]));
     });
 }
+
+#[test]
+fn a_listed_address_carries_no_name_out_as_its_zone() {
+    isolated(|asked| {
+        let run = Project::new().run_with(&["--allow-net", "127.0.0.1"], &lookups("::ffff:7f00:1%a.test"));
+        assert_eq!(run.value()[1], "EACCES");
+        assert_eq!(asked.try_iter().next(), None);
+    });
+}

@@ -45,6 +45,8 @@ pub fn refused(sockets: Sockets) -> Vec<Match> {
         // A new user namespace would bring capabilities back.
         (SYS_unshare, has(0, CLONE_NEWUSER)),
         (SYS_clone, has(0, CLONE_NEWUSER)),
+        // A low enough limit would end the init before it has cleaned up.
+        (SYS_prlimit64, vec![Is(0, rustix::process::getpid().as_raw_pid())]),
         // Typing into a terminal that was given as standard input.
         (SYS_ioctl, vec![Is(1, TIOCSTI as i32)]),
         (SYS_ioctl, vec![Is(1, TIOCLINUX as i32)]),

@@ -1,0 +1,48 @@
+//! Protected paths that do not exist yet, and so have no mount to guard them.
+
+use serde_json::json;
+
+use super::furnished;
+use crate::server::Server;
+use crate::support::{Project, eventually};
+
+#[test]
+fn a_new_pi_directory_is_renamed_aside_even_if_a_deny_names_it() {
+    for flag in ["--deny-write", "--deny-read"] {
+        let project = Project::new();
+        project.shell_with(&[flag, ".pi"], "mkdir .pi").assert_note("renamed to");
+        assert!(!project.path(".pi").exists());
+
+        project.write(".pi/settings.json", "{}");
+        assert_eq!(project.shell_with(&[flag, ".pi"], "true").notes(), "");
+    }
+}
+
+#[test]
+fn an_overlapping_run_cannot_pass_a_new_pi_directory_off_as_an_old_one() {
+    for make in ["mkdir .pi", "ln -s elsewhere .pi"] {
+        let project = Project::new();
+        let mut server = Server::start(&project, &[]);
+        let wait = |file| format!("until test -e {file}; do sleep 0.01; done");
+        let first = format!("await $`{make}; touch made; {}; rm -r .pi; touch removed`", wait("started"));
+        server.request(1, "run", json!({ "code": first }));
+        eventually("the first run made it", || project.path("made").exists());
+        project.shell(&format!("touch started; {}; {make}", wait("removed"))).assert_command_worked();
+        server.result().assert_ok();
+        assert!(project.path(".pi").symlink_metadata().is_err(), "{make}");
+    }
+}
+
+#[test]
+fn a_command_cannot_starve_the_init_that_cleans_up_after_it() {
+    let project = Project::new();
+    let run = project.shell("mkdir .pi; prlimit --nofile=64 true; prlimit --pid 1 --nofile=0");
+    run.assert_command_failed(&["not permitted"]).assert_note("renamed to");
+}
+
+#[test]
+fn a_new_dot_entry_in_a_granted_home_is_reported() {
+    let (project, flags) = (furnished(), ["--allow-write", "~"]);
+    assert_eq!(project.shell_with(&flags, "touch ~/plain").assert_command_worked().notes(), "");
+    project.shell_with(&flags, "touch ~/.bash_profile").assert_note(".bash_profile, which runs may not write");
+}

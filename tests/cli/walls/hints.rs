@@ -1,0 +1,45 @@
+//! What a run is told where a wall would otherwise look like some other fault.
+
+use serde_json::json;
+
+use super::furnished;
+
+#[test]
+fn glob_passes_over_a_hidden_directory_and_says_so() {
+    let project = furnished();
+    project.write("secrets/old.txt", "");
+    let flags = ["--deny-read", "secrets"];
+    for call in ["await glob('**/*.txt')", "glob.sync('**/*.txt')", "await require('zx').globby('**/*.txt')"] {
+        assert_eq!(project.run_with(&flags, call).assert_note("--deny-read secrets").value(), json!(["own.txt"]));
+        assert_eq!(project.run(call).value(), json!(["own.txt", "secrets/old.txt"]));
+    }
+    project.run_with(&flags, "await glob('secrets/*')").assert_fails("denied", "--deny-read secrets");
+    assert_eq!(project.run_with(&["--cwd", "~"], "await glob('**/notes.txt')").value(), json!(["notes.txt"]));
+}
+
+#[test]
+fn a_command_that_cannot_start_in_a_hidden_directory_says_why() {
+    let project = furnished();
+    for code in ["await $`true`", "$.sync`true`"] {
+        project.run_with(&["--deny-read", "~"], code).assert_note("drop --deny-read");
+    }
+}
+
+#[test]
+fn the_remedy_for_an_absent_directory_works() {
+    let project = furnished();
+    let (code, directory) = ("fs.writeFileSync('../out/file', '')", project.home().join("out"));
+    let remedy = format!("create the directory {0}, and then pass --allow-write {0} ", directory.display());
+    project.run(code).assert_fails("denied", &remedy);
+    std::fs::create_dir(&directory).unwrap();
+    project.run(code).assert_fails("denied", "the user can pass --allow-write");
+    project.run_with(&["--allow-write", directory.to_str().unwrap()], code).assert_ok();
+}
+
+#[test]
+fn an_entry_for_a_process_of_the_run_is_ignored_with_a_note() {
+    for flags in [["--allow-write", "/dev/stdout"], ["--deny-read", "/proc/self/environ"]] {
+        let run = furnished().shell_with(&flags, "echo works");
+        assert_eq!(run.assert_note("each process of a run has its own").value(), "works");
+    }
+}
