@@ -10,6 +10,8 @@ use run_code_protocol::jail::KernelSupport;
 use run_code_protocol::worker::{Preparation, Surroundings};
 use rustix::process::Pid;
 
+use crate::StartError;
+use crate::fork_server::{ForkServer, Launcher};
 use crate::gaps::{self, Gap};
 
 /// ICU reads these as V8 starts.
@@ -61,12 +63,14 @@ fn system_time_zone() -> Option<String> {
 }
 
 impl Ground {
-    pub fn new(flags: Flags, kernel: KernelSupport, fork_server: Pid) -> Result<Self, ConfigError> {
-        let mut machine =
-            Machine { env: this_environment(), namespaces: kernel.namespaces.is_ok(), own_files: Vec::new() };
-        let project = Project::find(&flags, &machine)?;
-        machine.own_files = own_files(fork_server, project.path());
-        Ok(Self { project, flags, machine, kernel, latest: Mutex::default() })
+    pub fn with_fork_server(flags: Flags, launcher: Launcher) -> Result<(Self, ForkServer), StartError> {
+        let mut machine = Machine { env: this_environment(), namespaces: false, own_files: Vec::new() };
+        let (server, project) = ForkServer::connect_while(launcher, |pid| {
+            Project::find(&flags, &machine).inspect(|project| machine.own_files = own_files(pid, project.path()))
+        })?;
+        let kernel = server.kernel.clone();
+        machine.namespaces = kernel.namespaces.is_ok();
+        Ok((Self { project: project?, flags, machine, kernel, latest: Mutex::default() }, server))
     }
 
     pub fn conditions(&self) -> Result<Arc<Conditions>, ConfigError> {

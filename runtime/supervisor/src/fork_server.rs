@@ -38,7 +38,15 @@ pub struct ForkServer {
 }
 
 impl ForkServer {
-    pub fn connect(Launcher { binary, running }: Launcher) -> io::Result<Self> {
+    pub fn connect(launcher: Launcher) -> io::Result<Self> {
+        Ok(Self::connect_while(launcher, drop)?.0)
+    }
+
+    /// `meanwhile` is given the server's id, and runs while the server finds out what the kernel offers.
+    pub fn connect_while<T>(
+        Launcher { binary, running }: Launcher,
+        meanwhile: impl FnOnce(Pid) -> T,
+    ) -> io::Result<(Self, T)> {
         let explain = |error: io::Error| {
             io::Error::new(error.kind(), format!("cannot start workers from {}: {error}", binary.display()))
         };
@@ -48,8 +56,9 @@ impl ForkServer {
         if version != VERSION {
             return Err(explain(io::Error::other(format!("it is version {version}; install version {VERSION}"))));
         }
+        let done = meanwhile(pid);
         let (kernel, _) = channel.receive().map_err(explain)?;
-        Ok(Self { binary, channel, pid, kernel })
+        Ok((Self { binary, channel, pid, kernel }, done))
     }
 
     /// Starts the server again if it has died.

@@ -41,7 +41,6 @@ pub use status::{ConfiguredPackage, PendingTrust, RunLimits, Status, Walls};
 
 use crate::code_cache::CodeCache;
 use crate::conditions::Ground;
-use crate::fork_server::ForkServer;
 use crate::gaps::Gap;
 use crate::packages::Packages;
 use crate::spares::Spares;
@@ -82,8 +81,8 @@ impl Runtime {
     ///
     /// If a directory in the flags is missing, or the binary cannot be started or is of another version.
     pub fn start(Options { launcher, flags, spares }: Options) -> Result<Self, StartError> {
-        let server = ForkServer::connect(launcher)?;
-        let ground = Arc::new(Ground::new(flags, server.kernel.clone(), server.pid)?);
+        let (ground, server) = Ground::with_fork_server(flags, launcher)?;
+        let ground = Arc::new(ground);
         let spares = Spares::start(server, spares, ground.clone());
         Ok(Self {
             code_cache: CodeCache::new(&ground, spares.clone()),

@@ -19,7 +19,8 @@ use crate::huge_pages;
 const LEAST_GROWTH_BETWEEN_VERDICTS: usize = 2 * MB;
 /// Room in V8's own limit for the shims.
 const IDLE_HEAP_ALLOWANCE: usize = 32 * MB;
-const SEMI_SPACE_MB: usize = 16;
+/// The least holds a spare's rehearsal and a short run, so that neither is followed by a collection.
+const SEMI_SPACE_MB: (usize, usize) = (4, 16);
 const WASM_PAGE_BYTES: usize = 64 * 1024;
 const MAX_WASM_PAGES: usize = 65536;
 
@@ -67,8 +68,10 @@ pub fn isolate_params(limit: usize) -> v8::CreateParams {
     let old_space_mb = (2 * limit + IDLE_HEAP_ALLOWANCE) / MB;
     // The same for a WebAssembly memory, which its module can grow without returning to us.
     let wasm_pages = (2 * limit / WASM_PAGE_BYTES).min(MAX_WASM_PAGES);
+    let (least, most) = SEMI_SPACE_MB;
     v8::V8::set_flags_from_string(&format!(
-        "--no-rehash-snapshot --max-old-space-size={old_space_mb} --max-semi-space-size={SEMI_SPACE_MB} --wasm-max-mem-pages={wasm_pages}"
+        "--no-rehash-snapshot --max-old-space-size={old_space_mb} --wasm-max-mem-pages={wasm_pages} \
+         --min-semi-space-size={least} --max-semi-space-size={most}"
     ));
     // SAFETY: the handle is a static unit, and the functions are `malloc` and `free` with counting.
     let allocator = unsafe { v8::new_rust_allocator(&(), &ALLOCATOR) };

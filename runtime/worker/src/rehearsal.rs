@@ -4,6 +4,7 @@
 //! pages and fills V8's inline caches.
 
 use std::io;
+use std::task::{self, Waker};
 use std::time::Duration;
 
 use deno_core::JsRuntime;
@@ -40,7 +41,12 @@ pub fn before_snapshot(runtime: &mut JsRuntime, entry: &Entry) -> io::Result<()>
 pub fn in_spare(runtime: &mut JsRuntime, entry: &Entry, link: &Link) -> io::Result<()> {
     link.has_input_within(QUIET_BEFORE_REHEARSING);
     let snippets = SNIPPETS.into_iter().chain([FOR_A_SPARE]);
-    snippets.take_while(|_| !link.has_input_within(Duration::ZERO)).try_for_each(|code| rehearse(runtime, entry, code))
+    for code in snippets.take_while(|_| !link.has_input_within(Duration::ZERO)) {
+        rehearse(runtime, entry, code)?;
+        // Runs the tasks that V8 has posted, which would otherwise fall to the call.
+        let _ = runtime.poll_event_loop(&mut task::Context::from_waker(Waker::noop()), Default::default());
+    }
+    Ok(())
 }
 
 fn rehearse(runtime: &mut JsRuntime, entry: &Entry, code: &str) -> io::Result<()> {

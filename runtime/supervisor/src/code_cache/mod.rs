@@ -6,7 +6,7 @@
 
 mod store;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -36,7 +36,7 @@ pub struct CodeCache {
 
 #[derive(Default)]
 struct Queue {
-    orders: VecDeque<Order>,
+    orders: Vec<Order>,
     /// Of the orders, and of the one being built.
     names: HashSet<String>,
 }
@@ -72,7 +72,7 @@ impl RunCode<'_> {
         }
         let name = self.name(&code::digest(source.form, &source.text.0));
         if queue.names.insert(name.clone()) {
-            queue.orders.push_back(Order { name, source, blueprint: self.blueprint.clone() });
+            queue.orders.push(Order { name, source, blueprint: self.blueprint.clone() });
             if !self.cache.is_building.send_replace(true) {
                 tokio::spawn(self.cache.clone().build_all());
             }
@@ -95,9 +95,11 @@ impl CodeCache {
         let _ = self.is_building.subscribe().wait_for(|is_building| !is_building).await;
     }
 
+    /// The largest saves most, and a one-shot run may not wait for all.
     fn next_order(&self) -> Option<Order> {
         let mut queue = self.queue();
-        let order = queue.orders.pop_front();
+        queue.orders.sort_by_key(|order| order.source.text.0.len());
+        let order = queue.orders.pop();
         self.is_building.send_replace(order.is_some());
         order
     }

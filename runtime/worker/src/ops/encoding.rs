@@ -32,7 +32,7 @@ fn copy_latin1<'s>(scope: &v8::PinScope<'s, '_>, bytes: &[u8]) -> Text<'s> {
     v8::String::new_from_one_byte(scope, bytes, v8::NewStringType::Normal)
 }
 
-fn adopt_latin1<'s>(scope: &v8::PinScope<'s, '_>, bytes: Vec<u8>) -> Text<'s> {
+pub fn adopt_latin1<'s>(scope: &v8::PinScope<'s, '_>, bytes: Vec<u8>) -> Text<'s> {
     if bytes.len() < ADOPT_FROM {
         return copy_latin1(scope, &bytes);
     }

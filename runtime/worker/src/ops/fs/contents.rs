@@ -10,6 +10,8 @@ use super::descriptors::{hand_over, open};
 use super::status::{AFTER_OPENING, TOO_LONG, WOULD_WAIT, failure, number};
 use super::table::{Descriptor, Patience};
 use super::values::{Subject, text};
+use crate::huge_pages;
+use crate::ops::encoding::adopt_latin1;
 
 /// Node's bound on a whole file. Past it, the op fails with `EFBIG`.
 const MAX_BYTES: usize = i32::MAX as usize;
@@ -70,8 +72,13 @@ fn read_whole<'s>(
         }
         (_, true) => {
             let mut bytes = vec![0; size];
+            huge_pages::ask_for(bytes.as_mut_ptr(), size);
             let filled = fill(file, &mut bytes)?;
-            text(scope, &bytes[..filled], false)?
+            bytes.truncate(filled);
+            match filled <= v8::String::MAX_LENGTH && bytes.is_ascii() {
+                true => adopt_latin1(scope, bytes).ok_or(FileError::Os(libc::EOVERFLOW))?.into(),
+                false => text(scope, &bytes, false)?,
+            }
         }
         (_, false) => {
             let mut short = None;
