@@ -9,6 +9,7 @@ mod error;
 mod files;
 mod inputs;
 mod network;
+mod path_bytes;
 mod policy;
 mod profile;
 mod project;

@@ -108,11 +108,12 @@ fn directory(flag: &'static str, base: &Path, named: &Path, home: &Path) -> Resu
         let real = spelled.join(".").canonicalize()?;
         Ok((spelled, real))
     });
-    found.map_err(|error| ConfigError::Flag {
-        flag,
-        value: named.to_string_lossy().into_owned(),
-        problem: format!("{error}; give an existing directory"),
-    })
+    let problem = match found {
+        Ok((spelled, real)) if real.to_str().is_some() => return Ok((spelled, real)),
+        Ok(_) => "its path is not UTF-8, so a snippet could not name it; rename it".into(),
+        Err(error) => format!("{error}; give an existing directory"),
+    };
+    Err(ConfigError::Flag { flag, value: named.to_string_lossy().into_owned(), problem })
 }
 
 /// Without `$HOME`, the user's dot-entries must still be hidden.

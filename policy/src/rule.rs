@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileRule {
     /// As the run sees it: absolute, with no symlink before the last component.
+    #[serde(with = "crate::path_bytes")]
     pub path: PathBuf,
     pub right: Right,
     pub source: Source,
@@ -103,6 +104,8 @@ pub enum Reason {
     GitControl,
     /// Were it created, the next run would take a wider directory for the project.
     ProjectMarker,
+    /// Its mode kept us from finding what in it is to be hidden or protected.
+    Barred,
     /// It must stay where it is, for something protected is reached through it.
     Pinned,
 }

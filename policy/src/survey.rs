@@ -1,7 +1,7 @@
 //! Every look that loading takes at the files, remembered so that a change is cheap to notice.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
@@ -74,6 +74,8 @@ pub struct Survey {
     watched: Vec<(PathBuf, Option<Identity>)>,
     /// While a file is open, no other gets its inode number.
     held: Vec<OwnedFd>,
+    /// The directories whose mode kept us from looking into them.
+    barred: Vec<PathBuf>,
 }
 
 impl Survey {
@@ -91,18 +93,31 @@ impl Survey {
             return known;
         }
         let listing = path.parent().and_then(|parent| self.listings.get(parent.as_os_str()));
-        let identity = match listing.zip(path.file_name()) {
-            Some((listing, name)) => {
-                listing.binary_search_by(|(entry, _)| entry.as_os_str().cmp(name)).ok().and_then(|_| identify(path))
-            }
+        let is_listed = |(listing, name): (&Listing, &OsStr)| {
+            listing.binary_search_by(|(entry, _)| entry.as_os_str().cmp(name)).is_ok()
+        };
+        let identity = match listing.zip(path.file_name()).map(is_listed) {
+            Some(false) => None,
+            Some(true) => self.look_at(path),
             None => {
-                let identity = identify(path);
+                let identity = self.look_at(path);
                 self.watched.push((path.to_owned(), identity));
                 identity
             }
         };
         self.identities.insert(path.into(), identity);
         identity
+    }
+
+    fn look_at(&mut self, path: &Path) -> Option<Identity> {
+        let found = path.symlink_metadata();
+        self.barred.extend(path.parent().filter(|_| is_barred(&found)).map(Path::to_owned));
+        found.ok().as_ref().map(Identity::from)
+    }
+
+    /// What these hold has been taken for absent.
+    pub fn barred_directories(&self) -> &[PathBuf] {
+        &self.barred
     }
 
     /// An identity that no successor at this path can share. Where the time cannot see to that,
@@ -184,7 +199,9 @@ impl Survey {
         if self.kind(real) != Some(Kind::Directory) {
             return Listing::default();
         }
-        let Ok(listing) = self.record(real, list_directory) else { return Listing::default() };
+        let listed = self.record(real, list_directory);
+        self.barred.extend(is_barred(&listed).then(|| real.to_owned()));
+        let Ok(listing) = listed else { return Listing::default() };
         self.listings.insert(real.into(), listing.clone());
         listing
     }
@@ -217,6 +234,10 @@ impl Contents {
         self.settled.store(settled && now == self.digest, Ordering::Relaxed);
         now == self.digest
     }
+}
+
+fn is_barred<T>(outcome: &io::Result<T>) -> bool {
+    outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
 }
 
 fn identify(path: &Path) -> Option<Identity> {

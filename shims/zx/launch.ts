@@ -4,6 +4,7 @@ import { ChildProcess } from "../node/child_process/child-process.ts";
 import { invocation, type Options } from "../node/child_process/options.ts";
 import { runSync } from "../node/child_process/spawn-sync.ts";
 import nodeFs from "../node/fs/index.ts";
+import { note } from "../runtime/output.ts";
 import { PipeStream } from "../runtime/pipe-stream.ts";
 import { explainMissingPath } from "../runtime/walls.ts";
 import { wholeCharacters } from "./characters.ts";
@@ -18,9 +19,11 @@ class WholeCharacterStream extends PipeStream {
   }
 }
 
-/** The error names the shell, even when it is the directory that the jail lacks. */
+/** The error names the shell, even when it is the directory that is missing. */
 function explainMissingDirectory(directory: string): void {
-  if (!nodeFs.existsSync(directory)) explainMissingPath(directory);
+  if (nodeFs.existsSync(directory)) return;
+  note(`a command could not start, because its directory ${directory} does not exist for this run.`);
+  explainMissingPath(directory);
 }
 
 /** `needsStdin` is asked once the present task is over. `label` is the command as the receipt shows it. */

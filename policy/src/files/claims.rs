@@ -25,6 +25,7 @@ pub enum Rank {
 /// The most that may be done at and beneath a path, whatever is granted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ceiling {
+    #[serde(with = "crate::path_bytes")]
     pub path: PathBuf,
     pub right: Right,
     pub reason: Reason,
@@ -32,7 +33,7 @@ pub struct Ceiling {
 
 impl Ceiling {
     pub fn is_deny(&self) -> bool {
-        matches!(self.reason, Reason::Denied(_))
+        matches!(self.reason, Reason::Denied(_) | Reason::Barred)
     }
 }
 

@@ -11,6 +11,7 @@ mod tools;
 mod workspace;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::claims::{Ceiling, HomeGuard};
@@ -231,7 +232,19 @@ impl Plan<'_> {
         resolved
     }
 
+    /// One run could close a directory, so that the next finds nothing in it to guard, and then opens it.
+    fn hide_barred_directories(&mut self) {
+        let user = rustix::process::geteuid().as_raw();
+        for directory in self.survey.barred_directories() {
+            // Only its owner can change a mode.
+            if !directory.symlink_metadata().is_ok_and(|found| found.uid() != user) {
+                self.claims.deny(directory, Right::Hidden, Reason::Barred);
+            }
+        }
+    }
+
     fn finish(&mut self, policy: &mut Policy) {
+        self.hide_barred_directories();
         let claims = std::mem::take(&mut self.claims);
         policy.ceilings = claims.ceilings();
         policy.files = claims.fold();

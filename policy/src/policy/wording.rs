@@ -82,6 +82,10 @@ impl Ceiling {
                 let list = if self.right == Right::Hidden { "read" } else { "write" };
                 (format!("deny.{list} covers {place}"), by_removing(list, entry))
             }
+            Reason::Barred => (
+                format!("{place} is hidden because its mode keeps the sandbox from examining it"),
+                format!("To allow it, the user can run chmod u+rx {}", quote::shell(&self.path.to_string_lossy())),
+            ),
             reason => (
                 format!("{place} is read-only because {}", describe(reason)),
                 by_granting("write", &self.path.to_string_lossy()),

@@ -47,9 +47,9 @@ impl<'a> Protected<'a> {
             if before.is_some_and(|before| (before.st_dev, before.st_ino) == (now.st_dev, now.st_ino)) {
                 return None;
             }
-            Some(Created { path: path.into(), moved_to: acts_unasked(path).then(|| move_aside(path)).flatten() })
+            Some(describe(path, acts_unasked(path).then(|| move_aside(path)).flatten()))
         });
-        created.chain(self.new_dot_entries().map(|path| Created { path, moved_to: None })).collect()
+        created.chain(self.new_dot_entries().map(|path| describe(&path, None))).collect()
     }
 
     /// Such as a `.bash_profile` in a home that is granted. Those that were there before have rules.
@@ -61,6 +61,12 @@ impl<'a> Protected<'a> {
             !has_rule && self.policy.check_file(Access::Read, path).is_err()
         })
     }
+}
+
+/// One name that is not UTF-8 would keep the whole report from being sent.
+fn describe(path: &Path, moved_to: Option<PathBuf>) -> Created {
+    let as_text = |path: &Path| PathBuf::from(&*path.to_string_lossy());
+    Created { path: as_text(path), moved_to: moved_to.as_deref().map(as_text) }
 }
 
 /// A command could otherwise shield its work by taking the owner's rights from the directory.

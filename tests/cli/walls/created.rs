@@ -1,8 +1,11 @@
 //! Protected paths that do not exist yet, and so have no mount to guard them.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::json;
 
-use super::furnished;
+use super::{SECRET, furnished};
 use crate::server::Server;
 use crate::support::{Project, eventually};
 
@@ -45,4 +48,23 @@ fn a_new_dot_entry_in_a_granted_home_is_reported() {
     let (project, flags) = (furnished(), ["--allow-write", "~"]);
     assert_eq!(project.shell_with(&flags, "touch ~/plain").assert_command_worked().notes(), "");
     project.shell_with(&flags, "touch ~/.bash_profile").assert_note(".bash_profile, which runs may not write");
+}
+
+/// Only an ordinary user is stopped by a mode, so as root this shows nothing.
+#[test]
+fn closing_a_directory_does_not_make_what_it_holds_pass_for_absent() {
+    let cases = [(["--deny-read", "keys/key"], "keys", "keys/key"), (["--allow-write", "~"], "~", "~/.token")];
+    for (flags, directory, secret) in cases {
+        let project = furnished();
+        project.write("keys/key", SECRET);
+        let mode = if directory == "~" { "300" } else { "600" };
+        project.shell_with(&flags, &format!("chmod {mode} {directory}")).assert_command_worked();
+        let run = project.shell_with(&flags, &format!("chmod 700 {directory} || true; cat {secret}"));
+        for opened in [project.home(), project.path("keys")] {
+            std::fs::set_permissions(opened, Permissions::from_mode(0o700)).unwrap();
+        }
+        assert!(!run.result.to_string().contains(SECRET), "{}", run.text());
+        assert!(rustix::process::geteuid().is_root() || run.notes().contains("chmod u+rx"), "{}", run.text());
+        project.shell_with(&flags, &format!("touch {directory}/new")).assert_command_worked();
+    }
 }

@@ -1,8 +1,12 @@
 //! What a run is told where a wall would otherwise look like some other fault.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use serde_json::json;
 
-use super::furnished;
+use super::{SECRET, UNREADABLE, furnished};
+use crate::support::Finished;
 
 #[test]
 fn glob_passes_over_a_hidden_directory_and_says_so() {
@@ -23,6 +27,7 @@ fn a_command_that_cannot_start_in_a_hidden_directory_says_why() {
     for code in ["await $`true`", "$.sync`true`"] {
         project.run_with(&["--deny-read", "~"], code).assert_note("drop --deny-read");
     }
+    project.run("await $({ cwd: 'absent' })`true`").assert_note("absent does not exist");
 }
 
 #[test]
@@ -42,4 +47,16 @@ fn an_entry_for_a_process_of_the_run_is_ignored_with_a_note() {
         let run = furnished().shell_with(&flags, "echo works");
         assert_eq!(run.assert_note("each process of a run has its own").value(), "works");
     }
+}
+
+#[test]
+fn a_name_that_is_not_utf8_stops_no_run() {
+    let project = furnished();
+    project.write(OsStr::from_bytes(b"../.caf\xe9"), SECRET).write(OsStr::from_bytes(b"caf\xe9/file"), "");
+    project.shell("cat ~/.caf*").assert_command_failed(UNREADABLE);
+    project.shell_with(&["--allow-write", "~"], r"touch ~/.new$'\xff'").assert_note("a command created");
+
+    let inside = project.path(OsStr::from_bytes(b"caf\xe9"));
+    let refused = Finished::from(project.command().current_dir(inside).args(["run", "-e", "1"]).output().unwrap());
+    assert!(refused.status == Some(2) && refused.stderr.contains("not UTF-8"), "{refused:?}");
 }
