@@ -4,6 +4,7 @@ import { invalidArgType } from "../internal/errors.ts";
 import { defineGlobals } from "../internal/globals.ts";
 import { onEvent } from "./events.ts";
 import { hold } from "./loop.ts";
+import { note } from "./output.ts";
 
 const ops = bindOps<{ op_call(id: number, name: string, args: string): boolean }>();
 
@@ -52,7 +53,11 @@ export function defineFunctions(names: string[]): void {
     const value = (...args: unknown[]) => call(name, args);
     Reflect.defineProperty(holder, path[path.length - 1], { value, enumerable: true, configurable: true });
   }
-  defineGlobals(root);
+  for (const name of Object.keys(root)) {
+    const isFixed = Object.getOwnPropertyDescriptor(globalThis, name)?.configurable === false;
+    if (isFixed) note(`the client's function ${name} is left out, because that global cannot be replaced.`);
+    else defineGlobals({ [name]: root[name] });
+  }
 }
 
 /** `load` and `store` are synchronous: they work on a copy, and the client is told of each change. */

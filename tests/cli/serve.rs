@@ -177,3 +177,12 @@ fn a_snippet_cannot_break_a_message_into_lines() {
         server.result().assert_fails("runtime", "on one line");
     }
 }
+
+#[test]
+fn a_function_whose_name_cannot_be_a_global_is_left_out() {
+    let project = Project::new();
+    let mut server = Server::start(&project, &[]);
+    let functions = ["undefined", "", "a..b", "__proto__.x", "a", "a.b", "process", "add"];
+    server.request(1, "run", json!({ "code": "typeof add", "functions": functions }));
+    assert_eq!(server.result().assert_note("undefined is left out").value(), "function");
+}

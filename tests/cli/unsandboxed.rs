@@ -105,6 +105,12 @@ fn failures_are_those_of_the_jail() {
 }
 
 #[test]
+fn a_failed_import_does_not_show_the_source_of_our_hooks() {
+    let run = Project::new().env("PI_RUN_CODE_UNSANDBOXED", "1").run("import 'not-installed'");
+    assert!(run.assert_fails("runtime", "not-installed").text().len() < 1000, "{}", run.text());
+}
+
+#[test]
 fn the_shell_is_that_of_the_jail() {
     assert_same_results(
         &[],
