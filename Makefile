@@ -52,8 +52,9 @@ lint: $(PI_INSTALLED) prepare
 corpus: build
 	tools/run-corpus $(BINARY)
 
-bench: build
+bench: build $(PI_INSTALLED)
 	bench/run $(BINARY)
+	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node bench/pi.mjs
 
 node-suite: build
 	@test -n "$(CHECKOUT)" || { echo "usage: make node-suite CHECKOUT=<a checkout of Node's tests>" >&2; exit 2; }
