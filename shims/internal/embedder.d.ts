@@ -45,6 +45,9 @@ declare module "ext:core/mod.js" {
     queueNextTick(tick: { callback: (...args: never[]) => void; args?: unknown[]; snapshot: unknown }): void;
     runNextTicks(): void;
     memoryUsage(): { heapTotal: number; heapUsed: number; external: number };
+    /** Names the method that gives the data to serialize in an object's place. */
+    readonly hostObjectBrand: symbol;
+    registerCloneableResource(type: string, revive: (data: never) => unknown): void;
     registerErrorBuilder(name: string, build: (message: string) => Error): void;
     setReportExceptionCallback(report: (error: unknown) => void): void;
     setUnhandledPromiseRejectionHandler(handle: (promise: Promise<unknown>, reason: unknown) => boolean): void;

@@ -4,8 +4,8 @@ import { core } from "../internal/core.ts";
 import { defineGlobals, defineLazy, defineLazyGlobals } from "../internal/globals.ts";
 import { validateUint32 } from "../internal/validate.ts";
 import * as timers from "../node/timers/index.ts";
+import { structuredClone } from "./cloning.ts";
 import * as standard from "./standard.ts";
-import { checkTransfer } from "./untransferable.ts";
 
 type Fetch = typeof import("./fetch/index.ts");
 const loadFetch = (): Fetch => require("./fetch/index.ts");
@@ -20,10 +20,7 @@ defineGlobals({
   clearTimeout: timers.clearTimeout,
   clearInterval: timers.clearInterval,
   clearImmediate: timers.clearImmediate,
-  structuredClone(...args: Parameters<typeof standard.structuredClone>) {
-    checkTransfer(args[1]);
-    return standard.structuredClone(...args);
-  },
+  structuredClone,
   fetch(...args: Parameters<Fetch["fetch"]>) {
     return loadFetch().fetch(...args);
   },

@@ -1,5 +1,7 @@
 // Web Storage in memory. As in Node without `--localstorage-file`, there is only `sessionStorage`.
+
 import { nodeError } from "../internal/errors.ts";
+import { hiddenProxy } from "../internal/hidden-proxy.ts";
 
 const items = new Map<string, string>();
 
@@ -36,7 +38,7 @@ export class Storage {
 const isItem = (key: string | symbol): key is string => items.has(key as string) && !(key in Storage.prototype);
 
 /** Each item is also a property. */
-export const sessionStorage: Storage = new Proxy(Object.create(Storage.prototype), {
+export const sessionStorage: Storage = hiddenProxy(Object.create(Storage.prototype), {
   get: (target, key) => (isItem(key) ? items.get(key) : target[key]),
   set: (target, key, value) =>
     typeof key === "string" ? !!items.set(key, `${value}`) : Reflect.set(target, key, value),

@@ -1,6 +1,7 @@
 // What the functions of node:crypto have in common in their arguments and results.
 
 import { invalidArgType, nodeError } from "../../internal/errors.ts";
+import { hiddenProxy } from "../../internal/hidden-proxy.ts";
 import { validateFunction, validateString } from "../../internal/validate.ts";
 import { completeLater } from "../../runtime/loop.ts";
 import { Bytes, encode, viewBytes } from "../buffer/bytes.ts";
@@ -68,6 +69,6 @@ export function optionsAndCallback<T>(options: T, callback: unknown): [T | undef
 export function callable<Classes extends Record<string, new (...args: never[]) => object>>(classes: Classes): Classes {
   const handler = { apply: (Class: Classes[string], _this: unknown, args: never[]) => new Class(...args) };
   return Object.fromEntries(
-    Object.entries(classes).map(([name, Class]) => [name, new Proxy(Class, handler)]),
+    Object.entries(classes).map(([name, Class]) => [name, hiddenProxy(Class, handler)]),
   ) as Classes;
 }

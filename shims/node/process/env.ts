@@ -1,4 +1,5 @@
 import { bindOps } from "../../internal/core.ts";
+import { hiddenProxy } from "../../internal/hidden-proxy.ts";
 import { explainMissingVariable } from "../../runtime/walls.ts";
 
 const ops = bindOps<{ op_set_time_zone(zone: string): void }>();
@@ -12,7 +13,7 @@ function assign(name: string | symbol, value: unknown): true {
 }
 
 /** Turns what is assigned into a string, as Node does. */
-export const env: NodeJS.ProcessEnv = new Proxy(variables, {
+export const env: NodeJS.ProcessEnv = hiddenProxy(variables, {
   get(_, name) {
     const value = Reflect.get(variables, name);
     if (value === undefined && typeof name === "string") explainMissingVariable(name);

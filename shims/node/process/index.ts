@@ -12,6 +12,7 @@ import {
   validateUint32,
 } from "../../internal/validate.ts";
 import { completeLater, nextTick } from "../../runtime/loop.ts";
+import { installWasmStreaming } from "../../web/wasm-streaming.ts";
 import { commandMask, sendSignal, signalNumber } from "../child_process/signals.ts";
 import * as capture from "./capture.ts";
 import { events } from "./emitter.ts";
@@ -73,13 +74,15 @@ const RARE_MEMBERS =
   `loadEnvFile getActiveResourcesInfo openStdin reallyExit _rawDebug finalization report binding execve
   threadCpuUsage setuid setgid seteuid setegid setgroups initgroups dlopen`.split(/\s+/);
 
+const ARCH = ARCHITECTURES[ops.op_architecture()] ?? ops.op_architecture();
+
 const members = {
   title: "pi-run-code",
   version: `v${NODE_VERSION}`,
   // Packages read `openssl` to learn whether there is a `crypto` module, and which generation of it.
   versions: { node: NODE_VERSION, v8: ops.op_v8_version(), openssl: "3.5.0", uv: "1.52.0", modules: "147" },
   release: { name: "node" },
-  arch: ARCHITECTURES[ops.op_architecture()] ?? ops.op_architecture(),
+  arch: ARCH,
   platform: "linux",
   features: {
     cached_builtins: true,
@@ -98,7 +101,9 @@ const members = {
     uv: true,
   },
   debugPort: 9229,
-  config: Object.freeze({ variables: Object.freeze({ v8_enable_i18n_support: 1 }) }),
+  config: Object.freeze({
+    variables: Object.freeze({ host_arch: ARCH, target_arch: ARCH, v8_enable_i18n_support: 1 }),
+  }),
   allowedNodeEnvironmentFlags: new Set<string>(),
   sourceMapsEnabled: true,
   env,
@@ -165,6 +170,7 @@ export function beginProcess(scriptAndArguments: string[]): void {
 export function prepareProcess(cwd: string): void {
   directory = cwd;
   if ("PWD" in env) env.PWD = cwd;
+  installWasmStreaming();
   // Not at snapshot time, where a package that reads them would fix their values.
   defineLazy(process, {
     pid: () => ops.op_identity().pid,

@@ -1,5 +1,6 @@
 import type { Abortable } from "node:events";
 import type { AsyncCompleter, Completer } from "node:readline";
+import { hiddenProxy } from "../../internal/hidden-proxy.ts";
 import { clearLine, clearScreenDown, cursorTo, moveCursor } from "./cursor.ts";
 import { type InterfaceArguments, kAsk, kComplete, Interface as SharedInterface } from "./interface.ts";
 import { emitKeypressEvents } from "./keypress.ts";
@@ -29,7 +30,7 @@ function createInterface(...args: InterfaceArguments): Interface {
 
 export default {
   // Node's can be called without `new`.
-  Interface: new Proxy(Interface, { apply: (_class, _this, args: InterfaceArguments) => createInterface(...args) }),
+  Interface: hiddenProxy(Interface, { apply: (_class, _this, args: InterfaceArguments) => createInterface(...args) }),
   clearLine,
   clearScreenDown,
   createInterface,

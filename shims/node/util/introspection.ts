@@ -1,6 +1,7 @@
 // What V8 can tell about an object, and JavaScript cannot.
 
 import { bindOps } from "../../internal/core.ts";
+import { isHiddenProxy } from "../../internal/hidden-proxy.ts";
 import { isBigIntObject, isBooleanObject, isNumberObject, isStringObject } from "./types.ts";
 
 const ops = bindOps<{
@@ -36,7 +37,8 @@ export function enumerableKeys(value: object): Key[] {
 export const internalClassName = (value: object) => ops.op_get_constructor_name(value);
 
 /** Target and handler of a proxy, both `null` once it is revoked. */
-export const proxyParts = (value: object) => ops.op_get_proxy_details(value) ?? undefined;
+export const proxyParts = (value: object) =>
+  isHiddenProxy(value) ? undefined : (ops.op_get_proxy_details(value) ?? undefined);
 
 /** What is left in an iterator or held by a weak collection. Pairs lie flat in the list. */
 export const previewEntries = (value: object) => ops.op_preview_entries(value, true);

@@ -1,15 +1,16 @@
 // Fetches over HTTP. Redirects are followed here, so that the supervisor checks each hop.
 import { Buffer } from "../../node/buffer/index.ts";
+import { invalidURL } from "../node-errors.ts";
 import { URL } from "../standard.ts";
 import { type Fixed, isFixed, open } from "./body.ts";
 import { decoded } from "./decode.ts";
+import type { Dispatcher } from "./dispatched.ts";
 import { Exchange } from "./exchange.ts";
 import { HeaderList } from "./header-list.ts";
 import { toOutgoing } from "./outgoing.ts";
 import type { RequestState } from "./request.ts";
 import { BODILESS_STATUSES, REDIRECT_STATUSES } from "./response.ts";
 import type { Source } from "./source.ts";
-import { invalidURL } from "./webidl.ts";
 
 export interface Fetched {
   status: number;
@@ -19,6 +20,8 @@ export interface Fetched {
   /** Where redirects led, if there were any. */
   movedTo?: URL;
 }
+
+type AnyExchange = Pick<Exchange, "head" | "read" | "cancel">;
 
 const MAX_REDIRECTS = 20;
 const CREDENTIAL_HEADERS = ["authorization", "proxy-authorization", "cookie"];
@@ -31,7 +34,7 @@ export async function fetchOverHttp(request: RequestState): Promise<Fetched> {
   let content = request.body?.take({ acceptText: true }) ?? null;
   for (let redirects = 0; ; redirects++) {
     request.signal?.throwIfAborted();
-    const exchange = new Exchange(toOutgoing(request, content), content && open(content), request.signal);
+    const exchange = begin(request, content);
     const { status, reason, headers: pairs } = await exchange.head();
     const headers = new HeaderList(pairs);
     try {
@@ -59,6 +62,31 @@ export async function fetchOverHttp(request: RequestState): Promise<Fetched> {
   }
 }
 
+function begin(request: RequestState, content: Fixed | Source | null): AnyExchange {
+  const hop = [toOutgoing(request, content), content && open(content), request.signal] as const;
+  const dispatcher = request.dispatcher ?? globalDispatcher();
+  if (!dispatcher) return new Exchange(...hop);
+  const { DispatchedExchange }: typeof import("./dispatched.ts") = require("./dispatched.ts");
+  return new DispatchedExchange(dispatcher, ...hop);
+}
+
+/** What undici's `setGlobalDispatcher` has set. Merely loading undici sets an Agent, which would bypass `HTTPS_PROXY`. */
+function globalDispatcher(): Dispatcher | undefined {
+  const [newer, older] = [2, 1].map((version) =>
+    Reflect.get(globalThis, Symbol.for(`undici.globalDispatcher.${version}`)),
+  );
+  const dispatcher: Dispatcher | undefined = newer ?? older;
+  return dispatcher && !isPlainAgent(dispatcher) ? dispatcher : undefined;
+}
+
+function isPlainAgent(dispatcher: Dispatcher): boolean {
+  const key = Object.getOwnPropertySymbols(dispatcher).find((symbol) => symbol.description === "options");
+  if (dispatcher.constructor.name !== "Agent" || !key) return false;
+  return Object.values(Reflect.get(dispatcher, key)).every(
+    (value) => value === undefined || value === Number.POSITIVE_INFINITY,
+  );
+}
+
 function becomesGet(method: string, status: number): boolean {
   return status === 303 ? method !== "HEAD" : status < 303 && method === "POST";
 }
@@ -76,7 +104,7 @@ function redirectTarget(request: RequestState, status: number, headers: HeaderLi
   return target;
 }
 
-function bodyOf(exchange: Exchange, method: string, status: number, headers: HeaderList): Source | null {
+function bodyOf(exchange: AnyExchange, method: string, status: number, headers: HeaderList): Source | null {
   if (status === 101) throw new Error("bad upgrade");
   if (status === 407) throw new Error("the proxy wants credentials (status 407); put them in its URL");
   if (method === "HEAD" || BODILESS_STATUSES.includes(status)) {

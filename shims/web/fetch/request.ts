@@ -1,14 +1,14 @@
 import type { InspectOptions } from "node:util";
-import { notSupported } from "../../internal/errors.ts";
 import { inspect } from "../../node/util/inspect.ts";
+import { invalidURL } from "../node-errors.ts";
 import { AbortSignal, URL } from "../standard.ts";
 import { Body, extractBody } from "./body.ts";
+import type { Dispatcher } from "./dispatched.ts";
 import { toHeaderList } from "./headers.ts";
 import { Message, type MessageState } from "./message.ts";
 import {
   defineInterface,
   INSPECT,
-  invalidURL,
   isObject,
   isToken,
   pick,
@@ -52,6 +52,7 @@ export interface RequestState extends MessageState, Choices {
   integrity: string;
   keepalive: boolean;
   signal: AbortSignal | null;
+  dispatcher?: Dispatcher;
 }
 
 const DEFAULTS: Omit<RequestState, "url" | "headers"> = {
@@ -90,9 +91,7 @@ function toSignal(given: unknown): AbortSignal | null {
 }
 
 function applyOptions(state: RequestState, init: RequestInit): void {
-  if (init.dispatcher !== undefined) {
-    throw notSupported("fetch's dispatcher option", "start it with HTTPS_PROXY or NODE_EXTRA_CA_CERTS set instead");
-  }
+  if (init.dispatcher) state.dispatcher = init.dispatcher;
   if (init.window !== undefined && init.window !== null) throw new TypeError("'window' option 'client' must be null");
   for (const name of Object.keys(CHOICES) as (keyof Choices)[]) {
     const given = (init as Partial<Choices>)[name];

@@ -1,6 +1,7 @@
 // How the web's interfaces take their arguments and show themselves, with Node's messages.
 import type { InspectOptions } from "node:util";
 import { inspect } from "../../node/util/inspect.ts";
+import { invalidURL } from "../node-errors.ts";
 import { URL } from "../standard.ts";
 
 export const INSPECT: unique symbol = Symbol.for("nodejs.util.inspect.custom");
@@ -44,10 +45,6 @@ export function toURL(value: unknown): InstanceType<typeof URL> {
   } catch {
     throw new TypeError(`Failed to parse URL from ${text}`, { cause: invalidURL(text) });
   }
-}
-
-export function invalidURL(input: string): TypeError {
-  return Object.assign(new TypeError("Invalid URL"), { code: "ERR_INVALID_URL", input });
 }
 
 export function withoutFragment(url: { href: string }): string {

@@ -20,3 +20,13 @@ assert.deepEqual([receiveMessageOnPort(port2), receiveMessageOnPort(port2)], [{ 
 port1.postMessage({ heard: true });
 // The run ends by itself, since no listener is left on the open port.
 assert.deepEqual(await once(port2, "message"), [{ heard: true }]);
+
+const cloned = structuredClone({ file: new File(["text"], "a.txt", { type: "text/plain" }) }).file;
+assert.deepEqual([cloned.name, cloned.type, await cloned.text()], ["a.txt", "text/plain", "text"]);
+assert.deepEqual(structuredClone(process.env), { ...process.env });
+assert.throws(() => structuredClone(new URL("a:b")), { name: "DataCloneError" });
+
+const emptyModule = new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]);
+const served = new Response(emptyModule, { headers: { "content-type": "application/wasm" } });
+assert.ok((await WebAssembly.instantiateStreaming(served)).instance instanceof WebAssembly.Instance);
+await assert.rejects(WebAssembly.compileStreaming(new Response("")), { code: "ERR_WEBASSEMBLY_RESPONSE" });
