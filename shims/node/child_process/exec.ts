@@ -24,7 +24,7 @@ function takeCallback(rest: unknown[]): [args: unknown, options: unknown, callba
 export function execFile(file: string, ...rest: unknown[]): ChildProcess {
   const [givenArgs, givenOptions, callback] = takeCallback(rest);
   const [args, options] = splitArguments(givenArgs, givenOptions);
-  const encoding = options.encoding === undefined ? "utf8" : textEncoding(options.encoding);
+  const encoding = "encoding" in options ? textEncoding(options.encoding) : "utf8";
   const { maxBuffer = DEFAULT_MAX_BUFFER, timeout, killSignal } = options;
   validateMaxBuffer(options);
   const wanted = invocation(file, args, options);

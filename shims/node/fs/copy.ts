@@ -12,7 +12,7 @@ import { chmod, statIfPresent, statOf, tryStat, utimes } from "./metadata.ts";
 import { type Path, pathText } from "./ops.ts";
 import type { Stats } from "./stats.ts";
 
-type Settings = Required<Omit<CopyOptions, "filter">> & Pick<CopyOptions, "filter">;
+type Settings = Required<Omit<CopyOptions, "filter">> & Pick<CopyOptions, "filter"> & { isSync?: boolean };
 
 /** Yields what the filter returned, which may be a promise, and is given back its value. */
 type Copying = Generator<unknown, void, unknown>;
@@ -92,6 +92,10 @@ function* copy(source: Path, dest: Path, settings: Settings, isRoot: boolean): C
   refuseMismatch(source, dest, from, to);
   if (from.isDirectory()) {
     if (isRoot) refuseCopyIntoItself(source, dest, from);
+    if (!settings.recursive && settings.isSync) {
+      const message = `Recursive option not enabled, cannot copy a directory: ${pathText(source).replace(/\/?$/, "/")}`;
+      throw Object.assign(new Error(message), { code: "ERR_FS_EISDIR" });
+    }
     if (!settings.recursive) throw refusal("ERR_FS_EISDIR", `${pathText(source)} is a directory (not copied)`, source);
   }
   if (isRoot && !to) runSync(mkdir(joinPaths(dest, ".."), { recursive: true }));
@@ -165,5 +169,5 @@ function drive(copying: Copying, isSync: boolean, answer?: unknown): void | Prom
 export function cp(source: unknown, dest: unknown, options?: unknown): Work<void> {
   const settings = toSettings(options);
   const [from, to] = [toPath(source, "src"), toPath(dest, "dest")];
-  return (isSync) => drive(copy(from, to, settings, true), isSync);
+  return (isSync) => drive(copy(from, to, { ...settings, isSync }, true), isSync);
 }

@@ -67,6 +67,15 @@ function exists(path: unknown, callback: unknown): void {
   completeLater(() => (callback as Callback)(found));
 }
 
+// Declarations, since some programs call them with `new`.
+function createReadStream(path: unknown, options?: unknown) {
+  return new ReadStream(path, options);
+}
+
+function createWriteStream(path: unknown, options?: unknown) {
+  return new WriteStream(path, options);
+}
+
 const fs = {
   ...regular,
   opendir(path: unknown, options: unknown, callback?: unknown) {
@@ -99,8 +108,8 @@ const fs = {
   },
   openAsBlob: (path: unknown, options?: unknown) => Promise.resolve(openAsBlobSync(path, options)),
   openAsBlobSync,
-  createReadStream: (path: unknown, options?: unknown) => new ReadStream(path, options),
-  createWriteStream: (path: unknown, options?: unknown) => new WriteStream(path, options),
+  createReadStream,
+  createWriteStream,
   watch: (path: unknown, options?: unknown, listener?: unknown) => loadWatch().watch(path, options, listener),
   watchFile: (path: unknown, options: unknown, listener?: unknown) =>
     loadWatchFile().watchFile(path, options, listener),

@@ -10,13 +10,21 @@ const TASK = Symbol("task");
 const numbered = new Map<number, Timeout>();
 let lastId = 0;
 
+const warnedOf = new Set<string>();
+
+function warnOfDelay(type: string, fault: string): void {
+  if (warnedOf.has(type)) return;
+  if (type !== "TimeoutOverflowWarning") warnedOf.add(type);
+  process.emitWarning(`${fault}.\nTimeout duration was set to 1.`, type);
+}
+
 function clampDelay(delay: unknown): number {
   const ms = delay === undefined ? 1 : (delay as number) * 1;
-  if (ms > MAX_DELAY) {
-    const warning = `${ms} does not fit into a 32-bit signed integer.\nTimeout duration was set to 1.`;
-    process.emitWarning(warning, "TimeoutOverflowWarning");
-  }
-  return ms >= 1 && ms <= MAX_DELAY ? ms : 1;
+  if (ms >= 1 && ms <= MAX_DELAY) return ms;
+  if (ms > MAX_DELAY) warnOfDelay("TimeoutOverflowWarning", `${ms} does not fit into a 32-bit signed integer`);
+  else if (ms < 0) warnOfDelay("TimeoutNegativeWarning", `${ms} is a negative number`);
+  else if (Number.isNaN(ms)) warnOfDelay("TimeoutNaNWarning", "NaN is not a number");
+  return 1;
 }
 
 abstract class Scheduled {
@@ -30,12 +38,12 @@ abstract class Scheduled {
   protected abstract fire(): void;
 
   ref(): this {
-    this[TASK].referenced = true;
+    if (TASK in this) this[TASK].referenced = true;
     return this;
   }
 
   unref(): this {
-    this[TASK].referenced = false;
+    if (TASK in this) this[TASK].referenced = false;
     return this;
   }
 
@@ -61,20 +69,30 @@ export class Timeout extends Scheduled implements NodeJS.Timeout {
     this.refresh();
   }
 
+  /** Old packages stop a timer, or make it repeat, by changing its fields. */
   protected fire(): void {
-    if (this._repeat === null) {
+    if (!this._onTimeout || this._idleTimeout < 0) {
+      this.close();
+      return;
+    }
+    const isSingle = this._repeat === null;
+    if (isSingle) {
       this._destroyed = true;
       numbered.delete(this.#id);
     } else {
       this.refresh();
     }
     Reflect.apply(this._onTimeout, this, this._timerArgs);
+    if (isSingle && this._repeat) {
+      this._idleTimeout = this._repeat;
+      this.refresh();
+    }
   }
 
   refresh(): this {
     if (this.#cleared) return this;
     this._destroyed = false;
-    timers.set(this[TASK], now() + this._idleTimeout);
+    timers.set(this[TASK], now() + Math.trunc(this._idleTimeout));
     return this;
   }
 

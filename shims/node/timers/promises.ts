@@ -1,6 +1,6 @@
 import type { TimerOptions } from "node:timers";
 import type * as NodeTimers from "node:timers/promises";
-import { AbortError } from "../../internal/errors.ts";
+import { AbortError, nodeError } from "../../internal/errors.ts";
 import { validateAbortSignal, validateBoolean, validateNumber, validateObject } from "../../internal/validate.ts";
 import { Immediate, Timeout } from "./index.ts";
 
@@ -75,9 +75,20 @@ async function* setInterval<T = void>(delay?: number, value?: T, options: TimerO
   }
 }
 
-const scheduler = {
-  wait: (delay: number, options?: { signal?: AbortSignal }) => setTimeout(delay, undefined, options),
-  yield: () => setImmediate(),
-};
+class Scheduler {
+  constructor() {
+    throw nodeError(TypeError, "ERR_ILLEGAL_CONSTRUCTOR", "Illegal constructor");
+  }
+
+  wait(delay: number, options?: { signal?: AbortSignal }): Promise<void> {
+    return setTimeout(delay, undefined, options);
+  }
+
+  yield(): Promise<void> {
+    return setImmediate();
+  }
+}
+
+const scheduler: Scheduler = Object.create(Scheduler.prototype);
 
 export default { setTimeout, setImmediate, setInterval, scheduler } satisfies typeof NodeTimers;

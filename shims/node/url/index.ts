@@ -2,6 +2,7 @@ import type { URLFormatOptions } from "node:url";
 import { invalidArgType } from "../../internal/errors.ts";
 import { validateObject } from "../../internal/validate.ts";
 import { URL, URLPattern, URLSearchParams } from "../../web/standard.ts";
+import { warnOfLegacyParse } from "./deprecation.ts";
 import { domainToASCII, domainToUnicode } from "./domain.ts";
 import { fileURLToPath, fileURLToPathBuffer, pathToFileURL } from "./file-url.ts";
 import { formatParts, isBracketed, parseInto, splitHost, type UrlParts } from "./legacy-parse.ts";
@@ -101,7 +102,10 @@ export function urlToHttpOptions(url: globalThis.URL): import("node:http").Clien
 
 export default {
   Url,
-  parse,
+  parse(url: string | Url, parseQueryString?: boolean, slashesDenoteHost?: boolean): Url {
+    warnOfLegacyParse();
+    return parse(url, parseQueryString, slashesDenoteHost);
+  },
   resolve,
   resolveObject,
   format,

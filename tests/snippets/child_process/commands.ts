@@ -17,3 +17,5 @@ assert.equal((await once(spawn("no-such-program"), "error"))[0].code, "ENOENT");
 const source = spawn("printf", ["b\\na\\n"]);
 const sorter = spawn("sort", { stdio: [source.stdout, "pipe", "inherit"] });
 assert.equal((await sorter.stdout.toArray()).join(""), "a\nb\n");
+
+assert.ok(Buffer.isBuffer((await promisify(exec)("true", { encoding: undefined })).stdout));

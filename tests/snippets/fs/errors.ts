@@ -51,3 +51,5 @@ function namedCaller() {
   return fsp.readFile("none");
 }
 if (typeof print === "function") await assert.rejects(namedCaller(), { stack: /namedCaller/ });
+
+assert.throws(() => fs.cpSync("dir", "copy"), { code: "ERR_FS_EISDIR", message: /^Recursive option not enabled/ });

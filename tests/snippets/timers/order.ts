@@ -41,3 +41,11 @@ assert.equal(rounds, 6);
 const idle = setTimeout(() => assert.fail("an unreferenced timer kept the run going"), 30_000).unref();
 assert.equal(idle.hasRef(), false);
 assert.throws(() => setTimeout("code"), { code: "ERR_INVALID_ARG_TYPE" });
+
+const warnings = [];
+process.on("warning", ({ name }) => warnings.push(name));
+const fired = [];
+for (const delay of [1.9, -1, Number.NaN, -2]) setTimeout(() => fired.push(delay), delay);
+await new Promise((done) => setTimeout(done, 5));
+assert.deepEqual(fired, [1.9, -1, Number.NaN, -2]);
+assert.deepEqual(warnings, ["TimeoutNegativeWarning", "TimeoutNaNWarning"]);
