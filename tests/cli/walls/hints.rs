@@ -60,3 +60,9 @@ fn a_name_that_is_not_utf8_stops_no_run() {
     let refused = Finished::from(project.command().current_dir(inside).args(["run", "-e", "1"]).output().unwrap());
     assert!(refused.status == Some(2) && refused.stderr.contains("not UTF-8"), "{refused:?}");
 }
+
+#[test]
+fn a_complaint_that_comes_in_pieces_gets_its_note() {
+    let command = r#"printf "tool: $HOME/.ssh/key" >&2; sleep 0.1; echo ": Permission denied" >&2"#;
+    furnished().run(&format!("await $`{command}`")).assert_note("--allow-read");
+}

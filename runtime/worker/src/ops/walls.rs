@@ -46,12 +46,15 @@ static FINDERS: LazyLock<[(Finder<'static>, Wall); 10]> =
 #[derive(Default)]
 pub struct CommandOutputs {
     directories: HashMap<u32, PathBuf>,
+    /// Each pipe's line so far. `cat` and its like write a complaint in several pieces.
+    open_lines: HashMap<u32, Vec<u8>>,
     complaints: usize,
 }
 
 impl CommandOutputs {
     pub fn forget(&mut self, pipe: u32) {
         self.directories.remove(&pipe);
+        self.open_lines.remove(&pipe);
     }
 }
 
@@ -59,9 +62,24 @@ fn note(state: &OpState, text: String) {
     state.borrow::<Arc<Link>>().send(&FromWorker::Note(text), &[]);
 }
 
+/// An empty chunk is the end of the output.
 pub fn look_for_complaints(state: &mut OpState, pipe: u32, chunk: &[u8]) {
+    let outputs = state.borrow_mut::<CommandOutputs>();
+    let mut lines = outputs.open_lines.remove(&pipe).unwrap_or_default();
+    if !outputs.directories.contains_key(&pipe) || chunk.len() > MAX_CHUNK_BYTES {
+        return;
+    }
+    lines.extend_from_slice(chunk);
+    let end = memchr::memrchr(b'\n', &lines).map_or(0, |newline| newline + 1);
+    if !chunk.is_empty() && (1..=MAX_CHUNK_BYTES).contains(&(lines.len() - end)) {
+        outputs.open_lines.insert(pipe, lines.split_off(end));
+    }
+    search(state, pipe, &lines);
+}
+
+fn search(state: &mut OpState, pipe: u32, chunk: &[u8]) {
     let outputs = state.borrow::<CommandOutputs>();
-    let Some(directory) = outputs.directories.get(&pipe).filter(|_| chunk.len() <= MAX_CHUNK_BYTES) else { return };
+    let Some(directory) = outputs.directories.get(&pipe) else { return };
     let found = FINDERS.iter().flat_map(|(finder, wall)| finder.find_iter(chunk).map(move |at| (at, *wall)));
     let mut count = 0;
     for (at, wall) in found.take(MAX_COMPLAINTS - outputs.complaints) {
