@@ -48,7 +48,16 @@ export class AsyncLocalStorage<T> {
   }
 
   run<R>(store: T | undefined, callback: (...args: never[]) => R, ...args: unknown[]): R {
-    return runIn(new Map(currentFrame()).set(this, store), callback, null, args);
+    const [outer, earlier] = [currentFrame(), this.getStore()];
+    const inner = new Map(outer).set(this, store);
+    core.setAsyncContext(inner);
+    try {
+      return Reflect.apply(callback, null, args);
+    } finally {
+      // What another storage has entered meanwhile stays.
+      if (currentFrame() === inner) core.setAsyncContext(outer);
+      else this.enterWith(earlier);
+    }
   }
 
   exit<R>(callback: (...args: never[]) => R, ...args: unknown[]): R {

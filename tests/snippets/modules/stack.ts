@@ -67,3 +67,6 @@ assert.match(
   thrownBy(recurse).stack,
   /^RangeError: Maximum call stack size exceeded\n {4}at recurse \(snippet\.ts:65:/,
 );
+
+Error.stackTraceLimit = Number.POSITIVE_INFINITY;
+assert.match(new Error("unlimited").stack, /^Error: unlimited\n +at /);

@@ -24,7 +24,8 @@ pub fn install_callbacks(runtime: &mut JsRuntime) {
     isolate.set_host_import_module_with_phase_dynamically_callback(import_in_phase);
     isolate.set_host_initialize_import_meta_object_callback(initialize_import_meta);
     isolate.set_prepare_stack_trace_callback(prepare_stack_trace);
-    isolate.set_capture_stack_trace_for_uncaught_exceptions(true, i32::from(CAPTURED_FRAMES / 2));
+    // deno_core turns this on. V8 then aborts on the first error after `Error.stackTraceLimit = Infinity`.
+    isolate.set_capture_stack_trace_for_uncaught_exceptions(false, 0);
     deno_core::scope!(scope, runtime);
     adopt_hooks(scope).expect("the snapshot includes shims/modules/index.ts");
 }
