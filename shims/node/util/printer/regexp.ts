@@ -6,7 +6,7 @@ import { colors, paint } from "./colors.ts";
 type Rule = [pattern: RegExp, shifts: number[], nesting?: number];
 
 const BRACED_ESCAPE: Rule = [/^(\\[upP]\{)([^}]*)(\})/, [0, 1, 0]];
-const ESCAPE = /^(\\x..|\\\d+|\\.)/s;
+const ESCAPE = /^(\\[upP]\{|\\x..|\\\d+|\\.)/s;
 
 const OUTSIDE_CLASS: Rule[] = [
   BRACED_ESCAPE,
