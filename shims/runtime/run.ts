@@ -8,6 +8,7 @@ import { fillEnvironment } from "../node/process/env.ts";
 import { exitStatus } from "../node/process/exit.ts";
 import process, { beginProcess, prepareProcess } from "../node/process/index.ts";
 import { listenerErrors } from "../web/install.ts";
+import { installWasmStreaming } from "../web/wasm-streaming.ts";
 import { prepareZx } from "../zx/index.ts";
 import { expectLateStdin } from "../zx/spawn.ts";
 import { conclude, failAsUnsettled, handleUncaught, noteStopped, WRITES_GRACE_MS } from "./conclusion.ts";
@@ -73,6 +74,7 @@ function failUnlessHandled(error: unknown): void {
 export function afterRestore(): void {
   catchUncaught();
   countWebAssemblyMemory();
+  installWasmStreaming();
 }
 
 function standIn(cwd: string): void {

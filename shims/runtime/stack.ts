@@ -14,8 +14,6 @@ const ops = bindOps<{
   /** Null for a script that was not transpiled. */
   op_original_position(name: string, line: number, column: number): Position | null;
   op_caller_place(): Place | null;
-  /** From V8's own record of where the error was made, which has no `async` frames. */
-  op_error_place_in(error: object, name: string): Position | null;
 }>();
 
 export const SNIPPET_NAME = "snippet.ts";
@@ -113,7 +111,7 @@ function readStack(error: object): unknown {
 export function snippetPosition(error: unknown): Position | undefined {
   if (typeof error !== "object" || error === null) return undefined;
   const stack = readStack(error);
-  const recorded = snippetPositions.get(error) ?? ops.op_error_place_in(error, SNIPPET_NAME);
+  const recorded = snippetPositions.get(error);
   if (recorded) return recorded;
   // An error that was made elsewhere may carry the text of another's stack.
   const written = typeof stack === "string" ? /^ +at (?:async |.*\()?snippet\.ts:(\d+):(\d+)/m.exec(stack) : null;

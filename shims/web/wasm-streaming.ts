@@ -16,9 +16,7 @@ async function bytesOf(source: unknown): Promise<ArrayBuffer> {
 }
 
 export function installWasmStreaming(): void {
-  const wasm: Record<string, Compile> | undefined = Reflect.get(globalThis, "WebAssembly");
-  // V8 has none while the snapshot is made.
-  if (!wasm) return;
+  const wasm: Record<string, Compile> = Reflect.get(globalThis, "WebAssembly");
   wasm.compileStreaming = async (source, ...rest) => wasm.compile(await bytesOf(source), ...rest);
   wasm.instantiateStreaming = async (source, ...rest) => wasm.instantiate(await bytesOf(source), ...rest);
 }

@@ -12,7 +12,6 @@ import {
   validateUint32,
 } from "../../internal/validate.ts";
 import { completeLater, nextTick } from "../../runtime/loop.ts";
-import { installWasmStreaming } from "../../web/wasm-streaming.ts";
 import { commandMask, sendSignal, signalNumber } from "../child_process/signals.ts";
 import * as capture from "./capture.ts";
 import { events } from "./emitter.ts";
@@ -170,12 +169,11 @@ export function beginProcess(scriptAndArguments: string[]): void {
 export function prepareProcess(cwd: string): void {
   directory = cwd;
   if ("PWD" in env) env.PWD = cwd;
-  installWasmStreaming();
   // Not at snapshot time, where a package that reads them would fix their values.
   defineLazy(process, {
     pid: () => ops.op_identity().pid,
     ppid: () => ops.op_identity().ppid,
-    execPath: () => require("../../zx/zx.ts").zx.which.sync("node", { nothrow: true }) ?? "node",
+    execPath: () => require("../../zx/programs.ts").findProgram("node") ?? "node",
     argv: () => [process.execPath, ...args],
   });
 }

@@ -25,7 +25,9 @@ const deep = make("deep", leafOf("middle"));
 const own = make("own", `-x509 ${names}`);
 const old = make("old", bare("root"), "localhost");
 const forged = make("forged", bare("impostor"), "localhost");
-const expired = make("expired", bare("root", -1), "localhost");
+// It lasts for the second in which it is made.
+const expired = make("expired", bare("root", 0), "localhost");
+await sleep(1100);
 const grandchild = make("grandchild", leafOf("leaf"));
 const client = make("client", `${leafOf("root")} -addext extendedKeyUsage=clientAuth`);
 

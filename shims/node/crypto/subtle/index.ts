@@ -1,11 +1,11 @@
 // SubtleCrypto
 
+import { absentFunctions } from "../../../internal/absent-module.ts";
 import { DOMException } from "../../../web/standard.ts";
 import { decode } from "../../buffer/encodings.ts";
-import { absentFunctions } from "../absent.ts";
 import { bytesOf, joined } from "../arguments.ts";
 import { digestOf } from "../digest.ts";
-import { illegalConstructor } from "../errors.ts";
+import { illegalConstructor, USE_A_COMMAND } from "../errors.ts";
 import { stateOf, type Usage } from "./crypto-key.ts";
 import { definitionOf, exportAs, formatOf, generate, importFrom, publicKeyOf, usagesOf } from "./keys.ts";
 import {
@@ -163,8 +163,8 @@ export class SubtleCrypto {
   }
 }
 
-const ENCAPSULATION_METHODS = ["encapsulateBits", "encapsulateKey", "decapsulateBits", "decapsulateKey"];
-for (const [name, absent] of Object.entries(absentFunctions("crypto.subtle", ENCAPSULATION_METHODS))) {
+const ENCAPSULATION_METHODS = "encapsulateBits encapsulateKey decapsulateBits decapsulateKey";
+for (const [name, absent] of Object.entries(absentFunctions("crypto.subtle", ENCAPSULATION_METHODS, USE_A_COMMAND))) {
   Object.assign(SubtleCrypto.prototype, { [name]: async () => absent() });
 }
 Object.defineProperty(SubtleCrypto.prototype, Symbol.toStringTag, { value: "SubtleCrypto", configurable: true });

@@ -39,7 +39,6 @@ const local: Record<string, unknown> = {
   op_original_position: originalPosition,
   op_caller_place: callerPlace,
   // Node does not keep that record.
-  op_error_place_in: () => null,
   // The worker forgets before each lookup.
   op_forget_resolutions() {},
   // No wall hides a file.

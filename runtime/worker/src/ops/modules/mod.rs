@@ -26,7 +26,6 @@ deno_core::extension!(
         graph::op_set_module_exports,
         graph::op_synthetic_module,
         places::op_caller_place,
-        places::op_error_place_in,
         places::op_original_position,
         places::op_syntax_error_place,
         resolve::op_forget_resolutions,

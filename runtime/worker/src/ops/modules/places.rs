@@ -57,19 +57,6 @@ pub struct FaultyLine {
     text: String,
 }
 
-fn innermost(
-    scope: &v8::PinScope,
-    state: &OpState,
-    trace: v8::Local<v8::StackTrace>,
-    is_wanted: impl Fn(&str) -> bool,
-) -> Option<Place> {
-    (0..trace.get_frame_count()).find_map(|index| {
-        let frame = trace.get_frame(scope, index)?;
-        let name = Some(frame.get_script_name(scope)?.to_rust_string_lossy(scope)).filter(|name| is_wanted(name))?;
-        state.borrow::<SourceMaps>().place(name, frame.get_line_number(), frame.get_column())
-    })
-}
-
 #[op2]
 #[serde]
 pub fn op_original_position(state: &OpState, #[string] name: &str, line: u32, column: u32) -> Option<LineAndColumn> {
@@ -80,19 +67,14 @@ pub fn op_original_position(state: &OpState, #[string] name: &str, line: u32, co
 #[serde]
 pub fn op_caller_place(scope: &mut v8::PinScope<'_, '_>, state: &OpState) -> Option<Place> {
     let trace = v8::StackTrace::current_stack_trace(scope, CAPTURED_FRAMES.into())?;
-    innermost(scope, state, trace, |name| !name.is_empty() && !name.starts_with("ext:"))
-}
-
-#[op2]
-#[serde]
-pub fn op_error_place_in(
-    scope: &mut v8::PinScope<'_, '_>,
-    state: &OpState,
-    error: v8::Local<v8::Value>,
-    #[string] script: &str,
-) -> Option<Place> {
-    let trace = v8::Exception::get_stack_trace(scope, error)?;
-    innermost(scope, state, trace, |name| name == script)
+    (0..trace.get_frame_count()).find_map(|index| {
+        let frame = trace.get_frame(scope, index)?;
+        let name = frame.get_script_name(scope)?.to_rust_string_lossy(scope);
+        if name.is_empty() || name.starts_with("ext:") {
+            return None;
+        }
+        state.borrow::<SourceMaps>().place(name, frame.get_line_number(), frame.get_column())
+    })
 }
 
 #[op2(reentrant)]
