@@ -64,6 +64,10 @@ pub(crate) fn lay_out(
             // The host's /proc has other processes' variables, and their unmasked view of the files.
             plan.add_processes(true);
         }
+        if plan.denied.iter().any(|(path, ..)| holds(path, Path::new("/dev"))) {
+            // A read-only mount either opens no device, the null device included, or lets each be written.
+            plan.add_devices(true);
+        }
         plan.finish(policy);
         return Ok(LaidOut { variables: Vec::new(), notes: plan.notes });
     }
@@ -92,6 +96,12 @@ impl Plan<'_> {
                     continue;
                 }
                 let (real, reason) = (self.pin_way_to(path).real, Reason::Denied(Box::new(entry.clone())));
+                if most == Right::Hidden && holds(&real, Path::new("/dev/null")) {
+                    self.notes.push(format!(
+                        "Denying {} hides /dev/null, without which most commands cannot start. The user can remove the entry.",
+                        quote::path(path)
+                    ));
+                }
                 self.claims.deny(&real, most, reason.clone());
                 self.denied.push((real, most, reason));
             }

@@ -57,12 +57,12 @@ impl Plan<'_> {
         for path in PASSWORDS {
             self.hide(Path::new(path), Reason::Credentials);
         }
-        for path in ["/run", "/var/run", "/dev"] {
+        for path in ["/run", "/var/run"] {
             self.hide(Path::new(path), Reason::HostServices);
         }
         self.add_processes(commands);
+        self.add_devices(commands);
         if commands {
-            self.claims.substitute(Path::new("/dev"), Right::Write, Source::Devices, Reason::System);
             PROGRAMS.iter().for_each(|path| self.show(Path::new(path), Reason::System));
         }
         if reads_all || (commands && network) {
@@ -74,6 +74,13 @@ impl Plan<'_> {
         self.hide(Path::new("/proc"), Reason::HostServices);
         if shown {
             self.claims.substitute(Path::new("/proc"), Right::Read, Source::Processes, Reason::System);
+        }
+    }
+
+    pub(super) fn add_devices(&mut self, shown: bool) {
+        self.hide(Path::new("/dev"), Reason::HostServices);
+        if shown {
+            self.claims.substitute(Path::new("/dev"), Right::Write, Source::Devices, Reason::System);
         }
     }
 

@@ -162,6 +162,17 @@ fn a_deny_holds_inside_the_project_and_its_parent_cannot_be_moved() {
 }
 
 #[test]
+fn commands_keep_their_devices_when_nothing_may_be_written() {
+    let project = furnished();
+    for profile in ["workspace", "host"] {
+        let flags = ["--profile", profile, "--deny-write", "/"];
+        project.shell_with(&flags, "head -c 1 /dev/urandom >/dev/null").assert_command_worked();
+        project.shell_with(&flags, "touch own.txt").assert_command_failed(UNWRITABLE);
+    }
+    project.run_with(&["--deny-read", "/dev"], "await $`true`").assert_note("hides /dev/null");
+}
+
+#[test]
 fn agents_and_editors_config_is_read_only_unless_named() {
     let project = furnished();
     project.write(".pi/settings.json", "{}").write("real-editor/tasks.json", "{}");
