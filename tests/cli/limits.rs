@@ -67,6 +67,7 @@ fn what_fits_succeeds_and_garbage_is_free() {
         "const kept = Buffer.alloc(100 * 2 ** 20, 1); await sleep(1); return kept.length > 0",
         "const kept = new Array(13e6).fill(1.5); await sleep(1); return kept.length > 0",
         "const kept = Array.from({ length: 100 }, () => Buffer.alloc(2 ** 20, 97).toString()); return kept.length > 0",
+        "for (let i = 0; i < 20; i++) new WebAssembly.Memory({ initial: 500 }); return true",
         "for (let i = 0; i < 2048; i++) Buffer.alloc(2 ** 20, 1); return true",
         "const kept = Buffer.alloc(100 * 2 ** 20, 1); for (let i = 0; i < 1024; i++) new Uint8Array(2 ** 20); return !!kept",
     ] {

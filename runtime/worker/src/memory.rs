@@ -92,6 +92,10 @@ pub fn check(isolate: &mut v8::Isolate) {
     let Some(budget) = BUDGET.get() else { return };
     if measure(isolate) > SUSPICIOUS_ABOVE.load(Relaxed) {
         VERDICT_DUE.store(true, Relaxed);
+        if WASM_MEMORIES.with_borrow(|all| !all.is_empty()) {
+            // They are measured through a `WeakRef`, which would keep each until the present task is over.
+            isolate.clear_kept_objects();
+        }
         isolate.low_memory_notification();
         let live = measure(isolate);
         if live > budget.ceiling {
