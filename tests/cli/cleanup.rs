@@ -1,6 +1,8 @@
 //! No worker or command outlives its run, however the run ends.
 
+use std::io::Write;
 use std::process::Stdio;
+use std::time::Instant;
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -48,6 +50,20 @@ fn a_closed_stdin_leaves_nothing() {
     server.input = None;
     server.result().assert_fails("cancelled", "");
     assert!(server.child.wait().unwrap().success());
+    assert_gone(&processes);
+}
+
+#[test]
+fn a_closed_stdout_leaves_nothing() {
+    let project = Project::new();
+    let mut child = project.command().arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "run", "params": { "code": BUSY } });
+    writeln!(child.stdin.as_ref().unwrap(), "{request}").unwrap();
+    let processes = once_busy(child.id());
+    let closed = Instant::now();
+    child.stdout = None;
+    eventually("the server has ended", || child.try_wait().unwrap().is_some());
+    assert!(closed.elapsed().as_secs() < 10, "it waited for the CPU limit");
     assert_gone(&processes);
 }
 

@@ -30,7 +30,7 @@ fn a_call_chooses_its_directory_and_wall_limit() {
     assert_eq!(server.result().value(), "inner");
     server.request(2, "run", json!({ "code": "1", "cwd": "sub/name.txt" }));
     server.result().assert_fails("config", "name.txt");
-    server.request(3, "run", json!({ "code": "await sleep(1e6)", "timeoutMs": 100 }));
+    server.request(3, "run", json!({ "code": "await sleep(1e6)", "timeoutMs": 99.5 }));
     server.result().assert_fails("timeout", "100 ms");
 }
 
@@ -53,6 +53,18 @@ fn the_snippet_calls_the_clients_functions() {
         .send_line(json!({ "jsonrpc": "2.0", "id": call["id"], "error": { "code": 1, "message": "no" } }).to_string());
     assert_eq!(server.result().value(), json!([3, "no"]));
     server.run("await add(1, 2)").assert_fails("runtime", "add is not defined");
+}
+
+#[test]
+fn an_invalid_answer_fails_the_call() {
+    let project = Project::new();
+    let mut server = Server::start(&project, &[]);
+    server.request(1, "run", json!({ "code": "await save()", "functions": ["save"] }));
+    let call = server.next();
+    // What a JavaScript client makes of `result: undefined`.
+    server.send_line(json!({ "jsonrpc": "2.0", "id": call["id"] }).to_string());
+    assert_eq!(server.next()["error"]["code"], -32600);
+    server.result().assert_fails("runtime", "answer is invalid");
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub const FAREWELL: Duration = Duration::from_secs(3);
 struct RunParams {
     code: String,
     cwd: Option<PathBuf>,
-    timeout_ms: Option<std::num::NonZeroU64>,
+    timeout_ms: Option<f64>,
     functions: Option<Vec<String>>,
     store: Option<Box<RawValue>>,
 }
@@ -148,7 +148,13 @@ impl Server {
             return None;
         }
         let (id, method, given) = match rpc::parse(line) {
-            Err((id, fault)) => return Some(rpc::failure(&id, fault)),
+            Err((id, fault)) => {
+                // Otherwise the snippet would wait for this answer until its wall limit.
+                if let Some(answer) = self.calls.borrow_mut().remove(&id) {
+                    answer.send(Err(&format!("the client's answer is invalid: {}", fault.message)));
+                }
+                return Some(rpc::failure(&id, fault));
+            }
             Ok(Incoming::Response { id, result }) => {
                 self.calls.borrow_mut().remove(&id)?.send(result.as_ref().copied().map_err(String::as_str));
                 return None;
@@ -179,12 +185,15 @@ impl Server {
         if store.as_ref().is_some_and(|store| !store.get().starts_with('{')) {
             return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"store\" must be an object"));
         }
+        if timeout_ms.is_some_and(|milliseconds| milliseconds <= 0.0) {
+            return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"timeoutMs\" must be more than 0"));
+        }
         if self.runs.borrow().contains_key(&id) {
             return Err(Fault::new(rpc::INVALID_REQUEST, format!("a run with id {id} is in progress; use another id")));
         }
         let mut request = RunRequest::new(code);
         request.cwd = cwd.unwrap_or_default();
-        request.timeout_ms = timeout_ms.map(Into::into);
+        request.timeout_ms = timeout_ms.map(|milliseconds| milliseconds.ceil() as u64);
         request.functions = functions.unwrap_or_default();
         request.store = store.map(|store| store.get().to_owned());
         let (keep_running, cancelled) = oneshot::channel();

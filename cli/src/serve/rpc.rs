@@ -76,7 +76,9 @@ pub fn parse(line: &[u8]) -> Result<Incoming<'_>, (Value, Fault)> {
             Ok(Incoming::Response { id, result: Err(message) })
         }
         (Some(id), None, Some(result), None) => Ok(Incoming::Response { id, result: Ok(result) }),
-        (id, ..) => invalid(id, "a request needs a \"method\" that is a string"),
+        (id, ..) => {
+            invalid(id, "a request needs a \"method\" that is a string, and an answer a \"result\" or an \"error\"")
+        }
     }
 }
 

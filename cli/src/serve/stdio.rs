@@ -44,6 +44,14 @@ impl<Stream: AsFd + AsRawFd> Readiness<Stream> {
         }
         Ok(())
     }
+
+    /// Completes when a pipe has lost its reader, which a silent run would not find out by writing.
+    async fn broken(&self) {
+        match &self.0 {
+            Some(stream) => drop(stream.ready(Interest::ERROR).await),
+            None => std::future::pending().await,
+        }
+    }
 }
 
 /// The channel closes at the end of input.
@@ -79,10 +87,14 @@ async fn split_into_lines(stdin: Readiness<Stdin>, lines: mpsc::Sender<Result<Ve
 /// The channel closes if the reader goes away. The task ends when all has been written.
 pub fn write_lines() -> (mpsc::Sender<Vec<u8>>, JoinHandle<io::Result<()>>) {
     let (sender, mut lines) = mpsc::channel::<Vec<u8>>(QUEUED_LINES);
-    let stdout = Readiness::of(io::stdout(), Interest::WRITABLE);
+    let stdout = Readiness::of(io::stdout(), Interest::WRITABLE | Interest::ERROR);
     let writing = async move {
         let mut batch = Vec::new();
-        while lines.recv_many(&mut batch, QUEUED_LINES).await > 0 {
+        while tokio::select! {
+            biased;
+            count = lines.recv_many(&mut batch, QUEUED_LINES) => count > 0,
+            () = stdout.broken() => false,
+        } {
             let bytes = std::mem::take(&mut batch).concat();
             let mut rest = bytes.as_slice();
             while !rest.is_empty() {
