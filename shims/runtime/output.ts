@@ -17,6 +17,7 @@ const streams: { stdout?: Writer; stderr?: Writer } = {};
 const originalWrites = new WeakSet<Writer["write"]>();
 const notes = new Set<string>();
 let printed = false;
+let hadAside = false;
 
 /** The output has left the worker when this returns. */
 export function writeOutput(level: Level, output: string | Uint8Array): void {
@@ -27,6 +28,18 @@ export function writeOutput(level: Level, output: string | Uint8Array): void {
 
 export function hasPrinted(): boolean {
   return printed;
+}
+
+/** What `write` prints does not displace the last expression as the result. */
+export function asAside(write: () => void): void {
+  const before = printed;
+  write();
+  printed = before;
+  hadAside = true;
+}
+
+export function hasAsides(): boolean {
+  return hadAside;
 }
 
 export function forgetOutput(): void {

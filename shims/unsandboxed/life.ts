@@ -9,7 +9,7 @@ import {
   WRITES_GRACE_MS,
 } from "../runtime/conclusion.ts";
 import { finish } from "../runtime/outcome.ts";
-import { note } from "../runtime/output.ts";
+import { hasAsides, hasPrinted, note } from "../runtime/output.ts";
 import { Ending } from "../runtime/snippet-host.ts";
 import { callOp } from "./lane.ts";
 import { emitExit, exitStatus } from "./stand-ins/node/process/exit.ts";
@@ -23,7 +23,8 @@ let sawServer = false;
 function emitAndEnd(this: unknown, name: string | symbol, ...args: unknown[]): boolean {
   if (name === "exit") {
     if (!ending) failAsUnsettled();
-    conclude(ending.result(callOp("has_printed")));
+    // The worker also sees what is written straight to a descriptor, but cannot tell an aside from the rest.
+    conclude(ending.result(hasAsides() ? hasPrinted() : callOp("has_printed")));
   }
   const wasHeard = emitToListeners(this, name, args);
   if (wasHeard) return true;

@@ -7,10 +7,11 @@ import { callerLocation } from "../runtime/stack.ts";
 import { glob } from "./glob.ts";
 import { mendOutput } from "./output.ts";
 import { quoteForPosix } from "./quoting.ts";
+import { $ } from "./slips.ts";
 import { mendCommands } from "./spawn.ts";
 import { zx } from "./zx.ts";
 
-const { $, cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, os, path, fs, defaults } = zx;
+const { cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, os, path, fs, defaults } = zx;
 defineGlobals({ $, cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, glob, os, path, fs });
 
 mendCommands();
@@ -29,7 +30,7 @@ let exported: typeof zx | undefined;
 
 function zxExports(): typeof zx {
   if (!exported) zx.updateArgv();
-  exported ??= Object.defineProperty({ ...zx, kill, glob, globby: glob }, "__esModule", { value: true });
+  exported ??= Object.defineProperty({ ...zx, $, kill, glob, globby: glob }, "__esModule", { value: true });
   return exported;
 }
 

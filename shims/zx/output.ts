@@ -1,6 +1,8 @@
 // Mends how zx reads and shows a command's output.
+import type { LogEntry } from "zx";
 import { Buffer } from "../node/buffer/index.ts";
 import { AS_TEXT } from "../runtime/display.ts";
+import { asAside } from "../runtime/output.ts";
 import { zx } from "./zx.ts";
 
 type Output = InstanceType<typeof zx.ProcessOutput>;
@@ -17,6 +19,10 @@ export function mendOutput(): void {
       const ending = this.cause?.message ?? (this.signal ? `signal ${this.signal}` : `exit code ${this.exitCode}`);
       return `${text}${text && "\n"}[${ending}]`;
     },
+  });
+  // zx passes on a command's stderr. A warning there must not cost the snippet its result.
+  zx.defaults.log = new Proxy(zx.log, {
+    apply: (log, _self, [entry]: [LogEntry]) => (entry.kind === "stderr" ? asAside(() => log(entry)) : log(entry)),
   });
   // zx's goes by way of the text, which ruins binary output.
   zx.ProcessOutput.prototype.buffer = function buffer(this: Output) {

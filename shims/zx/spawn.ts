@@ -7,9 +7,8 @@
 // that mentions stdin at all, a command that nobody awaits yet gets a pipe, closed once it is awaited.
 import type * as NodeChildProcess from "node:child_process";
 import type { Options } from "../node/child_process/options.ts";
-import { note } from "../runtime/output.ts";
 import { runCommandSync, startCommand } from "./launch.ts";
-import { isQuotedTwice } from "./quoting.ts";
+import { explainTemplate } from "./slips.ts";
 import { type Command, zx } from "./zx.ts";
 
 interface Feeding {
@@ -100,9 +99,7 @@ function prepare(command: Command): void {
     settings.spawnSync = spawnSyncFor(command) as unknown as typeof NodeChildProcess.spawnSync;
   }
   command._stdin.on("pipe", () => markFed(command));
-  if (isQuotedTwice(settings.pieces, settings.args)) {
-    note("$ quotes each interpolated value itself, and one stood inside quotes; remove the quotes around it.");
-  }
+  explainTemplate(settings.pieces, settings.args);
 }
 
 export function mendCommands(): void {

@@ -97,3 +97,28 @@ fn without_bash_values_still_stay_text() {
     project.env("PATH", "/nowhere");
     assert_eq!(project.run(r#"await $`printf %s ${"it's $HOME; `exit 1`"}`"#).value(), "it's $HOME; `exit 1`");
 }
+
+#[test]
+fn a_commands_stderr_does_not_displace_the_last_expression() {
+    let project = Project::new();
+    assert_eq!(project.run("(await $`echo warning >&2; echo answer`).stdout.trim()").text(), "warning\n\nanswer");
+    assert_eq!(project.run("console.error('own'); await $`echo warning >&2`; 1").text(), "own\nwarning");
+}
+
+#[test]
+fn a_miswritten_command_is_explained() {
+    let project = Project::new();
+    project
+        .run(r"await $`sed 's/\(a\)/\1/' ${'file'}`")
+        .assert_fails("runtime", "Malformed command")
+        .assert_note("double each backslash");
+    project.run("await $('echo hi')").assert_note("runs nothing");
+    assert_eq!(project.run("require('zx').$ === $").value(), true);
+}
+
+#[test]
+fn a_command_that_meets_the_wall_limit_gets_advice_that_works() {
+    let code = "await $({ verbose: true })`printf 'so %s\\n' far; sleep 600`";
+    let run = Project::new().run_with(&["--timeout-ms", "1500"], code);
+    assert!(run.assert_fails("timeout", "").assert_note("$({ verbose: true })").text().contains("so far"));
+}

@@ -58,6 +58,14 @@ fn only_the_variable_switches_it_on_and_it_warns_once() {
 }
 
 #[test]
+fn a_commands_stderr_is_an_aside_and_bashrc_is_not_read() {
+    assert_same_results(
+        &[("../.bashrc", "echo from bashrc")],
+        &["delete process.env.SHLVL; (await $`echo warning >&2; echo answer`).stdout"],
+    );
+}
+
+#[test]
 fn status_tells_the_truth_and_require_jail_refuses() {
     let project = unsandboxed();
     let mut server = Server::start(&project, &["--profile", "read-only"]);

@@ -32,6 +32,8 @@ pub struct Commands<'run> {
     delivered: Option<OwnedFd>,
     /// The one command is the Node.js that runs the snippet, and not one of the snippet's own.
     pub hosts_node: bool,
+    /// What the note about processes that had to be stopped advises.
+    pub advice: &'static str,
     started_any: bool,
     stopped: bool,
     worker_status: Option<ExitStatus>,
@@ -55,6 +57,7 @@ impl<'run> Commands<'run> {
             proxy: Some(proxy),
             delivered: None,
             hosts_node: false,
+            advice: "Await each command that should finish.",
             started_any: false,
             stopped: false,
             worker_status: None,
@@ -149,10 +152,8 @@ impl<'run> Commands<'run> {
                 if processes > 0 {
                     let what =
                         if processes == 1 { "1 process was".into() } else { format!("{processes} processes were") };
-                    self.receipt.note(format!(
-                        "{what} still running and had to be stopped: no process outlives its run. \
-                         Await each command that should finish."
-                    ));
+                    let fact = format!("{what} still running and had to be stopped: no process outlives its run.");
+                    self.receipt.note(format!("{fact} {}", self.advice).trim_end().into());
                 }
             }
         }

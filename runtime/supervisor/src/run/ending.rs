@@ -19,6 +19,16 @@ pub enum Stop {
 }
 
 impl Stop {
+    /// For commands that were still running.
+    pub fn advice_on_commands(self) -> &'static str {
+        match self {
+            Self::Timeout => {
+                "To see how far a command gets, run it as $({ verbose: true })`...`. Start a server without `await`."
+            }
+            _ => "",
+        }
+    }
+
     pub fn into_error(self, Limits { memory_mb, cpu_ms, timeout_ms }: Limits) -> RunError {
         let (kind, message) = match self {
             Self::Cancelled => (ErrorKind::Cancelled, "the run was cancelled".to_owned()),

@@ -155,7 +155,8 @@ impl Run<'_> {
             watchdog.sample();
             watchdog.kill();
         }
-        if stop.is_some() {
+        if let Some(stop) = stop {
+            commands.advice = stop.advice_on_commands();
             commands.stop_everything().await;
         }
         // What the worker printed before it was stopped is still in the channel.

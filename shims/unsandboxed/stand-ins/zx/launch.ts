@@ -11,7 +11,9 @@ const GATE = 'read -r _ <&3 || exec </dev/null; exec "$0" -c "$1" 3<&-';
 
 function startGated(shell: string, line: string, options: SpawnOptions, needsStdin: () => boolean): ChildProcess {
   const stdio = Array<"pipe">(4).fill("pipe");
-  const child = childProcess.spawn(shell, ["-c", GATE, shell, line], { ...options, shell: false, stdio });
+  // Node's pipes are sockets, and bash with one for stdin takes itself for a remote shell, which reads ~/.bashrc.
+  const flags = shell.endsWith("bash") ? ["--norc"] : [];
+  const child = childProcess.spawn(shell, [...flags, "-c", GATE, shell, line], { ...options, shell: false, stdio });
   const gate = (child.stdio?.[3] as Writable | undefined)?.on("error", () => {});
   // After the microtask in which an `await` takes hold of the command's promise.
   queueMicrotask(() => process.nextTick(() => gate?.end(needsStdin() ? "\n" : "")));
