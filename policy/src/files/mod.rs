@@ -67,6 +67,7 @@ pub(crate) fn lay_out(
         if plan.denied.iter().any(|(path, ..)| holds(path, Path::new("/dev"))) {
             // A read-only mount either opens no device, the null device included, or lets each be written.
             plan.add_devices(true);
+            plan.add_named_devices();
         }
         plan.finish(policy);
         return Ok(LaidOut { variables: Vec::new(), notes: plan.notes });
@@ -134,6 +135,15 @@ impl Plan<'_> {
             }
             if resolved.real == Path::new("/dev") {
                 self.claims.grant(Path::new("/dev/null"), Rank::Implied, Right::Write, Reason::System);
+            }
+        }
+    }
+
+    /// The only grants that add anything to the `host` profile.
+    fn add_named_devices(&mut self) {
+        for (path, right) in self.named_grants() {
+            if let Some(resolved) = self.follow(&path).filter(|resolved| holds(Path::new("/dev"), &resolved.real)) {
+                self.grant(&resolved, Rank::Named, right, Reason::Granted);
             }
         }
     }
