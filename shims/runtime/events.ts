@@ -16,6 +16,7 @@ interface Events {
   answered: { id: number; result: { Ok: string } | { Err: string } };
   fetch: { id: number; event: FetchEvent };
   socket: { id: number; event: SocketEvent };
+  timeUp: object;
 }
 
 const ops = bindOps<{ op_next_event(): Partial<Events> | null }>();

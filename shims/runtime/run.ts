@@ -11,10 +11,12 @@ import { listenerErrors } from "../web/install.ts";
 import { installWasmStreaming } from "../web/wasm-streaming.ts";
 import { prepareZx } from "../zx/index.ts";
 import { expectLateStdin } from "../zx/spawn.ts";
+import { showUnfinishedOutput } from "../zx/unfinished.ts";
 import { conclude, failAsUnsettled, handleUncaught, noteStopped, WRITES_GRACE_MS } from "./conclusion.ts";
-import { listenToSupervisor } from "./events.ts";
+import { listenToSupervisor, onEvent } from "./events.ts";
 import { defineFunctions, defineStore } from "./functions.ts";
 import * as loop from "./loop.ts";
+import { finish } from "./outcome.ts";
 import { hasPrinted } from "./output.ts";
 import { Ending, type SnippetFunction, snippetHost } from "./snippet-host.ts";
 import { withholdVariables } from "./walls.ts";
@@ -53,6 +55,11 @@ function catchUncaught(): void {
 listenerErrors.addEventListener("error", (event) => {
   event.preventDefault();
   loop.nextTick(handleUncaught, (event as ErrorEvent).error);
+});
+
+onEvent("timeUp", () => {
+  showUnfinishedOutput();
+  finish("nothing");
 });
 
 function settle(value: unknown): void {

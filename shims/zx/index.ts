@@ -6,6 +6,7 @@ import process from "../node/process/index.ts";
 import { callerLocation } from "../runtime/stack.ts";
 import { glob } from "./glob.ts";
 import { mendOutput } from "./output.ts";
+import { findProgram } from "./programs.ts";
 import { quoteForPosix } from "./quoting.ts";
 import { $ } from "./slips.ts";
 import { mendCommands } from "./spawn.ts";
@@ -48,9 +49,7 @@ export function prepareZx(): void {
   Reflect.set(defaults, DIRECTORY, process.cwd());
   let found: string | null | undefined;
   const bash = () => {
-    // Reading a withheld variable would leave a note.
-    const path = "PATH" in process.env ? process.env.PATH : "/usr/local/bin:/usr/bin:/bin";
-    found ??= which.sync("bash", { nothrow: true, path });
+    found ??= findProgram("bash");
     return found;
   };
   // Without bash, zx's prefix would fail and its `$'...'` quoting would let values out.

@@ -9,6 +9,7 @@ import type * as NodeChildProcess from "node:child_process";
 import type { Options } from "../node/child_process/options.ts";
 import { runCommandSync, startCommand } from "./launch.ts";
 import { explainTemplate } from "./slips.ts";
+import { trackCommand } from "./unfinished.ts";
 import { type Command, zx } from "./zx.ts";
 
 interface Feeding {
@@ -55,6 +56,7 @@ function spawnFor(command: Command, feeding: Feeding) {
   };
   return (line: string, args: string[], options: Options) => {
     const child = startCommand(line, args, options, command.cmd, needsStdin);
+    child.once("close", trackCommand(command));
     // A command need not read all of its input.
     child.stdin?.on("error", () => {});
     return child;

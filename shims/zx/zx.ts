@@ -14,6 +14,7 @@ export interface Internals {
   _snapshot: Zx.Options & { pieces: string[]; args: unknown[] };
   _stdin: NodeJS.EventEmitter;
   _piped: boolean;
+  _zurk?: { store: { stdout: Iterable<string | Uint8Array> } };
 }
 
 export type Command = Omit<Zx.ProcessPromise, keyof Internals> & Internals;

@@ -117,8 +117,16 @@ fn a_miswritten_command_is_explained() {
 }
 
 #[test]
-fn a_command_that_meets_the_wall_limit_gets_advice_that_works() {
-    let code = "await $({ verbose: true })`printf 'so %s\\n' far; sleep 600`";
-    let run = Project::new().run_with(&["--timeout-ms", "1500"], code);
-    assert!(run.assert_fails("timeout", "").assert_note("$({ verbose: true })").text().contains("so far"));
+fn a_command_that_meets_the_wall_limit_shows_how_far_it_came() {
+    let code = "await $`printf 'all %s' done`; await $`seq 100000; printf 'so %s' far; sleep 600 &`";
+    let run = Project::new().run_with(&["--timeout-ms", "3000"], code);
+    run.assert_fails("timeout", "");
+    assert!(run.text().contains("100000\nso far"), "{}", run.text());
+    assert!(!run.text().contains("all done") && run.text().len() < 5000, "{}", run.text());
+}
+
+#[test]
+fn a_child_that_is_unreferenced_does_not_hold_the_run_by_inherited_output() {
+    let code = "require('child_process').spawn('sleep', ['600'], { stdio: 'inherit' }).unref(); print('over')";
+    assert_eq!(Project::new().run_with(&["--timeout-ms", "20000"], code).kind(), "ok");
 }

@@ -82,6 +82,8 @@ pub enum Event {
         id: u32,
         event: SocketEvent,
     },
+    /// The worker has a moment to say how far its commands have come.
+    TimeUp {},
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -34,7 +34,7 @@ pub struct Commands<'run> {
     pub hosts_node: bool,
     /// What the note about processes that had to be stopped advises.
     pub advice: &'static str,
-    started_any: bool,
+    pub started_any: bool,
     stopped: bool,
     worker_status: Option<ExitStatus>,
 }

@@ -46,6 +46,8 @@ export class ChildProcess extends EventEmitter {
   /** The process and each of its outputs: `close` comes when all have ended. */
   #open = 1;
   #outputs: PipeStream[] = [];
+  /** In Node these are the command's own descriptors, so they keep the run going only while the command does. */
+  readonly #inherited: PipeStream[] = [];
 
   static start(invocation: Invocation, variation?: Variation): ChildProcess {
     const child = new ChildProcess();
@@ -93,6 +95,7 @@ export class ChildProcess extends EventEmitter {
     this.#outputs.push(stream);
     stream.once("end", () => stream.destroy()).once("close", () => this.#closeOne());
     if (slot.kind === "pipe") return stream;
+    if (slot.kind === "output") this.#inherited.push(stream);
     if (slot.kind === "output") stream.on("data", (chunk: Buffer) => writeOutput(slot.level, chunk));
     else (require("./ipc.ts") as typeof import("./ipc.ts")).openChannel(this, stream, options.serialization ?? "json");
     return null;
@@ -153,7 +156,8 @@ export class ChildProcess extends EventEmitter {
     this.exitCode = code;
     this.signalCode = signal;
     this.#isRunning = false;
-    this.unref();
+    this.#release?.();
+    this.#release = undefined;
     this.stdin?.destroy();
     if (error) this.emit("error", error);
     else this.emit("exit", code, signal);
@@ -179,11 +183,13 @@ export class ChildProcess extends EventEmitter {
 
   ref(): void {
     if (this.#isRunning) this.#release ??= hold();
+    for (const output of this.#inherited) output.ref();
   }
 
   unref(): void {
     this.#release?.();
     this.#release = undefined;
+    for (const output of this.#inherited) output.unref();
   }
 
   [Symbol.dispose](): void {

@@ -22,9 +22,7 @@ impl Stop {
     /// For commands that were still running.
     pub fn advice_on_commands(self) -> &'static str {
         match self {
-            Self::Timeout => {
-                "To see how far a command gets, run it as $({ verbose: true })`...`. Start a server without `await`."
-            }
+            Self::Timeout => "Start a server without `await`.",
             _ => "",
         }
     }

@@ -8,7 +8,7 @@ use std::io;
 use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
-use run_code_protocol::worker::{Meter, Outcome, ToWorker};
+use run_code_protocol::worker::{self, Meter, Outcome, ToWorker};
 use run_code_protocol::{Limits, MB, RunError, RunResult, Usage};
 use tokio::sync::{mpsc, oneshot};
 
@@ -25,6 +25,9 @@ use ending::Stop;
 use listener::Listener;
 pub use start::current_conditions;
 use start::{Compiling, Started};
+
+/// A worker that is busy, or waits for a synchronous command, says nothing.
+const LAST_WORDS_PATIENCE: Duration = Duration::from_millis(100);
 
 struct Run<'a> {
     runtime: &'a Runtime,
@@ -139,7 +142,7 @@ impl Run<'_> {
             self.receipt.note(format!("the proxy for commands has failed, and they have no network: {error}"));
             None::<()>
         };
-        let (stop, heard) = tokio::select! {
+        let (stop, mut heard) = tokio::select! {
             biased;
             stop = interrupt => (Some(stop), None),
             exceeded = watchdog.until_exceeded(limits), if !unsandboxed => (Some(Stop::Exceeded(exceeded)), None),
@@ -151,6 +154,13 @@ impl Run<'_> {
             Some(()) = proxying => (None, None),
         };
 
+        if matches!(stop, Some(Stop::Timeout)) && commands.started_any && !unsandboxed {
+            let last_words = async {
+                let _ = started.to_worker.send(&ToWorker::Event(worker::Event::TimeUp {}), &[]).await;
+                (&mut listening).await
+            };
+            heard = tokio::time::timeout(LAST_WORDS_PATIENCE, last_words).await.ok();
+        }
         if !matches!(heard, Some(Ok(_))) {
             watchdog.sample();
             watchdog.kill();
