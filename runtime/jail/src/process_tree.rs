@@ -10,7 +10,8 @@ pub struct Process {
     pub pid: Pid,
     parent: i32,
     pub group: i32,
-    is_zombie: bool,
+    /// From before it closes its descriptors, so whoever saw its output end does not find it running.
+    is_exiting: bool,
 }
 
 impl Process {
@@ -19,8 +20,9 @@ impl Process {
         // The name before these fields may hold anything, parentheses too.
         let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
         let mut fields = fields.split_ascii_whitespace();
-        let is_zombie = fields.next()? == "Z";
-        Some(Self { pid, is_zombie, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()? })
+        let (parent, group) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
+        let flags: u32 = fields.nth(3)?.parse().ok()?;
+        Some(Self { pid, parent, group, is_exiting: flags & libc::PF_EXITING.cast_unsigned() != 0 })
     }
 }
 
@@ -65,7 +67,7 @@ pub fn kill_descendants(spared: &[Pid]) -> usize {
         if doomed.is_empty() {
             return killed.len();
         }
-        killed.extend(doomed.iter().filter(|process| !process.is_zombie).map(|process| process.pid));
+        killed.extend(doomed.iter().filter(|process| !process.is_exiting).map(|process| process.pid));
         for process in &doomed {
             // One that became another user's, through sudo, is out of reach; waiting would never end.
             if kill_process(process.pid, rustix::process::Signal::KILL) == Err(Errno::PERM) {

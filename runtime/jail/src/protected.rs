@@ -17,7 +17,7 @@ pub struct Protected<'a> {
 
 /// Pi would load extensions from a `.pi/`, and git takes config and hooks from where `commondir` points.
 fn acts_unasked(path: &Path) -> bool {
-    path.ends_with(".pi") || path.ends_with("commondir")
+    path.file_name().is_some_and(|name| name == ".pi" || name == "commondir")
 }
 
 impl<'a> Protected<'a> {
