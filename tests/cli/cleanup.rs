@@ -44,6 +44,15 @@ fn cancel_leaves_nothing() {
 }
 
 #[test]
+fn a_run_that_sees_the_hosts_processes_can_kill_its_own_and_leaves_nothing() {
+    let project = Project::new();
+    let mut server = Server::start(&project, &["--allow-write", "/proc"]);
+    server.request(1, "run", json!({ "code": "await $({ timeout: 50, nothrow: true })`exec sleep 600`" }));
+    assert_eq!(server.result().value(), "[signal SIGTERM]");
+    eventually("only the spares are left", || descendants(server.child.id()).len() == 5);
+}
+
+#[test]
 fn a_closed_stdin_leaves_nothing() {
     let project = Project::new();
     let (mut server, processes) = start_busy(&project);

@@ -152,7 +152,8 @@ impl Init<'_> {
     /// Reaches only the run's own commands and what they started.
     fn signal(&self, Signal { pid, signal, tree }: Signal) -> Result<(), Errno> {
         let table = ProcessTable::read();
-        let mut targets = HashSet::new();
+        let mut targets =
+            HashSet::<Pid>::from_iter(self.commands.iter().copied().filter(|own| own.as_raw_pid() == pid));
         for process in table.descendants(getpid(), self.worker.as_slice()) {
             let is_named = process.pid.as_raw_pid() == pid;
             if is_named || Some(process.group) == pid.checked_neg() || (tree && process.group == pid) {

@@ -29,7 +29,11 @@ impl Process {
 pub struct ProcessTable(Vec<Process>);
 
 impl ProcessTable {
+    /// Empty if `/proc` is another namespace's, as when the host's is granted: its ids mean nothing here.
     pub fn read() -> Self {
+        if !std::fs::read_link("/proc/self").is_ok_and(|own| own.as_os_str() == getpid().to_string().as_str()) {
+            return Self(Vec::new());
+        }
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
         Self(pids.filter_map(Process::read).collect())
