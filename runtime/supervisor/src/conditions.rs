@@ -64,13 +64,20 @@ fn system_time_zone() -> Option<String> {
 
 impl Ground {
     pub fn with_fork_server(flags: Flags, launcher: Launcher) -> Result<(Self, ForkServer), StartError> {
-        let mut machine = Machine { env: this_environment(), namespaces: false, own_files: Vec::new() };
-        let (server, project) = ForkServer::connect_while(launcher, |pid| {
-            Project::find(&flags, &machine).inspect(|project| machine.own_files = own_files(pid, project.path()))
+        // The settings are loaded while the kernel is tried, on the guess that it gives us namespaces.
+        let mut machine = Machine { env: this_environment(), namespaces: true, own_files: Vec::new() };
+        let (server, found) = ForkServer::connect_while(launcher, |pid| {
+            let project = Project::find(&flags, &machine)?;
+            machine.own_files = own_files(pid, project.path());
+            let settings = Settings::load(&project, &flags, &machine).ok();
+            Ok::<_, ConfigError>((project, settings))
         })?;
-        let kernel = server.kernel.clone();
+        let ((project, settings), kernel) = (found?, server.kernel.clone());
         machine.namespaces = kernel.namespaces.is_ok();
-        Ok((Self { project: project?, flags, machine, kernel, latest: Mutex::default() }, server))
+        let mut ground = Self { project, flags, machine, kernel, latest: Mutex::default() };
+        let settings = settings.filter(|_| ground.machine.namespaces);
+        ground.latest = Mutex::new(settings.map(|settings| ground.conditions_under(settings)));
+        Ok((ground, server))
     }
 
     pub fn conditions(&self) -> Result<Arc<Conditions>, ConfigError> {
@@ -79,6 +86,10 @@ impl Ground {
             return Ok(conditions.clone());
         }
         let settings = Settings::load(&self.project, &self.flags, &self.machine)?;
+        Ok(latest.insert(self.conditions_under(settings)).clone())
+    }
+
+    fn conditions_under(&self, settings: Settings) -> Arc<Conditions> {
         let policy = Arc::new(settings.policy.clone());
         let limits = Limits {
             memory_mb: settings.limits.memory_mb.unwrap_or(Limits::DEFAULT.memory_mb),
@@ -101,7 +112,7 @@ impl Ground {
             unsandboxed: self.flags.unsandboxed,
         });
         let gaps = if self.flags.unsandboxed { Vec::new() } else { gaps::find(&policy, &self.kernel) };
-        Ok(latest.insert(Arc::new(Conditions { settings, policy, limits, blueprint, gaps })).clone())
+        Arc::new(Conditions { settings, policy, limits, blueprint, gaps })
     }
 
     /// Later entries win.
