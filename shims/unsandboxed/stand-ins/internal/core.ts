@@ -38,7 +38,6 @@ const local: Record<string, unknown> = {
   op_finish: (outcome: unknown) => callOp("finish", outcome, used()),
   op_original_position: originalPosition,
   op_caller_place: callerPlace,
-  // Node does not keep that record.
   // The worker forgets before each lookup.
   op_forget_resolutions() {},
   // No wall hides a file.
