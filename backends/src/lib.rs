@@ -1,0 +1,5 @@
+//! Commands and files somewhere else: in a Docker container, or on a Fly.io Sprite.
+
+mod backend;
+
+pub use backend::{Backend, BackendError, Connection, Duplex, Result};
