@@ -3,11 +3,12 @@ BINARY := target/release/pi-run-code
 CARGO_FLAGS := --release --workspace --locked
 NPM_BIN := shims/node_modules/.bin
 PI_INSTALLED := tests/pi/node_modules/.package-lock.json
+STAND_IN_INSTALLED := tests/sprites/node_modules/.package-lock.json
 
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
 
-.PHONY: build run install package check-package test test-unsandboxed test-pi lint corpus bench node-suite prepare
+.PHONY: build run install package check-package test test-unsandboxed test-pi test-sprites lint corpus bench node-suite prepare
 
 build: prepare
 	cargo build $(CARGO_FLAGS)
@@ -24,10 +25,10 @@ package: build
 check-package: package $(PI_INSTALLED)
 	tools/with-node-26 tools/check-package $(BINARY) $(PACKAGES)
 
-test: build
+test: build $(STAND_IN_INSTALLED)
 	cargo test $(CARGO_FLAGS)
 	tools/run-corpus $(BINARY)
-	$(MAKE) --assume-old=build test-unsandboxed test-pi
+	$(MAKE) --assume-old=build test-unsandboxed test-pi test-sprites
 	@# The walls differ for root, so root tries them a second time as an ordinary user.
 	@if [ "$$(id -u)" = 0 ]; then \
 		cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/as-nobody"' --test cli walls::; \
@@ -39,8 +40,11 @@ test-unsandboxed: build
 	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli unsandboxed::
 	PI_RUN_CODE_UNSANDBOXED=1 tools/with-node-26 tools/run-corpus $(BINARY)
 
-test-pi: build $(PI_INSTALLED)
+test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-concurrency=3 'tests/pi/*.test.mjs'
+
+test-sprites: $(STAND_IN_INSTALLED)
+	tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
 
 lint: $(PI_INSTALLED) prepare
 	cargo fmt --all --check
@@ -69,3 +73,6 @@ shims/node_modules/.package-lock.json: shims/package-lock.json
 
 $(PI_INSTALLED): tests/pi/package-lock.json
 	cd tests/pi && ../../tools/with-node-26 npm ci
+
+$(STAND_IN_INSTALLED): tests/sprites/package-lock.json
+	cd tests/sprites && ../../tools/with-node-26 npm ci
