@@ -39,7 +39,12 @@ test("creates, pages through, updates and deletes Sprites", async () => {
 
 test("understands a wrong token and a rate limit", async () => {
   await assert.rejects(new SpritesClient("wrong", { baseURL: standIn.url }).getSprite("sdk"), { statusCode: 401 });
-  await standIn.fault("rateLimit", { times: 1, code: "sprite_creation_rate_limited", bodySeconds: 7, headerSeconds: 9 });
+  await standIn.fault("rateLimit", {
+    times: 1,
+    code: "sprite_creation_rate_limited",
+    bodySeconds: 7,
+    headerSeconds: 9,
+  });
   const error = await client.createSprite("limited").catch((error) => error);
   assert.deepEqual([error.isCreationRateLimited(), error.getRetryAfterSeconds()], [true, 7]);
 });
@@ -94,7 +99,8 @@ test("restores a checkpoint", async () => {
 });
 
 test("runs a service, restarts it after a crash, and reaches it through the proxy", async () => {
-  const server = "require('http').createServer((_, r) => r.end(process.env.WORD)).listen(8080, () => console.log('up'))";
+  const server =
+    "require('http').createServer((_, r) => r.end(process.env.WORD)).listen(8080, () => console.log('up'))";
   const definition = { cmd: "node", args: ["-e", server], env: { WORD: "hello" }, httpPort: 8080 };
   assert.equal((await all(sprite.createService("web", definition, "10ms")))[0].type, "started");
   const starts = async () => (await all(sprite.getServiceLogs("web"))).filter(({ data }) => data === "up\n").length;

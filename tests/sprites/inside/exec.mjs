@@ -135,7 +135,9 @@ export const execRoutes = {
 
   /** For the control action of that name. The API does not reach it. */
   async "POST /sh"({ request, response }) {
-    const { stdin, stdout, stderr, status } = start("sh", ["-c", String(await readBody(request))], { env: ENVIRONMENT });
+    const { stdin, stdout, stderr, status } = start("sh", ["-c", String(await readBody(request))], {
+      env: ENVIRONMENT,
+    });
     stdin.end();
     const texts = await Promise.all([stdout, stderr].map(async (output) => String(await readBody(output))));
     reply(response, 200, { status: await status, stdout: texts[0], stderr: texts[1] });

@@ -12,7 +12,10 @@ const LAST_RESTART_MS = 2000;
 const services = new Map();
 
 function save() {
-  writeFileSync(SAVED, JSON.stringify([...services.values()].map(({ definition, wanted }) => ({ definition, wanted }))));
+  writeFileSync(
+    SAVED,
+    JSON.stringify([...services.values()].map(({ definition, wanted }) => ({ definition, wanted }))),
+  );
 }
 
 class Service extends EventEmitter {
@@ -179,7 +182,8 @@ export const serviceRoutes = {
     const service = find(name);
     const lines = readFileSync(service.log, "utf8").match(/[^\n]*\n|[^\n]+/g) ?? [];
     return service.watch(response, duration(query, "0"), (send) => {
-      for (const data of lines.slice(-Number(query.get("lines")))) send({ type: "stdout", data, timestamp: Date.now() });
+      for (const data of lines.slice(-Number(query.get("lines"))))
+        send({ type: "stdout", data, timestamp: Date.now() });
     });
   },
 

@@ -14,7 +14,10 @@ if (group === "curl") {
 }
 
 const texts = ["comment", "cmd", "args", "env", "dir", "needs", "http-port", "duration"];
-const options = { ...Object.fromEntries(texts.map((name) => [name, { type: "string" }])), "no-stream": { type: "boolean" } };
+const options = {
+  ...Object.fromEntries(texts.map((name) => [name, { type: "string" }])),
+  "no-stream": { type: "boolean" },
+};
 const { values, positionals } = parseArgs({ args: rest, options, allowPositionals: true, strict: false });
 const [verb, name, signal] = positionals;
 const service = `/services/${encodeURIComponent(name)}`;

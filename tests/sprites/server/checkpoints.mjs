@@ -15,7 +15,8 @@ export const checkpointRoutes = {
     const { comment } = await readJson(request);
     const say = progress(response);
     say("info", "Creating checkpoint...");
-    if (faults.checkpointError) say("error", faults.checkpointError.message ?? "failed to create checkpoint: disk full");
+    if (faults.checkpointError)
+      say("error", faults.checkpointError.message ?? "failed to create checkpoint: disk full");
     if (faults.checkpointError || faults.cutStream) return response.end();
     const id = `v${++sprite.versions}`;
     await save(sprite, id, { comment, ...(faults.staleCreateTime && { create_time: new Date(Date.now() - 2e8) }) });

@@ -67,7 +67,11 @@ export class Machine {
     remove(bin);
     remove(this.#agentSocket);
     mkdirSync(bin);
-    const programs = { node: process.execPath, "sprite-env": `${SOURCE}/inside/sprite-env.mjs`, ...this.#host.programs };
+    const programs = {
+      node: process.execPath,
+      "sprite-env": `${SOURCE}/inside/sprite-env.mjs`,
+      ...this.#host.programs,
+    };
     for (const [name, path] of Object.entries(programs)) symlinkSync(path, `${bin}/${name}`);
     const node = /^\/(usr(\/|$)|$)/.test(NODE_PREFIX) ? [] : [NODE_PREFIX];
     const namespaces = ["--mount", "--net", "--uts", "--ipc", "--pid", "--fork", "--kill-child"];

@@ -41,7 +41,10 @@ const taskRoutes = {
 function answerForSprite(call, path) {
   const relayed = call.inside ? /^\/services(\/|$)/ : /^\/(exec|fs|proxy|services)(\/|$)/;
   if (relayed.test(path)) {
-    return call.sprite.machine.relay({ ...call, faults: { ...call.faults, documented: call.documented } }, path + call.search);
+    return call.sprite.machine.relay(
+      { ...call, faults: { ...call.faults, documented: call.documented } },
+      path + call.search,
+    );
   }
   return dispatch({ ...checkpointRoutes, ...policyRoutes, ...(call.inside && taskRoutes) }, call.method, path, call);
 }
@@ -90,4 +93,7 @@ const controls = createServer((request, response) =>
 );
 const started = { url: await listen(state.wire.server), token: addToken(state, {}), control: await listen(controls) };
 console.log(JSON.stringify(started));
-process.stdin.on("close", () => process.exit()).on("end", () => process.exit()).resume();
+process.stdin
+  .on("close", () => process.exit())
+  .on("end", () => process.exit())
+  .resume();

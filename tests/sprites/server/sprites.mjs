@@ -63,7 +63,9 @@ export const spriteRoutes = {
     if (!(size >= 1 && size <= PAGE)) throw new Refusal(400, { errors: [`max_results must be from 1 to ${PAGE}`] });
     const after = Buffer.from(query.get("continuation_token") ?? "", "base64").toString();
     const names = [...sprites.keys()]
-      .filter((name) => name > after && name.startsWith(query.get("prefix") ?? "") && name.startsWith(grant.prefix ?? ""))
+      .filter(
+        (name) => name > after && name.startsWith(query.get("prefix") ?? "") && name.startsWith(grant.prefix ?? ""),
+      )
       .sort();
     const more = names.length > size;
     reply(call.response, 200, {

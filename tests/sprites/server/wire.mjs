@@ -18,7 +18,6 @@ export class Wire {
     });
   }
 
-
   cut() {
     for (const client of this.#clients) client.resetAndDestroy();
   }
