@@ -18,7 +18,7 @@ pub enum Command {
     /// A snippet is the body of an async function, in TypeScript or JavaScript. It may import and
     /// export. Its result is what it returns, or else its last expression if it printed nothing.
     /// Besides Node's globals it has require, print, and zx's $, cd, within, nothrow, quiet, retry,
-    /// sleep, chalk, which, quote, glob, os, path and fs.
+    /// sleep, chalk, which, quote, glob, os, path and fs. wasi.run() runs a WASI program.
     #[command(verbatim_doc_comment, after_help = RUN_EXAMPLES)]
     Run(RunArguments),
 
@@ -48,6 +48,7 @@ Examples:
   pi-run-code run -e 'return (await glob(\"**/*.md\")).length'
   pi-run-code run -e 'await $`git log --oneline -3`'
   pi-run-code run report.ts --json -- 2026 draft
+  pi-run-code run esbuild.wasm -- app.ts --bundle
 
 Exit status:
   0 success   1 failed run   2 bad usage or config   124 CPU or wall limit
@@ -61,7 +62,7 @@ const SERVE_METHODS: &str = r#"Methods:
 
 Sent by the server:
   log     {id, level, text}                      a notification, as output appears
-  progress {id, text}                            a notification, while packages are installed
+  progress {id, text}                            a notification, while installing or compiling
   call    {id, name, args}                       a request, when the snippet calls one of `functions`
 
 Example:
@@ -69,7 +70,7 @@ Example:
 
 #[derive(Args)]
 pub struct RunArguments {
-    /// The snippet's file, or - for standard input
+    /// The snippet's file, a WASI program, or - for standard input
     #[arg(value_name = "FILE", conflicts_with = "eval")]
     pub file: Option<PathBuf>,
 

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::Fatal;
 use crate::arguments::RunArguments;
 use crate::printable;
-use crate::session::{block_on, interruption, start_runtime};
+use crate::session::{block_on, interruption, is_unsandboxed, start_runtime};
 
 const QUEUED_WRITES: usize = 64;
 /// After a signal, how long to go on trying to print to a reader that has stopped.
@@ -28,7 +29,7 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
     let RunArguments { file, eval, json, verbose, settings, args } = arguments;
     let (mut request, stdin) = match (eval, file.filter(|file| file != Path::new("-"))) {
         (Some(code), _) => (RunRequest::new(code), Some(io::stdin())),
-        (None, Some(file)) => (read_snippet(&file.display(), File::open(&file))?, Some(io::stdin())),
+        (None, Some(file)) => (read_file(&file)?, Some(io::stdin())),
         (None, None) if io::stdin().is_terminal() => {
             return Err(Fatal::Usage("give a snippet: a FILE, -e CODE, or code on standard input".into()));
         }
@@ -66,6 +67,23 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
     status
 }
 
+fn read_file(path: &Path) -> Result<RunRequest, Fatal> {
+    let is_program = |file: &File| {
+        let mut magic = [0; 4];
+        let has_magic = file.read_exact_at(&mut magic, 0).is_ok() && magic == *b"\0asm";
+        has_magic || path.extension().is_some_and(|extension| extension == "wasm")
+    };
+    match File::open(path) {
+        Ok(file) if is_program(&file) && is_unsandboxed() => {
+            Err(Fatal::Usage("WASI programs run only in the sandbox; unset PI_RUN_CODE_UNSANDBOXED".into()))
+        }
+        Ok(file) if is_program(&file) => {
+            Ok(RunRequest::for_program(&path.file_name().unwrap_or_default().to_string_lossy(), file))
+        }
+        opened => read_snippet(&path.display(), opened),
+    }
+}
+
 /// Reads one byte past the limit at most, which is enough for the runtime to refuse it.
 fn read_snippet(name: &dyn std::fmt::Display, source: io::Result<impl Read>) -> Result<RunRequest, Fatal> {
     let mut bytes = Vec::new();
@@ -82,7 +100,7 @@ async fn run_and_print(
     verbose: bool,
     cancelled: oneshot::Receiver<()>,
 ) -> io::Result<u8> {
-    let mode = request.output;
+    let (mode, is_program) = (request.output, request.is_program());
     let (events, output) = mpsc::channel(QUEUED_WRITES);
     // On another thread, so that a slow reader holds up the snippet but not its limits.
     // If printing fails, it drops `still_reading`, which cancels the run.
@@ -95,8 +113,10 @@ async fn run_and_print(
             _ = no_reader => {}
         }
     };
-    let result = runtime.run(request, events, cancel).await;
+    let mut result = runtime.run(request, events, cancel).await;
     let status = exit_status(&result);
+    // A program says for itself why it fails.
+    result.error.take_if(|error| is_program && mode == OutputMode::Streamed && error.kind == ErrorKind::Exit);
     let printed = match printing.await? {
         Ok((_, at_line_start)) => {
             tokio::task::spawn_blocking(move || {

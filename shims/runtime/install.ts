@@ -7,5 +7,8 @@ import { print } from "./display.ts";
 import { image } from "./image.ts";
 
 defineGlobals({ Buffer, atob, btoa, console, process, print, image });
-defineLazyGlobals({ navigator: () => require("../web/navigator.ts").navigator });
+defineLazyGlobals({
+  navigator: () => require("../web/navigator.ts").navigator,
+  wasi: () => require("../wasi/index.ts").wasi,
+});
 Object.defineProperty(globalThis, Symbol.toStringTag, { value: "global", configurable: true });

@@ -4,6 +4,7 @@ import "./stack.ts";
 import "./receipt.ts";
 import { syncBuiltinESMExports } from "node:module";
 import { compileFunction } from "node:vm";
+import { absentFunctions } from "../internal/absent-module.ts";
 import { defineGlobals } from "../internal/globals.ts";
 import { afterAsyncPackages, definePackages } from "../modules/package-globals.ts";
 import { print } from "../runtime/display.ts";
@@ -61,7 +62,8 @@ Object.assign(process, { argv: [process.execPath, filename, ...args], execArgv: 
 syncBuiltinESMExports();
 prepareZx();
 expectLateStdin(job.mentionsStdin);
-defineGlobals({ print, image, require: scope.require });
+const wasi = absentFunctions("wasi", "run", "unset PI_RUN_CODE_UNSANDBOXED, or use node:wasi");
+defineGlobals({ print, image, wasi, require: scope.require });
 definePackages(packages, scope);
 defineFunctions(functions);
 if (store) defineStore(store);

@@ -11,6 +11,7 @@ mod limits;
 mod package;
 mod result;
 pub mod socket;
+pub mod wasi;
 pub mod worker;
 
 pub use image::*;

@@ -26,6 +26,8 @@ pub enum ToWorker {
     Run(Box<Context>),
     /// In place of a snippet, this makes the worker a builder.
     Build(SourceText),
+    /// In place of `Prepare`, this makes the worker a builder of WASI programs. Comes with a socket: see [`crate::wasi`].
+    BuildProgram,
     Event(Event),
 }
 
@@ -124,6 +126,8 @@ pub enum FromWorker<'a> {
     Uncached(SourceText),
     /// A builder's answer.
     Built(Bytes),
+    /// Asks for a WASI program's code. Comes with a socket: see [`crate::wasi`].
+    Program,
     Finished(Outcome, Meter),
 }
 

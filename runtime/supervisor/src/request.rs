@@ -1,10 +1,14 @@
+use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use run_code_protocol::worker;
 use run_code_protocol::{Level, MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, MB};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
+
+use crate::code_cache::GivenProgram;
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -24,11 +28,24 @@ pub struct RunRequest {
     /// Without one, the snippet's standard input is empty.
     pub stdin: Option<OwnedFd>,
     pub output: OutputMode,
+    pub(crate) program: Option<Arc<GivenProgram>>,
 }
 
 impl RunRequest {
     pub fn new(code: impl Into<String>) -> Self {
         Self { code: code.into(), ..Self::default() }
+    }
+
+    /// Runs the WASI program in `file` with the request's `args` and `stdin`. Its output is the run's, and so is its
+    /// exit status. The run needs no right to read the file.
+    pub fn for_program(name: &str, file: File) -> Self {
+        let name = serde_json::Value::from(name);
+        let code = format!("void require('node:wasi')[Symbol.for('pi-run-code.runGivenProgram')]({name})");
+        Self { program: Some(GivenProgram::new(file)), ..Self::new(code) }
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.program.is_some()
     }
 
     /// From the bytes of a file: UTF-8, or UTF-16 with a byte order mark.
@@ -74,7 +91,7 @@ pub enum Event {
         level: Level,
         bytes: Vec<u8>,
     },
-    /// A line about the install of the configured packages, before the snippet starts.
+    /// A line about the install of the configured packages, or about the compilation of a WASI program.
     Progress {
         text: String,
     },

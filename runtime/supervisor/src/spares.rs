@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use run_code_policy::Policy;
 use run_code_protocol::channel::Outgoing;
 use run_code_protocol::worker::{Preparation, ToWorker};
 use tokio::sync::oneshot;
@@ -43,9 +44,13 @@ impl State {
         self.waiting.retain(|(own, jail)| own == blueprint && jail.is_alive());
     }
 
-    fn new_jail(&mut self, blueprint: &Blueprint) -> io::Result<Jail> {
+    fn bare_jail(&mut self, policy: &Policy) -> io::Result<Jail> {
         let server = self.server.as_mut().ok_or_else(|| io::Error::other("the runtime has been shut down"))?;
-        let jail = Jail::start(server, &blueprint.policy, None)?;
+        Jail::start(server, policy, None)
+    }
+
+    fn new_jail(&mut self, blueprint: &Blueprint) -> io::Result<Jail> {
+        let jail = self.bare_jail(&blueprint.policy)?;
         // A worker reads this first thing. If the jail has failed, its run learns why from the crash log.
         let _ = Outgoing::new(&ToWorker::Prepare(Box::new(Preparation::clone(blueprint))), &[])?.send(&jail.worker);
         Ok(jail)
@@ -101,6 +106,11 @@ impl Spares {
     /// Leaves the spares to the runs.
     pub fn new_jail(&self, blueprint: &Blueprint) -> io::Result<Jail> {
         self.state().new_jail(blueprint)
+    }
+
+    /// Its worker has been told nothing, and has not started V8.
+    pub fn bare_jail(&self, policy: &Policy) -> io::Result<Jail> {
+        self.state().bare_jail(policy)
     }
 
     /// Gives up at a failure: the next claim meets the same one, and reports it.

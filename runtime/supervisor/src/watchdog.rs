@@ -42,16 +42,20 @@ impl Watchdog {
     }
 
     pub async fn until_exceeded(&self, limits: Limits) -> Exceeded {
+        self.until_past(limits.cpu_ms, 2 * limits.memory_bytes() as u64 + RESIDENT_SLACK_BYTES).await
+    }
+
+    pub async fn until_past(&self, cpu_ms: u64, resident_bytes: u64) -> Exceeded {
         let mut interval = BUSY_INTERVAL;
         let mut before = Duration::ZERO;
         loop {
             tokio::time::sleep(interval).await;
             self.sample();
             let used = self.used();
-            if used.peak_resident_bytes > 2 * limits.memory_bytes() as u64 + RESIDENT_SLACK_BYTES {
+            if used.peak_resident_bytes > resident_bytes {
                 return Exceeded::Memory;
             }
-            if used.cpu > Duration::from_millis(limits.cpu_ms) {
+            if used.cpu > Duration::from_millis(cpu_ms) {
                 return Exceeded::Cpu;
             }
             interval = if used.cpu == before { IDLE_INTERVAL } else { BUSY_INTERVAL };

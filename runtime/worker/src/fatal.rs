@@ -29,14 +29,16 @@ pub fn catch_parser_overflow() {
         if PARSING.load(Ordering::SeqCst) {
             exit(EXIT_PARSER_OVERFLOW);
         }
-        // Returning repeats the fault, which by now has its default action.
+        // Returning repeats the fault. `SA_RESETHAND` would not do, since wasmtime's handler may be calling us.
+        // SAFETY: `signal` may be called in a signal handler.
+        unsafe { libc::signal(libc::SIGSEGV, libc::SIG_DFL) };
     }
-    // SAFETY: all zeroes is a valid `sigaction`, and the handler only reads an atomic and exits.
+    // SAFETY: all zeroes is a valid `sigaction`, and the handler is async-signal-safe.
     // It runs on the alternate stack that Rust's runtime gives the main thread.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = on_fault as extern "C" fn(libc::c_int) as usize;
-        action.sa_flags = libc::SA_ONSTACK | libc::SA_RESETHAND;
+        action.sa_flags = libc::SA_ONSTACK;
         libc::sigaction(libc::SIGSEGV, &action, std::ptr::null_mut());
     }
 }

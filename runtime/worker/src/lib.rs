@@ -13,6 +13,7 @@ mod rehearsal;
 mod shims;
 mod snippet;
 mod unsandboxed;
+mod wasi;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -36,8 +37,14 @@ pub fn main(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str)
 fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> io::Result<std::convert::Infallible> {
     fatal::catch_parser_overflow();
     let link = Arc::new(Link::new(socket)?);
-    let (ToWorker::Prepare(preparation), _) = link.receive()? else {
-        return Err(io::Error::other("the supervisor did not prepare this worker"));
+    let preparation = match link.receive()? {
+        (ToWorker::Prepare(preparation), _) => preparation,
+        (ToWorker::BuildProgram, mut socket) => {
+            link.announce_ready()?;
+            wasi::build(socket.pop().ok_or(io::ErrorKind::NotConnected)?)?;
+            fatal::exit(0)
+        }
+        _ => return Err(io::Error::other("the supervisor did not prepare this worker")),
     };
     let Preparation { policy, surroundings, memory_bytes, locale, unsandboxed } = *preparation;
     if unsandboxed {

@@ -37,6 +37,8 @@ static ESTIMATE: AtomicUsize = AtomicUsize::new(0);
 static SUSPICIOUS_ABOVE: AtomicUsize = AtomicUsize::new(usize::MAX);
 /// What ops hold outside V8, whose statistics leave out what it is merely told of.
 static NATIVE: AtomicUsize = AtomicUsize::new(0);
+/// What WASI programs hold, none of which is garbage.
+static PROGRAMS: AtomicUsize = AtomicUsize::new(0);
 static VERDICT_DUE: AtomicBool = AtomicBool::new(false);
 
 struct WasmMemory {
@@ -119,6 +121,20 @@ pub fn refund(bytes: usize) {
     NATIVE.fetch_sub(bytes, Relaxed);
 }
 
+/// As [`charge`], from a WASI program's thread. True if a verdict is due, which an idle isolate must be woken for.
+pub fn charge_program(bytes: usize) -> bool {
+    let held = PROGRAMS.fetch_add(bytes, Relaxed).saturating_add(bytes);
+    if BUDGET.get().is_some_and(|budget| held > budget.limit) {
+        out_of_memory();
+    }
+    suspect(ESTIMATE.fetch_add(bytes, Relaxed) + bytes);
+    VERDICT_DUE.load(Relaxed)
+}
+
+pub fn refund_program(bytes: usize) {
+    PROGRAMS.fetch_sub(bytes, Relaxed);
+}
+
 /// V8 refuses a string of this length or more. Joined strings get there before they take any room.
 const LONGEST_STRING: usize = 512 * MB;
 
@@ -139,7 +155,8 @@ fn measure(isolate: &mut v8::Isolate) -> usize {
     let heap = isolate.get_heap_statistics();
     let wasm_bytes: usize = WASM_MEMORIES
         .with_borrow(|all| all.iter().filter(|tracked| !tracked.memory.is_empty()).map(|tracked| tracked.bytes).sum());
-    let used = heap.used_heap_size() + heap.external_memory() + NATIVE.load(Relaxed) + wasm_bytes;
+    let used =
+        heap.used_heap_size() + heap.external_memory() + NATIVE.load(Relaxed) + PROGRAMS.load(Relaxed) + wasm_bytes;
     ESTIMATE.store(used, Relaxed);
     used
 }

@@ -4,6 +4,7 @@
 //! and never runs it, and the result is stored under a digest that we take. So whatever a run does, an entry
 //! depends on its text alone, and only who has the text can ask for it.
 
+mod programs;
 mod store;
 
 use std::collections::HashSet;
@@ -20,6 +21,8 @@ use crate::conditions::{Blueprint, Ground};
 use crate::link;
 use crate::spares::Spares;
 
+use programs::ProgramStore;
+pub use programs::{GivenProgram, Programs};
 use store::Store;
 
 /// What is offered beyond these is left for a later run to offer again.
@@ -29,6 +32,7 @@ const LONGEST_BUILD: Duration = Duration::from_secs(10);
 
 pub struct CodeCache {
     store: Arc<Store>,
+    programs: ProgramStore,
     spares: Arc<Spares>,
     queue: Mutex<Queue>,
     is_building: watch::Sender<bool>,
@@ -82,8 +86,8 @@ impl RunCode<'_> {
 
 impl CodeCache {
     pub fn new(ground: &Ground, spares: Arc<Spares>) -> Arc<Self> {
-        let store = Arc::new(Store::new(ground));
-        Arc::new(Self { store, spares, queue: Mutex::default(), is_building: watch::Sender::new(false) })
+        let (store, programs) = (Arc::new(Store::new(ground)), ProgramStore::new(ground));
+        Arc::new(Self { store, programs, spares, queue: Mutex::default(), is_building: watch::Sender::new(false) })
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {

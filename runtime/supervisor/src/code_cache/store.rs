@@ -17,18 +17,22 @@ const MAX_BYTES: u64 = 256 * MB as u64;
 
 pub struct Store {
     directory: PathBuf,
-    /// Covers the binary, whose V8 the data is for; and the project, which must not learn what another has loaded.
     salt: blake3::Hasher,
 }
 
+/// Covers the binary, whose engine the code is for; and the project, which must not learn what another has loaded.
+pub fn salt(Ground { project, machine, .. }: &Ground) -> blake3::Hasher {
+    let mut salt = blake3::Hasher::new();
+    if let Some(Ok(binary)) = machine.own_files.first().map(fs::metadata) {
+        salt.update(format!("{} {} {}\n", binary.len(), binary.mtime(), binary.mtime_nsec()).as_bytes());
+    }
+    salt.update(project.path().as_os_str().as_bytes());
+    salt
+}
+
 impl Store {
-    pub fn new(Ground { project, machine, .. }: &Ground) -> Self {
-        let mut salt = blake3::Hasher::new();
-        if let Some(Ok(binary)) = machine.own_files.first().map(fs::metadata) {
-            salt.update(format!("{} {} {}\n", binary.len(), binary.mtime(), binary.mtime_nsec()).as_bytes());
-        }
-        salt.update(project.path().as_os_str().as_bytes());
-        Self { directory: project.state_dir().join("code"), salt }
+    pub fn new(ground: &Ground) -> Self {
+        Self { directory: ground.project.state_dir().join("code"), salt: salt(ground) }
     }
 
     /// V8 refuses data that was made under another memory limit.

@@ -5,7 +5,7 @@ use run_code_protocol::{Level, MAX_KEPT_OUTPUT_BYTES};
 use tokio::sync::mpsc;
 
 use super::ending::Stop;
-use crate::code_cache::RunCode;
+use crate::code_cache::{Programs, RunCode};
 use crate::link::Receiver;
 use crate::network::Network;
 use crate::output::Transcript;
@@ -39,6 +39,7 @@ impl<'run> Listener<'run> {
 
     /// Fails with no reason of ours when the channel ends, or makes no sense.
     pub async fn listen(mut self, mut channel: Receiver) -> Result<(Outcome, Meter), Option<Stop>> {
+        let mut programs = Programs::new(self.code, self.request.program.clone(), self.caller.clone(), self.receipt);
         loop {
             let (message, mut descriptors) = channel.receive().await.map_err(|_| None)?;
             match message {
@@ -54,6 +55,7 @@ impl<'run> Listener<'run> {
                 FromWorker::Call { id, name, args } => self.call(id, name, args).await,
                 FromWorker::Fetch { id, request } => self.network.fetch(id, request, descriptors.pop().ok_or(None)?),
                 FromWorker::Uncached(source) => self.code.offer(source),
+                FromWorker::Program => programs.serve(descriptors.pop().ok_or(None)?),
                 FromWorker::Finished(outcome, meter) => {
                     if matches!(outcome, Outcome::Value { .. } | Outcome::Nothing) && self.network.is_listening() {
                         self.receipt.note("a server was still listening when the run ended, and was stopped.".into());

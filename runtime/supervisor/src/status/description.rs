@@ -11,6 +11,8 @@ const GLOBALS: &str = "Globals: Node's, `print`, `fs` (fs-extra), `path`, `os`, 
     `which`, `chalk`, and `image(bytesOrPath)`, which shows you a picture.";
 const SHELL: &str = "Shell, as in zx: (await $`ls ${dir}`).stdout. It quotes the values, and throws if the command \
     fails unless you add `.nothrow()`.";
+const WASI: &str = "`await wasi.run(pathOrBytes, { args, env, stdin })` runs a WASI .wasm program, and gives \
+    `{ stdout, stderr, exitCode }`.";
 /// A longer list is cut; a refusal names the rest.
 const MAX_LISTED: usize = 8;
 
@@ -24,6 +26,7 @@ pub fn describe(status: &Status, policy: &Policy) -> String {
     if status.unsandboxed {
         lines.push(format!("No sandbox: it runs on Node.js with all the user's rights. Default timeout: {wall} s."));
     } else {
+        lines.push(WASI.to_owned());
         lines.push(format!("Sandbox ({} profile): {}.", policy.profile, rights(policy).join("; ")));
         let (memory, cpu) = (limits.memory_mb, seconds(limits.cpu_ms));
         lines.push(format!("Limits, commands aside: {memory} MB, {cpu} s of CPU. Default timeout: {wall} s."));

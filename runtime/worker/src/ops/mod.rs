@@ -17,6 +17,7 @@ mod socket;
 mod tls;
 mod vm;
 mod walls;
+mod wasi;
 mod zlib;
 
 pub fn extensions() -> Vec<deno_core::Extension> {
@@ -37,6 +38,7 @@ pub fn extensions() -> Vec<deno_core::Extension> {
         socket::socket::init(),
         tls::tls::init(),
         vm::vm::init(),
+        wasi::wasi::init(),
         zlib::zlib::init(),
     ]
 }

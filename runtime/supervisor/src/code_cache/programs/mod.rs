@@ -1,0 +1,171 @@
+//! Machine code for WASI programs.
+//!
+//! As with JavaScript, a worker can only offer a program's bytes, a builder compiles them, and we take the digest
+//! that the result is stored under. But here the worker waits, since it has no compiler to fall back on.
+
+mod builder;
+mod given;
+mod store;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use run_code_protocol::MB;
+use run_code_protocol::code::{Bytes, Digest};
+use run_code_protocol::wasi::{Answer, MAX_PROGRAM_BYTES, Wanted, too_large};
+use tokio::sync::{mpsc, watch};
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::{CodeCache, RunCode};
+use crate::conditions::Blueprint;
+use crate::link::{self, Receiver, Sender};
+use crate::receipt::Receipt;
+use crate::request::Event;
+
+pub use given::GivenProgram;
+pub use store::ProgramStore;
+
+/// A small program is compiled in silence.
+const FIRST_PROGRESS_AFTER: Duration = Duration::from_millis(500);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
+const MAX_NAME_BYTES: usize = 100;
+
+/// Serves one run, one program at a time. Dropping it ends the builder.
+pub struct Programs {
+    supply: Supply,
+    receipt: Receipt,
+    task: Option<JoinHandle<io::Result<()>>>,
+}
+
+#[derive(Clone)]
+struct Supply {
+    cache: Arc<CodeCache>,
+    blueprint: Blueprint,
+    given: Option<Arc<GivenProgram>>,
+    caller: mpsc::Sender<Event>,
+    /// The name of what is being compiled.
+    compiling: watch::Sender<Option<String>>,
+}
+
+impl Programs {
+    pub fn new(
+        code: RunCode<'_>,
+        given: Option<Arc<GivenProgram>>,
+        caller: mpsc::Sender<Event>,
+        receipt: &Receipt,
+    ) -> Self {
+        let (cache, blueprint) = (code.cache.clone(), code.blueprint.clone());
+        let supply = Supply { cache, blueprint, given, caller, compiling: watch::Sender::new(None) };
+        Self { supply, receipt: receipt.clone(), task: None }
+    }
+
+    /// A worker takes turns by itself, so whatever came before has been answered.
+    pub fn serve(&mut self, socket: OwnedFd) {
+        if let Some(earlier) = self.task.replace(tokio::spawn(self.supply.clone().converse(socket))) {
+            earlier.abort();
+        }
+    }
+}
+
+impl Drop for Programs {
+    fn drop(&mut self) {
+        self.task.iter().for_each(JoinHandle::abort);
+        if let Some(name) = &*self.supply.compiling.borrow() {
+            self.receipt.note(format!(
+                "{name} was still being compiled. That is needed only once, but one run has to last until it is done."
+            ));
+        }
+    }
+}
+
+impl Supply {
+    async fn converse(self, socket: OwnedFd) -> io::Result<()> {
+        let (to_worker, mut from_worker) = link::split(socket.into())?;
+        let (wanted, _) = from_worker.receive().await?;
+        let code = self.obtain(wanted, &to_worker, &mut from_worker).await;
+        match code.unwrap_or_else(|error| Err(format!("could not be compiled: {error}"))) {
+            Ok(code) => to_worker.send(&Answer::Code, &[code.as_fd()]).await,
+            Err(reason) => to_worker.send(&Answer::Refused(reason), &[]).await,
+        }
+    }
+
+    async fn obtain(&self, wanted: Wanted, worker: &Sender, source: &mut Receiver) -> io::Result<Result<File, String>> {
+        let Wanted { mut name, digest, afresh } = wanted;
+        let given = self.given.clone().filter(|_| digest.is_none());
+        let digest = match given.clone() {
+            Some(given) => spawn_blocking(move || given.digest()).await??,
+            None => digest.ok_or(io::ErrorKind::InvalidData)?,
+        };
+        if !afresh && let Some(code) = self.find(digest).await? {
+            return Ok(Ok(code));
+        }
+        let program = match given {
+            Some(given) => spawn_blocking(move || given.read()).await??,
+            None => {
+                worker.send(&Answer::SendProgram, &[]).await?;
+                receive_program(source).await?
+            }
+        };
+        if program.len() > MAX_PROGRAM_BYTES {
+            return Ok(Err(too_large()));
+        }
+        name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+        name.retain(|character| !character.is_control());
+        self.compiling.send_replace(Some(name.clone()));
+        let size = program.len();
+        let code = tokio::select! {
+            code = self.compile(program, afresh) => code,
+            never = self.show_progress(&name, size) => match never {},
+        };
+        self.compiling.send_replace(None);
+        code
+    }
+
+    async fn find(&self, digest: Digest) -> io::Result<Option<File>> {
+        let (cache, blueprint) = (self.cache.clone(), self.blueprint.clone());
+        Ok(spawn_blocking(move || cache.programs.lend(&digest, &blueprint.policy)).await?)
+    }
+
+    async fn compile(&self, program: Vec<u8>, afresh: bool) -> io::Result<Result<File, String>> {
+        let (digest, program): (Digest, _) = spawn_blocking(|| (blake3::hash(&program).into(), program)).await?;
+        let claim = self.cache.programs.claim(&digest).await;
+        // Whoever had the claim before us may have compiled it.
+        if !afresh && let Some(code) = self.find(digest).await? {
+            return Ok(Ok(code));
+        }
+        let built = builder::build(self.cache.spares.bare_jail(&self.blueprint.policy)?, program).await?;
+        if let (Ok(code), Ok(claim)) = (&built, claim) {
+            let code = code.try_clone()?;
+            // A failure only means that the next run compiles it again.
+            let _ = spawn_blocking(move || claim.fill(&code)).await;
+        }
+        Ok(built)
+    }
+
+    async fn show_progress(&self, name: &str, size: usize) -> std::convert::Infallible {
+        let began = Instant::now();
+        tokio::time::sleep(FIRST_PROGRESS_AFTER).await;
+        let mut text = format!("compiling {name} ({:.1} MB), once for this project", size as f64 / MB as f64);
+        loop {
+            // A caller need not listen.
+            let _ = self.caller.send(Event::Progress { text }).await;
+            tokio::time::sleep(PROGRESS_INTERVAL).await;
+            text = format!("still compiling {name}, after {} s", began.elapsed().as_secs());
+        }
+    }
+}
+
+/// Stops once it has more than a program may be.
+async fn receive_program(source: &mut Receiver) -> io::Result<Vec<u8>> {
+    let mut program = Vec::new();
+    loop {
+        let (Bytes(chunk), _) = source.receive().await?;
+        program.extend_from_slice(&chunk);
+        if chunk.is_empty() || program.len() > MAX_PROGRAM_BYTES {
+            return Ok(program);
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The files as both versions of WASI see them: directories to start from, and paths beneath those.
+
+mod file;
+mod paths;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use run_code_files::{
+    DirEntry, FileError, FileKind, FileSystem, LastLink, Metadata, OpenFlags, Result, Times, Timestamp,
+};
+use run_code_policy::{Access, Policy, Right};
+use rustix::io::Errno;
+
+pub use file::File;
+pub use paths::{Directory, Intent};
+
+use crate::{Failure, Host, Invocation, View};
+
+pub struct Files {
+    tree: Arc<dyn FileSystem>,
+    policy: Arc<Policy>,
+    host: Arc<dyn Host>,
+    top_names: OnceLock<Vec<OsString>>,
+}
+
+#[derive(Clone)]
+pub enum Node {
+    Directory(Directory),
+    File(File),
+}
+
+#[derive(Clone, Copy)]
+pub enum NewTime {
+    Unchanged,
+    Now,
+    At(Timestamp),
+}
+
+impl Files {
+    pub fn new(invocation: &Invocation) -> Self {
+        let Invocation { files, policy, host, .. } = invocation;
+        Self { tree: files.clone(), policy: policy.clone(), host: host.clone(), top_names: OnceLock::new() }
+    }
+
+    pub fn preopens(&self, view: &View) -> std::result::Result<Vec<(String, Directory)>, Failure> {
+        let open = |(name, path): &(String, PathBuf)| match self.directory(path, LastLink::Follow) {
+            Ok(directory) => Ok((name.clone(), directory)),
+            Err(error) => Err(Failure::Start(format!("cannot preopen {}: {error}", path.display()))),
+        };
+        match view {
+            View::Real { cwd } => Ok(vec![("/".into(), Directory::root()), (".".into(), Directory::working(cwd))]),
+            View::Preopens(directories) => directories.iter().map(open).collect(),
+        }
+    }
+
+    /// Every call of the tree goes through this, so that the host hears of each refusal.
+    pub fn with<T>(&self, call: impl FnOnce(&dyn FileSystem) -> Result<T>) -> Result<T> {
+        let outcome = call(&*self.tree);
+        if let Err(FileError::Denied(denial)) = &outcome {
+            self.host.denied(denial);
+        }
+        outcome
+    }
+
+    pub fn stat(&self, path: &Path, last: LastLink) -> Result<Metadata> {
+        self.with(|tree| if last == LastLink::Follow { tree.stat(path) } else { tree.lstat(path) })
+    }
+
+    pub fn stat_node(&self, node: &Node) -> Result<Metadata> {
+        match node {
+            Node::Directory(directory) => self.stat(directory.path(), LastLink::Follow),
+            Node::File(file) => file.handle().stat(),
+        }
+    }
+
+    pub fn may_inspect(&self, path: &Path) -> bool {
+        self.policy.check_file(Access::Inspect, path).is_ok()
+    }
+
+    /// For a question of our own, which must not put a refusal in the receipt.
+    pub fn peek(&self, path: &Path) -> Option<Metadata> {
+        self.may_inspect(path).then(|| self.tree.lstat(path).ok())?
+    }
+
+    fn directory(&self, path: &Path, last: LastLink) -> Result<Directory> {
+        match self.stat(path, last)?.kind() {
+            FileKind::Directory => Ok(Directory::opened(self.with(|tree| tree.real_path(path))?)),
+            _ => Err(Errno::NOTDIR.into()),
+        }
+    }
+
+    /// `bits` are those of `open(2)`.
+    pub fn open(&self, path: &Path, bits: i32, last: LastLink) -> Result<Node> {
+        let flags = OpenFlags::from_bits(bits | if last == LastLink::Keep { libc::O_NOFOLLOW } else { 0 })?;
+        if !flags.writes() && (bits & libc::O_DIRECTORY != 0 || !self.ways_to_grants(path).is_empty()) {
+            return self.directory(path, last).map(Node::Directory);
+        }
+        let handle = self.with(|tree| tree.open(path, flags, 0o666))?;
+        match handle.stat()?.kind() {
+            FileKind::Directory => self.directory(path, last).map(Node::Directory),
+            kind => Ok(Node::File(File::new(handle, path, flags, kind))),
+        }
+    }
+
+    /// For a directory that cannot be read, the names in it that lead to something that can.
+    fn ways_to_grants(&self, directory: &Path) -> Vec<OsString> {
+        if self.policy.check_file(Access::Read, directory).is_ok() {
+            return Vec::new();
+        }
+        let grants = self.policy.files.iter().filter(|rule| rule.right > Right::Hidden);
+        let first_name = |path: &Path| Some(path.strip_prefix(directory).ok()?.iter().next()?.to_owned());
+        let mut names = Vec::from_iter(grants.filter_map(|rule| first_name(&rule.path)));
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// Tools such as esbuild list every ancestor of a file. One that is not granted shows only the way down.
+    pub fn list(&self, directory: &Path) -> Result<Vec<DirEntry>> {
+        let names = self.ways_to_grants(directory);
+        if names.is_empty() {
+            return self.with(|tree| tree.read_dir(directory));
+        }
+        let entry = |name: OsString| Some(DirEntry { kind: self.peek(&directory.join(&name))?.kind(), name });
+        Ok(names.into_iter().filter_map(entry).collect())
+    }
+
+    pub fn symlink(&self, target: &str, link: &Path) -> Result<()> {
+        // WASI's rule, not the policy's: such a link would mean something else under other preopens.
+        if target.starts_with('/') {
+            return Err(Errno::PERM.into());
+        }
+        self.with(|tree| tree.symlink(Path::new(target), link))
+    }
+
+    pub fn hard_link(&self, existing: &Path, last: LastLink, link: &Path) -> Result<()> {
+        match last {
+            LastLink::Follow => Err(Errno::INVAL.into()),
+            LastLink::Keep => self.with(|tree| tree.hard_link(existing, link)),
+        }
+    }
+
+    pub fn set_times(&self, path: &Path, last: LastLink, times: [NewTime; 2]) -> Result<()> {
+        let times = settle(times, &self.stat(path, last)?);
+        self.with(|tree| tree.set_times(path, times, last))
+    }
+
+    pub fn set_node_times(&self, node: &Node, times: [NewTime; 2]) -> Result<()> {
+        match node {
+            Node::Directory(directory) => self.set_times(directory.path(), LastLink::Follow, times),
+            Node::File(file) => self.with(|_| file.handle().set_times(settle(times, &file.handle().stat()?))),
+        }
+    }
+
+    pub fn sync(&self, node: &Node, only_data: bool) -> Result<()> {
+        let sync = |file: &dyn run_code_files::OpenFile| if only_data { file.sync_data() } else { file.sync_all() };
+        match node {
+            Node::Directory(directory) => sync(&*self.with(|tree| tree.open(directory.path(), OpenFlags::READ, 0))?),
+            Node::File(file) => sync(file.handle()),
+        }
+    }
+}
+
+fn settle([accessed, modified]: [NewTime; 2], present: &Metadata) -> Times {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let settled = |new, old| match new {
+        NewTime::Unchanged => old,
+        NewTime::Now => Timestamp { seconds: now.as_secs().cast_signed(), nanoseconds: now.subsec_nanos() },
+        NewTime::At(time) => time,
+    };
+    Times { accessed: settled(accessed, present.accessed), modified: settled(modified, present.modified) }
+}
+
+pub fn access_mode(reads: bool, writes: bool) -> i32 {
+    match (reads, writes) {
+        (true, true) => libc::O_RDWR,
+        (false, true) => libc::O_WRONLY,
+        (_, false) => libc::O_RDONLY,
+    }
+}
