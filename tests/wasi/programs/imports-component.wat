@@ -1,0 +1,1 @@
+(component (import "example:missing/thing" (func)))
