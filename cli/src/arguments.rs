@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use run_code_supervisor::{Flags, Profile};
+use run_code_supervisor::{BackendKind, Flags, Profile};
 
 /// Runs a few lines of TypeScript with Node's modules, npm packages and a zx shell, confined by the kernel.
 #[derive(Parser)]
@@ -145,6 +145,50 @@ enum ProfileName {
     Host,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum BackendName {
+    /// This machine, in a jail
+    Local,
+    /// A container, on the engine at DOCKER_HOST
+    Docker,
+    /// A Fly.io Sprite, with the token in SPRITES_TOKEN
+    Sprite,
+}
+
+#[derive(Args)]
+pub struct BackendArguments {
+    /// Where commands run and files are [default: local]
+    #[arg(long, global = true, value_name = "KIND", help_heading = "Back end")]
+    backend: Option<BackendName>,
+
+    /// Use a Docker container of this image
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Back end")]
+    image: Option<String>,
+
+    /// Use this existing Docker container
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Back end")]
+    container: Option<String>,
+
+    /// Use this Sprite
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Back end")]
+    sprite: Option<String>,
+
+    /// Where runs start on the Sprite, or in the existing container [default for a Sprite: /workspace/PROJECT]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Back end")]
+    sprite_cwd: Option<String>,
+}
+
+impl From<BackendArguments> for Flags {
+    fn from(BackendArguments { backend, image, container, sprite, sprite_cwd }: BackendArguments) -> Self {
+        let backend = backend.map(|name| match name {
+            BackendName::Local => BackendKind::Local,
+            BackendName::Docker => BackendKind::Docker,
+            BackendName::Sprite => BackendKind::Sprite,
+        });
+        Self { backend, image, container, sprite, sprite_cwd, ..Self::default() }
+    }
+}
+
 #[derive(Args)]
 pub struct Settings {
     #[command(flatten)]
@@ -198,9 +242,8 @@ pub struct Settings {
     #[arg(long, value_name = "NAME", help_heading = "Policy")]
     deny_env: Vec<String>,
 
-    /// Where commands run. This version has no other back end
-    #[arg(long = "backend", value_name = "KIND", value_parser = ["local"])]
-    _backend: Option<String>,
+    #[command(flatten)]
+    backend: BackendArguments,
 
     /// Live heap, buffers and WebAssembly memory together [default: 128]
     #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u32).range(1..=1_048_576))]
@@ -241,8 +284,7 @@ impl From<Settings> for Flags {
             memory_mb: given.memory_mb,
             cpu_ms: given.cpu_ms,
             timeout_ms: given.timeout_ms,
-            default_timeout_ms: None,
-            unsandboxed: false,
+            ..given.backend.into()
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Profile;
+use crate::{BackendKind, Profile};
 
 #[derive(Clone, Default)]
 pub struct Machine {
@@ -16,7 +16,7 @@ pub struct Machine {
 
 impl Machine {
     /// An empty variable counts as unset.
-    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+    pub fn variable(&self, name: &str) -> Option<&str> {
         let found = self.env.iter().find(|(known, _)| known == name);
         found.map(|(_, value)| value.as_str()).filter(|value| !value.is_empty())
     }
@@ -46,6 +46,14 @@ pub struct Flags {
     pub deny_write: Vec<String>,
     pub deny_net: Vec<String>,
     pub deny_env: Vec<String>,
+    pub backend: Option<BackendKind>,
+    /// This and `container` imply Docker.
+    pub image: Option<String>,
+    pub container: Option<String>,
+    /// Implies the Sprite back end.
+    pub sprite: Option<String>,
+    /// Where runs start on a Sprite, or in an existing container.
+    pub sprite_cwd: Option<String>,
     pub memory_mb: Option<u32>,
     pub cpu_ms: Option<u64>,
     pub timeout_ms: Option<u64>,

@@ -3,6 +3,7 @@
 //! [`Project::find`] fixes the project at start-up. [`Settings::load`] then reads the config and
 //! looks at the files to make a [`Policy`], which answers every later question by itself.
 
+mod backend;
 mod config;
 mod denial;
 mod error;
@@ -21,7 +22,9 @@ mod survey;
 mod trust;
 mod variables;
 
-pub use config::{LimitSettings, Package, PackageSet, Scope, json_schema};
+pub use backend::{Backend, BackendKind, DockerSettings, ImageSource, Mount};
+pub use config::sprites::*;
+pub use config::{LimitSettings, Package, PackageSet, Scope, check_docker_name, check_sprite_name, json_schema};
 pub use denial::{Denial, Refused};
 pub use error::ConfigError;
 pub use inputs::{Flags, Machine};

@@ -2,17 +2,26 @@
 
 use std::sync::Arc;
 
-use crate::config::{Merged, token_variables};
+use crate::config::Merged;
+use crate::config::sprites::Sprites;
 use crate::survey::Survey;
 use crate::variables::VariablePolicy;
-use crate::{ConfigError, Flags, LimitSettings, Machine, NetworkPolicy, PackageSet, Policy, Profile, Project, files};
+use crate::{Backend, SpritesConfig, backend, ConfigError, Flags, LimitSettings, Machine, NetworkPolicy, PackageSet, Policy, Profile, Project, files};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub policy: Policy,
     pub limits: LimitSettings,
     pub require_jail: bool,
+    pub backend: Backend,
+    /// Why no snippet can run on that back end: it is not named in full, or cannot enforce the policy.
+    pub backend_refusal: Option<String>,
+    /// `backend.network`, whatever the kind.
+    pub docker_network: Option<String>,
+    /// An invalid `sprites.json` fails only what needs it.
+    pub sprites: Result<SpritesConfig, ConfigError>,
     /// What the run gets: the host's variables that pass, and those that make temp and caches private.
+    /// On a remote back end, only those that `allow.env` names.
     pub environment: Vec<(String, String)>,
     /// The names of the host's variables that do not pass.
     pub withheld: Vec<String>,
@@ -33,6 +42,8 @@ impl Settings {
         let mut survey = Survey::new();
         let config = Merged::load(project, flags, &mut survey)?;
         let profile = config.profile;
+        let sprites = Sprites::load(project, flags, &mut survey)?;
+        let backend = config.backend.clone().settle(sprites.selects_sprite, &sprites.config)?;
         let mut policy = Policy {
             profile,
             network: NetworkPolicy::new(profile, config.allow_net.clone(), config.deny_net.clone()),
@@ -40,13 +51,16 @@ impl Settings {
             variables: VariablePolicy {
                 allowed: config.allow_env.clone(),
                 denied: config.deny_env.clone(),
-                tokens: token_variables(project, &mut survey)?,
+                tokens: sprites.token_variables,
             },
             namespaces: machine.namespaces,
             ..Policy::default()
         };
-        let laid_out = files::lay_out(&mut policy, project, &config, machine, &mut survey)?;
+        let laid_out = files::lay_out(&mut policy, project, &config, &backend, machine, &mut survey)?;
         let (mut environment, withheld) = policy.variables.filter(profile, &machine.env);
+        if backend != Backend::Local {
+            environment = policy.variables.filter(Profile::None, &machine.env).0;
+        }
         for (name, value) in laid_out.variables {
             let is_same = |other: &str| other == name || (name.starts_with("npm_") && other.eq_ignore_ascii_case(name));
             // A variable that `allow.env` names keeps the host's value.
@@ -56,7 +70,13 @@ impl Settings {
                 environment.push((name.to_owned(), value.to_string_lossy().into_owned()));
             }
         }
+        let notes = project.state.note.iter().chain(&config.notes).chain(&sprites.notes).chain(&laid_out.notes);
         Ok(Self {
+            notes: notes.cloned().collect(),
+            backend_refusal: backend::refusal(&backend, &policy, &config, &survey.resolve(&project.home).real),
+            backend,
+            docker_network: config.backend.network,
+            sprites: sprites.config,
             policy,
             limits: config.limits,
             require_jail: config.require_jail,
@@ -64,7 +84,6 @@ impl Settings {
             withheld,
             packages: config.packages,
             tools: config.allow_tools,
-            notes: project.state.note.iter().cloned().chain(config.notes).chain(laid_out.notes).collect(),
             survey: Arc::new(survey),
         })
     }

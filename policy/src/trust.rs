@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::sprites::SpritesFile;
 use crate::config::{ConfigFile, Merged};
 use crate::survey::Survey;
 use crate::{ConfigError, Machine, Project, state};
@@ -16,27 +17,41 @@ struct Record {
     version: u32,
     project: String,
     /// The SHA-256 of the config and of each file that it refers to; `None` for one that is absent.
-    files: BTreeMap<String, Option<String>>,
+    files: Digests,
+    /// The project's `sprites.json` files. They stand apart, so that neither's change costs the other its trust.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    sprites: Digests,
+}
+
+type Digests = BTreeMap<String, Option<String>>;
+
+fn config_digests(project: &Project, config: &ConfigFile, survey: &mut Survey) -> Result<Digests, ConfigError> {
+    let mut files = BTreeMap::from([(config.path.to_string_lossy().into_owned(), Some(config.sha256.clone()))]);
+    for file in config.referred_files(project, survey)? {
+        let sha256 = survey.sha256(&file).map_err(|error| ConfigError::unreadable(&file, error))?;
+        files.insert(file.to_string_lossy().into_owned(), sha256);
+    }
+    Ok(files)
+}
+
+fn sprites_digests(files: &[SpritesFile]) -> Digests {
+    files.iter().map(|file| (file.path.to_string_lossy().into_owned(), Some(file.sha256.clone()))).collect()
 }
 
 impl Record {
-    fn of(project: &Project, config: &ConfigFile, survey: &mut Survey) -> Result<Self, ConfigError> {
-        let mut files = BTreeMap::from([(config.path.to_string_lossy().into_owned(), Some(config.sha256.clone()))]);
-        for file in config.referred_files(project, survey)? {
-            let sha256 = survey.sha256(&file).map_err(|error| ConfigError::unreadable(&file, error))?;
-            files.insert(file.to_string_lossy().into_owned(), sha256);
-        }
-        Ok(Self { version: 1, project: project.path().to_string_lossy().into_owned(), files })
-    }
-
     /// A damaged record is no record.
     fn stored(project: &Project, survey: &mut Survey) -> Option<Self> {
-        serde_json::from_slice(&survey.read(&project.state.trust).ok()??).ok()
+        let record: Self = serde_json::from_slice(&survey.read(&project.state.trust).ok()??).ok()?;
+        (record.version == 1 && record.project == project.path().to_string_lossy()).then_some(record)
     }
 }
 
 pub(crate) fn is_trusted(project: &Project, config: &ConfigFile, survey: &mut Survey) -> bool {
-    Record::stored(project, survey).is_some_and(|stored| Record::of(project, config, survey) == Ok(stored))
+    Record::stored(project, survey).is_some_and(|stored| config_digests(project, config, survey) == Ok(stored.files))
+}
+
+pub(crate) fn are_sprites_trusted(project: &Project, files: &[SpritesFile], survey: &mut Survey) -> bool {
+    Record::stored(project, survey).is_some_and(|stored| stored.sprites == sprites_digests(files))
 }
 
 /// A question for the user.
@@ -68,22 +83,33 @@ impl TrustRequest {
 /// `None` if the project's config is absent, only tightens, or is trusted already.
 pub fn pending_trust(project: &Project, _: &Machine) -> Result<Option<TrustRequest>, ConfigError> {
     let survey = &mut Survey::new();
-    let Some(config) = ConfigFile::of_project(project.path(), survey)? else { return Ok(None) };
-    let before = Merged::before_project(project, survey)?;
-    let changes = before.loosened_by(&config.layer);
-    if changes.is_empty() || is_trusted(project, &config, survey) {
-        return Ok(None);
+    let sprites = SpritesFile::of_project(project, survey)?;
+    let (mut file, mut changes, mut only_narrows, mut files) = (None, Vec::new(), true, Digests::new());
+    if let Some(config) = ConfigFile::of_project(project.path(), survey)? {
+        let before = Merged::before_project(project, survey)?;
+        let loosened = before.loosened_by(&config.layer);
+        let is_trusted = is_trusted(project, &config, survey);
+        if is_trusted || !loosened.is_empty() {
+            files = config_digests(project, &config, survey)?;
+        }
+        if !is_trusted && !loosened.is_empty() {
+            only_narrows = before.only_narrowed_by(&config, project);
+            changes.extend(loosened.into_iter().map(|change| change.text));
+            file = Some(config.path);
+        }
     }
-    let record = Record::of(project, &config, survey)?;
-    let only_narrows = before.only_narrowed_by(&config, project);
-    let changes = changes.into_iter().map(|change| change.text).collect();
-    Ok(Some(TrustRequest {
-        file: config.path,
-        changes,
-        only_narrows,
-        record,
-        destination: project.state.trust.clone(),
-    }))
+    if !are_sprites_trusted(project, &sprites, survey) {
+        for asking in sprites.iter().filter(|each| !each.changes().is_empty()) {
+            let name = asking.path.file_name().unwrap_or_default().to_string_lossy();
+            let is_first = *file.get_or_insert_with(|| asking.path.clone()) == asking.path;
+            let source = if is_first { String::new() } else { format!(" (in {name})") };
+            changes.extend(asking.changes().into_iter().map(|change| change + &source));
+            only_narrows = false;
+        }
+    }
+    let project_path = project.path().to_string_lossy().into_owned();
+    let record = Record { version: 1, project: project_path, files, sprites: sprites_digests(&sprites) };
+    Ok(file.map(|file| TrustRequest { file, changes, only_narrows, record, destination: project.state.trust.clone() }))
 }
 
 /// Says whether there was any.

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ConfigFile, FILE_NAME, Layer, LimitSettings, PACKAGES, Package, PackageSet, Scope};
+use super::sprites::{self, SpritesFile};
+use super::{BackendLayer, ConfigFile, FILE_NAME, Layer, LimitSettings, PACKAGES, Package, PackageSet, Scope};
 use crate::network::Pattern;
 use crate::project::{Choice, expand};
 use crate::survey::Survey;
@@ -36,7 +37,10 @@ pub struct Merged {
     pub limits: LimitSettings,
     pub require_jail: bool,
     pub packages: Vec<PackageSet>,
+    pub backend: BackendLayer,
     pub notes: Vec<String>,
+    /// By the global `sprites.json`.
+    selects_sprite: bool,
     /// The first untrusted `allow.net` list. It counts only if the network would otherwise be open.
     narrowing_hosts: Option<Vec<Pattern>>,
     /// The file that set `allow.shell` to false, if no later layer set it to true.
@@ -121,7 +125,8 @@ impl Merged {
 
     /// All that the project's own file is added to.
     pub fn before_project(project: &Project, survey: &mut Survey) -> Result<Self, ConfigError> {
-        let mut merged = Self { profile: Profile::Workspace, ..Self::default() };
+        let selects_sprite = sprites::selects_sprite(SpritesFile::global(project, survey)?.as_slice());
+        let mut merged = Self { profile: Profile::Workspace, selects_sprite, ..Self::default() };
         if let Some(config) = ConfigFile::read(project.agent_dir().join(FILE_NAME), survey)? {
             merged.apply(&config.layer, Origin { file: Some(&config.path), base: project.path(), home: &project.home });
             merged.add_packages(&config.layer, Scope::Global, project.agent_dir());
@@ -170,6 +175,10 @@ impl Merged {
         self.allow_tools.extend_from_slice(&layer.allow.tools);
         if layer.allow.shell == Some(true) {
             (self.allow_shell, self.shell_refused_in) = (true, None);
+        }
+        match origin.file {
+            Some(_) => self.backend.add_file(&layer.backend, origin.base, origin.home),
+            None => self.backend.add(layer.backend.clone()),
         }
         self.require_jail = layer.require_jail.unwrap_or(self.require_jail);
         self.limits = LimitSettings {
@@ -246,6 +255,7 @@ impl Merged {
         if let Some(profile) = layer.profile.filter(|&asked| asked > self.profile) {
             changes.push(format!("use the {profile} profile in place of {}", self.profile));
         }
+        changes.extend(self.backend.changed_by(&layer.backend, self.selects_sprite));
         let allow = &layer.allow;
         for (verb, entries) in [
             ("allow reading", &allow.read),
@@ -291,14 +301,18 @@ fn untrusted_note(file: &Path, changes: &[Change], is_refused: bool) -> String {
     if changes.len() > SHOWN {
         listed.push(format!("and {} more", changes.len() - SHOWN));
     }
-    let remedy = if is_refused {
-        "Trust is refused for this session (--no-trust, or Pi does not trust the project)."
-    } else {
-        "The user can run `pi-run-code trust` (in Pi, /run-code trust), or pass --trust for one call."
-    };
+    let remedy = trust_remedy(is_refused);
     format!(
         "{} is not trusted, so it only restricts. What it would loosen is ignored: {}. {remedy}",
         quote::path(file),
         listed.join("; "),
     )
+}
+
+pub fn trust_remedy(is_refused: bool) -> &'static str {
+    if is_refused {
+        "Trust is refused for this session (--no-trust, or Pi does not trust the project)."
+    } else {
+        "The user can run `pi-run-code trust` (in Pi, /run-code trust), or pass --trust for one call."
+    }
 }

@@ -1,9 +1,11 @@
 //! The layers of the config: the global file, the project's file, and the flags.
 
+mod backend;
 mod merge;
 mod packages;
 mod parse;
 mod shape;
+pub(crate) mod sprites;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,6 +13,8 @@ use std::path::{Path, PathBuf};
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
+use self::backend::BackendLayer;
+pub use self::backend::{check_docker_name, check_sprite_name};
 pub(crate) use self::merge::{Listed, Merged};
 use self::packages::Wanted;
 pub use self::packages::{Package, PackageSet, Scope};
@@ -46,13 +50,13 @@ pub(crate) struct Layer {
     limits: LimitSettings,
     require_jail: Option<bool>,
     packages: BTreeMap<String, Wanted>,
-    // These three have nothing to say beyond passing the check of their shape.
+    #[serde(deserialize_with = "BackendLayer::from_word_or_object")]
+    backend: BackendLayer,
+    // These two have nothing to say beyond passing the check of their shape.
     #[serde(rename = "$schema")]
     _schema: IgnoredAny,
     #[serde(rename = "version")]
     _version: IgnoredAny,
-    #[serde(rename = "backend")]
-    _backend: IgnoredAny,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -106,6 +110,7 @@ impl Layer {
                 env: checked("--deny-env", &flags.deny_env, variables::check_entry)?,
             },
             limits: LimitSettings { memory_mb: flags.memory_mb, cpu_ms: flags.cpu_ms, timeout_ms: flags.timeout_ms },
+            backend: BackendLayer::of_flags(flags)?,
             ..Self::default()
         })
     }
@@ -134,9 +139,10 @@ impl ConfigFile {
         Ok(Some(Self { sha256: sha256(&bytes), layer, path }))
     }
 
-    /// The files of local packages that decide what an install does.
+    /// The Dockerfile, and the files of local packages that decide what an install does.
     pub fn referred_files(&self, project: &Project, survey: &mut Survey) -> Result<Vec<PathBuf>, ConfigError> {
-        let mut files = Vec::new();
+        let dockerfile = self.layer.backend.dockerfile.as_deref();
+        let mut files = Vec::from_iter(dockerfile.map(|file| expand(file, project.path(), &project.home)));
         for package in self.layer.packages() {
             let Some(local) = package.local_path() else { continue };
             let path = expand(Path::new(local), project.path(), &project.home);
@@ -174,18 +180,4 @@ fn contents(file: &Path, survey: &mut Survey) -> Result<Option<Vec<u8>>, ConfigE
         Ok(None) if file.is_symlink() => Err(ConfigError::unreadable(file, "it is a symlink to nothing")),
         read => read.map_err(|error| ConfigError::unreadable(file, error)),
     }
-}
-
-/// The `tokenEnv` of each `sprites.json`. Withholding one more variable needs no trust.
-pub(crate) fn token_variables(project: &Project, survey: &mut Survey) -> Result<Vec<String>, ConfigError> {
-    let local = project.path().join(".pi");
-    let files =
-        [project.agent_dir().join("sprites.json"), local.join("sprites.json"), local.join("sprites.local.json")];
-    let mut names = Vec::new();
-    for file in &files {
-        if let Some(bytes) = contents(file, survey)? {
-            names.extend(parse::string_in(file, &bytes, "tokenEnv")?);
-        }
-    }
-    Ok(names)
 }

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use jsonc_parser::ast::{self, ObjectProp};
+use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
 use serde_json::{Map, Value};
 
+use super::backend::BackendLayer;
 use super::packages;
-use super::shape::{CONFIG, Key, Shape};
+use super::shape::{CONFIG, Key, Shape, TEXT};
 use crate::{ConfigError, quote};
 
 struct Fault {
@@ -32,11 +33,16 @@ fn syntax(text: &str) -> Result<Option<ast::Value<'_>>, Fault> {
 
 pub fn parse(file: &Path, bytes: &[u8]) -> Result<Value, ConfigError> {
     let parsed = interpret(file, bytes, |root| {
-        let value = check(root, &CONFIG, "")?;
+        let value = check(root, &CONFIG, "", &CONFIG)?;
         check_variables(root)?;
+        check_backend(root, &value)?;
         Ok(value)
     });
     Ok(parsed?.unwrap_or_else(|| Map::new().into()))
+}
+
+pub fn parse_as(file: &Path, bytes: &[u8], shape: &Shape) -> Result<Value, ConfigError> {
+    Ok(interpret(file, bytes, |root| check(root, shape, "", shape))?.unwrap_or_else(|| Map::new().into()))
 }
 
 /// A string at the top of a file whose other keys are not ours to judge.
@@ -44,7 +50,7 @@ pub fn string_in(file: &Path, bytes: &[u8], name: &str) -> Result<Option<String>
     let found = interpret(file, bytes, |root| {
         let object = root.as_object();
         let property = object.and_then(|object| object.properties.iter().rfind(|each| each.name.as_str() == name));
-        property.map(|property| check(&property.value, &Shape::Text(|_| Ok(())), name)).transpose()
+        property.map(|property| check(&property.value, &TEXT, name, &TEXT)).transpose()
     });
     Ok(found?.flatten().and_then(|value| value.as_str().map(str::to_owned)))
 }
@@ -69,7 +75,8 @@ fn interpret<T>(
     })
 }
 
-fn check(value: &ast::Value<'_>, shape: &Shape, at: &str) -> Result<Value, Fault> {
+/// `whole` is the shape of the file.
+fn check(value: &ast::Value<'_>, shape: &Shape, at: &str, whole: &Shape) -> Result<Value, Fault> {
     let place = if at.is_empty() { "the config" } else { at };
     let fault = |problem: String| Fault { offset: value.start(), problem };
     let mismatch = || fault(format!("{place} must be {}", expected(shape)));
@@ -92,21 +99,18 @@ fn check(value: &ast::Value<'_>, shape: &Shape, at: &str) -> Result<Value, Fault
             Err(fault(format!("{place} is {given}, but must be {}: {why}{hint}", expected(shape))))
         }
         (Shape::List(item), ast::Value::Array(array)) => {
-            array.elements.iter().map(|each| check(each, item, at)).collect()
+            array.elements.iter().map(|each| check(each, item, at, whole)).collect()
         }
-        (Shape::Object(_) | Shape::Map(..), ast::Value::Object(object)) => check_object(&object.properties, shape, at),
-        (Shape::TextOr(text, _), ast::Value::StringLit(_)) => check(value, text, at),
-        (Shape::TextOr(_, other), ast::Value::Object(_)) => check(value, other, at),
+        (Shape::Object(_) | Shape::Map(..), ast::Value::Object(object)) => check_object(object, shape, at, whole),
+        (Shape::TextOr(text, _), ast::Value::StringLit(_)) => check(value, text, at, whole),
+        (Shape::TextOr(_, other), ast::Value::Object(_)) => check(value, other, at, whole),
         _ => Err(mismatch()),
     }
 }
 
-fn check_object(properties: &[ObjectProp<'_>], shape: &Shape, at: &str) -> Result<Value, Fault> {
-    // A kind that is refused explains the keys beside it.
-    let (kinds, others): (Vec<_>, Vec<_>) =
-        properties.iter().partition(|each| at == "backend" && each.name.as_str() == "kind");
+fn check_object(written: &ast::Object<'_>, shape: &Shape, at: &str, whole: &Shape) -> Result<Value, Fault> {
     let mut object = Map::new();
-    for property in kinds.into_iter().chain(others) {
+    for property in &written.properties {
         let name = property.name.as_str();
         let path = if at.is_empty() { name.to_owned() } else { format!("{at}.{name}") };
         let fault = |problem: String| Fault { offset: property.start(), problem };
@@ -114,7 +118,7 @@ fn check_object(properties: &[ObjectProp<'_>], shape: &Shape, at: &str) -> Resul
             Shape::Object(keys) => {
                 let known = keys.iter().find(|key| key.name == name);
                 &known
-                    .ok_or_else(|| fault(format!("unknown key {}; {}", quote::json(&path), advice(name, keys))))?
+                    .ok_or_else(|| fault(format!("unknown key {}; {}", quote::json(&path), advice(name, keys, whole))))?
                     .shape
             }
             Shape::Map(check_name, inner) => {
@@ -123,11 +127,24 @@ fn check_object(properties: &[ObjectProp<'_>], shape: &Shape, at: &str) -> Resul
             }
             other => other,
         };
-        if object.insert(name.to_owned(), check(&property.value, inner, &path)?).is_some() {
+        if object.insert(name.to_owned(), check(&property.value, inner, &path, whole)?).is_some() {
             return Err(fault(format!("the key {} appears twice; merge the two", quote::json(&path))));
         }
     }
+    if let Shape::Object(keys) = shape
+        && let Some(missing) = keys.iter().find(|key| key.is_required && !object.contains_key(key.name))
+    {
+        return Err(Fault { offset: written.start(), problem: format!("{at}.{} is missing; add it", missing.name) });
+    }
     Ok(object.into())
+}
+
+fn check_backend(root: &ast::Value<'_>, checked: &Value) -> Result<(), Fault> {
+    let Some(written) = root.as_object().and_then(|root| root.get_object("backend")) else { return Ok(()) };
+    match BackendLayer::from_word_or_object(&checked["backend"]).ok().and_then(|layer| layer.contradiction()) {
+        Some(problem) => Err(Fault { offset: written.start(), problem: format!("backend: {problem}") }),
+        None => Ok(()),
+    }
 }
 
 /// Each package needs a global of its own.
@@ -159,6 +176,7 @@ fn expected(shape: &Shape) -> String {
         Shape::Integer { least, most } => format!("a whole number from {least} to {most}"),
         Shape::Text(_) => "a string".into(),
         Shape::Word(words, _) => Vec::from_iter(words.iter().map(|word| quote::json(word))).join(" or "),
+        Shape::List(Shape::Object(_)) => "a list of objects, in [ ]".into(),
         Shape::List(_) => "a list of strings, in [ ]".into(),
         Shape::Object(_) | Shape::Map(..) => "an object, in { }".into(),
         Shape::TextOr(text, other) => format!("{} or {}", expected(text), expected(other)),
@@ -166,10 +184,10 @@ fn expected(shape: &Shape) -> String {
 }
 
 /// The nearest key here, else one that belongs elsewhere, else all that are known here.
-fn advice(name: &str, keys: &[Key]) -> String {
+fn advice(name: &str, keys: &[Key], file: &Shape) -> String {
     let names = || keys.iter().map(|key| key.name);
     let mut elsewhere = Vec::new();
-    if let Shape::Object(top) = &CONFIG {
+    if let Shape::Object(top) = file {
         for outer in *top {
             elsewhere.push((outer.name, outer.name.to_owned()));
             if let Shape::Object(inner) = outer.shape {

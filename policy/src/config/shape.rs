@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::backend::{check_docker_name, check_remote_directory, check_sprite_name};
 use super::packages;
 use crate::network::Pattern;
 use crate::variables;
@@ -28,11 +29,12 @@ pub enum Shape {
 pub struct Key {
     pub name: &'static str,
     pub shape: Shape,
-    description: &'static str,
+    pub description: &'static str,
+    pub is_required: bool,
 }
 
-const fn key(name: &'static str, shape: Shape, description: &'static str) -> Key {
-    Key { name, shape, description }
+pub const fn key(name: &'static str, shape: Shape, description: &'static str) -> Key {
+    Key { name, shape, description, is_required: false }
 }
 
 pub fn check_path(path: &str) -> Result<(), String> {
@@ -55,13 +57,28 @@ pub const MAX_MEMORY_MB: u64 = 1 << 20;
 /// The longest that a JavaScript timer can wait.
 pub const MAX_MILLISECONDS: u64 = i32::MAX as u64;
 
-const TEXT: Shape = Shape::Text(|_| Ok(()));
+pub const TEXT: Shape = Shape::Text(|_| Ok(()));
 const PATHS: Shape = Shape::List(&Shape::Text(check_path));
 const HOSTS: Shape = Shape::List(&Shape::Text(|entry| Pattern::parse(entry).map(drop)));
 const VARIABLES: Shape = Shape::List(&Shape::Text(variables::check_entry));
 const MILLISECONDS: Shape = Shape::Integer { least: 1, most: MAX_MILLISECONDS };
 const VERSION: Shape = Shape::Text(packages::check_version);
-const BACKEND_KIND: Shape = Shape::Word(&["local"], "this version has no other back end");
+const BACKEND_KIND: Shape = Shape::Word(&["local", "docker", "sprite"], "there is no other back end");
+const DOCKER_NAME: Shape = Shape::Text(check_docker_name);
+
+const BACKEND: &[Key] = &[
+    key("kind", BACKEND_KIND, "The kind of back end. An image, Dockerfile, container or Sprite implies it."),
+    key("image", DOCKER_NAME, "The image of the project's container. It is pulled if it is missing."),
+    key("dockerfile", Shape::Text(check_path), "A Dockerfile to build that image from."),
+    key("container", DOCKER_NAME, "A container that exists already, used as it is."),
+    key("sprite", Shape::Text(check_sprite_name), "The Sprite. The default is that of sprites.json."),
+    key("network", DOCKER_NAME, "Docker's network mode, such as none, host or bridge."),
+    key("cwd", Shape::Text(check_remote_directory), "Where runs start in an existing container or a Sprite."),
+    key("writableRoot", Shape::Boolean, "Lets commands change the image's files, until the container stops."),
+    key("memoryMb", Shape::Integer { least: 16, most: MAX_MEMORY_MB }, "The container's memory. The default is 4096."),
+    key("processes", Shape::Integer { least: 32, most: 1 << 22 }, "The container's processes. The default is 1024."),
+    key("idleSeconds", Shape::Integer { least: 1, most: 1 << 22 }, "When it stops by itself. The default is 600."),
+];
 
 const ALLOW: &[Key] = &[
     key("read", PATHS, "Files and directories that may be read. Relative paths start from the project."),
@@ -111,8 +128,8 @@ pub const CONFIG: Shape = Shape::Object(&[
     ),
     key(
         "backend",
-        Shape::TextOr(&BACKEND_KIND, &Shape::Object(&[key("kind", BACKEND_KIND, "The kind of back end.")])),
-        "Where commands run.",
+        Shape::TextOr(&BACKEND_KIND, &Shape::Object(BACKEND)),
+        "Where commands run, and where the files are.",
     ),
 ]);
 

@@ -45,10 +45,14 @@ impl Plan<'_> {
                 Step::Repository(directory, worktree) => self.protect_repository(&directory, worktree, &mut visit),
             }
         }
+        self.add_outside_git_directory();
+    }
+
+    pub(super) fn add_outside_git_directory(&mut self) {
         if self.config.profile != Profile::None
             && let Some(directory) = self.outside_git_directory()
         {
-            let right = if self.config.profile == Profile::Workspace { Right::Write } else { Right::Read };
+            let right = if self.config.profile >= Profile::Workspace { Right::Write } else { Right::Read };
             self.claims.grant(&directory, Rank::Implied, right, Reason::GitDirectory);
         }
     }
@@ -58,7 +62,7 @@ impl Plan<'_> {
         let (machine, home) = (self.machine, &self.project.home);
         let directory =
             machine.path("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), Path::to_owned).join("git");
-        let shown = self.config.profile != Profile::None;
+        let shown = self.reads_host();
         if shown {
             self.show(&directory, Reason::Toolchain);
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::system::PROGRAMS;
 use super::{HomeGuard, Plan, Rank};
 use crate::policy::holds;
-use crate::{Kind, Profile, Reason};
+use crate::{Kind, Reason};
 
 /// Hiding one of these, because a dot-entry is a link to it, would break every command.
 const SYSTEM: &[&str] = &["/etc", "/opt", "/var", "/var/tmp", "/tmp", "/run"];
@@ -17,7 +17,7 @@ impl Plan<'_> {
     pub(super) fn add_home(&mut self) -> HomeGuard {
         let home = self.home.clone();
         // Beneath the host's /tmp or /run, it has to be shown apart.
-        if self.config.profile != Profile::None {
+        if self.reads_host() {
             self.show(&self.project.home, Reason::Profile);
         }
         for (name, _) in self.survey.list(&home).iter().filter(|(name, _)| name.as_bytes().starts_with(b".")) {

@@ -5,6 +5,7 @@ mod git;
 mod git_config;
 mod home;
 mod lookalike;
+mod remote;
 mod scrub;
 mod system;
 mod tools;
@@ -20,7 +21,7 @@ use crate::config::{Listed, Merged};
 use crate::denial::by_granting;
 use crate::policy::holds;
 use crate::survey::{Resolved, Survey};
-use crate::{ConfigError, FileRule, Kind, Machine, Policy, Profile, Project, Reach, Reason, Right, Source, quote};
+use crate::{Backend, ConfigError, FileRule, Kind, Machine, Policy, Profile, Project, Reach, Reason, Right, Source, quote};
 
 /// What comes of laying out the files, beside the rules.
 pub(crate) struct LaidOut {
@@ -32,6 +33,7 @@ pub(crate) struct LaidOut {
 struct Plan<'p> {
     project: &'p Project,
     config: &'p Merged,
+    backend: &'p Backend,
     machine: &'p Machine,
     survey: &'p mut Survey,
     claims: Claims,
@@ -49,6 +51,7 @@ pub(crate) fn lay_out(
     policy: &mut Policy,
     project: &Project,
     config: &Merged,
+    backend: &Backend,
     machine: &Machine,
     survey: &mut Survey,
 ) -> Result<LaidOut, ConfigError> {
@@ -56,7 +59,11 @@ pub(crate) fn lay_out(
     let write_grants = config.allow_write.iter().map(|listed| survey.resolve(&listed.path).real).collect();
     let claims = Claims::default();
     let mut plan =
-        Plan { project, config, machine, survey, claims, home, write_grants, denied: Vec::new(), notes: Vec::new() };
+        Plan { project, config, backend, machine, survey, claims, home, write_grants, denied: Vec::new(), notes: Vec::new() };
+    if *backend != Backend::Local {
+        plan.lay_out_remote(policy);
+        return Ok(LaidOut { variables: Vec::new(), notes: plan.notes });
+    }
     plan.add_denials();
     if config.profile == Profile::Host {
         plan.claims.grant(Path::new("/"), Rank::Implied, Right::Write, Reason::Profile);
@@ -130,7 +137,7 @@ impl Plan<'_> {
         for (path, right) in self.named_grants() {
             let Some(resolved) = self.follow(&path).filter(|_| !self.passes_over_process(&path)) else { continue };
             self.grant(&resolved, Rank::Named, right, Reason::Granted);
-            if right == Right::Write && resolved.kind == Some(Kind::Directory) {
+            if right == Right::Write && resolved.kind == Some(Kind::Directory) && self.config.profile != Profile::Host {
                 self.protect_top(&resolved.real);
             }
             if resolved.real == Path::new("/dev") {

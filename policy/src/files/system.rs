@@ -47,7 +47,7 @@ const NETWORKING: &[&str] = &[
 
 impl Plan<'_> {
     pub(super) fn add_system(&mut self, commands: bool, network: bool) {
-        let reads_all = self.config.profile != Profile::None;
+        let reads_all = self.reads_host();
         if reads_all {
             self.claims.grant(Path::new("/"), Rank::Implied, Right::Read, Reason::Profile);
             // These are listed in the end anyway, and a listing spares a look at each entry.

@@ -55,12 +55,16 @@ impl Plan<'_> {
         }
     }
 
-    fn add_packages(&mut self) {
+    pub(super) fn add_configured_packages(&mut self) {
         for set in &self.config.packages {
             if let Some(resolved) = self.follow(&set.directory) {
                 self.grant(&resolved, Rank::Implied, Right::Read, Reason::Packages);
             }
         }
+    }
+
+    pub(super) fn add_packages(&mut self) {
+        self.add_configured_packages();
         let project = self.project;
         let deepest = if holds(project.path(), project.cwd()) { project.cwd() } else { project.path() };
         for modules in deepest.ancestors().map(|directory| directory.join("node_modules")) {

@@ -32,7 +32,7 @@ pub use fork_server::Launcher;
 pub use packages::InstallReport;
 pub use report::describe_error;
 pub use request::{Answer, Event, OutputMode, RunRequest};
-pub use run_code_policy::{ConfigError, Flags, Profile, Project};
+pub use run_code_policy::{BackendKind, ConfigError, Flags, Profile, Project};
 pub use run_code_protocol::{
     CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log, MAX_SNIPPET_BYTES,
     MAX_VALUE_BYTES, RunError, RunResult, Usage,
