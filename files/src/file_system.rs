@@ -41,8 +41,18 @@ pub trait FileSystem: Send + Sync {
     /// `ENOSYS` from a back end that cannot report changes.
     fn watcher(&self) -> Result<Box<dyn Watcher>>;
 
+    /// For a file that is about to be read whole, and closed. Its contents may be fetched at once.
+    fn open_to_read_whole(&self, path: &Path, flags: OpenFlags) -> Result<Box<dyn OpenFile>> {
+        self.open(path, flags, 0o666)
+    }
+
+    /// Opens, writes and closes in one step, where that saves a round trip. `None` if it does not.
+    fn write_at_once(&self, _: &Path, _: OpenFlags, _mode: u32, _contents: &dyn Fn() -> Vec<u8>) -> Option<Result<()>> {
+        None
+    }
+
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
-        let file = self.open(path, OpenFlags::READ, 0)?;
+        let file = self.open_to_read_whole(path, OpenFlags::READ)?;
         let mut contents = Vec::new();
         file.read_to_end(&mut contents, file.stat()?.size)?;
         Ok(contents)
@@ -117,6 +127,11 @@ pub trait OpenFile: Send + Sync {
     fn sync_data(&self) -> Result<()>;
     /// The descriptor, if the file is on this machine.
     fn as_fd(&self) -> Option<BorrowedFd<'_>>;
+
+    /// Where it is, if it is on another machine.
+    fn remote_path(&self) -> Option<&Path> {
+        None
+    }
 
     /// Appends the rest of the file, of which `expected` bytes are thought to remain.
     fn read_to_end(&self, contents: &mut Vec<u8>, expected: u64) -> Result<()> {

@@ -1,0 +1,106 @@
+//! Packs the files that a build needs.
+
+use std::path::{Component, Path, PathBuf};
+
+const MAX_CONTEXT_BYTES: usize = 512 << 20;
+pub const NAME_IN_CONTEXT: &str = ".pi-run-code.Dockerfile";
+
+/// The entries of its directory that a `COPY` or `ADD` may read: for each source, all of it before any wildcard.
+fn sources(dockerfile: &str) -> Vec<String> {
+    let lines = Vec::from_iter(dockerfile.lines().map(str::trim).filter(|line| !line.starts_with('#')));
+    let joined = lines.join("\n").replace("\\\n", " ");
+    let of_line = |line: &str| {
+        let (instruction, mut rest) = line.split_once(char::is_whitespace)?;
+        ["COPY", "ADD"].contains(&instruction.to_uppercase().as_str()).then_some(())?;
+        while let Some(flag) = rest.trim_start().strip_prefix("--") {
+            (!flag.starts_with("from=")).then_some(())?;
+            rest = flag.split_once(char::is_whitespace)?.1;
+        }
+        let mut words = serde_json::from_str(rest).unwrap_or_else(|_| Vec::from_iter(rest.split_whitespace().map(String::from)));
+        words.pop();
+        Some(words)
+    };
+    let fixed_part = |source: String| {
+        let parts = Path::new(&source).components().filter_map(|part| match part {
+            Component::Normal(name) => name.to_str(),
+            _ => None,
+        });
+        Vec::from_iter(parts.take_while(|name| !name.contains(['*', '?', '[', '$']))).join("/")
+    };
+    let mut sources = Vec::from_iter(joined.lines().filter_map(of_line).flatten().map(fixed_part));
+    sources.sort();
+    sources.dedup_by(|later, earlier| Path::new(later).starts_with(earlier));
+    sources
+}
+
+/// The patterns of `.dockerignore`, each with whether it leaves out or takes back.
+struct Ignored(Vec<(glob::Pattern, bool)>);
+
+impl Ignored {
+    fn read(directory: &Path) -> std::io::Result<Self> {
+        let bytes = match std::fs::read(directory.join(".dockerignore")) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+            read => read?,
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let parsed = |line: &str| {
+            let pattern = line.trim_start_matches('!').trim_start_matches("./").trim_matches('/');
+            let pattern = glob::Pattern::new(pattern).map_err(|error| format!(".dockerignore: {line}: {error}"));
+            Ok((pattern.map_err(std::io::Error::other)?, !line.starts_with('!')))
+        };
+        lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(parsed).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn covers(&self, name: &Path) -> bool {
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        let matches = |pattern: &glob::Pattern| name.ancestors().any(|path| pattern.matches_path_with(path, options));
+        self.0.iter().rfind(|(pattern, _)| matches(pattern)).is_some_and(|(_, leaves_out)| *leaves_out)
+    }
+}
+
+/// Only what the Dockerfile names is sent: its directory may hold a whole project, or secrets.
+pub fn context(directory: &Path, dockerfile: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.follow_symlinks(false);
+    let mut header = tar::Header::new_gnu();
+    header.set_size(dockerfile.len() as u64);
+    header.set_mode(0o644);
+    archive.append_data(&mut header, NAME_IN_CONTEXT, dockerfile)?;
+    let directory = directory.canonicalize()?;
+    let ignored = Ignored::read(&directory)?;
+    let mut ahead = Vec::from_iter(sources(&String::from_utf8_lossy(dockerfile)).into_iter().map(PathBuf::from));
+    while let Some(name) = ahead.pop() {
+        let path = directory.join(&name);
+        // What is missing, or lies behind a link, is for the engine to report.
+        let is_behind_link = name.parent().is_some_and(|above| directory.join(above).canonicalize().ok() != Some(directory.join(above)));
+        let Some(found) = path.symlink_metadata().ok().filter(|_| !is_behind_link) else { continue };
+        if found.is_dir() {
+            ahead.extend(std::fs::read_dir(&path)?.flatten().map(|entry| name.join(entry.file_name())));
+        }
+        let is_packable = found.is_dir() || found.is_file() || found.is_symlink();
+        if !is_packable || name.as_os_str().is_empty() || ignored.covers(&name) {
+            continue;
+        }
+        if archive.get_ref().len() as u64 + found.len() > MAX_CONTEXT_BYTES as u64 {
+            return Err(std::io::Error::other("it copies over 512 MB; name less, or list the rest in .dockerignore"));
+        }
+        archive.append_path_with_name(&path, &name)?;
+    }
+    archive.into_inner()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_what_is_copied_is_sent() {
+        for (dockerfile, expected) in [
+            ("FROM a\n# COPY secret /\nRUN echo COPY a b", &[][..]),
+            ("copy --chown=1 a \\\r\n ./b/c /x/\r\nADD [\"d e\", \"/f\"]", &["a", "b/c", "d e"]),
+            ("COPY --from=build /out /\nCOPY src/*.c src/a /x/\nCOPY ../up /", &["src", "up"]),
+            ("COPY a /\nCOPY . /app", &[""]),
+        ] {
+            assert_eq!(super::sources(dockerfile), expected, "{dockerfile}");
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Shells that are open already. Starting one costs more than most commands do.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use crate::shell::Shell;
+use crate::{Backend, BackendError, Result};
+
+const MAX_IDLE: usize = 8;
+/// A shell that has been quiet for longer is tried before it is trusted with a command.
+const TRUSTED_FOR: Duration = Duration::from_secs(2);
+const PING_PATIENCE: Duration = Duration::from_secs(5);
+/// A paused Sprite has been seen to take several seconds over its first answer.
+const FIRST_ANSWER_PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Pool {
+    pub backend: Arc<dyn Backend>,
+    idle: Mutex<Vec<Shell>>,
+    /// Whether a shell is being opened ahead of need.
+    opening: watch::Sender<bool>,
+    is_tended: AtomicBool,
+}
+
+impl Pool {
+    pub fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
+        Arc::new(Self { backend, idle: Mutex::default(), opening: watch::Sender::new(false), is_tended: false.into() })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Shell>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn take_idle(&self) -> Option<Shell> {
+        if self.idle().is_empty() {
+            let _ = self.opening.subscribe().wait_for(|is_opening| !is_opening).await;
+        }
+        std::iter::from_fn(|| self.idle().pop()).find_map(|mut shell| shell.seems_alive().then_some(shell))
+    }
+
+    /// A shell that has just carried out `script`, which must be harmless to repeat.
+    pub async fn take_after(&self, script: &str) -> Result<Shell> {
+        match self.take_idle().await {
+            Some(shell) => self.proven(shell, script).await,
+            None => self.fresh(script).await,
+        }
+    }
+
+    pub async fn take(&self) -> Result<Shell> {
+        match self.take_idle().await {
+            Some(shell) if shell.last_heard.elapsed() < TRUSTED_FOR => Ok(shell),
+            Some(shell) => self.proven(shell, ":").await,
+            None => Shell::open(&*self.backend).await,
+        }
+    }
+
+    async fn proven(&self, mut shell: Shell, script: &str) -> Result<Shell> {
+        if tokio::time::timeout(PING_PATIENCE, shell.perform(script)).await == Ok(Ok(())) {
+            return Ok(shell);
+        }
+        // Whatever took one has taken the others.
+        self.idle().clear();
+        self.fresh(script).await
+    }
+
+    async fn fresh(&self, script: &str) -> Result<Shell> {
+        let mut attempts = 0;
+        loop {
+            let mut shell = Shell::open(&*self.backend).await?;
+            attempts += 1;
+            match tokio::time::timeout(FIRST_ANSWER_PATIENCE, shell.perform(script)).await {
+                Ok(Ok(())) => return Ok(shell),
+                Ok(Err(_)) if attempts < 3 => {}
+                _ => {
+                    let place = self.backend.describe();
+                    return Err(BackendError(format!(
+                        "the shell of {place} does not answer; check that it is running, and has a POSIX `sh`"
+                    )));
+                }
+            }
+        }
+    }
+
+    /// Has a shell ready for the next taker.
+    pub fn open_ahead(self: &Arc<Self>) {
+        if !self.idle().is_empty() || self.opening.send_replace(true) {
+            return;
+        }
+        let pool = self.clone();
+        tokio::spawn(async move {
+            // The next taker meets the same failure, and reports it.
+            if let Ok(shell) = Shell::open(&*pool.backend).await {
+                pool.give_back(shell);
+            }
+            pool.opening.send_replace(false);
+        });
+    }
+
+    pub fn give_back(self: &Arc<Self>, shell: Shell) {
+        let mut idle = self.idle();
+        if shell.input.is_some() && idle.len() < MAX_IDLE {
+            idle.push(shell);
+        }
+        if !self.is_tended.swap(true, Ordering::Relaxed) {
+            let (pool, lifetime) = (Arc::downgrade(self), self.backend.keeps_shells_for());
+            tokio::spawn(async move {
+                loop {
+                    tokio::time::sleep((lifetime / 4).max(Duration::from_millis(100))).await;
+                    let Some(pool) = pool.upgrade() else { return };
+                    pool.idle().retain(|shell| shell.last_heard.elapsed() < lifetime);
+                }
+            });
+        }
+    }
+}

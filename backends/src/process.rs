@@ -1,0 +1,159 @@
+//! One command in the environment. It has a shell to itself for as long as it runs.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use run_code_protocol::command::ExitStatus;
+use tokio::io::WriteHalf;
+
+use crate::frames::Piece;
+use crate::pool::Pool;
+use crate::shell::Shell;
+use crate::{Connection, Result, quote};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// Linux's bound on one argument.
+const MAX_ARGUMENT_BYTES: usize = 128 * 1024;
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    /// The program, then its arguments.
+    pub argv: Vec<String>,
+    /// `None` is where the environment's shells start.
+    pub cwd: Option<String>,
+    /// The whole environment. `None` is the environment's own.
+    pub env: Option<Vec<(String, String)>>,
+    /// Otherwise it reads the null device.
+    pub has_stdin: bool,
+    pub umask: Option<u32>,
+    /// Files of the environment, by descriptor. 0 is read, and the others are appended to.
+    pub files: Vec<(usize, String)>,
+}
+
+impl Command {
+    pub fn shell(script: &str) -> Self {
+        Self { argv: vec!["sh".into(), "-c".into(), script.into()], ..Self::default() }
+    }
+
+    /// Fails with an errno.
+    fn script(&self, env: &[(String, String)]) -> std::result::Result<String, i32> {
+        let (program, arguments) = self.argv.split_first().ok_or(libc::ENOENT)?;
+        let variables = Vec::from_iter(env.iter().map(|(name, value)| format!("{name}={value}")));
+        if self.argv.iter().chain(&variables).any(|word| word.len() >= MAX_ARGUMENT_BYTES) {
+            return Err(libc::E2BIG);
+        }
+        let mut script = String::from("refuse() { frame F $1 >&3; exit 127; }\n");
+        if let Some(cwd) = self.cwd.as_deref().map(quote) {
+            _ = writeln!(script, "[ -e {cwd} ] || refuse 2; [ -d {cwd} ] || refuse 20; cd -P {cwd} || refuse 13");
+        }
+        let path = env.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value.as_str());
+        let candidates = match program.contains('/') {
+            true => vec![program.clone()],
+            false => (path.unwrap_or(DEFAULT_PATH).split(':'))
+                .map(|directory| format!("{}/{program}", if directory.is_empty() { "." } else { directory }))
+                .collect(),
+        };
+        let words = |words: &[String]| Vec::from_iter(words.iter().map(|word| quote(word))).join(" ");
+        _ = writeln!(
+            script,
+            r#"errno=2; for file in {} ''; do [ -e "$file" ] || continue; [ -f "$file" ] && [ -x "$file" ] && break; errno=13; done
+[ -n "$file" ] || refuse $errno"#,
+            words(&candidates)
+        );
+        for (number, file) in &self.files {
+            let direction = if *number == 0 { "<" } else { ">>" };
+            _ = writeln!(script, "command exec {number}{direction}{} || refuse 9", quote(file));
+        }
+        if let Some(mask) = self.umask {
+            _ = writeln!(script, "umask {:o}", mask & 0o777);
+        }
+        // A program is told the name that it was called by, where `env` can find it by that name.
+        let program = match path {
+            _ if program.contains('=') => r#"/bin/sh -c 'exec "$0" "$@"' "$file""#.to_owned(),
+            Some(_) => quote(program),
+            None => r#""$file""#.to_owned(),
+        };
+        _ = write!(script, "launch env -i -- {} {program} {}", words(&variables), words(arguments));
+        if script.contains('\0') {
+            return Err(libc::EINVAL);
+        }
+        // What a command leaves unread of its input must never be taken for a script.
+        Ok(format!("start {}{}", quote(&script), if self.has_stdin { "; exit" } else { " </dev/null" }))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum ProcessEvent {
+    Stdout(Bytes),
+    Stderr(Bytes),
+    /// Output may follow. An end by `SIGINT` or `SIGPIPE` is told as a shell tells it: 128 and the number.
+    Exited(ExitStatus),
+}
+
+/// Dropping it disconnects, but does not end the process.
+pub struct Process {
+    pub pid: i32,
+    /// Shut it down to end the input.
+    pub stdin: Option<WriteHalf<Connection>>,
+    shell: Option<Shell>,
+    pool: Arc<Pool>,
+}
+
+impl Process {
+    /// The inner error is the errno of a command that could not start.
+    pub(crate) async fn start(
+        pool: &Arc<Pool>,
+        command: &Command,
+        env: &[(String, String)],
+    ) -> Result<std::result::Result<Self, i32>> {
+        let script = match command.script(env) {
+            Ok(script) => script,
+            Err(errno) => return Ok(Err(errno)),
+        };
+        let mut shell = pool.take().await?;
+        shell.send(script.as_bytes()).await?;
+        let mut errno = libc::EAGAIN;
+        loop {
+            match shell.next_frame().await? {
+                (b'P', pid) => {
+                    let pid = pid.parse().map_err(|_| shell.lost("it has no /proc"))?;
+                    // Until now the shell was reading ahead, and would have taken the command's input.
+                    let stdin = shell.input.take_if(|_| command.has_stdin);
+                    return Ok(Ok(Self { pid, stdin, shell: Some(shell), pool: pool.clone() }));
+                }
+                (b'F', number) => errno = number.parse().unwrap_or(errno),
+                (b'.', _) if command.has_stdin => return Ok(Err(errno)),
+                (b'.', _) => {
+                    pool.give_back(shell);
+                    return Ok(Err(errno));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// `None` once it has exited and its outputs are closed. Nothing is lost if this is cancelled.
+    pub async fn next(&mut self) -> Result<Option<ProcessEvent>> {
+        let Some(shell) = &mut self.shell else { return Ok(None) };
+        Ok(Some(match shell.next().await? {
+            Piece::Bytes(bytes) => ProcessEvent::Stdout(bytes),
+            Piece::Frame(b'E', text) => {
+                ProcessEvent::Stderr(BASE64_STANDARD.decode(text).map_err(|error| shell.lost(error))?.into())
+            }
+            Piece::Frame(b'X', text) => ProcessEvent::Exited(ending(&text).ok_or_else(|| shell.lost("no exit status"))?),
+            Piece::Frame(..) => {
+                self.shell.take().into_iter().for_each(|shell| self.pool.give_back(shell));
+                return Ok(None);
+            }
+        }))
+    }
+}
+
+/// From the status, and the length of all that the shell said with it.
+fn ending(text: &str) -> Option<ExitStatus> {
+    let (status, length) = text.split_once(' ')?;
+    let (code, was_remarked) = (status.parse().ok()?, length.parse::<usize>().ok()? > status.len() + 1);
+    Some(if code > 128 && was_remarked { ExitStatus::Signal(code - 128) } else { ExitStatus::Code(code) })
+}

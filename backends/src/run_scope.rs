@@ -1,0 +1,139 @@
+//! All that one run does in an environment, so that it can be ended together.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::shell::{Shell, random_word};
+use crate::{Command, Facts, Output, Process, Remote, Result};
+
+/// Marks a run's processes, wherever they move in the tree.
+const TAG_VARIABLE: &str = "PI_RUN_CODE_RUN";
+const MAX_REMEMBERED: usize = 500;
+
+/// If it is dropped, or this program dies, the helper sees its input end and kills what has the tag.
+pub struct RunScope {
+    remote: Remote,
+    tag: String,
+    /// Does the file operations and sends the signals. It is taken out while it is at work, so
+    /// that one whose caller gave up is never used again.
+    helper: tokio::sync::Mutex<Option<Shell>>,
+    pids: Mutex<Pids>,
+}
+
+#[derive(Default)]
+struct Pids {
+    running: Vec<i32>,
+    ended: VecDeque<i32>,
+}
+
+fn listed<'p>(pids: impl IntoIterator<Item = &'p i32>) -> String {
+    Vec::from_iter(pids.into_iter().map(i32::to_string)).join(" ")
+}
+
+impl RunScope {
+    /// Also shows that the environment can be reached.
+    pub async fn begin(remote: Remote) -> Result<Self> {
+        let tag = format!("{TAG_VARIABLE}={}", random_word()?);
+        let scope = Self { remote, tag, helper: None.into(), pids: Mutex::default() };
+        let mut helper = scope.new_helper().await?;
+        scope.remote.pool.open_ahead();
+        let asking = async { Facts::parse(&helper.capture(Facts::script().as_bytes()).await?, &scope.remote.describe()) };
+        scope.remote.facts.get_or_try_init(|| asking).await?;
+        *scope.helper.lock().await = Some(helper);
+        Ok(scope)
+    }
+
+    pub fn remote(&self) -> &Remote {
+        &self.remote
+    }
+
+    fn pids(&self) -> MutexGuard<'_, Pids> {
+        self.pids.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn new_helper(&self) -> Result<Shell> {
+        self.remote.pool.take_after(&format!("trap 'sweep {} \"\" \"\"' EXIT; trap exit HUP INT TERM", self.tag)).await
+    }
+
+    async fn ask(&self, script: &[u8]) -> Result<Output> {
+        let mut place = self.helper.lock().await;
+        let mut helper = match place.take().and_then(|mut helper| helper.seems_alive().then_some(helper)) {
+            Some(helper) => helper,
+            None => self.new_helper().await?,
+        };
+        let output = helper.capture(script).await?;
+        *place = Some(helper);
+        Ok(output)
+    }
+
+    /// Runs a script that needs no input and leaves nothing running, in one round trip.
+    pub async fn capture(&self, script: &[u8]) -> Result<Output> {
+        self.ask(&[format!("export {}\n", self.tag).as_bytes(), script].concat()).await
+    }
+
+    /// A Sprite may pause when nothing is printed.
+    pub async fn keep_awake(&self) -> Result<()> {
+        self.ask(b":").await.map(drop)
+    }
+
+    /// As [`Remote::spawn`].
+    pub async fn spawn(&self, mut command: Command) -> Result<std::result::Result<Process, i32>> {
+        let mut env = match command.env.take() {
+            Some(env) => env,
+            None => self.remote.facts().await?.env.clone(),
+        };
+        env.extend(self.tag.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())));
+        let started = Process::start(&self.remote.pool, &command, &env).await?;
+        let mut pids = self.pids();
+        pids.running.extend(started.as_ref().map(|process| process.pid));
+        if pids.running.len() > 1 || command.has_stdin {
+            self.remote.pool.open_ahead();
+        }
+        Ok(started)
+    }
+
+    /// To be called when a process has exited, since its number may be given to another.
+    pub fn forget(&self, pid: i32) {
+        let mut pids = self.pids();
+        pids.running.retain(|running| *running != pid);
+        pids.ended.push_front(pid);
+        pids.ended.truncate(MAX_REMEMBERED);
+    }
+
+    /// Reaches only this run's processes. With `tree`, also all that `pid` has started. Says whether there was any.
+    pub async fn signal(&self, pid: i32, signal: i32, tree: bool) -> Result<bool> {
+        let is_command = {
+            let pids = self.pids();
+            pids.running.contains(&pid) || (tree && pids.ended.contains(&pid))
+        };
+        let guard = if is_command { String::new() } else { format!("grep -qs {} /proc/{pid}/environ || exit\n", self.tag) };
+        // The named process goes first, or it might see its children die and exit as if by itself.
+        let sending = match tree {
+            true => format!(
+                r#"family {pid} ''; kill -{signal} {pid}; for each in $found; do [ $each = {pid} ] || kill -{signal} $each; done
+[ "$found" != ' ' ]"#
+            ),
+            false => format!("kill -{signal} {pid}"),
+        };
+        Ok(self.ask((guard + &sending).as_bytes()).await?.status == 0)
+    }
+
+    /// Kills all that the run has left, and says how many processes that was.
+    pub async fn end(&self) -> Result<usize> {
+        let (running, ended) = {
+            let pids = self.pids();
+            (listed(&pids.running), listed(&pids.ended))
+        };
+        let mut killed = 0;
+        if !running.is_empty() || !ended.is_empty() || self.helper.lock().await.is_none() {
+            let output = self.ask(format!("sweep {} '{running}' '{ended}'", self.tag).as_bytes()).await?;
+            killed = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap_or(0);
+        }
+        if let Some(mut helper) = self.helper.lock().await.take()
+            && helper.send(b"trap - EXIT HUP INT TERM").await.is_ok()
+        {
+            self.remote.pool.give_back(helper);
+        }
+        Ok(killed)
+    }
+}
