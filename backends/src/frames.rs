@@ -62,7 +62,8 @@ mod tests {
             let (mut stream, mut plain, mut texts) = (Vec::new(), Vec::new(), Vec::new());
             for number in 0..random.usize(1..6) {
                 let near_misses: [&[u8]; 5] = [b"\xf5", b"\xf5no", b"\xf5nonc", b"\n", b"x"];
-                let bytes = Vec::from_iter((0..random.usize(..6)).flat_map(|_| random.choice(near_misses).unwrap().to_vec()));
+                let bytes =
+                    Vec::from_iter((0..random.usize(..6)).flat_map(|_| random.choice(near_misses).unwrap().to_vec()));
                 plain.extend_from_slice(&bytes);
                 stream.extend([&bytes, &b"\xf5nonceX"[..], number.to_string().as_bytes(), b"\n"].concat());
                 texts.push(number.to_string());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use crate::shell::Shell;
-use crate::{Backend, BackendError, Result};
+use crate::{Backend, BackendError, Facts, Output, Result};
 
 const MAX_IDLE: usize = 8;
 /// A shell that has been quiet for longer is tried before it is trusted with a command.
@@ -22,11 +22,19 @@ pub(crate) struct Pool {
     /// Whether a shell is being opened ahead of need.
     opening: watch::Sender<bool>,
     is_tended: AtomicBool,
+    /// Forgotten when no shell is left, since by then the environment may be another.
+    facts: Mutex<Option<Arc<Facts>>>,
 }
 
 impl Pool {
     pub fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
-        Arc::new(Self { backend, idle: Mutex::default(), opening: watch::Sender::new(false), is_tended: false.into() })
+        Arc::new(Self {
+            backend,
+            idle: Mutex::default(),
+            opening: watch::Sender::new(false),
+            is_tended: false.into(),
+            facts: Mutex::default(),
+        })
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Shell>> {
@@ -40,38 +48,60 @@ impl Pool {
         std::iter::from_fn(|| self.idle().pop()).find_map(|mut shell| shell.seems_alive().then_some(shell))
     }
 
-    /// A shell that has just carried out `script`, which must be harmless to repeat.
-    pub async fn take_after(&self, script: &str) -> Result<Shell> {
+    fn known_facts(&self) -> MutexGuard<'_, Option<Arc<Facts>>> {
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Asks `shell`, or else one of its own, if they are not known.
+    pub async fn facts(self: &Arc<Self>, shell: Option<&mut Shell>) -> Result<Arc<Facts>> {
+        if let Some(facts) = self.known_facts().clone() {
+            return Ok(facts);
+        }
+        let output = match shell {
+            Some(shell) => shell.capture("", Facts::script().as_bytes()).await?,
+            None => {
+                let (shell, output) = self.take_after("", &Facts::script()).await?;
+                self.give_back(shell);
+                output
+            }
+        };
+        let facts = Arc::new(Facts::parse(&output, &self.backend.describe())?);
+        Ok(self.known_facts().insert(facts).clone())
+    }
+
+    /// A shell that has just answered [`Shell::capture`]. Both scripts must be harmless to repeat.
+    pub async fn take_after(&self, own: &str, script: &str) -> Result<(Shell, Output)> {
         match self.take_idle().await {
-            Some(shell) => self.proven(shell, script).await,
-            None => self.fresh(script).await,
+            Some(shell) => self.proven(shell, own, script).await,
+            None => self.fresh(own, script).await,
         }
     }
 
     pub async fn take(&self) -> Result<Shell> {
         match self.take_idle().await {
             Some(shell) if shell.last_heard.elapsed() < TRUSTED_FOR => Ok(shell),
-            Some(shell) => self.proven(shell, ":").await,
+            Some(shell) => Ok(self.proven(shell, "", ":").await?.0),
             None => Shell::open(&*self.backend).await,
         }
     }
 
-    async fn proven(&self, mut shell: Shell, script: &str) -> Result<Shell> {
-        if tokio::time::timeout(PING_PATIENCE, shell.perform(script)).await == Ok(Ok(())) {
-            return Ok(shell);
+    async fn proven(&self, mut shell: Shell, own: &str, script: &str) -> Result<(Shell, Output)> {
+        if let Ok(Ok(output)) = tokio::time::timeout(PING_PATIENCE, shell.capture(own, script.as_bytes())).await {
+            return Ok((shell, output));
         }
         // Whatever took one has taken the others.
         self.idle().clear();
-        self.fresh(script).await
+        self.fresh(own, script).await
     }
 
-    async fn fresh(&self, script: &str) -> Result<Shell> {
+    async fn fresh(&self, own: &str, script: &str) -> Result<(Shell, Output)> {
+        *self.known_facts() = None;
         let mut attempts = 0;
         loop {
             let mut shell = Shell::open(&*self.backend).await?;
             attempts += 1;
-            match tokio::time::timeout(FIRST_ANSWER_PATIENCE, shell.perform(script)).await {
-                Ok(Ok(())) => return Ok(shell),
+            match tokio::time::timeout(FIRST_ANSWER_PATIENCE, shell.capture(own, script.as_bytes())).await {
+                Ok(Ok(output)) => return Ok((shell, output)),
                 Ok(Err(_)) if attempts < 3 => {}
                 _ => {
                     let place = self.backend.describe();

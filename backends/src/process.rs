@@ -142,7 +142,9 @@ impl Process {
             Piece::Frame(b'E', text) => {
                 ProcessEvent::Stderr(BASE64_STANDARD.decode(text).map_err(|error| shell.lost(error))?.into())
             }
-            Piece::Frame(b'X', text) => ProcessEvent::Exited(ending(&text).ok_or_else(|| shell.lost("no exit status"))?),
+            Piece::Frame(b'X', text) => {
+                ProcessEvent::Exited(ending(&text).ok_or_else(|| shell.lost("no exit status"))?)
+            }
             Piece::Frame(..) => {
                 self.shell.take().into_iter().for_each(|shell| self.pool.give_back(shell));
                 return Ok(None);

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use run_code_protocol::command::ExitStatus;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::OnceCell;
 
 use crate::pool::Pool;
 use crate::shell::keep;
@@ -14,12 +13,11 @@ use crate::{Backend, BackendError, Command, Connection, Facts, Output, Process, 
 #[derive(Clone)]
 pub struct Remote {
     pub(crate) pool: Arc<Pool>,
-    pub(crate) facts: Arc<OnceCell<Facts>>,
 }
 
 impl Remote {
     pub fn new(backend: Arc<dyn Backend>) -> Self {
-        Self { pool: Pool::new(backend), facts: Arc::default() }
+        Self { pool: Pool::new(backend) }
     }
 
     /// As in a sentence: `the Sprite dev`.
@@ -27,31 +25,28 @@ impl Remote {
         self.pool.backend.describe()
     }
 
-    pub async fn facts(&self) -> Result<&Facts> {
-        let asking = async {
-            let mut shell = self.pool.take_after(":").await?;
-            let output = shell.capture(Facts::script().as_bytes()).await?;
-            self.pool.give_back(shell);
-            Facts::parse(&output, &self.describe())
-        };
-        self.facts.get_or_try_init(|| asking).await
+    pub async fn facts(&self) -> Result<Arc<Facts>> {
+        self.pool.facts(None).await
     }
 
     /// The inner error is the errno of a command that could not start. What the command leaves
     /// running goes on; [`crate::RunScope`] is for commands that must not.
     pub async fn spawn(&self, command: &Command) -> Result<std::result::Result<Process, i32>> {
-        let env = match &command.env {
-            Some(env) => env,
-            None => &self.facts().await?.env,
-        };
-        Process::start(&self.pool, command, env).await
+        match &command.env {
+            Some(env) => Process::start(&self.pool, command, env).await,
+            None => Process::start(&self.pool, command, &self.facts().await?.env).await,
+        }
     }
 
     /// Runs a script with `sh`, until it has ended and its outputs are closed. 16 MB of each is kept.
     pub async fn run(&self, script: &str, stdin: &[u8]) -> Result<Output> {
         let command = Command { has_stdin: !stdin.is_empty(), ..Command::shell(script) };
         let mut process = self.spawn(&command).await?.map_err(|errno| {
-            BackendError(format!("sh cannot start in {}: {}", self.describe(), std::io::Error::from_raw_os_error(errno)))
+            BackendError(format!(
+                "sh cannot start in {}: {}",
+                self.describe(),
+                std::io::Error::from_raw_os_error(errno)
+            ))
         })?;
         let input = process.stdin.take();
         let feeding = async {
@@ -94,7 +89,9 @@ impl Remote {
         self.pool.give_back(shell);
         if letter == b'F' {
             let place = self.describe();
-            return Err(BackendError(format!("port {port} of {place} cannot be reached without bash or nc; install one")));
+            return Err(BackendError(format!(
+                "port {port} of {place} cannot be reached without bash or nc; install one"
+            )));
         }
         Ok(None)
     }

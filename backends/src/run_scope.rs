@@ -1,7 +1,7 @@
 //! All that one run does in an environment, so that it can be ended together.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::shell::{Shell, random_word};
 use crate::{Command, Facts, Output, Process, Remote, Result};
@@ -13,6 +13,7 @@ const MAX_REMEMBERED: usize = 500;
 /// If it is dropped, or this program dies, the helper sees its input end and kills what has the tag.
 pub struct RunScope {
     remote: Remote,
+    pub facts: Arc<Facts>,
     tag: String,
     /// Does the file operations and sends the signals. It is taken out while it is at work, so
     /// that one whose caller gave up is never used again.
@@ -22,6 +23,7 @@ pub struct RunScope {
 
 #[derive(Default)]
 struct Pids {
+    has_spawned: bool,
     running: Vec<i32>,
     ended: VecDeque<i32>,
 }
@@ -30,17 +32,18 @@ fn listed<'p>(pids: impl IntoIterator<Item = &'p i32>) -> String {
     Vec::from_iter(pids.into_iter().map(i32::to_string)).join(" ")
 }
 
+fn traps(tag: &str) -> String {
+    format!(r#"trap 'sweep {tag} "" "" >/dev/null' EXIT; trap exit HUP INT TERM PIPE"#)
+}
+
 impl RunScope {
-    /// Also shows that the environment can be reached.
-    pub async fn begin(remote: Remote) -> Result<Self> {
+    /// Shows that the environment can be reached, and gives the output of `script`, which must be harmless to repeat.
+    pub async fn begin(remote: Remote, script: &str) -> Result<(Self, Output)> {
         let tag = format!("{TAG_VARIABLE}={}", random_word()?);
-        let scope = Self { remote, tag, helper: None.into(), pids: Mutex::default() };
-        let mut helper = scope.new_helper().await?;
-        scope.remote.pool.open_ahead();
-        let asking = async { Facts::parse(&helper.capture(Facts::script().as_bytes()).await?, &scope.remote.describe()) };
-        scope.remote.facts.get_or_try_init(|| asking).await?;
-        *scope.helper.lock().await = Some(helper);
-        Ok(scope)
+        let (mut helper, output) = remote.pool.take_after(&traps(&tag), script).await?;
+        remote.pool.open_ahead();
+        let facts = remote.pool.facts(Some(&mut helper)).await?;
+        Ok((Self { remote, facts, tag, helper: Some(helper).into(), pids: Mutex::default() }, output))
     }
 
     pub fn remote(&self) -> &Remote {
@@ -51,17 +54,13 @@ impl RunScope {
         self.pids.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn new_helper(&self) -> Result<Shell> {
-        self.remote.pool.take_after(&format!("trap 'sweep {} \"\" \"\"' EXIT; trap exit HUP INT TERM", self.tag)).await
-    }
-
     async fn ask(&self, script: &[u8]) -> Result<Output> {
         let mut place = self.helper.lock().await;
         let mut helper = match place.take().and_then(|mut helper| helper.seems_alive().then_some(helper)) {
             Some(helper) => helper,
-            None => self.new_helper().await?,
+            None => self.remote.pool.take_after(&traps(&self.tag), ":").await?.0,
         };
-        let output = helper.capture(script).await?;
+        let output = helper.capture("", script).await?;
         *place = Some(helper);
         Ok(output)
     }
@@ -78,10 +77,8 @@ impl RunScope {
 
     /// As [`Remote::spawn`].
     pub async fn spawn(&self, mut command: Command) -> Result<std::result::Result<Process, i32>> {
-        let mut env = match command.env.take() {
-            Some(env) => env,
-            None => self.remote.facts().await?.env.clone(),
-        };
+        let mut env = command.env.take().unwrap_or_else(|| self.facts.env.clone());
+        self.pids().has_spawned = true;
         env.extend(self.tag.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())));
         let started = Process::start(&self.remote.pool, &command, &env).await?;
         let mut pids = self.pids();
@@ -106,7 +103,8 @@ impl RunScope {
             let pids = self.pids();
             pids.running.contains(&pid) || (tree && pids.ended.contains(&pid))
         };
-        let guard = if is_command { String::new() } else { format!("grep -qs {} /proc/{pid}/environ || exit\n", self.tag) };
+        let guard =
+            if is_command { String::new() } else { format!("grep -qs {} /proc/{pid}/environ || exit\n", self.tag) };
         // The named process goes first, or it might see its children die and exit as if by itself.
         let sending = match tree {
             true => format!(
@@ -120,17 +118,17 @@ impl RunScope {
 
     /// Kills all that the run has left, and says how many processes that was.
     pub async fn end(&self) -> Result<usize> {
-        let (running, ended) = {
+        let (has_spawned, running, ended) = {
             let pids = self.pids();
-            (listed(&pids.running), listed(&pids.ended))
+            (pids.has_spawned, listed(&pids.running), listed(&pids.ended))
         };
         let mut killed = 0;
-        if !running.is_empty() || !ended.is_empty() || self.helper.lock().await.is_none() {
+        if has_spawned || self.helper.lock().await.is_none() {
             let output = self.ask(format!("sweep {} '{running}' '{ended}'", self.tag).as_bytes()).await?;
             killed = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap_or(0);
         }
         if let Some(mut helper) = self.helper.lock().await.take()
-            && helper.send(b"trap - EXIT HUP INT TERM").await.is_ok()
+            && helper.send(b"trap - EXIT HUP INT TERM PIPE").await.is_ok()
         {
             self.remote.pool.give_back(helper);
         }

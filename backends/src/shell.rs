@@ -27,7 +27,8 @@ pub fn quote(text: &str) -> String {
 }
 
 pub(crate) fn random_word() -> Result<String> {
-    let number = getrandom::u64().map_err(|error| BackendError(format!("the system gives no random numbers: {error}")))?;
+    let number =
+        getrandom::u64().map_err(|error| BackendError(format!("the system gives no random numbers: {error}")))?;
     Ok(format!("{number:016x}"))
 }
 
@@ -107,15 +108,10 @@ impl Shell {
         }
     }
 
-    /// Runs our own script in the shell itself, and waits for it.
-    pub async fn perform(&mut self, script: &str) -> Result<()> {
-        self.send(format!("{script}; frame .").as_bytes()).await?;
-        self.next_frame().await.map(drop)
-    }
-
-    /// Runs a script that needs no input and leaves nothing running. It cannot change the shell.
-    pub async fn capture(&mut self, script: &[u8]) -> Result<Output> {
-        self.send(&[&b"frame S; capture "[..], &run_code_files::shell_word(script)].concat()).await?;
+    /// Runs `own` in the shell itself, and then a script that needs no input, leaves nothing running
+    /// and cannot change the shell.
+    pub async fn capture(&mut self, own: &str, script: &[u8]) -> Result<Output> {
+        self.send(&[own.as_bytes(), b"\nframe S; capture ", &run_code_files::shell_word(script)].concat()).await?;
         self.next_frame().await?;
         let (mut output, mut has_ended) = (Output::default(), false);
         loop {

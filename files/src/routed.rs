@@ -62,7 +62,11 @@ impl RoutedFiles {
     ///
     /// # Errors
     /// As [`LocalFiles::new`].
-    pub fn new(policy: Arc<Policy>, observer: Box<dyn Fn(FileEvent) + Send + Sync>, runner: ScriptRunner) -> std::io::Result<Self> {
+    pub fn new(
+        policy: Arc<Policy>,
+        observer: Box<dyn Fn(FileEvent) + Send + Sync>,
+        runner: ScriptRunner,
+    ) -> std::io::Result<Self> {
         let observer: Arc<dyn Fn(FileEvent) + Send + Sync> = observer.into();
         let shared = observer.clone();
         let local = LocalFiles::new(policy.clone(), Box::new(move |event| shared(event)))?;
@@ -71,7 +75,9 @@ impl RoutedFiles {
 
     fn place(&self, path: &Path, last: LastLink) -> Result<Option<PathBuf>> {
         let Some(there) = remote_place(&self.policy, path, last) else { return Ok(None) };
-        self.policy.check_remote_file(&there).inspect_err(|denial| (self.observer)(FileEvent::Denied(denial.clone())))?;
+        self.policy
+            .check_remote_file(&there)
+            .inspect_err(|denial| (self.observer)(FileEvent::Denied(denial.clone())))?;
         Ok(Some(there))
     }
 
@@ -117,7 +123,9 @@ impl RoutedFiles {
         }
         let exclusive = if options.exclusive { libc::O_EXCL } else { 0 };
         // The two names may be one file, through a link in the environment.
-        if !options.exclusive && self.stat(to).is_ok_and(|other| (other.device, other.inode) == (found.device, found.inode)) {
+        if !options.exclusive
+            && self.stat(to).is_ok_and(|other| (other.device, other.inode) == (found.device, found.inode))
+        {
             return Ok(());
         }
         let copy = self.open(to, OpenFlags::from_bits(OpenFlags::REPLACE.bits() | exclusive)?, 0o600)?;
@@ -145,7 +153,13 @@ impl FileSystem for RoutedFiles {
         }
     }
 
-    fn write_at_once(&self, path: &Path, flags: OpenFlags, mode: u32, contents: &dyn Fn() -> Vec<u8>) -> Option<Result<()>> {
+    fn write_at_once(
+        &self,
+        path: &Path,
+        flags: OpenFlags,
+        mode: u32,
+        contents: &dyn Fn() -> Vec<u8>,
+    ) -> Option<Result<()>> {
         let there = self.place(path, flags.last_link()).transpose().filter(|_| flags.bits() & libc::O_ACCMODE != 0)?;
         Some(there.and_then(|there| {
             self.remote.write_whole(&there, flags, mode, &contents()).map(|()| self.report(FileEvent::Written, there))
@@ -212,7 +226,9 @@ impl FileSystem for RoutedFiles {
     }
 
     fn hard_link(&self, existing: &Path, link: &Path) -> Result<()> {
-        let Some((existing, link)) = self.both_places(existing, link)? else { return self.local.hard_link(existing, link) };
+        let Some((existing, link)) = self.both_places(existing, link)? else {
+            return self.local.hard_link(existing, link);
+        };
         self.remote.hard_link(&existing, &link).map(|()| self.report(FileEvent::Written, link))
     }
 
@@ -223,7 +239,9 @@ impl FileSystem for RoutedFiles {
     fn copy_file(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
         match (self.place(from, Follow)?, self.place(to, if options.exclusive { Keep } else { Follow })?) {
             (None, None) => self.local.copy_file(from, to, options),
-            (Some(from), Some(to)) => self.remote.copy_file(&from, &to, options).map(|()| self.report(FileEvent::Written, to)),
+            (Some(from), Some(to)) => {
+                self.remote.copy_file(&from, &to, options).map(|()| self.report(FileEvent::Written, to))
+            }
             _ => self.copy_across(from, to, options),
         }
     }

@@ -133,17 +133,12 @@ fn is_shown(rule: &FileRule) -> bool {
 }
 
 /// Why a run under this policy cannot be had on this back end.
-pub(crate) fn refusal(
-    backend: &Backend,
-    policy: &Policy,
-    config: &Merged,
-    home: &Path,
-) -> Option<String> {
+pub(crate) fn refusal(backend: &Backend, policy: &Policy, config: &Merged, home: &Path) -> Option<String> {
     match backend {
         Backend::Local => None,
-        Backend::Sprite { name: None, .. } => Some(
-            "the Sprite back end needs a Sprite: pass --sprite NAME, or set \"sprite\" in .pi/sprites.json".into(),
-        ),
+        Backend::Sprite { name: None, .. } => {
+            Some("the Sprite back end needs a Sprite: pass --sprite NAME, or set \"sprite\" in .pi/sprites.json".into())
+        }
         Backend::Docker(DockerSettings { image: None, container: None, .. }) => Some(
             "the Docker back end needs an image: pass --image NAME or --container NAME, \
              or set \"image\", \"dockerfile\" or \"container\" in \"backend\" of the config"
@@ -178,9 +173,8 @@ fn beyond_one_wall(policy: &Policy, config: &Merged) -> Option<(String, &'static
 }
 
 fn beyond_mounts(docker: &DockerSettings, policy: &Policy, home: &Path) -> Option<String> {
-    let refuse = |rule: String, remedy: &str| {
-        Some(format!("Docker cannot enforce {rule}. {remedy}, or use the local back end"))
-    };
+    let refuse =
+        |rule: String, remedy: &str| Some(format!("Docker cannot enforce {rule}. {remedy}, or use the local back end"));
     if policy.commands && policy.network.reach() == Reach::Filtered && docker.network.as_deref() != Some("none") {
         let remedy = "Remove the entries, set \"network\": \"none\" in \"backend\" so that only the snippet connects";
         return refuse("allow.net or deny.net for commands".into(), remedy);

@@ -6,7 +6,10 @@ use crate::config::Merged;
 use crate::config::sprites::Sprites;
 use crate::survey::Survey;
 use crate::variables::VariablePolicy;
-use crate::{Backend, SpritesConfig, backend, ConfigError, Flags, LimitSettings, Machine, NetworkPolicy, PackageSet, Policy, Profile, Project, files};
+use crate::{
+    Backend, ConfigError, Flags, LimitSettings, Machine, NetworkPolicy, PackageSet, Policy, Profile, Project,
+    SpritesConfig, backend, files,
+};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -48,6 +51,7 @@ impl Settings {
             profile,
             network: NetworkPolicy::new(profile, config.allow_net.clone(), config.deny_net.clone()),
             commands: profile != Profile::None || config.allow_shell,
+            remote: backend != Backend::Local,
             variables: VariablePolicy {
                 allowed: config.allow_env.clone(),
                 denied: config.deny_env.clone(),

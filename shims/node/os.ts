@@ -3,6 +3,7 @@ import { bindOps } from "../internal/core.ts";
 import { nodeError, notSupported } from "../internal/errors.ts";
 import { describeErrno, errno, signals } from "../internal/system-constants.ts";
 import { validateInt32 } from "../internal/validate.ts";
+import { remote } from "../runtime/remote.ts";
 import { Buffer } from "./buffer/index.ts";
 import { availableMemory, cpus, networkInterfaces } from "./os/kernel-tables.ts";
 import process from "./process/index.ts";
@@ -61,7 +62,7 @@ function setPriority(pidOrPriority: number, priorityOfPid?: number): void {
 
 function userInfo(options?: { encoding?: string }): UserInfo<string | Buffer> {
   const encoding = options?.encoding;
-  const account = ops.op_os_account();
+  const account = remote.current ? { ...remote.current, shell: null } : ops.op_os_account();
   // An account from a directory service is not in /etc/passwd, but its login sets these.
   const username = account.username ?? process.env.USER;
   const homedir = account.homedir ?? process.env.HOME;
@@ -87,7 +88,7 @@ const queries = {
   endianness: () => (new Uint8Array(Uint16Array.of(1).buffer)[0] === 1 ? "LE" : "BE"),
   freemem: () => availableMemory() ?? ops.op_os_load().freeBytes,
   homedir: () => process.env.HOME ?? (userInfo().homedir as string),
-  hostname: () => ops.op_os_names().host,
+  hostname: () => remote.current?.hostname ?? ops.op_os_names().host,
   machine: () => ops.op_os_names().machine,
   platform: () => process.platform,
   release: () => ops.op_os_names().release,

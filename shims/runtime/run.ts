@@ -18,6 +18,7 @@ import { defineFunctions, defineStore } from "./functions.ts";
 import * as loop from "./loop.ts";
 import { finish } from "./outcome.ts";
 import { hasPrinted } from "./output.ts";
+import { enterRemote, type RemoteContext } from "./remote.ts";
 import { Ending, type SnippetFunction, snippetHost } from "./snippet-host.ts";
 import { withholdVariables } from "./walls.ts";
 import { countWebAssemblyMemory, measureWebAssemblyMemory } from "./wasm-memory.ts";
@@ -34,6 +35,7 @@ export interface Context {
   functions: string[];
   packages: PackageGlobal[];
   store: string | null;
+  remote: RemoteContext | null;
 }
 
 let stage: { cwd: string; scope: SnippetScope };
@@ -101,7 +103,8 @@ export function prepare({ cwd, env, withheld }: Surroundings): void {
 
 /** Points the globals at this run, and gives the snippet's body. */
 function setStage(snippet: SnippetFunction, context: Context, mentionsStdin: boolean): () => Promise<unknown> {
-  if (context.cwd !== stage.cwd) standIn(context.cwd);
+  if (context.remote) enterRemote(context.remote);
+  if (context.remote || context.cwd !== stage.cwd) standIn(context.cwd);
   const { scope } = stage;
   const { filename } = scope.meta;
   beginProcess([filename, ...context.args]);

@@ -3,6 +3,7 @@ import { providePackage } from "../internal/builtins.ts";
 import { defineGlobals, defineLazy } from "../internal/globals.ts";
 import { sendSignal, signalNumber } from "../node/child_process/signals.ts";
 import process from "../node/process/index.ts";
+import { remote } from "../runtime/remote.ts";
 import { callerLocation } from "../runtime/stack.ts";
 import { glob } from "./glob.ts";
 import { mendOutput } from "./output.ts";
@@ -49,7 +50,7 @@ export function prepareZx(): void {
   Reflect.set(defaults, DIRECTORY, process.cwd());
   let found: string | null | undefined;
   const bash = () => {
-    found ??= findProgram("bash");
+    found ??= remote.current ? remote.current.bash : findProgram("bash");
     return found;
   };
   // Without bash, zx's prefix would fail and its `$'...'` quoting would let values out.

@@ -16,7 +16,8 @@ fn sources(dockerfile: &str) -> Vec<String> {
             (!flag.starts_with("from=")).then_some(())?;
             rest = flag.split_once(char::is_whitespace)?.1;
         }
-        let mut words = serde_json::from_str(rest).unwrap_or_else(|_| Vec::from_iter(rest.split_whitespace().map(String::from)));
+        let mut words =
+            serde_json::from_str(rest).unwrap_or_else(|_| Vec::from_iter(rest.split_whitespace().map(String::from)));
         words.pop();
         Some(words)
     };
@@ -73,7 +74,8 @@ pub fn context(directory: &Path, dockerfile: &[u8]) -> std::io::Result<Vec<u8>> 
     while let Some(name) = ahead.pop() {
         let path = directory.join(&name);
         // What is missing, or lies behind a link, is for the engine to report.
-        let is_behind_link = name.parent().is_some_and(|above| directory.join(above).canonicalize().ok() != Some(directory.join(above)));
+        let is_behind_link =
+            name.parent().is_some_and(|above| directory.join(above).canonicalize().ok() != Some(directory.join(above)));
         let Some(found) = path.symlink_metadata().ok().filter(|_| !is_behind_link) else { continue };
         if found.is_dir() {
             ahead.extend(std::fs::read_dir(&path)?.flatten().map(|entry| name.join(entry.file_name())));

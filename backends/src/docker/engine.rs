@@ -31,7 +31,9 @@ pub(super) fn status_of(error: &Error) -> Option<u16> {
 /// The innermost cause, which is the one that says what happened.
 pub(super) fn cause_of(error: &Error) -> String {
     match error {
-        Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => message.clone(),
+        Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => {
+            message.clone()
+        }
         _ => {
             let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
             causes.last().map(ToString::to_string).unwrap_or_default()
@@ -50,6 +52,7 @@ impl Engine {
             ))
         };
         // It fails only if another part of the program has installed one.
+        #[expect(deprecated, reason = "ring is the one provider that we link")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Docker::connect_with_host(&host).map_err(|error| unreachable(cause_of(&error)))?;
         match tokio::time::timeout(PATIENCE, client.negotiate_version()).await {
@@ -106,7 +109,8 @@ impl Engine {
         };
         let exec = self.client.create_exec(container, options).await?;
         let options = StartExecOptions { output_capacity: Some(64 * 1024), ..StartExecOptions::default() };
-        let StartExecResults::Attached { output, input } = self.client.start_exec(&exec.id, Some(options)).await? else {
+        let StartExecResults::Attached { output, input } = self.client.start_exec(&exec.id, Some(options)).await?
+        else {
             return Err(std::io::Error::other("the engine did not attach").into());
         };
         let output = output.map_ok(|chunk| chunk.into_bytes()).map_err(std::io::Error::other);

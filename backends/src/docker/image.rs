@@ -23,7 +23,12 @@ impl Engine {
     }
 
     /// Gives the image's id. `network` is for the steps of a build.
-    pub async fn provide_image(&self, source: &ImageSource, network: Option<&str>, progress: Progress<'_>) -> Result<String> {
+    pub async fn provide_image(
+        &self,
+        source: &ImageSource,
+        network: Option<&str>,
+        progress: Progress<'_>,
+    ) -> Result<String> {
         match source {
             ImageSource::Name(name) => self.ensure_image(name, progress).await,
             ImageSource::Dockerfile(file) => self.build_image(file, network, progress).await,
@@ -49,7 +54,8 @@ impl Engine {
         let mut pulling = self.client().create_image(Some(options), None, None);
         let mut told = HashMap::new();
         while let Some(step) = pulling.try_next().await.map_err(|error| failed(cause_of(&error)))? {
-            let tenths = step.progress_detail.and_then(|detail| detail.current?.saturating_mul(10).checked_div(detail.total?));
+            let tenths =
+                step.progress_detail.and_then(|detail| detail.current?.saturating_mul(10).checked_div(detail.total?));
             let share = tenths.map(|tenths| format!(" {tenths}0%")).unwrap_or_default();
             let (layer, state) = (step.id.unwrap_or_default(), step.status.unwrap_or_default() + &share);
             if told.insert(layer.clone(), state.clone()).as_ref() != Some(&state) {
@@ -60,7 +66,12 @@ impl Engine {
     }
 
     /// Builds it unless this Dockerfile, as it is now, has been built. Gives the image's id.
-    pub async fn build_image(&self, dockerfile: &Path, network: Option<&str>, progress: Progress<'_>) -> Result<String> {
+    pub async fn build_image(
+        &self,
+        dockerfile: &Path,
+        network: Option<&str>,
+        progress: Progress<'_>,
+    ) -> Result<String> {
         let shown = dockerfile.display();
         let failed = |cause: String| {
             BackendError(format!("the image of {shown} could not be built: {cause}. Correct the file, and try again"))

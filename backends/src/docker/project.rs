@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bollard::models::{self, ContainerCreateBody, HostConfig};
-use bollard::query_parameters::{CreateContainerOptions, ListVolumesOptions, RemoveContainerOptions, RemoveVolumeOptions};
+use bollard::query_parameters::{
+    CreateContainerOptions, ListVolumesOptions, RemoveContainerOptions, RemoveVolumeOptions,
+};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use run_code_policy::{DockerSettings, Mount, Policy, Reach, Right, project_slug};
@@ -49,6 +51,13 @@ fn another_host(engine: &Engine) -> BackendError {
     ))
 }
 
+impl Engine {
+    /// For what needs this machine's files.
+    pub fn check_local(&self) -> Result<()> {
+        if self.seems_local() { Ok(()) } else { Err(another_host(self)) }
+    }
+}
+
 /// The project's containers share one `/tmp`, so that its files outlast a change of policy.
 fn mount_list(project: &Path, settings: &DockerSettings, mounts: &[Mount]) -> Vec<serde_json::Value> {
     let options = format!("size={}m,mode=1777,nosuid,nodev", settings.memory_mb);
@@ -66,7 +75,9 @@ fn mount_list(project: &Path, settings: &DockerSettings, mounts: &[Mount]) -> Ve
         let path = path.to_string_lossy();
         match (right, is_directory) {
             (Right::Hidden, true) => json!({ "Type": "tmpfs", "Target": path, "ReadOnly": true }),
-            (Right::Hidden, false) => json!({ "Type": "bind", "Source": "/dev/null", "Target": path, "ReadOnly": true }),
+            (Right::Hidden, false) => {
+                json!({ "Type": "bind", "Source": "/dev/null", "Target": path, "ReadOnly": true })
+            }
             // Older engines leave what is mounted beneath a read-only mount writable.
             (Right::Read, _) => {
                 json!({ "Type": "bind", "Source": path, "Target": path, "ReadOnly": true, "BindOptions": { "NonRecursive": true } })
@@ -88,9 +99,7 @@ impl ProjectContainer {
         settings: &DockerSettings,
         policy: &Policy,
     ) -> Result<Self> {
-        if !engine.seems_local() {
-            return Err(another_host(&engine));
-        }
+        engine.check_local()?;
         let user = engine.calling_user().await?;
         let network = if policy.network.reach() == Reach::Open { settings.network.as_deref() } else { Some("none") };
         let mounts = policy.mounts();
@@ -102,7 +111,9 @@ impl ProjectContainer {
         let labels = [(ROLE_LABEL, "project".into()), (PROJECT_LABEL, project.to_string_lossy())];
         let body = ContainerCreateBody {
             image: Some(image.to_owned()),
-            entrypoint: Some(keeper.chain([settings.idle_seconds.div_ceil(step), step].map(|n| n.to_string())).collect()),
+            entrypoint: Some(
+                keeper.chain([settings.idle_seconds.div_ceil(step), step].map(|n| n.to_string())).collect(),
+            ),
             cmd: Some(Vec::new()),
             user: Some(user),
             working_dir: Some("/".into()),
@@ -125,7 +136,11 @@ impl ProjectContainer {
             }),
             ..ContainerCreateBody::default()
         };
-        let identity = format!("{project:?} {image} {settings:?} {network:?} {mounts:?} {:?} {}", body.user, policy.files_digest());
+        let identity = format!(
+            "{project:?} {image} {settings:?} {network:?} {mounts:?} {:?} {}",
+            body.user,
+            policy.files_digest()
+        );
         Ok(Self {
             name: format!("pi-run-code-{}-{}", project_slug(project), short_digest(&identity)),
             has_host_network: network == Some("host"),
@@ -160,11 +175,15 @@ impl ProjectContainer {
         };
         match client.start_container(&id, None).await {
             Ok(()) => Ok(Some(id)),
-            Err(error) if matches!(status_of(&error), Some(404 | 409)) || error.to_string().contains("removal") => Ok(None),
+            Err(error) if matches!(status_of(&error), Some(404 | 409)) || error.to_string().contains("removal") => {
+                Ok(None)
+            }
             Err(error) => {
                 self.remove(&id).await;
                 let BackendError(failure) = self.engine.failure("start the project's container", &error);
-                Err(BackendError(format!("{failure}. The image needs a POSIX `sh`, and `backend.network` a network that exists")))
+                Err(BackendError(format!(
+                    "{failure}. The image needs a POSIX `sh`, and `backend.network` a network that exists"
+                )))
             }
         }
     }
@@ -189,7 +208,9 @@ impl ProjectContainer {
         use std::os::unix::fs::MetadataExt;
         let has_changed = |mount: &&Mount| !mount.path.symlink_metadata().is_ok_and(|found| found.ino() == mount.inode);
         match self.mounts.iter().find(has_changed) {
-            Some(mount) => BackendError(format!("{} changed while the container was starting; try again", mount.path.display())),
+            Some(mount) => {
+                BackendError(format!("{} changed while the container was starting; try again", mount.path.display()))
+            }
             None => another_host(&self.engine),
         }
     }
@@ -198,15 +219,17 @@ impl ProjectContainer {
     async fn has_right_mounts(&self, shell: &mut Shell) -> Result<bool> {
         let shown = Vec::from_iter(self.mounts.iter().filter(|mount| mount.right > Right::Hidden));
         let paths = Vec::from_iter(shown.iter().map(|mount| quote(&mount.path.to_string_lossy()))).join(" ");
-        let output = shell.capture(format!("stat -c %i / {paths}; cat /proc/self/mountinfo").as_bytes()).await?;
+        let output = shell.capture("", format!("stat -c %i / {paths}; cat /proc/self/mountinfo").as_bytes()).await?;
         let text = String::from_utf8_lossy(&output.stdout);
         let unescaped = |path: &str| {
             let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
             PathBuf::from(escapes.iter().fold(path.to_owned(), |path, (escape, plain)| path.replace(escape, plain)))
         };
-        let points = HashSet::<PathBuf>::from_iter(text.lines().filter_map(|line| line.split(' ').nth(4)).map(unescaped));
+        let points =
+            HashSet::<PathBuf>::from_iter(text.lines().filter_map(|line| line.split(' ').nth(4)).map(unescaped));
         let inodes = text.lines().skip(1).take(shown.len()).map(|line| line.parse().ok());
-        Ok(inodes.eq(shown.iter().map(|mount| Some(mount.inode))) && self.mounts.iter().all(|mount| points.contains(&mount.path)))
+        Ok(inodes.eq(shown.iter().map(|mount| Some(mount.inode)))
+            && self.mounts.iter().all(|mount| points.contains(&mount.path)))
     }
 
     /// `None` if it has gone again.

@@ -149,7 +149,10 @@ mv -fT "$a" "$b""#;
     }
 
     fn hard_link(&self, existing: &Path, link: &Path) -> Result<()> {
-        self.act(&[existing, link], r#"[ -L "$a" ] || [ ! -d "$a" ] || fail 1; [ ! -e "$b" ] || fail 17; ln -n "$a" "$b""#)
+        self.act(
+            &[existing, link],
+            r#"[ -L "$a" ] || [ ! -d "$a" ] || fail 1; [ ! -e "$b" ] || fail 17; ln -n "$a" "$b""#,
+        )
     }
 
     fn symlink(&self, target: &Path, link: &Path) -> Result<()> {
@@ -174,7 +177,9 @@ mv -fT "$a" "$b""#;
     }
 
     fn set_owner(&self, path: &Path, Owner { user, group }: Owner, last: LastLink) -> Result<()> {
-        let owner = String::from_iter(user.map(|user| user.to_string()).into_iter().chain(group.map(|group| format!(":{group}"))));
+        let owner = String::from_iter(
+            user.map(|user| user.to_string()).into_iter().chain(group.map(|group| format!(":{group}"))),
+        );
         if owner.is_empty() {
             return self.lstat(path).map(drop);
         }
@@ -188,7 +193,10 @@ mv -fT "$a" "$b""#;
             format!(r#"{start}.{nanoseconds:09} "$a" 2>/dev/null || {start} "$a""#)
         };
         let follows = if last == LastLink::Follow { "-L" } else { "" };
-        self.act(&[path], &format!("stat {follows} \"$a\"\n{}\n{}", touch('a', times.accessed), touch('m', times.modified)))
+        self.act(
+            &[path],
+            &format!("stat {follows} \"$a\"\n{}\n{}", touch('a', times.accessed), touch('m', times.modified)),
+        )
     }
 
     fn watcher(&self) -> Result<Box<dyn Watcher>> {

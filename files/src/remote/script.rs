@@ -72,11 +72,13 @@ mod tests {
     #[test]
     fn a_shell_reads_any_word_back() {
         let mut random = fastrand::Rng::with_seed(3);
-        let word = |_| Vec::from_iter((0..random.usize(..12)).map(|_| *random.choice(b"'\"\\$` \n*;#-a\x81\xff").unwrap()));
+        let word =
+            |_| Vec::from_iter((0..random.usize(..12)).map(|_| *random.choice(b"'\"\\$` \n*;#-a\x81\xff").unwrap()));
         let words = Vec::from_iter((0..300).map(word));
         let quoted = Vec::from_iter(words.iter().map(|word| shell_word(word))).join(&b' ');
         let script = [&b"printf '%s\\000' "[..], &quoted].concat();
-        let output = std::process::Command::new("sh").arg("-c").arg(std::ffi::OsStr::from_bytes(&script)).output().unwrap();
+        let output =
+            std::process::Command::new("sh").arg("-c").arg(std::ffi::OsStr::from_bytes(&script)).output().unwrap();
         assert_eq!(output.stdout, [words.join(&0), vec![0]].concat());
     }
 

@@ -26,7 +26,9 @@ pub struct BackendLayer {
 /// An image, container or network. Docker judges the rest, once this cannot pass for a part of a URL.
 pub fn check_docker_name(name: &str) -> Result<(), String> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-/:@".contains(&byte);
-    if name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.bytes().all(is_plain) && !name.contains("..")
+    if name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(is_plain)
+        && !name.contains("..")
     {
         return Ok(());
     }
@@ -160,7 +162,8 @@ impl BackendLayer {
             ("give containers the network", &later.network),
             ("start runs in", &later.cwd),
         ];
-        let texts = texts.into_iter().filter_map(|(words, text)| Some(format!("{words} {}", quote::json(text.as_ref()?))));
+        let texts =
+            texts.into_iter().filter_map(|(words, text)| Some(format!("{words} {}", quote::json(text.as_ref()?))));
         let numbers =
             [("memoryMb", later.memory_mb), ("processes", later.processes), ("idleSeconds", later.idle_seconds)];
         let numbers = numbers.into_iter().filter_map(|(key, number)| Some(format!("set backend.{key} to {}", number?)));

@@ -21,7 +21,9 @@ use crate::config::{Listed, Merged};
 use crate::denial::by_granting;
 use crate::policy::holds;
 use crate::survey::{Resolved, Survey};
-use crate::{Backend, ConfigError, FileRule, Kind, Machine, Policy, Profile, Project, Reach, Reason, Right, Source, quote};
+use crate::{
+    Backend, ConfigError, FileRule, Kind, Machine, Policy, Profile, Project, Reach, Reason, Right, Source, quote,
+};
 
 /// What comes of laying out the files, beside the rules.
 pub(crate) struct LaidOut {
@@ -58,8 +60,18 @@ pub(crate) fn lay_out(
     let home = survey.resolve(&project.home).real;
     let write_grants = config.allow_write.iter().map(|listed| survey.resolve(&listed.path).real).collect();
     let claims = Claims::default();
-    let mut plan =
-        Plan { project, config, backend, machine, survey, claims, home, write_grants, denied: Vec::new(), notes: Vec::new() };
+    let mut plan = Plan {
+        project,
+        config,
+        backend,
+        machine,
+        survey,
+        claims,
+        home,
+        write_grants,
+        denied: Vec::new(),
+        notes: Vec::new(),
+    };
     if *backend != Backend::Local {
         plan.lay_out_remote(policy);
         return Ok(LaidOut { variables: Vec::new(), notes: plan.notes });

@@ -34,6 +34,8 @@ pub struct Policy {
     pub files: Vec<FileRule>,
     pub network: NetworkPolicy,
     pub commands: bool,
+    /// Commands run elsewhere, and `files` has only what this machine shares with that place.
+    pub remote: bool,
     pub(crate) variables: VariablePolicy,
     pub(crate) home: Option<HomeGuard>,
     /// Already folded into `files`. Kept so that a denial never suggests a grant that would lose.
@@ -85,7 +87,7 @@ impl Policy {
 
     /// The note for a command that failed on `path`, or for a file that was missed there.
     pub fn explain(&self, access: Access, path: &Path) -> Option<String> {
-        if !path.is_absolute() {
+        if !path.is_absolute() || (self.remote && !self.shares(&tidy(path))) {
             return None;
         }
         if let Err(denial) = self.check_file(access, path) {

@@ -107,6 +107,10 @@ impl Init<'_> {
                     }
                     Err(errno) => Err(errno),
                 },
+                Some((ToInit::ExpectChanges, _)) => {
+                    self.started_commands = true;
+                    continue;
+                }
                 None => {
                     self.children.wait_with(self.supervisor.as_fd())?;
                     continue;

@@ -12,6 +12,9 @@ pub struct Command {
     pub stdio: Vec<bool>,
     /// Replaces the inherited file mode mask.
     pub umask: Option<u32>,
+    /// Files of a remote back end, for gaps in `stdio`.
+    #[serde(default)]
+    pub remote_files: Vec<(usize, String)>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

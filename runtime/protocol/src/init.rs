@@ -15,6 +15,8 @@ pub enum ToInit {
     MakeSocket {
         ipv6: bool,
     },
+    /// Commands in a container have had the run's files. It has no answer.
+    ExpectChanges,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -62,6 +62,20 @@ pub struct Context {
     pub packages: Vec<PackageGlobal>,
     /// What `load` reads, as a JSON object.
     pub store: Option<String>,
+    pub remote: Option<RemoteContext>,
+}
+
+/// What the shims are told about a container or a Sprite.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RemoteContext {
+    /// The host's variables that pass are laid over these.
+    pub env: Vec<(String, String)>,
+    pub bash: Option<String>,
+    pub hostname: String,
+    pub username: String,
+    pub homedir: String,
+    pub uid: u32,
+    pub gid: u32,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -164,7 +178,12 @@ pub enum Question {
     Request(SyncRequest),
     /// Answered with an `Option<Bytes>`.
     CachedCode(Digest),
+    /// A shell script about the files of a remote back end. Answered with a `ScriptAnswer`.
+    RemoteScript(Bytes),
 }
+
+/// A script's output if it succeeded, and otherwise its standard error.
+pub type ScriptAnswer = Result<Bytes, Bytes>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum SyncRequest {

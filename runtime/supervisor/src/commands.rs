@@ -1,4 +1,4 @@
-//! Carries the worker's requests about commands past the policy to the run's init.
+//! Carries the worker's requests about commands past the policy to the run's init, or to its back end.
 
 use std::io;
 use std::net::TcpListener;
@@ -17,9 +17,12 @@ use crate::code_cache::RunCode;
 use crate::link::{self, Receiver, Sender};
 use crate::network::{Network, SocketOrder};
 use crate::receipt::Receipt;
+use crate::remote::RemoteRun;
 
 /// A process in uninterruptible sleep can outlast SIGKILL; the result does not wait for it.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
+const SERVICE_ADVICE: &str = "A server that is to live between calls belongs in a service of an environment: \
+    the sprite_service tool, or `pi-run-code env service`.";
 
 pub struct Commands<'run> {
     policy: &'run Policy,
@@ -30,6 +33,8 @@ pub struct Commands<'run> {
     proxy: Option<oneshot::Sender<TcpListener>>,
     /// What came with the last answer.
     delivered: Option<OwnedFd>,
+    /// With one, the init starts no command.
+    pub remote: Option<&'run RemoteRun>,
     /// The one command is the Node.js that runs the snippet, and not one of the snippet's own.
     pub hosts_node: bool,
     /// What the note about processes that had to be stopped advises.
@@ -56,6 +61,7 @@ impl<'run> Commands<'run> {
             from_init,
             proxy: Some(proxy),
             delivered: None,
+            remote: None,
             hosts_node: false,
             advice: "Await each command that should finish.",
             started_any: false,
@@ -74,6 +80,12 @@ impl<'run> Commands<'run> {
                         answers.send(&self.answer(request, stdio, network).await?, &[]).await?;
                     }
                     (Question::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
+                    (Question::RemoteScript(script), _) => {
+                        // It can do all that a command can.
+                        let remote = self.remote.filter(|_| self.policy.commands).ok_or(io::ErrorKind::InvalidData)?;
+                        self.started_any = true;
+                        answers.send(&remote.run_script(&script.0).await, &[]).await?;
+                    }
                 },
                 Some(order) = network.next_order() => self.fill(order).await?,
                 heard = self.hear() => drop(heard?),
@@ -93,6 +105,7 @@ impl<'run> Commands<'run> {
                     }
                 }
             }
+            SyncRequest::Signal(signal) if let Some(remote) = self.remote => Ok(remote.signal(signal).await),
             SyncRequest::Signal(signal) => self.ask(&ToInit::Signal(signal), Vec::new()).await,
             SyncRequest::Spawn { command, label } => {
                 if let Err(denial) = self.policy.check_command(&command.program) {
@@ -100,6 +113,9 @@ impl<'run> Commands<'run> {
                     return Ok(Err(Refusal::Denied(denial.to_string())));
                 }
                 self.started_any = true;
+                if let Some(remote) = self.remote {
+                    return Ok(remote.spawn(command, label, stdio, self.worker.clone()).await);
+                }
                 let answer = self.ask(&ToInit::Spawn(command), stdio).await?;
                 if let (Ok(pid), false) = (answer.as_ref(), self.hosts_node) {
                     self.receipt.command_started(*pid, label);
@@ -148,19 +164,33 @@ impl<'run> Commands<'run> {
             FromInit::Stopped { processes, created } => {
                 self.stopped = true;
                 created.into_iter().for_each(|created| self.receipt.warn(describe_creation(created)));
-                let processes = processes.saturating_sub(self.hosts_node.into());
-                if processes > 0 {
-                    let what =
-                        if processes == 1 { "1 process was".into() } else { format!("{processes} processes were") };
-                    let fact = format!("{what} still running and had to be stopped: no process outlives its run.");
-                    self.receipt.note(format!("{fact} {}", self.advice).trim_end().into());
-                }
+                self.note_stopped(processes.saturating_sub(self.hosts_node.into()));
             }
         }
         Ok(None)
     }
 
+    fn note_stopped(&self, processes: usize) {
+        if processes > 0 {
+            let what = if processes == 1 { "1 process was".into() } else { format!("{processes} processes were") };
+            let fact = format!("{what} still running and had to be stopped: no process outlives its run.");
+            let service = if self.remote.is_some() { SERVICE_ADVICE } else { "" };
+            self.receipt.note(format!("{} {service}", format!("{fact} {}", self.advice).trim_end()).trim_end().into());
+        }
+    }
+
+    async fn stop_remote(&mut self) {
+        let Some(remote) = self.remote else { return };
+        self.note_stopped(remote.end().await);
+        self.remote = None;
+        if self.started_any {
+            // The init may be gone.
+            let _ = self.to_init.send(&ToInit::ExpectChanges, &[]).await;
+        }
+    }
+
     async fn stop_and_wait(&mut self, is_done: fn(&Self) -> bool) {
+        self.stop_remote().await;
         self.to_init.close();
         let waiting = async { while !is_done(self) && self.hear().await.is_ok() {} };
         let _ = tokio::time::timeout(STOP_PATIENCE, waiting).await;
@@ -170,6 +200,7 @@ impl<'run> Commands<'run> {
     /// ends the worker when the socket that this gives is closed.
     pub async fn stop_commands(&mut self) -> Option<OwnedFd> {
         if !self.started_any {
+            self.stop_remote().await;
             return self.to_init.duplicate().ok();
         }
         self.stop_and_wait(|this| this.stopped).await;

@@ -24,7 +24,8 @@ impl std::fmt::Display for Gap {
 }
 
 pub fn find(policy: &Policy, kernel: &KernelSupport) -> Vec<Gap> {
-    let is_jailed = policy.needs_jail();
+    // The walls around remote commands are not this kernel's.
+    let is_jailed = policy.needs_jail() && !policy.remote;
     let (has_namespaces, abi) = (kernel.namespaces.is_ok(), kernel.landlock_abi);
     let is_filtered = policy.network.reach() == Reach::Filtered;
     let mut gaps = Vec::new();
@@ -35,6 +36,9 @@ pub fn find(policy: &Policy, kernel: &KernelSupport) -> Vec<Gap> {
         }
     };
 
+    let is_bare = policy.remote && !has_namespaces && abi == 0;
+    let losses = [(is_bare, "a subverted worker could read and write all that the user can")];
+    add("Neither user namespaces nor Landlock are available here".into(), LANDLOCK_REMEDY, &losses);
     if is_jailed && let Err(why) = &kernel.namespaces {
         let losses = [
             (

@@ -14,6 +14,7 @@ mod network;
 mod output;
 mod packages;
 mod receipt;
+mod remote;
 mod report;
 mod request;
 mod run;
@@ -37,12 +38,13 @@ pub use run_code_protocol::{
     CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log, MAX_SNIPPET_BYTES,
     MAX_VALUE_BYTES, RunError, RunResult, Usage,
 };
-pub use status::{ConfiguredPackage, PendingTrust, RunLimits, Status, Walls};
+pub use status::{ConfiguredPackage, EnvironmentStatus, PendingTrust, RunLimits, SpritesStatus, Status, Walls};
 
 use crate::code_cache::CodeCache;
 use crate::conditions::Ground;
 use crate::gaps::Gap;
 use crate::packages::Packages;
+use crate::remote::Connector;
 use crate::spares::Spares;
 
 /// Later calls wait their turn. Each run costs three processes and some descriptors.
@@ -69,6 +71,7 @@ pub struct Runtime {
     spares: Arc<Spares>,
     code_cache: Arc<CodeCache>,
     packages: Packages,
+    connector: Connector,
     turns: Semaphore,
     /// Each gap is told in one result, not in all.
     gaps_told: Mutex<Vec<Gap>>,
@@ -89,6 +92,7 @@ impl Runtime {
             spares,
             ground,
             packages: Packages::default(),
+            connector: Connector::default(),
             turns: Semaphore::new(MAX_RUNS_AT_ONCE),
             gaps_told: Mutex::default(),
         })

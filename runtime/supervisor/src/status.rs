@@ -4,7 +4,10 @@ mod description;
 
 use std::fmt::Display;
 
-use run_code_policy::{ConfigError, Profile, Reach, Reason, Right, Scope, TrustRequest, pending_trust};
+use run_code_policy::{
+    Backend, CheckpointMode, ConfigError, Profile, Reach, Reason, Right, Scope, SpritesMode, ToolActivation,
+    TrustRequest, is_inside_sprite, pending_trust,
+};
 use serde::{Serialize, Serializer};
 
 use crate::Runtime;
@@ -18,6 +21,12 @@ pub struct Status {
     #[serde(serialize_with = "by_name")]
     pub profile: Profile,
     pub backend: &'static str,
+    /// Where commands and files are, unless that is this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<EnvironmentStatus>,
+    /// Absent if a `sprites.json` is invalid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sprites: Option<SpritesStatus>,
     pub limits: RunLimits,
     /// Whether a run may change files outside its private temp.
     #[serde(skip)]
@@ -46,6 +55,29 @@ pub struct RunLimits {
     pub memory_mb: u32,
     pub cpu_ms: u64,
     pub timeout_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct EnvironmentStatus {
+    /// Of a Sprite or an existing container. The project's own container has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// As in a sentence: `the Sprite dev`.
+    pub description: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SpritesStatus {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sprite: Option<String>,
+    pub mode: SpritesMode,
+    pub tool_activation: ToolActivation,
+    pub checkpoint_mode: CheckpointMode,
+    /// This program is itself in a Sprite.
+    pub inside: bool,
 }
 
 /// The kernel's mechanisms that confine a run.
@@ -103,10 +135,24 @@ impl Runtime {
             version: run_code_protocol::VERSION,
             project: self.project().path().to_string_lossy().into_owned(),
             profile: conditions.policy.profile,
-            backend: "local",
+            backend: settings.backend.name(),
+            environment: match &settings.backend {
+                Backend::Local => None,
+                Backend::Docker(docker) => Some(docker.container.clone()),
+                Backend::Sprite { name, .. } => Some(name.clone()),
+            }
+            .map(|name| EnvironmentStatus { name, description: settings.backend.describe() }),
+            sprites: settings.sprites.as_ref().ok().map(|config| SpritesStatus {
+                sprite: config.sprite.clone(),
+                mode: config.mode,
+                tool_activation: config.tool_activation,
+                checkpoint_mode: config.checkpoint.mode,
+                inside: is_inside_sprite(),
+            }),
             limits: RunLimits { memory_mb: limits.memory_mb, cpu_ms: limits.cpu_ms, timeout_ms: limits.timeout_ms },
             can_write: (conditions.policy.files.iter())
-                .any(|rule| rule.right == Right::Write && !matches!(rule.reason, Reason::Temp | Reason::System)),
+                .any(|rule| rule.right == Right::Write && !matches!(rule.reason, Reason::Temp | Reason::System))
+                || (conditions.policy.remote && !settings.backend.mounts_project()),
             has_network: conditions.policy.network.reach() != Reach::None,
             walls: Walls {
                 namespaces: is_jailed && kernel.namespaces.is_ok(),
@@ -122,10 +168,10 @@ impl Runtime {
                 file: request.file.to_string_lossy().into_owned(),
                 changes: request.changes,
             }),
-            notes: settings.notes.clone(),
+            notes: settings.notes.iter().chain(&settings.backend_refusal).cloned().collect(),
             description: String::new(),
         };
-        status.description = description::describe(&status, &conditions.policy);
+        status.description = description::describe(&status, &conditions.policy, &settings.backend);
         Ok(status)
     }
 

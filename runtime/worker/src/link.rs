@@ -9,7 +9,7 @@ use std::time::Duration;
 use run_code_protocol::channel::Channel;
 use run_code_protocol::code::{Bytes, Digest};
 use run_code_protocol::worker::{
-    Context, Event, FromWorker, Meter, Outcome, Question, SyncAnswer, SyncRequest, ToWorker,
+    Context, Event, FromWorker, Meter, Outcome, Question, ScriptAnswer, SyncAnswer, SyncRequest, ToWorker,
 };
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
@@ -106,6 +106,11 @@ impl Link {
 
     pub fn cached_code(&self, digest: Digest) -> Option<Vec<u8>> {
         or_exit(self.put_question::<Option<Bytes>>(&Question::CachedCode(digest), &[])).map(|Bytes(code)| code)
+    }
+
+    pub fn run_remotely(&self, script: Vec<u8>) -> io::Result<Result<Vec<u8>, Vec<u8>>> {
+        let answer: ScriptAnswer = self.put_question(&Question::RemoteScript(Bytes(script)), &[])?;
+        Ok(answer.map(|Bytes(output)| output).map_err(|Bytes(complaint)| complaint))
     }
 
     fn put_question<T: DeserializeOwned>(&self, question: &Question, descriptors: &[BorrowedFd<'_>]) -> io::Result<T> {

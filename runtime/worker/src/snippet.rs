@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use deno_core::{JsRuntime, serde_v8, v8};
-use run_code_files::{FileEvent, FileSystem, LocalFiles};
+use run_code_files::{FileEvent, FileSystem, LocalFiles, RoutedFiles};
 use run_code_policy::Policy;
 use run_code_protocol::ErrorKind;
 use run_code_protocol::worker::{Context, Failure, FromWorker, Outcome};
@@ -47,13 +47,22 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
     let state = runtime.op_state();
     let mut state = state.borrow_mut();
     let link = state.borrow::<Arc<Link>>().clone();
+    let asked = link.clone();
     let report = move |event| {
         if !crate::ops::modules::is_probing() {
             link.send(&receipt_entry(event), &[]);
         }
     };
     let policy = Arc::new(policy);
-    let files: Arc<dyn FileSystem> = Arc::new(LocalFiles::new(policy.clone(), Box::new(report))?);
+    let files: Arc<dyn FileSystem> = if policy.remote {
+        Arc::new(RoutedFiles::new(
+            policy.clone(),
+            Box::new(report),
+            Arc::new(move |script| asked.run_remotely(script)),
+        )?)
+    } else {
+        Arc::new(LocalFiles::new(policy.clone(), Box::new(report))?)
+    };
     state.put(files);
     state.put(policy);
     Ok(())

@@ -15,6 +15,7 @@ import { completeLater, nextTick } from "../../runtime/loop.ts";
 import { commandMask, sendSignal, signalNumber } from "../child_process/signals.ts";
 import * as capture from "./capture.ts";
 import { events } from "./emitter.ts";
+import { remote } from "../../runtime/remote.ts";
 import { env } from "./env.ts";
 import { exit, exitCodeProperty } from "./exit.ts";
 import { cpuUsage, hrtime, memoryUsage, resourceUsage, uptime } from "./usage.ts";
@@ -130,10 +131,10 @@ const members = {
   resourceUsage,
   availableMemory: (): number => require("../os.ts").default.freemem(),
   constrainedMemory: () => 0,
-  getuid: () => ops.op_identity().uid,
-  geteuid: () => ops.op_identity().uid,
-  getgid: () => ops.op_identity().gid,
-  getegid: () => ops.op_identity().gid,
+  getuid: () => (remote.current ?? ops.op_identity()).uid,
+  geteuid: () => (remote.current ?? ops.op_identity()).uid,
+  getgid: () => (remote.current ?? ops.op_identity()).gid,
+  getegid: () => (remote.current ?? ops.op_identity()).gid,
   getgroups: () => ops.op_identity().groups,
   getBuiltinModule(id: string): unknown {
     validateString(id, "id");

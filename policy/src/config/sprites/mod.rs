@@ -98,7 +98,8 @@ impl Sprites {
             // A file that only names the token's variable has had its effect on a local run.
             let matters = |file: &&SpritesFile| file.changes().len() > usize::from(file.token_env.is_some());
             let remedy = super::merge::trust_remedy(flags.no_trust);
-            let note = |file: &SpritesFile| format!("{} is not trusted, so it is ignored. {remedy}", quote::path(&file.path));
+            let note =
+                |file: &SpritesFile| format!("{} is not trusted, so it is ignored. {remedy}", quote::path(&file.path));
             notes.extend(own.iter().filter(matters).map(note));
         }
         Ok(Self { config: merged(project, &files), selects_sprite: selects_sprite(&files), token_variables, notes })

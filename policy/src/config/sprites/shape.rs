@@ -45,8 +45,11 @@ const BOOTSTRAP: &[Key] = &[
     optional("services", Shape::List(&SERVICE)),
 ];
 
-const RULE: Shape =
-    Shape::Object(&[optional("domain", TEXT), optional("action", one_of(&["allow", "deny"])), optional("include", TEXT)]);
+const RULE: Shape = Shape::Object(&[
+    optional("domain", TEXT),
+    optional("action", one_of(&["allow", "deny"])),
+    optional("include", TEXT),
+]);
 
 const PRIVILEGES: &[Key] = &[
     optional("profile", one_of(&["", "minimal", "standard", "privileged"])),

@@ -48,6 +48,17 @@ pub fn describe_inside(error: &(dyn Error + 'static)) -> FetchFailure {
     find(error).map_or_else(|| coded("UND_ERR_SOCKET", error.to_string()), describe_tls)
 }
 
+/// For a server in a container or a Sprite.
+pub fn describe_connecting(error: &io::Error, Peer { host, port, .. }: &Peer) -> FetchFailure {
+    FetchFailure {
+        message: error.to_string(),
+        code: None,
+        errno: error.raw_os_error(),
+        syscall: Some("connect".to_owned()),
+        peer: Some((host.trim_matches(['[', ']']).to_owned(), *port)),
+    }
+}
+
 fn classify(error: &reqwest::Error, peer: &Peer) -> FetchFailure {
     let Peer { host, port, .. } = peer;
     let naming_peer = |syscall: &str, failure| FetchFailure {

@@ -2,11 +2,12 @@
 //! A connection goes only to an address that was passed here.
 
 use std::collections::HashMap;
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use run_code_policy::{Denial, Policy, Reach};
+use run_code_policy::{Denial, Policy, Reach, Refused};
 use run_code_protocol::socket::SocketFailure;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
@@ -15,6 +16,7 @@ use super::inside::Inside;
 use super::lock;
 use super::names::{self, is_localhost, literal};
 use crate::receipt::Receipt;
+use crate::remote::Loopback;
 
 pub const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 /// Each takes a thread.
@@ -53,6 +55,7 @@ pub struct Gate {
     remembered: Mutex<HashMap<String, Vec<IpAddr>>>,
     pub lookup_turns: Semaphore,
     pub inside: Inside,
+    remote: Option<Loopback>,
 }
 
 /// Where a connection to this address arrives: the wildcard stands for loopback.
@@ -71,10 +74,10 @@ fn known_addresses(host: &str, port: u16) -> impl Iterator<Item = SocketAddr> {
 }
 
 impl Gate {
-    pub fn new(policy: Arc<Policy>, receipt: Receipt) -> Self {
+    pub fn new(policy: Arc<Policy>, remote: Option<Loopback>, receipt: Receipt) -> Self {
         let lookup_turns = Semaphore::new(MAX_LOOKUPS_AT_ONCE);
         let inside = Inside::new(&policy);
-        Self { policy, receipt, own: Mutex::default(), remembered: Mutex::default(), lookup_turns, inside }
+        Self { policy, receipt, own: Mutex::default(), remembered: Mutex::default(), lookup_turns, inside, remote }
     }
 
     fn refuse(&self, denial: Denial) -> String {
@@ -122,15 +125,20 @@ impl Gate {
     }
 
     /// A connection to a server of the run's commands, if this host and port stand for one. It
-    /// needs no check, since nothing else is in that network.
-    pub async fn connect_inside(&self, host: &str, port: u16) -> Option<TcpStream> {
+    /// needs no check, since nothing else is in that network. On a remote back end, loopback is always there.
+    pub async fn connect_inside(&self, host: &str, port: u16) -> Option<io::Result<TcpStream>> {
         if !self.own_at(host, port).is_empty() {
             return None;
         }
         for to in known_addresses(host, port).map(destination).filter(|to| to.ip().is_loopback()) {
-            if let Some(stream) = self.inside.connect(to).await {
+            let connected = match &self.remote {
+                Some(_) if !self.inside.may_exist() && self.policy.check_host(host, port).is_err() => None,
+                Some(remote) => Some(remote.connect(port).await),
+                None => self.inside.connect(to).await.map(Ok),
+            };
+            if connected.is_some() {
                 self.record_contact(host, port);
-                return Some(stream);
+                return connected;
             }
         }
         None
@@ -141,6 +149,14 @@ impl Gate {
             return Ok(());
         }
         self.policy.check_host(host, to.port())?;
+        if self.remote.is_some() && destination(to).ip().is_loopback() {
+            return Err(Denial {
+                refused: Refused::Host { host: host.to_owned(), port: to.port() },
+                why: "it leads to this machine's loopback, and a run on a remote back end has that of its environment"
+                    .into(),
+                remedy: "Connect to localhost instead".into(),
+            });
+        }
         self.policy.check_address(host, to.ip(), to.port())
     }
 

@@ -31,6 +31,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
 use crate::receipt::Receipt;
+use crate::remote::Loopback;
 use fetch::Exchange;
 use gate::Gate;
 pub use inside::SocketOrder;
@@ -84,13 +85,18 @@ impl Shared {
 }
 
 impl Network {
-    pub fn new(policy: Arc<Policy>, receipt: Receipt, worker: UnboundedSender<Event>) -> Self {
+    pub fn new(
+        policy: Arc<Policy>,
+        remote: Option<Loopback>,
+        receipt: Receipt,
+        worker: UnboundedSender<Event>,
+    ) -> Self {
         let half = getrlimit(Resource::Nofile).current.map_or(u64::MAX, |limit| limit / 2);
         let descriptors = half.min(MAX_DESCRIPTORS) as usize;
         // An active fetch has a connection as well as the worker's socket.
         let active_fetches = MAX_ACTIVE_FETCHES.min(descriptors / 4);
         let shared = Shared {
-            gate: Arc::new(Gate::new(policy, receipt)),
+            gate: Arc::new(Gate::new(policy, remote, receipt)),
             routes: Routes::default(),
             sockets: Mutex::default(),
             descriptors: Arc::new(Semaphore::new(descriptors - active_fetches)),

@@ -166,7 +166,7 @@ async fn open_tunnel(network: &Shared, request: Request<Incoming>, tunnel: &Tunn
                 Box::new(TokioIo::new(tunnel::connect_through(&proxy, &format!("{host}:{port}")).await?))
             }
             None => Box::new(match network.gate.connect_inside(&host, port).await {
-                Some(stream) => stream,
+                Some(stream) => stream?,
                 None => tunnel::connect_to_any(network.gate.resolve(&host, port).await?).await?,
             }),
         })

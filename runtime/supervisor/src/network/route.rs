@@ -57,6 +57,7 @@ impl Routes {
     pub async fn choose(&self, gate: &Arc<Gate>, url: &Url, server: &Peer, trust: Trust) -> Result<Route, FetchEvent> {
         let Peer { host, port, .. } = server;
         if let Some(stream) = gate.connect_inside(host, *port).await {
+            let stream = stream.map_err(|error| FetchEvent::Failed(failure::describe_connecting(&error, server)))?;
             return Ok(Route::Inside(stream, trust));
         }
         let proxy = upstream_proxy(url.scheme(), host, *port);

@@ -207,7 +207,7 @@ type Dialed = Result<TcpStream, SocketFailure>;
 async fn dial(gate: Arc<Gate>, name: Option<String>, to: SocketAddr, from: Option<SocketAddr>) -> Dialed {
     let host = name.clone().filter(|name| names::is_localhost(name)).unwrap_or_else(|| to.ip().to_string());
     if let Some(peer) = gate.connect_inside(&host, to.port()).await {
-        return Ok(peer);
+        return Ok(peer?);
     }
     gate.admit_chosen(name, to).map_err(SocketFailure::Denied)?;
     let socket = socket_for(to.ip())?;

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use run_code_backends::BackendError;
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::worker::{EXIT_OUT_OF_MEMORY, EXIT_PARSER_OVERFLOW};
 use run_code_protocol::{ErrorKind, Limits, MAX_KEPT_OUTPUT_BYTES, MB, RunError};
@@ -10,8 +11,9 @@ use crate::jail::CrashLog;
 use crate::watchdog::Exceeded;
 
 /// The supervisor's reasons for stopping a worker.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Stop {
+    Backend(BackendError),
     Cancelled,
     Timeout,
     Exceeded(Exceeded),
@@ -20,7 +22,7 @@ pub enum Stop {
 
 impl Stop {
     /// For commands that were still running.
-    pub fn advice_on_commands(self) -> &'static str {
+    pub fn advice_on_commands(&self) -> &'static str {
         match self {
             Self::Timeout => "Start a server without `await`.",
             _ => "",
@@ -29,6 +31,7 @@ impl Stop {
 
     pub fn into_error(self, Limits { memory_mb, cpu_ms, timeout_ms }: Limits) -> RunError {
         let (kind, message) = match self {
+            Self::Backend(BackendError(message)) => (ErrorKind::Backend, message),
             Self::Cancelled => (ErrorKind::Cancelled, "the run was cancelled".to_owned()),
             Self::Timeout => (
                 ErrorKind::Timeout,

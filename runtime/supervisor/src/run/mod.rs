@@ -17,6 +17,7 @@ use crate::commands::Commands;
 use crate::network::Network;
 use crate::output::Transcript;
 use crate::receipt::Receipt;
+use crate::remote::RemoteRun;
 use crate::request::{Event, RunRequest};
 use crate::watchdog::Watchdog;
 use crate::{Runtime, report, temp_files};
@@ -91,9 +92,12 @@ impl Run<'_> {
                 Ok(turn) => (Some(turn), conditions),
                 Err(_) => (runtime.turns.acquire().await.ok(), start::current_conditions(runtime)?),
             };
-            Ok((turn, start::start(runtime, &self.request, &packages, conditions, ahead).await?))
+            let remote =
+                runtime.connector.enter(runtime, &conditions, &self.request.cwd, &events, &self.receipt).await?;
+            let started = start::start(runtime, &self.request, &packages, remote.as_ref(), conditions, ahead).await?;
+            Ok((turn, remote, started))
         };
-        let (_turn, started) = tokio::select! {
+        let (_turn, remote, started) = tokio::select! {
             biased;
             stop = &mut interrupt => Err(stop.into_error(limits)),
             started = starting => started,
@@ -101,7 +105,8 @@ impl Run<'_> {
         let conditions = started.conditions.clone();
         start::note_conditions(runtime, &conditions, &self.receipt);
 
-        let outcome = self.supervise(started, Limits { timeout_ms, ..conditions.limits }, events, interrupt).await;
+        let limits = Limits { timeout_ms, ..conditions.limits };
+        let outcome = self.supervise(started, remote.as_ref(), limits, events, interrupt).await;
         if let Some(note) =
             self.receipt.with_effects(|effects| temp_files::note(&conditions.policy, effects, files_began))
         {
@@ -113,6 +118,7 @@ impl Run<'_> {
     async fn supervise(
         &mut self,
         mut started: Started,
+        remote: Option<&RemoteRun>,
         limits: Limits,
         events: mpsc::Sender<Event>,
         interrupt: Pin<&mut impl Future<Output = Stop>>,
@@ -125,7 +131,9 @@ impl Run<'_> {
             .map_err(ending::no_worker)?;
         let unsandboxed = self.runtime.ground.flags.unsandboxed;
         commands.hosts_node = unsandboxed;
-        let network = Network::new(policy.clone(), self.receipt.clone(), outbox.clone());
+        commands.remote = remote;
+        let network =
+            Network::new(policy.clone(), remote.map(RemoteRun::loopback), self.receipt.clone(), outbox.clone());
         let code = RunCode { cache: &self.runtime.code_cache, blueprint: &started.conditions.blueprint };
         let listener =
             Listener::new(&network, code, &self.request, events, outbox, &self.receipt, &mut self.transcript);
@@ -146,6 +154,7 @@ impl Run<'_> {
             biased;
             stop = interrupt => (Some(stop), None),
             exceeded = watchdog.until_exceeded(limits), if !unsandboxed => (Some(Stop::Exceeded(exceeded)), None),
+            Some(error) = async { Some(remote?.until_lost().await) } => (Some(Stop::Backend(error)), None),
             heard = &mut listening => (None, Some(heard)),
             // Either failing means that the worker or the init has gone.
             _ = commands.serve(started.lane.into(), &network, code) => (None, None),
@@ -165,7 +174,7 @@ impl Run<'_> {
             watchdog.sample();
             watchdog.kill();
         }
-        if let Some(stop) = stop {
+        if let Some(stop) = &stop {
             commands.advice = stop.advice_on_commands();
             commands.stop_everything().await;
         }

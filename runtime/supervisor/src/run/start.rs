@@ -15,6 +15,7 @@ use crate::gaps::Gap;
 use crate::jail::{CrashLog, Jail};
 use crate::link::{self, Receiver, Sender};
 use crate::receipt::Receipt;
+use crate::remote::RemoteRun;
 use crate::request::RunRequest;
 use crate::spares::RunInProgress;
 
@@ -66,6 +67,10 @@ impl Compiling {
 pub fn current_conditions(runtime: &Runtime) -> Result<Arc<Conditions>, RunError> {
     let conditions =
         runtime.ground.conditions().map_err(|error| RunError::new(ErrorKind::Config, error.to_string()))?;
+    if conditions.policy.remote && runtime.ground.flags.unsandboxed {
+        let message = "PI_RUN_CODE_UNSANDBOXED runs snippets on this machine only; unset it, or pass --backend local";
+        return Err(RunError::new(ErrorKind::Config, message));
+    }
     if conditions.settings.require_jail && runtime.ground.flags.unsandboxed {
         let message = "\"requireJail\" is set in the config, and so is PI_RUN_CODE_UNSANDBOXED; unset one of them";
         return Err(RunError::new(ErrorKind::Config, message));
@@ -93,10 +98,11 @@ pub async fn start(
     runtime: &Runtime,
     request: &RunRequest,
     packages: &[PackageGlobal],
+    remote: Option<&RemoteRun>,
     mut conditions: Arc<Conditions>,
     mut ahead: Option<Compiling>,
 ) -> Result<Started, RunError> {
-    let job = ToWorker::Run(Box::new(context(runtime, request, packages)?));
+    let job = ToWorker::Run(Box::new(context(runtime, request, packages, remote)?));
     let mut last_words = String::new();
     for _ in 0..ATTEMPTS {
         let blueprint = &conditions.blueprint;
@@ -118,17 +124,33 @@ pub async fn start(
             return Ok(Started { conditions, init, to_worker, from_worker, lane, idle, crash_log, _in_progress });
         }
         last_words = crash_log.read_when_closed(init).await;
+        let backend = conditions.settings.backend.clone();
         conditions = current_conditions(runtime)?;
+        if conditions.settings.backend != backend {
+            return Err(RunError::new(ErrorKind::Config, "the back end changed while the run was starting; try again"));
+        }
     }
     Err(no_worker(io::Error::other(format!("{last_words}; `pi-run-code doctor` checks this machine"))))
 }
 
-fn context(runtime: &Runtime, request: &RunRequest, packages: &[PackageGlobal]) -> Result<Context, RunError> {
+fn context(
+    runtime: &Runtime,
+    request: &RunRequest,
+    packages: &[PackageGlobal],
+    remote: Option<&RemoteRun>,
+) -> Result<Context, RunError> {
     if request.code.len() > MAX_SNIPPET_BYTES {
         let limit = MAX_SNIPPET_BYTES / MB;
         let message = format!("the snippet is larger than {limit} MB; keep data in a file and read it from there");
         return Err(RunError::new(ErrorKind::Syntax, message));
     }
+    let cwd = remote.map_or_else(|| local_directory(runtime, request), |remote| Ok(remote.cwd.clone()))?;
+    let remote = remote.map(|remote| remote.context.clone());
+    let (args, functions, store) = (request.args.clone(), request.functions.clone(), request.store.clone());
+    Ok(Context { cwd, args, functions, packages: packages.to_vec(), store, remote })
+}
+
+fn local_directory(runtime: &Runtime, request: &RunRequest) -> Result<String, RunError> {
     let cwd = runtime.project().cwd().join(&request.cwd);
     let cwd = cwd.join(".").canonicalize().map_err(|error| {
         RunError::new(
@@ -136,7 +158,5 @@ fn context(runtime: &Runtime, request: &RunRequest, packages: &[PackageGlobal]) 
             format!("cannot run in {}: {error}; give an existing directory", cwd.display()),
         )
     })?;
-    let cwd = cwd.to_string_lossy().into_owned();
-    let (args, functions, store) = (request.args.clone(), request.functions.clone(), request.store.clone());
-    Ok(Context { cwd, args, functions, packages: packages.to_vec(), store })
+    Ok(cwd.to_string_lossy().into_owned())
 }

@@ -1,6 +1,6 @@
 //! What a model is told about `run_code`. Every word is paid for in each request, so it is short.
 
-use run_code_policy::{Policy, Profile, Reach, Reason, Right};
+use run_code_policy::{Backend, Policy, Profile, Reach, Reason, Right};
 
 use super::{ConfiguredPackage, Status};
 
@@ -16,7 +16,7 @@ const WASI: &str = "`await wasi.run(pathOrBytes, { args, env, stdin })` runs a W
 /// A longer list is cut; a refusal names the rest.
 const MAX_LISTED: usize = 8;
 
-pub fn describe(status: &Status, policy: &Policy) -> String {
+pub fn describe(status: &Status, policy: &Policy, backend: &Backend) -> String {
     let mut lines = vec![SNIPPET.to_owned(), GLOBALS.to_owned()];
     if policy.commands || status.unsandboxed {
         lines.push(SHELL.to_owned());
@@ -27,7 +27,15 @@ pub fn describe(status: &Status, policy: &Policy) -> String {
         lines.push(format!("No sandbox: it runs on Node.js with all the user's rights. Default timeout: {wall} s."));
     } else {
         lines.push(WASI.to_owned());
-        lines.push(format!("Sandbox ({} profile): {}.", policy.profile, rights(policy).join("; ")));
+        if policy.remote {
+            let place = backend.describe();
+            lines.push(format!(
+                "Commands, `fs`, `process.env` and localhost are those of {place}, not the user's machine."
+            ));
+        }
+        if !policy.remote || backend.mounts_project() {
+            lines.push(format!("Sandbox ({} profile): {}.", policy.profile, rights(policy).join("; ")));
+        }
         let (memory, cpu) = (limits.memory_mb, seconds(limits.cpu_ms));
         lines.push(format!("Limits, commands aside: {memory} MB, {cpu} s of CPU. Default timeout: {wall} s."));
     }
@@ -47,6 +55,8 @@ fn package_line(ConfiguredPackage { name, global, description, .. }: &Configured
 fn rights(policy: &Policy) -> Vec<String> {
     let files = match policy.profile {
         Profile::None => "no files",
+        Profile::ReadOnly if policy.remote => "the project is mounted read-only; writes only to os.tmpdir()",
+        _ if policy.remote => "the project is mounted at its own path; writes to it and os.tmpdir()",
         Profile::ReadOnly => "reads all but home's dot-files and the like; writes only to os.tmpdir()",
         Profile::Workspace => "reads all but home's dot-files and the like; writes to the project and os.tmpdir()",
         Profile::Host => "all the user's files",

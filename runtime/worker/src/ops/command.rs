@@ -25,13 +25,21 @@ fn ask(state: &OpState, request: SyncRequest, descriptors: &[BorrowedFd<'_>]) ->
     state.borrow::<Arc<Link>>().ask(request, descriptors).map_err(failed)?
 }
 
-fn spawn(state: &OpState, command: Command, sources: Vec<Source>, label: String) -> SyncAnswer {
-    let descriptor = |source| match source {
-        Source::Pipe(id) => state.borrow::<Pipes>().get(id).ok(),
-        Source::File(fd) => state.borrow::<OpenFiles>().host_fd(fd),
-    };
-    let descriptors: Option<Vec<_>> = sources.into_iter().map(descriptor).collect();
-    let descriptors = descriptors.ok_or(Refusal::Errno(Errno::BADF.raw_os_error()))?;
+fn spawn(state: &OpState, mut command: Command, sources: Vec<Source>, label: String) -> SyncAnswer {
+    let (files, mut descriptors) = (state.borrow::<OpenFiles>(), Vec::new());
+    let numbered = command.stdio.iter_mut().enumerate().filter(|(_, is_sent)| **is_sent);
+    for ((number, is_sent), source) in numbered.zip(sources) {
+        let descriptor = match source {
+            Source::Pipe(id) => state.borrow::<Pipes>().get(id).ok(),
+            Source::File(fd) if let Some(path) = files.remote_path(fd) => {
+                *is_sent = false;
+                command.remote_files.push((number, path.to_string_lossy().into_owned()));
+                continue;
+            }
+            Source::File(fd) => files.host_fd(fd),
+        };
+        descriptors.push(descriptor.ok_or(Refusal::Errno(Errno::BADF.raw_os_error()))?);
+    }
     ask(state, SyncRequest::Spawn { command, label }, &descriptors)
 }
 

@@ -124,12 +124,16 @@ fn explain_path(state: &OpState, accesses: &[Access], path: &Path) -> Option<Str
     }
     let policy = state.borrow::<Arc<Policy>>();
     let explain = |path: &Path| accesses.iter().find_map(|access| policy.explain(*access, path));
-    explain(&tidy).or_else(|| explain(&state.borrow::<Arc<dyn FileSystem>>().real_path(&tidy).ok()?))
+    // Asking a remote back end would cost a round trip for each complaint.
+    let is_here = !policy.remote || policy.shares(&tidy);
+    let real = || is_here.then(|| state.borrow::<Arc<dyn FileSystem>>().real_path(&tidy).ok())?;
+    explain(&tidy).or_else(|| explain(&real()?))
 }
 
 fn explain_network(policy: &Policy) -> Option<String> {
     let text = match policy.network.reach() {
         Reach::Open => return None,
+        _ if policy.remote => "a command failed to reach the network, which this run's container does not have.",
         Reach::None => {
             "a command failed to reach the network, which this run does not have. \
              The user can allow a host with --allow-net HOST, or \"allow\": {\"net\": [\"HOST\"]} in the config."

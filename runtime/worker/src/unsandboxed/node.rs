@@ -45,6 +45,7 @@ impl Node {
         let its = [its_stdout, its_stderr, its_main.into(), its_hooks.into(), its_doorbell.into(), its_script];
         env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| cwd.clone_into(value));
         let command = Command {
+            remote_files: Vec::new(),
             program: "node".into(),
             argv: ARGUMENTS.map(String::from).into(),
             cwd: cwd.to_owned(),

@@ -4,12 +4,13 @@
 //! a new descriptor for it, and the shim carries on piece by piece.
 
 use deno_core::{OpState, op2, v8};
-use run_code_files::{FileError, Result};
+use run_code_files::{FileError, OpenFlags, Result};
 
 use super::descriptors::{hand_over, open};
-use super::status::{AFTER_OPENING, TOO_LONG, WOULD_WAIT, failure, number};
+use super::files;
+use super::status::{AFTER_OPENING, TOO_LONG, WOULD_WAIT, failure, number, status};
 use super::table::{Descriptor, Patience};
-use super::values::{Subject, text};
+use super::values::{Found, Subject, text};
 use crate::huge_pages;
 use crate::ops::encoding::adopt_latin1;
 
@@ -30,7 +31,7 @@ pub fn op_fs_read_file<'s>(
     is_sync: bool,
 ) -> v8::Local<'s, v8::Value> {
     let patience = Patience::of_call(is_sync);
-    let status = match open(state, subject, flags, 0o666, patience) {
+    let status = match subject.find(state).and_then(|found| open(state, found, flags, None, patience)) {
         Ok(Some(file)) => match read_whole(scope, &file, as_text, patience) {
             Ok(Some(contents)) => return contents,
             Ok(None) => {
@@ -157,7 +158,17 @@ pub fn op_fs_write_file<'s>(
     is_sync: bool,
 ) -> i32 {
     let patience = Patience::of_call(is_sync);
-    let file = match open(state, subject, flags, mode, patience) {
+    let found = subject.find(state);
+    let contents = || match data.try_cast::<v8::ArrayBufferView>() {
+        Ok(view) => view.get_contents(&mut [0; v8::TYPED_ARRAY_MAX_SIZE_IN_HEAP]).to_vec(),
+        Err(_) => data.to_rust_string_lossy(scope).into_bytes(),
+    };
+    if let (Ok(Found::Path(path)), Ok(flags)) = (&found, OpenFlags::from_bits(flags))
+        && let Some(written) = files(state).write_at_once(path, flags, mode, &contents)
+    {
+        return status(state, written);
+    }
+    let file = match found.and_then(|found| open(state, found, flags, Some(mode), patience)) {
         Ok(Some(file)) => file,
         Ok(None) => return WOULD_WAIT,
         Err(error) => return failure(state, error),

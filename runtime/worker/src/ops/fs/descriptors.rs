@@ -15,24 +15,29 @@ use super::values::{Found, Subject};
 use crate::ops::pipe::Pipes;
 
 /// `None` if it gave up, which it does on a FIFO that is to be written and has no reader yet.
+/// Without a `mode`, the file is to be read whole.
 pub fn open(
     state: &OpState,
-    subject: Subject,
+    found: Found,
     flags: i32,
-    mode: u32,
+    mode: Option<u32>,
     patience: Patience,
 ) -> Result<Option<Rc<Descriptor>>> {
     let flags = OpenFlags::from_bits(flags)?;
-    let path = match subject.find(state)? {
+    let path = match found {
         Found::Open(descriptor) => return Ok(Some(descriptor)),
         Found::Path(path) => path,
     };
     let files = files(state);
+    let open_with = |flags| match mode {
+        Some(mode) => files.open(&path, flags, mode),
+        None => files.open_to_read_whole(&path, flags),
+    };
     if patience == Patience::Wait || flags.is_non_blocking() {
-        return Ok(Some(Rc::new(Descriptor::new(files.open(&path, flags, mode)?, flags))));
+        return Ok(Some(Rc::new(Descriptor::new(open_with(flags)?, flags))));
     }
     // Opening a FIFO waits for its other end, unless told otherwise.
-    let descriptor = match files.open(&path, flags.non_blocking(), mode) {
+    let descriptor = match open_with(flags.non_blocking()) {
         Err(FileError::Os(libc::ENXIO)) if files.stat(&path)?.kind() == FileKind::Fifo => return Ok(None),
         opened => Descriptor::new(opened?, flags),
     };
@@ -53,7 +58,8 @@ pub fn hand_over(state: &mut OpState, descriptor: Rc<Descriptor>, patience: Pati
 #[op2]
 pub fn op_fs_open(state: &mut OpState, #[scoped] path: Subject, flags: i32, mode: u32, is_sync: bool) -> i32 {
     let patience = Patience::of_call(is_sync);
-    let opened = open(state, path, flags, mode, patience).and_then(|opened| match opened {
+    let opened = path.find(state).and_then(|found| open(state, found, flags, Some(mode), patience));
+    let opened = opened.and_then(|opened| match opened {
         Some(descriptor) => hand_over(state, descriptor, patience),
         None => Ok(WOULD_WAIT),
     });

@@ -127,6 +127,10 @@ impl OpenFiles {
         self.get(fd).ok()?.file.as_fd()
     }
 
+    pub fn remote_path(&self, fd: i32) -> Option<&Path> {
+        self.get(fd).ok()?.file.remote_path()
+    }
+
     pub(super) fn get(&self, fd: i32) -> Result<&Rc<Descriptor>> {
         let slot = usize::try_from(fd).ok().and_then(|index| self.slots.get(index));
         slot.and_then(Option::as_ref).ok_or(FileError::Os(libc::EBADF))

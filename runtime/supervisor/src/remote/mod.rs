@@ -1,0 +1,200 @@
+//! A run whose commands and files are in a container or on a Sprite.
+
+mod connector;
+mod loopback;
+mod stdio;
+
+use std::collections::HashMap;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use run_code_backends::{BackendError, RunScope};
+use run_code_policy::{Policy, Profile};
+use run_code_protocol::code::Bytes;
+use run_code_protocol::command::{Command, Refusal, Signal};
+use run_code_protocol::worker::{Event, RemoteContext, ScriptAnswer, SyncAnswer};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinSet;
+
+pub use self::connector::Connector;
+pub use self::loopback::Loopback;
+use self::stdio::Attendance;
+use crate::conditions::Conditions;
+use crate::receipt::Receipt;
+
+const KEEP_AWAKE_EVERY: Duration = Duration::from_secs(10);
+const END_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Once the back end has failed, whatever waits for it goes on waiting, and the run is ended. So a
+/// snippet can neither catch the failure and repeat a command, nor take cut output for the whole.
+#[derive(Clone, Default)]
+struct Loss(watch::Sender<Option<BackendError>>);
+
+impl Loss {
+    async fn or_halt<T>(&self, result: Result<T, BackendError>) -> T {
+        match result {
+            Ok(value) => value,
+            Err(error) => {
+                self.0.send_modify(|first| _ = first.get_or_insert(error));
+                std::future::pending().await
+            }
+        }
+    }
+}
+
+/// Dropping it disconnects, upon which the environment ends what the run has started.
+pub struct RemoteRun {
+    pub cwd: String,
+    pub context: RemoteContext,
+    scope: Arc<RunScope>,
+    policy: Arc<Policy>,
+    receipt: Receipt,
+    loss: Loss,
+    attendances: Arc<Mutex<HashMap<i32, Arc<Attendance>>>>,
+    tasks: Mutex<JoinSet<()>>,
+    /// Held while a command starts, so that the end of the run cannot overtake it.
+    starting: Arc<tokio::sync::Mutex<()>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl RemoteRun {
+    fn new(scope: RunScope, cwd: String, conditions: &Conditions, receipt: Receipt) -> Self {
+        let (facts, passed) = (&scope.facts, &conditions.settings.environment);
+        let own = facts.env.iter().filter(|(name, _)| !matches!(name.as_str(), "_" | "OLDPWD" | "SHLVL"));
+        let context = RemoteContext {
+            env: own.chain(passed).cloned().collect(),
+            bash: facts.bash.clone(),
+            hostname: facts.hostname.clone(),
+            username: facts.user.clone(),
+            homedir: facts.home.clone(),
+            uid: facts.uid,
+            gid: facts.gid,
+        };
+        Self {
+            cwd,
+            context,
+            scope: Arc::new(scope),
+            policy: conditions.policy.clone(),
+            receipt,
+            loss: Loss::default(),
+            attendances: Arc::default(),
+            tasks: Mutex::default(),
+            starting: Arc::default(),
+        }
+    }
+
+    pub fn loopback(&self) -> Loopback {
+        Loopback::new(self.scope.remote().clone(), self.loss.clone())
+    }
+
+    /// Keeps the environment awake meanwhile.
+    pub async fn until_lost(&self) -> BackendError {
+        let keeping_awake = async {
+            loop {
+                tokio::time::sleep(KEEP_AWAKE_EVERY).await;
+                self.loss.or_halt(self.scope.keep_awake().await).await;
+            }
+        };
+        let mut loss = self.loss.0.subscribe();
+        tokio::select! {
+            never = keeping_awake => never,
+            Ok(Some(error)) = async { loss.wait_for(Option::is_some).await.map(|error| error.clone()) } => error,
+        }
+    }
+
+    pub async fn run_script(&self, script: &[u8]) -> ScriptAnswer {
+        let output = self.loss.or_halt(self.scope.capture(script).await).await;
+        if output.status == 0 { Ok(Bytes(output.stdout)) } else { Err(Bytes(output.stderr)) }
+    }
+
+    fn translate(&self, command: Command) -> Result<run_code_backends::Command, Refusal> {
+        let Command { program, argv, mut cwd, env, stdio, umask, remote_files } = command;
+        let has_more =
+            stdio.iter().skip(3).any(|is_sent| *is_sent) || remote_files.iter().any(|(number, _)| *number > 2);
+        if has_more || argv.first() != Some(&program) {
+            let place = self.scope.remote().describe();
+            self.receipt.note(format!(
+                "a command in {place} has stdin, stdout and stderr only, and no `argv0`. \
+                 So there is no `fork` or `ipc`; use `spawn`, and talk over stdin and stdout."
+            ));
+            return Err(Refusal::Errno(libc::ENOTSUP));
+        }
+        if self.policy.profile == Profile::None && cwd == self.cwd && !self.policy.shares(Path::new(&cwd)) {
+            cwd = "/".to_owned();
+        }
+        let has_stdin = stdio.first() == Some(&true);
+        Ok(run_code_backends::Command { argv, cwd: Some(cwd), env: Some(env), has_stdin, umask, files: remote_files })
+    }
+
+    pub async fn spawn(
+        &self,
+        command: Command,
+        label: String,
+        sent: Vec<OwnedFd>,
+        worker: mpsc::UnboundedSender<Event>,
+    ) -> SyncAnswer {
+        let mut sent = sent.into_iter();
+        let stdio = [0, 1, 2].map(|number| (command.stdio.get(number) == Some(&true)).then(|| sent.next()).flatten());
+        let command = self.translate(command)?;
+        let (scope, loss, receipt) = (self.scope.clone(), self.loss.clone(), self.receipt.clone());
+        let (attendances, turn) = (self.attendances.clone(), self.starting.clone().lock_owned().await);
+        let (answer, answered) = oneshot::channel();
+        let attending = async move {
+            let started = scope.spawn(command).await;
+            drop(turn);
+            let process = match loss.or_halt(started).await {
+                Ok(process) => process,
+                Err(errno) => return drop(answer.send(Err(Refusal::Errno(errno)))),
+            };
+            let (pid, attendance) = (process.pid, Arc::new(Attendance::default()));
+            lock(&attendances).insert(pid, attendance.clone());
+            receipt.command_started(pid, label);
+            // The run may be over, for this and for the exit.
+            let _ = answer.send(Ok(pid));
+            let exited = |status| {
+                receipt.command_exited(pid, status);
+                let _ = worker.send(Event::Exited { pid, status });
+            };
+            attendance.attend(process, stdio, &scope, &loss, exited).await;
+            lock(&attendances).remove(&pid);
+        };
+        {
+            let mut tasks = lock(&self.tasks);
+            while tasks.try_join_next().is_some() {}
+            tasks.spawn(attending);
+        }
+        answered.await.unwrap_or(Err(Refusal::Errno(libc::EIO)))
+    }
+
+    /// A process group stands for the tree of its leader.
+    pub async fn signal(&self, Signal { pid, signal, tree }: Signal) -> SyncAnswer {
+        let target = pid.saturating_abs();
+        if target <= 1 || !(0..=64).contains(&signal) {
+            return Err(Refusal::Errno(if target <= 1 { libc::ESRCH } else { libc::EINVAL }));
+        }
+        lock(&self.attendances).get(&target).inspect(|attendance| attendance.expect(signal));
+        let was_there = self.loss.or_halt(self.scope.signal(target, signal, tree || pid < 0).await).await;
+        if was_there { Ok(pid) } else { Err(Refusal::Errno(libc::ESRCH)) }
+    }
+
+    /// Says how many processes had to be killed.
+    pub async fn end(&self) -> usize {
+        let ending = async {
+            let _turn = self.starting.lock().await;
+            lock(&self.tasks).abort_all();
+            self.scope.end().await
+        };
+        if let Ok(Ok(killed)) = tokio::time::timeout(END_PATIENCE, ending).await {
+            return killed;
+        }
+        let place = self.scope.remote().describe();
+        self.receipt
+            .warn(format!("{place} could not be reached to stop the run's commands, so some may still be running."));
+        0
+    }
+}
