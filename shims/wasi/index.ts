@@ -3,7 +3,7 @@ import type { ProcessOutput } from "zx";
 import { bindOps } from "../internal/core.ts";
 import { denialError, nodeError, systemError } from "../internal/errors.ts";
 import { Buffer } from "../node/buffer/index.ts";
-import process from "../node/process/index.ts";
+import process, { scriptArguments } from "../node/process/index.ts";
 import { now, watch } from "../runtime/loop.ts";
 import { note } from "../runtime/output.ts";
 import { Pipe } from "../runtime/pipe.ts";
@@ -80,7 +80,7 @@ export const wasi = {
 
 /** All that `pi-run-code run tool.wasm` does. */
 export async function runGivenProgram(name: string): Promise<void> {
-  const { exitCode } = await execute({ name }, { args: process.argv.slice(2), stdio: "inherit" });
+  const { exitCode } = await execute({ name }, { args: scriptArguments(), stdio: "inherit" });
   // Only the low byte reaches the caller, and a failure must not become a success.
   process.exitCode = exitCode ? exitCode % 256 || 1 : 0;
 }

@@ -19,10 +19,20 @@ pub const CHUNK_BYTES: usize = 128 * 1024;
 pub struct Wanted {
     /// For the lines about progress.
     pub name: String,
-    /// `None` for the program that came with the run's request.
-    pub digest: Option<Digest>,
+    pub origin: Origin,
     /// The code that the cache gave could not be loaded.
     pub afresh: bool,
+}
+
+/// Who has the program.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Origin {
+    /// The run's request.
+    Request,
+    /// The file that comes with the message.
+    Attached,
+    /// The worker, which sends it if asked. It may be in memory, or on another machine.
+    Worker(Digest),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -8,8 +8,6 @@ use run_code_protocol::{Level, MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, MB};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
-use crate::code_cache::GivenProgram;
-
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct RunRequest {
@@ -28,7 +26,7 @@ pub struct RunRequest {
     /// Without one, the snippet's standard input is empty.
     pub stdin: Option<OwnedFd>,
     pub output: OutputMode,
-    pub(crate) program: Option<Arc<GivenProgram>>,
+    pub(crate) program: Option<Arc<File>>,
 }
 
 impl RunRequest {
@@ -41,7 +39,7 @@ impl RunRequest {
     pub fn for_program(name: &str, file: File) -> Self {
         let name = serde_json::Value::from(name);
         let code = format!("void require('node:wasi')[Symbol.for('pi-run-code.runGivenProgram')]({name})");
-        Self { program: Some(GivenProgram::new(file)), ..Self::new(code) }
+        Self { program: Some(Arc::new(file)), ..Self::new(code) }
     }
 
     pub fn is_program(&self) -> bool {

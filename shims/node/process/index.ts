@@ -167,6 +167,11 @@ export function beginProcess(scriptAndArguments: string[]): void {
   setTimeOrigin();
 }
 
+/** Reading `process.argv` would also search the `PATH` for Node. */
+export function scriptArguments(): string[] {
+  return args.slice(1);
+}
+
 export function prepareProcess(cwd: string): void {
   directory = cwd;
   if ("PWD" in env) env.PWD = cwd;

@@ -69,8 +69,8 @@
       (local.get $how) (local.get $rights) (i64.const 0) (local.get $flags) (i32.const 8)))
     (i32.load (i32.const 8)))
 
-  (func $number (result i32) (local $at i32) (local $value i32)
-    (local.set $at (call $argument (i32.const 2)))
+  (func $number (param $index i32) (result i32) (local $at i32) (local $value i32)
+    (local.set $at (call $argument (local.get $index)))
     (loop $more
       (local.set $value (i32.add (i32.mul (local.get $value) (i32.const 10))
         (i32.sub (i32.load8_u (local.get $at)) (i32.const 48))))
@@ -86,6 +86,11 @@
       (call $put (i32.const 1) (local.tee $at (i32.add (local.get $at) (i32.const 24))) (local.get $length))
       (call $put (i32.const 1) (i32.const 24) (i32.const 1))
       (br_if $more (i32.lt_u (local.tee $at (i32.add (local.get $at) (local.get $length))) (local.get $end)))))
+
+  (func $nap (param $index i32)
+    (i32.store (i32.const 80) (i32.const 1))
+    (i64.store (i32.const 88) (i64.mul (i64.extend_i32_u (call $number (local.get $index))) (i64.const 1000000)))
+    (call $check (call $poll (i32.const 64) (i32.const 128) (i32.const 1) (i32.const 8))))
 
   (func $inner (unreachable))
   (func $outer (call $inner))
@@ -109,7 +114,7 @@
     (if (call $is (i32.const 98)) (then
       (call $put (i32.const 1) (call $with_length (call $argument (i32.const 2))))
       (call $put (i32.const 2) (call $with_length (call $argument (i32.const 3))))))
-    (if (call $is (i32.const 113)) (then (call $exit (call $number))))
+    (if (call $is (i32.const 113)) (then (call $exit (call $number (i32.const 2)))))
     ;; read A; write A and append A, from stdin; list A
     (if (call $is (i32.const 114)) (then
       (call $copy (call $open_first (i32.const 0) (i64.const 2) (i32.const 0)) (i32.const 1))))
@@ -128,13 +133,16 @@
         (call $place (i32.const 3))))))
     (if (call $is (i32.const 115)) (then
       (call $check (call $symlink (call $with_length (call $argument (i32.const 2))) (call $place (i32.const 3))))))
-    ;; grow N megabytes; nap N milliseconds; forever; yes: output without end; trap; overflow
-    (if (call $is (i32.const 103)) (then (drop (memory.grow (i32.mul (call $number) (i32.const 16))))))
-    (if (call $is (i32.const 110)) (then
-      (i32.store (i32.const 80) (i32.const 1))
-      (i64.store (i32.const 88) (i64.mul (i64.extend_i32_u (call $number)) (i64.const 1000000)))
-      (call $check (call $poll (i32.const 64) (i32.const 128) (i32.const 1) (i32.const 8)))))
-    (if (call $is (i32.const 102)) (then (loop $again (br $again))))
+    ;; grow MEGABYTES [and nap MILLISECONDS]; nap MILLISECONDS; forever [after printing A]; yes, without end; trap; overflow
+    (call $check (call $args_sizes (i32.const 48) (i32.const 52)))
+    (if (call $is (i32.const 103)) (then
+      (drop (memory.grow (i32.mul (call $number (i32.const 2)) (i32.const 16))))
+      (if (i32.gt_u (i32.load (i32.const 48)) (i32.const 3)) (then (call $nap (i32.const 3))))))
+    (if (call $is (i32.const 110)) (then (call $nap (i32.const 2))))
+    (if (call $is (i32.const 102)) (then
+      (if (i32.gt_u (i32.load (i32.const 48)) (i32.const 2))
+        (then (call $put (i32.const 1) (call $with_length (call $argument (i32.const 2))))))
+      (loop $again (br $again))))
     (if (call $is (i32.const 121)) (then
       (loop $again (call $put (i32.const 1) (i32.const 65536) (i32.const 65536)) (br $again))))
     (if (call $is (i32.const 116)) (then (call $put (i32.const 2) (i32.const 32) (i32.const 14)) (call $outer)))

@@ -22,7 +22,7 @@ use crate::link;
 use crate::spares::Spares;
 
 use programs::ProgramStore;
-pub use programs::{GivenProgram, Programs};
+pub use programs::Programs;
 use store::Store;
 
 /// What is offered beyond these is left for a later run to offer again.

@@ -46,9 +46,11 @@ impl Files {
     }
 
     pub fn preopens(&self, view: &View) -> std::result::Result<Vec<(String, Directory)>, Failure> {
-        let open = |(name, path): &(String, PathBuf)| match self.directory(path, LastLink::Follow) {
-            Ok(directory) => Ok((name.clone(), directory)),
-            Err(error) => Err(Failure::Start(format!("cannot preopen {}: {error}", path.display()))),
+        let open = |(name, path): &(String, PathBuf)| {
+            // The policy may show nothing at all, and the root is still where paths start.
+            let found = if path == "/" { Ok(Directory::root()) } else { self.directory(path, LastLink::Follow) };
+            let refusal = |error| Failure::Start(format!("cannot preopen {}: {error}", path.display()));
+            found.map(|directory| (name.clone(), directory)).map_err(refusal)
         };
         match view {
             View::Real { cwd } => Ok(vec![("/".into(), Directory::root()), (".".into(), Directory::working(cwd))]),

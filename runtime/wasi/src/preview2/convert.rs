@@ -7,7 +7,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
     PathFlags,
 };
 
-use crate::files::{NewTime, access_mode};
+use crate::files::{File, NewTime, access_mode};
 
 pub trait OrCode<T> {
     fn or_code(self) -> FsResult<T>;
@@ -50,6 +50,17 @@ pub fn open_bits(open: OpenFlags, flags: DescriptorFlags) -> i32 {
     ];
     let mode = access_mode(flags.contains(DescriptorFlags::READ), flags.contains(DescriptorFlags::WRITE));
     wanted.iter().filter(|(is_set, _)| *is_set).fold(mode, |bits, (_, bit)| bits | bit)
+}
+
+pub fn flags(file: &File) -> DescriptorFlags {
+    let sync = file.flags.bits() & libc::O_SYNC;
+    let held = [
+        (file.flags.reads(), DescriptorFlags::READ),
+        (file.is_writable(), DescriptorFlags::WRITE),
+        (sync == libc::O_DSYNC, DescriptorFlags::DATA_INTEGRITY_SYNC),
+        (sync == libc::O_SYNC, DescriptorFlags::FILE_INTEGRITY_SYNC),
+    ];
+    held.into_iter().filter(|(is_set, _)| *is_set).fold(DescriptorFlags::empty(), |flags, (_, flag)| flags | flag)
 }
 
 pub fn descriptor_type(kind: FileKind) -> DescriptorType {

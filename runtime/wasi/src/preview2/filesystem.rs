@@ -129,9 +129,7 @@ impl types::HostDescriptor for Guest {
     async fn get_flags(&mut self, handle: Handle) -> FsResult<DescriptorFlags> {
         Ok(match self.node(&handle)? {
             Node::Directory(_) => DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY,
-            Node::File(file) if !file.is_writable() => DescriptorFlags::READ,
-            Node::File(file) if !file.flags.reads() => DescriptorFlags::WRITE,
-            Node::File(_) => DescriptorFlags::READ | DescriptorFlags::WRITE,
+            Node::File(file) => convert::flags(file),
         })
     }
     async fn get_type(&mut self, handle: Handle) -> FsResult<DescriptorType> {

@@ -13,7 +13,7 @@ lambda do
   rescue SystemExit => stop
     status = stop.status
   rescue Exception => error
-    error.set_backtrace(error.backtrace.reject { |frame| frame.start_with?("eval:") }) unless error.frozen?
+    error.set_backtrace(error.backtrace.reject { |frame| frame.match?(/\Aeval:|:in '(Kernel.eval|RubyVM::InstructionSequence.\w+)'\z/) }) unless error.frozen?
     STDERR.write(error.full_message(highlight: false))
     status = 1
   end
@@ -38,7 +38,10 @@ lambda do
       eval(STDIN.read, TOPLEVEL_BINDING, script)
     else
       $0 = script
-      load script
+      if (ending = File.binread(script).match(/^__END__\r?(\n|\z)/))
+        Object.const_set(:DATA, File.open(script).tap { |file| file.seek(ending.end(0)) })
+      end
+      RubyVM::InstructionSequence.compile_file(script).eval
     end
   end
   attempt.call(&at_exits.pop) until at_exits.empty?

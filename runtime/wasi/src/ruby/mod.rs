@@ -13,6 +13,7 @@ use crate::{Failure, Invocation, View};
 
 const INIT: &str = "ruby-init: func(args: list<string>) -> ()";
 const EVAL: &str = "rb-eval-string-protect: func(str: string) -> tuple<handle<rb-abi-value>, s32>";
+const EARLY_PREFIXES: [&str; 4] = ["-E", "-W", "--enable", "--disable"];
 const MAIN: &str = include_str!("main.rb");
 
 pub fn is_library(module: &Module) -> bool {
@@ -26,7 +27,13 @@ pub async fn run(module: &Module, mut invocation: Invocation) -> Result<u32, Fai
         cwd = path.to_string_lossy().into_owned();
         invocation.view = View::Preopens(vec![("/".into(), Path::new("/").into())]);
     }
-    let args = interpreter_args(&invocation.args, cwd);
+    let args = interpreter_args(&invocation.args, cwd)?;
+    // RubyGems would look in the home directory at each start, and be refused.
+    for (name, value) in [("GEM_PATH", "/bundle"), ("GEM_SPEC_CACHE", "/bundle/specs")] {
+        if !invocation.env.iter().any(|(given, _)| given == name) {
+            invocation.env.push((name.into(), value.into()));
+        }
+    }
     let (mut linker, mut store) = preview1::prepare(module, invocation)?;
     let ran = async {
         // A handle is the value's own address.
@@ -54,7 +61,7 @@ pub async fn run(module: &Module, mut invocation: Invocation) -> Result<u32, Fai
 }
 
 /// The interpreter gets the options that it can act on while it starts. `main.rb` gets the directory, and all the rest.
-fn interpreter_args(given: &[String], cwd: String) -> Vec<String> {
+fn interpreter_args(given: &[String], cwd: String) -> Result<Vec<String>, Failure> {
     let mut rest = given.iter().skip(1).cloned().peekable();
     let (mut early, mut late) = (Vec::new(), Vec::new());
     while let Some(option) = rest.next_if(|arg| arg.starts_with('-') && arg != "-" && arg != "--") {
@@ -64,14 +71,26 @@ fn interpreter_args(given: &[String], cwd: String) -> Vec<String> {
                 late.extend([flag.to_owned(), attached.or_else(|| rest.next()).unwrap_or_default()]);
             }
             Some("-E") if option.len() == 2 => early.extend([option].into_iter().chain(rest.next())),
-            _ => early.push(option),
+            _ if option == "--version" => late.extend(["-e".into(), "puts RUBY_DESCRIPTION".into()]),
+            _ if option == "-v" || option == "-w" || EARLY_PREFIXES.iter().any(|start| option.starts_with(start)) => {
+                early.push(option);
+            }
+            // Such as -c and -n, which would act on our empty script and not on the user's.
+            _ => {
+                let taken = format!("-e, -r, -I, -v, -w, --version, {}", EARLY_PREFIXES.join(", "));
+                return Err(Failure::Start(format!("this Ruby cannot take {option}; it takes {taken}")));
+            }
         }
     }
     rest.next_if_eq("--");
     let encoding = (!early.iter().any(|option| option.starts_with("-E"))).then(|| "-EUTF-8".to_owned());
     let words = |words: &[&str]| Vec::from_iter(words.iter().map(|word| (*word).to_owned()));
     let start = [words(&["ruby"]), Vec::from_iter(encoding), early, words(&["-e_=0", "--", &cwd])];
-    start.into_iter().chain([late, words(&["--"])]).flatten().chain(rest).collect()
+    // `ruby -v` alone does not go on to read a script.
+    if given.len() == 2 && given[1] == "-v" {
+        late.extend(words(&["-e", ""]));
+    }
+    Ok(start.into_iter().chain([late, words(&["--"])]).flatten().chain(rest).collect())
 }
 
 /// Copies bytes into the guest's heap, and gives their address and length.

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use run_code_files::{FileError, FileSystem, OpenFile, OpenFlags};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::code::Bytes;
-use run_code_protocol::wasi::{self, Answer, CHUNK_BYTES, MAX_PROGRAM_BYTES, Wanted};
+use run_code_protocol::wasi::{self, Answer, CHUNK_BYTES, MAX_PROGRAM_BYTES, Origin, Wanted};
 use run_code_protocol::worker::FromWorker;
 use run_code_wasi::Program;
 
@@ -50,6 +50,13 @@ impl Contents {
         if size > MAX_PROGRAM_BYTES as u64 { Err(Ending::Failed(wasi::too_large())) } else { Ok(Some(contents)) }
     }
 
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        match self {
+            Self::File(file) => file.as_fd(),
+            Self::Bytes(_) => None,
+        }
+    }
+
     fn read_at(&self, buffer: &mut [u8], position: u64) -> Result<usize, Ending> {
         match self {
             Self::File(file) => Ok(file.read(buffer, Some(position))?),
@@ -60,11 +67,14 @@ impl Contents {
 
 pub fn obtain(link: &Link, files: &dyn FileSystem, source: Source, name: &str) -> Result<Program, Ending> {
     let contents = Contents::open(files, source)?;
-    let digest =
-        contents.as_ref().map(|contents| wasi::digest(|buffer, at| contents.read_at(buffer, at))).transpose()?;
+    let origin = match &contents {
+        None => Origin::Request,
+        Some(contents) if contents.descriptor().is_some() => Origin::Attached,
+        Some(contents) => Origin::Worker(wasi::digest(|buffer, position| contents.read_at(buffer, position))?),
+    };
     // A home directory may be shared with a machine that has another processor.
     for afresh in [false, true] {
-        let code = ask(link, &Wanted { name: name.to_owned(), digest, afresh }, contents.as_ref())?;
+        let code = ask(link, &Wanted { name: name.to_owned(), origin, afresh }, contents.as_ref())?;
         // SAFETY: the supervisor lends only what a builder made, in a file that no run can change.
         if let Some(program) = unsafe { Program::load(&code) } {
             return Ok(program);
@@ -77,7 +87,7 @@ fn ask(link: &Link, wanted: &Wanted, contents: Option<&Contents>) -> Result<File
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let (ours, theirs) = UnixStream::pair()?;
     let mut supervisor = Channel::new(ours);
-    supervisor.send(wanted, &[])?;
+    supervisor.send(wanted, contents.and_then(Contents::descriptor).as_slice())?;
     link.send(&FromWorker::Program, &[theirs.as_fd()]);
     drop(theirs);
     loop {

@@ -28,7 +28,7 @@ pub struct ProgramHost {
     /// In order, with a new piece at each change of stream.
     output: Mutex<Vec<(Output, Vec<u8>)>>,
     charged: AtomicUsize,
-    denials: AtomicUsize,
+    noted: Mutex<Vec<String>>,
 }
 
 /// Rings even if the program's thread panics.
@@ -44,7 +44,7 @@ impl Drop for LastRing {
 impl ProgramHost {
     pub fn new(link: Arc<Link>, bell: UnixStream, streams: bool) -> io::Result<Self> {
         bell.set_nonblocking(true)?;
-        Ok(Self { link, bell, streams, output: Mutex::default(), charged: 0.into(), denials: 0.into() })
+        Ok(Self { link, bell, streams, output: Mutex::default(), charged: 0.into(), noted: Mutex::default() })
     }
 
     pub fn ring_when_dropped(self: Arc<Self>) -> LastRing {
@@ -91,8 +91,11 @@ impl Host for ProgramHost {
     }
 
     fn denied(&self, denial: &Denial) {
-        if self.denials.fetch_add(1, Relaxed) < MAX_NOTED_DENIALS {
-            self.link.send(&FromWorker::Note(format!("The sandbox stood in a WASI program's way: {denial}")), &[]);
+        let mut noted = self.noted.lock().unwrap_or_else(PoisonError::into_inner);
+        let note = format!("The sandbox stood in a WASI program's way: {denial}");
+        if noted.len() < MAX_NOTED_DENIALS && !noted.contains(&note) {
+            noted.push(note.clone());
+            self.link.send(&FromWorker::Note(note), &[]);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::jail::Jail;
 use crate::link;
 use crate::watchdog::{Exceeded, Watchdog};
 
-/// CRuby with its standard library takes about a twentieth of the one and a fifth of the other.
+/// Many times what CRuby or esbuild takes.
 const MAX_CPU_MINUTES: u64 = 10;
 const MAX_RESIDENT_MB: u64 = 4096;
 

@@ -4,7 +4,7 @@
 //! that the result is stored under. But here the worker waits, since it has no compiler to fall back on.
 
 mod builder;
-mod given;
+mod source;
 mod store;
 
 use std::fs::File;
@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use run_code_protocol::MB;
 use run_code_protocol::code::{Bytes, Digest};
-use run_code_protocol::wasi::{Answer, MAX_PROGRAM_BYTES, Wanted, too_large};
+use run_code_protocol::wasi::{Answer, MAX_PROGRAM_BYTES, Origin, Wanted, too_large};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, spawn_blocking};
 
@@ -25,7 +25,6 @@ use crate::link::{self, Receiver, Sender};
 use crate::receipt::Receipt;
 use crate::request::Event;
 
-pub use given::GivenProgram;
 pub use store::ProgramStore;
 
 /// A small program is compiled in silence.
@@ -44,19 +43,14 @@ pub struct Programs {
 struct Supply {
     cache: Arc<CodeCache>,
     blueprint: Blueprint,
-    given: Option<Arc<GivenProgram>>,
+    given: Option<Arc<File>>,
     caller: mpsc::Sender<Event>,
     /// The name of what is being compiled.
     compiling: watch::Sender<Option<String>>,
 }
 
 impl Programs {
-    pub fn new(
-        code: RunCode<'_>,
-        given: Option<Arc<GivenProgram>>,
-        caller: mpsc::Sender<Event>,
-        receipt: &Receipt,
-    ) -> Self {
+    pub fn new(code: RunCode<'_>, given: Option<Arc<File>>, caller: mpsc::Sender<Event>, receipt: &Receipt) -> Self {
         let (cache, blueprint) = (code.cache.clone(), code.blueprint.clone());
         let supply = Supply { cache, blueprint, given, caller, compiling: watch::Sender::new(None) };
         Self { supply, receipt: receipt.clone(), task: None }
@@ -84,29 +78,45 @@ impl Drop for Programs {
 impl Supply {
     async fn converse(self, socket: OwnedFd) -> io::Result<()> {
         let (to_worker, mut from_worker) = link::split(socket.into())?;
-        let (wanted, _) = from_worker.receive().await?;
-        let code = self.obtain(wanted, &to_worker, &mut from_worker).await;
+        let (wanted, mut descriptors) = from_worker.receive().await?;
+        let code = self.obtain(wanted, descriptors.pop(), &to_worker, &mut from_worker).await;
         match code.unwrap_or_else(|error| Err(format!("could not be compiled: {error}"))) {
             Ok(code) => to_worker.send(&Answer::Code, &[code.as_fd()]).await,
             Err(reason) => to_worker.send(&Answer::Refused(reason), &[]).await,
         }
     }
 
-    async fn obtain(&self, wanted: Wanted, worker: &Sender, source: &mut Receiver) -> io::Result<Result<File, String>> {
-        let Wanted { mut name, digest, afresh } = wanted;
-        let given = self.given.clone().filter(|_| digest.is_none());
-        let digest = match given.clone() {
-            Some(given) => spawn_blocking(move || given.digest()).await??,
-            None => digest.ok_or(io::ErrorKind::InvalidData)?,
+    async fn obtain(
+        &self,
+        Wanted { mut name, origin, afresh }: Wanted,
+        attached: Option<OwnedFd>,
+        to_worker: &Sender,
+        from_worker: &mut Receiver,
+    ) -> io::Result<Result<File, String>> {
+        let file = match origin {
+            Origin::Request => self.given.clone(),
+            Origin::Attached => attached.map(|file| Arc::new(file.into())),
+            Origin::Worker(_) => None,
         };
-        if !afresh && let Some(code) = self.find(digest).await? {
+        if file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|found| found.len() > MAX_PROGRAM_BYTES as u64)) {
+            return Ok(Err(too_large()));
+        }
+        let (cache, blueprint, opened) = (self.cache.clone(), self.blueprint.clone(), file.clone());
+        let find = move || {
+            let digest = match origin {
+                Origin::Worker(digest) => digest,
+                _ => source::digest(&*opened.ok_or(io::ErrorKind::InvalidData)?, &cache.programs)?,
+            };
+            io::Result::Ok(cache.programs.lend(&digest, &blueprint.policy).filter(|_| !afresh))
+        };
+        if let Some(code) = spawn_blocking(find).await?? {
             return Ok(Ok(code));
         }
-        let program = match given {
-            Some(given) => spawn_blocking(move || given.read()).await??,
+        let program = match file {
+            Some(file) => spawn_blocking(move || source::read(&file)).await??,
             None => {
-                worker.send(&Answer::SendProgram, &[]).await?;
-                receive_program(source).await?
+                to_worker.send(&Answer::SendProgram, &[]).await?;
+                receive_program(from_worker).await?
             }
         };
         if program.len() > MAX_PROGRAM_BYTES {

@@ -21,6 +21,7 @@ use crate::conditions::Ground;
 pub const MAX_BYTES: u64 = 1024 * MB as u64;
 const FORMAT: u32 = 1;
 const STAMP: &str = "stamp";
+const MEMO: &str = "memo";
 const CLAIM_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct ProgramStore {
@@ -56,6 +57,12 @@ fn stamp(file: &Metadata) -> String {
     format!("{FORMAT} {} {} {}.{}\n", file.ino(), file.len(), file.ctime(), file.ctime_nsec())
 }
 
+/// With a check, by which a memo that is damaged or of another format is passed over.
+fn memo_contents(digest: &Digest) -> Vec<u8> {
+    let check = blake3::Hasher::new().update(&FORMAT.to_le_bytes()).update(digest).finalize();
+    [*digest, check.into()].concat()
+}
+
 impl ProgramStore {
     pub fn new(ground: &Ground) -> Self {
         let has_landlock = ground.kernel.landlock_abi >= landlock_abi::TRUNCATE;
@@ -64,6 +71,23 @@ impl ProgramStore {
 
     fn entry(&self, digest: &Digest) -> PathBuf {
         self.directory.join(self.salt.clone().update(digest).finalize().to_string())
+    }
+
+    fn memo(&self, identity: &str) -> PathBuf {
+        self.entry(blake3::hash(identity.as_bytes()).as_bytes()).with_extension(MEMO)
+    }
+
+    /// The digest that we took of the file that `identity` describes.
+    pub fn recall(&self, identity: &str) -> Option<Digest> {
+        let memo = fs::read(self.memo(identity)).ok()?;
+        let digest = *memo.first_chunk()?;
+        (memo == memo_contents(&digest)).then_some(digest)
+    }
+
+    pub fn remember(&self, identity: &str, digest: &Digest) -> io::Result<()> {
+        fs::create_dir_all(&self.directory)?;
+        fs::write(self.memo(identity), memo_contents(digest))?;
+        trim(&self.directory, MAX_BYTES)
     }
 
     /// The code, in a file that a run under `policy` can map and cannot change. `None` if it is missing or damaged.
