@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+import zlib
 from pathlib import Path
 
 from harness import HERE, Server, expect, median, output, peer, row, table, verdict
@@ -17,10 +18,16 @@ process.exitCode = wasi.start(new WebAssembly.Instance(module, wasi.getImportObj
 """
 JOBS = {
     "Compile one line": ["line.ts"],
-    "Bundle and minify zod": ["zod.ts", "--bundle", "--minify"],
+    "Bundle and minify lodash": ["lodash.ts", "--bundle", "--minify"],
 }
 # Long enough for a new spare to be ready.
 PAUSE_SECONDS = 0.2
+
+
+def take_answer(project: Path) -> str:
+    answer = (project / "out.js").read_bytes()
+    (project / "out.js").unlink()
+    return f"{len(answer)} bytes with the checksum {zlib.crc32(answer)}"
 
 
 def run(binary: Path, project: Path, rounds: int | None) -> None:
@@ -32,14 +39,16 @@ def run(binary: Path, project: Path, rounds: int | None) -> None:
         shutil.copy(HERE / name, project)
     output(["npm", "ci", "--silent"], project)
     (project / "line.ts").write_text("export const answer: number = 6 * 7\n")
-    (project / "zod.ts").write_text("import * as zod from 'zod'\nconsole.log(zod)\n")
+    (project / "lodash.ts").write_text("import lodash from './node_modules/lodash/lodash.js'\nconsole.log(lodash)\n")
     output([bare, "compile", ESBUILD, "esbuild.code"], project)
 
     headings = ["Work", "Way", "Median ms", "Bare ms", "x bare", "node:wasi ms", "x node:wasi", "Goals"]
     table(f"A cached esbuild ({rounds} rounds)", *headings)
     with Server(binary, project) as server:
-        for title, args in JOBS.items():
-            snippet = f"return (await wasi.run({str(ESBUILD)!r}, {{ args: {args!r} }})).stdout"
+        for title, job in JOBS.items():
+            # Not to stdout, of which node:wasi loses all but a pipe's worth.
+            args = [*job, "--outfile=out.js", "--log-level=warning"]
+            snippet = f"return (await wasi.run({str(ESBUILD)!r}, {{ args: {args!r} }})).exitCode"
             ways = {
                 "`wasi.run` through `serve`": lambda: server.run(snippet)["value"],
                 "Cold `run esbuild.wasm`": lambda: output([binary, "run", ESBUILD, "--", *args], project),
@@ -47,17 +56,19 @@ def run(binary: Path, project: Path, rounds: int | None) -> None:
                 "node": lambda: output([peer("node"), "--no-warnings", "-e", UNDER_NODE, ESBUILD, *args], project),
             }
             # This fills the caches, too.
-            right = ways["bare"]()
+            ways["bare"]()
+            right = take_answer(project)
             for name, way in ways.items():
-                expect(name, way(), right)
+                way()
+                expect(name, take_answer(project), right)
             times = {name: [] for name in ways}
             for _ in range(rounds):
                 for name, way in ways.items():
                     time.sleep(PAUSE_SECONDS)
                     began = time.perf_counter()
-                    answer = way()
+                    way()
                     times[name].append((time.perf_counter() - began) * 1000)
-                    expect(name, answer, right)
+                    expect(name, take_answer(project), right)
             bare_ms, node_ms = median(times.pop("bare")), median(times.pop("node"))
             for name, samples in times.items():
                 ms = median(samples)
