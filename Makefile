@@ -4,11 +4,12 @@ CARGO_FLAGS := --release --workspace --locked
 NPM_BIN := shims/node_modules/.bin
 PI_INSTALLED := tests/pi/node_modules/.package-lock.json
 STAND_IN_INSTALLED := tests/sprites/node_modules/.package-lock.json
+WASI_INSTALLED := tests/wasi/node_modules/.package-lock.json
 
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
 
-.PHONY: build run install package check-package test test-unsandboxed test-pi test-sprites lint corpus bench node-suite prepare
+.PHONY: build run install package check-package test test-unsandboxed test-pi test-sprites lint corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
 
 build: prepare
 	cargo build $(CARGO_FLAGS)
@@ -25,7 +26,7 @@ package: build
 check-package: package $(PI_INSTALLED)
 	tools/with-node-26 tools/check-package $(BINARY) $(PACKAGES)
 
-test: build $(STAND_IN_INSTALLED)
+test: build $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
 	cargo test $(CARGO_FLAGS)
 	tools/run-corpus $(BINARY)
 	$(MAKE) --assume-old=build test-unsandboxed test-pi test-sprites
@@ -56,9 +57,20 @@ lint: $(PI_INSTALLED) prepare
 corpus: build
 	tools/run-corpus $(BINARY)
 
-bench: build $(PI_INSTALLED)
+bench: build $(PI_INSTALLED) $(WASI_INSTALLED) bare-wasmtime
 	bench/run $(BINARY)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node bench/pi.mjs
+
+bench-wasi: build $(WASI_INSTALLED) bare-wasmtime
+	bench/run $(BINARY) wasi
+
+bare-wasmtime: build
+	cargo build $(CARGO_FLAGS) --example bare-wasmtime
+
+wasi-suite: build $(WASI_INSTALLED)
+	@test -n "$(CHECKOUT)" || { echo "usage: make wasi-suite CHECKOUT=<wasi-testsuite, branch prod/testsuite-base>" >&2; exit 2; }
+	tools/wasi-suite $(BINARY) $(CHECKOUT)
+	tools/wasi-suite $(BINARY) $(CHECKOUT) --as-components
 
 node-suite: build
 	@test -n "$(CHECKOUT)" || { echo "usage: make node-suite CHECKOUT=<a checkout of Node's tests>" >&2; exit 2; }
@@ -76,3 +88,6 @@ $(PI_INSTALLED): tests/pi/package-lock.json
 
 $(STAND_IN_INSTALLED): tests/sprites/package-lock.json
 	cd tests/sprites && ../../tools/with-node-26 npm ci
+
+$(WASI_INSTALLED): tests/wasi/package-lock.json
+	cd tests/wasi && npm ci
