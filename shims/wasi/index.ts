@@ -1,18 +1,14 @@
 // The global `wasi`, which runs WASI programs on threads of the worker.
-import type { ProcessOutput } from "zx";
 import { bindOps } from "../internal/core.ts";
 import { denialError, nodeError, systemError } from "../internal/errors.ts";
-import { Buffer } from "../node/buffer/index.ts";
 import process, { scriptArguments } from "../node/process/index.ts";
-import { now, watch } from "../runtime/loop.ts";
+import { watch } from "../runtime/loop.ts";
 import { note } from "../runtime/output.ts";
 import { Pipe } from "../runtime/pipe.ts";
-import { wholeCharacters } from "../zx/characters.ts";
-import { zx } from "../zx/zx.ts";
 import { type Bytes, type Job, type Options, type Program, toInput, toJob, toProgram } from "./options.ts";
+import { type Piece, type Result, toResult } from "./result.ts";
 
 type Ending = { exited: number } | { failed: string } | { unreadable: { errno: number; denial: string | null } };
-type Piece = [isStderr: boolean, bytes: Uint8Array];
 
 const ops = bindOps<{
   op_wasi_start(job: Job, inputs: { path?: string; bytes?: Uint8Array; stdin?: Uint8Array }, bell: number): void;
@@ -32,24 +28,8 @@ function untilHungUp(bell: Pipe): Promise<void> {
   });
 }
 
-function toOutput(code: number, pieces: Piece[], duration: number): ProcessOutput {
-  const store = { stdout: [] as Buffer[], stderr: [] as Buffer[], stdall: [] as Buffer[] };
-  const cutters = { stdout: wholeCharacters(), stderr: wholeCharacters() };
-  const keep = (stream: keyof typeof cutters, bytes: Buffer | null) => {
-    const chunks = cutters[stream](bytes).filter((chunk) => chunk !== null);
-    store[stream].push(...chunks);
-    store.stdall.push(...chunks);
-  };
-  for (const [isStderr, { buffer, byteOffset, length }] of pieces) {
-    keep(isStderr ? "stderr" : "stdout", Buffer.from(buffer, byteOffset, length));
-  }
-  keep("stdout", null);
-  keep("stderr", null);
-  return new zx.ProcessOutput({ code, signal: null, duration, error: null, from: "", store });
-}
-
-async function execute({ name, path, bytes }: Program, options: Options): Promise<ProcessOutput> {
-  const [job, stdin, began] = [toJob(name, options), toInput(options), now()];
+async function execute({ name, path, bytes }: Program, options: Options): Promise<Result> {
+  const [job, stdin] = [toJob(name, options), toInput(options)];
   const { ours, theirs } = Pipe.pair("duplex");
   try {
     running++;
@@ -61,19 +41,19 @@ async function execute({ name, path, bytes }: Program, options: Options): Promis
     theirs.close();
   }
   const { ending, output } = ops.op_wasi_collect(theirs.id);
-  if ("exited" in ending) return toOutput(ending.exited, output, now() - began);
+  if ("exited" in ending) return toResult(ending.exited, output);
   if ("unreadable" in ending) {
     const { errno, denial } = ending.unreadable;
     throw denial ? denialError(denial, "open", { path }) : systemError(errno, "open", { path });
   }
-  const { stdout, stderr } = toOutput(1, output, 0);
+  const { stdout, stderr } = toResult(1, output);
   // A program that aborts says why just before.
   const lastWords = stderr.trim() && `\nstderr:\n${stderr.trim().slice(-2000)}`;
   throw Object.assign(nodeError(Error, "ERR_WASI", `${name} ${ending.failed}${lastWords}`), { stdout, stderr });
 }
 
 export const wasi = {
-  async run(program: string | URL | Bytes, options: Options = {}): Promise<ProcessOutput> {
+  async run(program: string | URL | Bytes, options: Options = {}): Promise<Result> {
     return await execute(toProgram(program), options);
   },
 };

@@ -47,7 +47,8 @@ fn the_result_reads_like_a_commands() {
         );
         assert_eq!(run.value(), json!(["out\n", "err\n", 0, "out\nerr\n", ["out", "err"], { "a": 1 }, 1]));
     }
-    assert_eq!(project.run("await wasi.run('tool.wasm', { args: ['both', 'a', 'b'] })").text(), "ab");
+    let whole = project.run("await wasi.run('tool.wasm', { args: ['both', 'a', 'b'] })").value();
+    assert_eq!(whole, json!({ "stdout": "a", "stderr": "b", "exitCode": 0 }));
 }
 
 #[test]
@@ -127,6 +128,8 @@ fn a_trap_is_an_error_with_the_guests_backtrace() {
             run.assert_fails("runtime", words);
         }
         assert_eq!(run.position().0, 2);
+        with_tool(&project, &[], program, "await tool('exceed')")
+            .assert_fails("runtime", "out of bounds memory access");
         let caught = "const error = await tool('overflow').catch((error) => error); \
                       return [error.code, error.message.includes('call stack exhausted'), await tool('cat')]";
         assert_eq!(with_tool(&project, &[], program, caught).value(), json!(["ERR_WASI", true, "new"]));

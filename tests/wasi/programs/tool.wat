@@ -146,4 +146,6 @@
     (if (call $is (i32.const 121)) (then
       (loop $again (call $put (i32.const 1) (i32.const 65536) (i32.const 65536)) (br $again))))
     (if (call $is (i32.const 116)) (then (call $put (i32.const 2) (i32.const 32) (i32.const 14)) (call $outer)))
+    ;; exceed: a load past the end of memory, which the processor traps
+    (if (call $is (i32.const 101)) (then (call $exit (i32.load (i32.const -8)))))
     (if (call $is (i32.const 111)) (then (call $recurse)))))
