@@ -69,10 +69,9 @@ impl Program {
     ///
     /// `code` is run as machine code. It must hold what [`compile`] gave, and not change while the program lives.
     pub unsafe fn load(code: &File) -> Option<Self> {
+        let (engine, file) = (engine::for_modules().ok()?, code.try_clone().ok()?);
         // SAFETY: the caller vouches for the file.
-        if let Ok(module) =
-            unsafe { Module::deserialize_open_file(&engine::for_modules().ok()?, code.try_clone().ok()?) }
-        {
+        if let Ok(module) = unsafe { Module::deserialize_open_file(&engine, file) } {
             return Some(Self::Module(module));
         }
         // wasmtime maps a component only from a path, and the cache has none in the jail.
