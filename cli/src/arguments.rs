@@ -33,6 +33,10 @@ pub enum Command {
     /// The wall limit is 280 s unless a flag, the config or a call sets another.
     Mcp(Settings),
 
+    /// Run Pi itself in a locked-down Docker container, on this project
+    #[command(after_help = crate::pi_box::EXAMPLES)]
+    Box(crate::pi_box::BoxArguments),
+
     /// Try each of the kernel's walls for real, and say how to close any that is open
     Doctor,
 

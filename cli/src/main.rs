@@ -4,6 +4,7 @@ mod arguments;
 mod doctor;
 mod install;
 mod mcp;
+mod pi_box;
 mod run;
 mod serve;
 mod session;
@@ -84,6 +85,7 @@ fn dispatch() -> Result<u8, Fatal> {
         Command::Run(arguments) => run::run(arguments, fork_server()?),
         Command::Serve(settings) => serve::serve(settings, fork_server()?),
         Command::Mcp(settings) => mcp::mcp(settings, fork_server()?),
+        Command::Box(arguments) => pi_box::pi_box(arguments),
         Command::Doctor => doctor::doctor(fork_server()?),
         Command::Install(arguments) => install::install(arguments, fork_server()?),
         Command::Trust(arguments) => trust::trust(arguments),

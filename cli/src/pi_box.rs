@@ -1,0 +1,108 @@
+//! `pi-run-code box`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::Command;
+
+use clap::{Args, Subcommand};
+use run_code_environments::pi_box::{self, BoxError, Request};
+use run_code_policy::{Flags, Machine, Profile, Project, Settings};
+use run_code_supervisor::this_environment;
+
+use crate::session::{block_on, interruption};
+use crate::{Fatal, printable};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  pi-run-code box init
+  pi-run-code box -- --continue
+  git diff | pi-run-code box -- -p 'Review this'
+  pi-run-code box --edit -- install npm:NAME
+
+The exit status is Pi's, or 1 if the box did not start, or 2 for bad usage or data.";
+
+#[derive(Args)]
+#[command(disable_help_subcommand = true)]
+pub struct BoxArguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+
+    /// The Dockerfile, .env, Pi's config and the sessions [default: ~/.pi/agent/pi-run-code-box]
+    #[arg(long, value_name = "DIR", global = true)]
+    data: Option<PathBuf>,
+
+    /// Let Pi change the data directory's config/, for good
+    #[arg(long)]
+    edit: bool,
+
+    /// The project [default: the nearest directory with .pi/ or .git, else the current one]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+
+    /// Trust the project's config, which can choose the network, for this call
+    #[arg(long)]
+    trust: bool,
+
+    /// Arguments for Pi
+    #[arg(last = true, value_name = "PI ARGS")]
+    arguments: Vec<String>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Write a data directory, or what one lacks
+    Init,
+
+    #[command(hide = true)]
+    Watch { id: u64 },
+}
+
+impl From<BoxError> for Fatal {
+    fn from(error: BoxError) -> Self {
+        match error {
+            BoxError::Usage(message) => Self::Usage(printable(&message)),
+            BoxError::Failed(message) => Self::System(io::Error::other(printable(&message))),
+        }
+    }
+}
+
+pub fn pi_box(BoxArguments { action, data, edit, project, trust, arguments }: BoxArguments) -> Result<u8, Fatal> {
+    let machine = Machine { env: this_environment(), namespaces: true, ..Machine::default() };
+    if let Some(Action::Watch { id }) = action {
+        return block_on(async { Ok(pi_box::watch(&machine, id).await.map(|()| 0)?) });
+    }
+    let flags = Flags { project, trust, profile: Some(Profile::Workspace), ..Flags::default() };
+    let project = Project::find(&flags, &machine)?;
+    if let Some(Action::Init) = action {
+        return init(data.unwrap_or_else(|| pi_box::default_data_directory(&project)));
+    }
+
+    let binary = std::env::current_exe()?;
+    let settings = Settings::load(&project, &flags, &machine)?;
+    settings.notes.iter().for_each(|note| eprintln!("pi-run-code: {note}"));
+    let mut watcher = Command::new(&binary);
+    watcher.args(["box", "watch"]);
+    let request = Request {
+        machine: &machine,
+        project: &project,
+        settings: &settings,
+        data: data.as_deref(),
+        edit,
+        arguments: &arguments,
+        binary: &binary,
+        tell: &|line| _ = writeln!(io::stderr(), "{}", printable(&line)),
+    };
+    block_on(async { Ok(pi_box::run(&request, watcher, interruption()?).await?) })
+}
+
+fn init(directory: PathBuf) -> Result<u8, Fatal> {
+    let written = pi_box::init(&directory)?;
+    let shown = printable(&directory.to_string_lossy());
+    if written.is_empty() {
+        writeln!(io::stdout(), "{shown} lacks nothing.")?;
+    } else {
+        writeln!(io::stdout(), "Wrote {} in {shown}.", written.join(", "))?;
+        writeln!(io::stdout(), "Put your API keys in .env, and start the box from a project.")?;
+    }
+    Ok(0)
+}

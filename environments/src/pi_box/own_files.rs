@@ -1,0 +1,63 @@
+//! What a box needs of ours for `run_code`: the binary, its libraries and the Pi extension.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::data::create_private;
+use super::mounts::{Mounts, normalize};
+use super::{Result, at};
+
+pub const BINARY: &str = "/opt/pi-run-code/bin/pi-run-code";
+pub const EXTENSION: &str = "/opt/pi-run-code/package/pi/index.ts";
+const PACKAGE: &str = "/opt/pi-run-code/package";
+const PACKAGE_FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/extension.rs"));
+
+pub fn add(mounts: &mut Mounts, binary: &Path, state: &Path) -> Result<()> {
+    mounts.read_only(&unpack_extension(state)?, PACKAGE);
+    mounts.read_only(binary, BINARY);
+    for directory in library_directories(binary) {
+        // The binary looks for them beside itself, or at a fixed place.
+        let beside = binary.parent().and_then(|parent| directory.strip_prefix(parent).ok());
+        let target = beside.map_or_else(|| directory.clone(), |way| Path::new(BINARY).with_file_name(way));
+        mounts.read_only(&directory, normalize(&target));
+    }
+    Ok(())
+}
+
+/// As the loader spells them. The system's own are left out, for those must be the image's.
+fn library_directories(binary: &Path) -> BTreeSet<PathBuf> {
+    let listing = Command::new(binary).env_clear().env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null()).output();
+    let listing = listing.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+    let libraries = Vec::from_iter(listing.lines().filter_map(|line| {
+        let (name, rest) = line.trim().split_once(" => ")?;
+        Some((name, Path::new(rest.rsplit_once(" (")?.0).parent()?))
+    }));
+    let system =
+        libraries.iter().find(|(name, _)| name.starts_with("libc.so")).and_then(|(_, at)| at.canonicalize().ok());
+    libraries.into_iter().filter(|(_, at)| at.canonicalize().ok() != system).map(|(_, at)| at.to_owned()).collect()
+}
+
+fn unpack_extension(state: &Path) -> Result<PathBuf> {
+    let mut digest = blake3::Hasher::new();
+    for (name, content) in PACKAGE_FILES {
+        digest.update(name.as_bytes()).update(content.as_bytes());
+    }
+    let directory = state.join("box").join(&digest.finalize().to_hex()[..16]);
+    if directory.exists() {
+        return Ok(directory);
+    }
+    let staged = directory.with_extension(std::process::id().to_string());
+    for (name, content) in PACKAGE_FILES {
+        let file = staged.join(name);
+        create_private(file.parent().unwrap_or(&staged))?;
+        fs::write(&file, content).map_err(at(&file))?;
+    }
+    match fs::rename(&staged, &directory) {
+        // Another box was first.
+        Err(_) if directory.exists() => fs::remove_dir_all(&staged).map_err(at(&staged))?,
+        renamed => renamed.map_err(at(&directory))?,
+    }
+    Ok(directory)
+}
