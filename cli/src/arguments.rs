@@ -31,7 +31,11 @@ pub enum Command {
     /// Serve the run_code tool to an MCP client on stdio
     ///
     /// The wall limit is 280 s unless a flag, the config or a call sets another.
-    Mcp(Settings),
+    Mcp(McpArguments),
+
+    /// Work in Sprites or Docker containers: checkpoints, services, bootstrap, CI and workers
+    #[command(after_help = crate::env::AFTER_HELP)]
+    Env(crate::env::EnvArguments),
 
     /// Run Pi itself in a locked-down Docker container, on this project
     #[command(after_help = crate::pi_box::EXAMPLES)]
@@ -96,6 +100,16 @@ pub struct RunArguments {
     /// Arguments for the snippet, in process.argv.slice(2)
     #[arg(last = true, value_name = "ARGS")]
     pub args: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct McpArguments {
+    /// Also serve the tools for environments: checkpoints, services, bootstrap, CI and workers
+    #[arg(long)]
+    pub environments: bool,
+
+    #[command(flatten)]
+    pub settings: Settings,
 }
 
 #[derive(Args)]

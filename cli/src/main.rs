@@ -2,6 +2,7 @@
 
 mod arguments;
 mod doctor;
+mod env;
 mod install;
 mod mcp;
 mod pi_box;
@@ -84,7 +85,8 @@ fn dispatch() -> Result<u8, Fatal> {
     match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments, fork_server()?),
         Command::Serve(settings) => serve::serve(settings, fork_server()?),
-        Command::Mcp(settings) => mcp::mcp(settings, fork_server()?),
+        Command::Mcp(arguments) => mcp::mcp(arguments, fork_server()?),
+        Command::Env(arguments) => env::env(arguments),
         Command::Box(arguments) => pi_box::pi_box(arguments),
         Command::Doctor => doctor::doctor(fork_server()?),
         Command::Install(arguments) => install::install(arguments, fork_server()?),

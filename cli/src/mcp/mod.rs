@@ -1,9 +1,11 @@
 //! `pi-run-code mcp`.
 
+mod environments;
 mod progress;
 mod tool;
 mod transport;
 
+use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 
@@ -18,29 +20,34 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::LocalSet;
 
 use crate::Fatal;
-use crate::arguments::Settings;
+use crate::arguments::McpArguments;
 use crate::serve::{FAREWELL, QUEUED_EVENTS, SPARES, stdio};
 use crate::session::{block_on, interruption, start_runtime};
 
+use environments::Environments;
 use transport::Lines;
 
 /// Under the five minutes after which some clients give up, so that the model gets the output so far.
 const DEFAULT_TIMEOUT_MS: u64 = 280_000;
 
 struct Server {
-    runtime: Rc<Runtime>,
+    /// Replaced when another environment is selected.
+    runtime: Rc<RefCell<Rc<Runtime>>>,
+    environments: Option<Environments>,
     /// Becomes true when the client has gone.
     closing: watch::Receiver<bool>,
 }
 
-pub fn mcp(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
+pub fn mcp(McpArguments { environments, settings }: McpArguments, launcher: Launcher) -> Result<u8, Fatal> {
     let flags = Flags { default_timeout_ms: Some(DEFAULT_TIMEOUT_MS), ..settings.into() };
-    let runtime = Rc::new(start_runtime(Options { launcher, flags, spares: SPARES })?);
+    let runtime = start_runtime(Options { launcher, flags: flags.clone(), spares: SPARES })?;
     runtime.check_config()?;
+    let environments = environments.then(|| Environments::new(flags, &runtime));
+    let runtime = Rc::new(RefCell::new(Rc::new(runtime)));
     block_on(async {
         let (client, written) = stdio::write_lines();
-        let status = LocalSet::new().run_until(answer_client(runtime.clone(), client)).await;
-        if let Some(runtime) = Rc::into_inner(runtime) {
+        let status = LocalSet::new().run_until(answer_client(runtime.clone(), environments, client)).await;
+        if let Some(runtime) = Rc::into_inner(runtime).and_then(|current| Rc::into_inner(current.into_inner())) {
             runtime.shut_down();
         }
         let _ = tokio::time::timeout(FAREWELL, written).await;
@@ -48,12 +55,16 @@ pub fn mcp(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
     })
 }
 
-async fn answer_client(runtime: Rc<Runtime>, client: mpsc::Sender<Vec<u8>>) -> Result<u8, Fatal> {
+async fn answer_client(
+    runtime: Rc<RefCell<Rc<Runtime>>>,
+    environments: Option<Environments>,
+    client: mpsc::Sender<Vec<u8>>,
+) -> Result<u8, Fatal> {
     let interruption = interruption()?;
     let (close, closing) = watch::channel(false);
     let transport = Lines::new(client, close);
     let serving = async {
-        match rmcp::serve_server(Server { runtime, closing }, transport).await {
+        match rmcp::serve_server(Server { runtime, environments, closing }, transport).await {
             Ok(service) => service.waiting().await.map(|_| 0).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
             Err(error) => Err(io::Error::other(format!("the client did not open an MCP session: {error}"))),
@@ -66,9 +77,23 @@ async fn answer_client(runtime: Rc<Runtime>, client: mpsc::Sender<Vec<u8>>) -> R
     }
 }
 
+impl Server {
+    /// Completes when the call is cancelled, or the client has gone.
+    async fn cancellation(&self, context: &RequestContext<RoleServer>) {
+        let mut closing = self.closing.clone();
+        tokio::select! {
+            () = context.ct.cancelled() => {}
+            _ = closing.wait_for(|closing| *closing) => {}
+        }
+    }
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let tools = ServerCapabilities::builder().enable_tools();
+        // The description of `run_code` says where it acts.
+        let tools = if self.environments.is_some() { tools.enable_tool_list_changed() } else { tools };
+        ServerConfig::new(tools.build())
             .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
     }
 
@@ -77,8 +102,10 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let status = self.runtime.status().map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        Ok(ListToolsResult::with_all_items(vec![tool::describe(status)]))
+        let status =
+            self.runtime.borrow().status().map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let more = self.environments.iter().flat_map(|_| environments::describe());
+        Ok(ListToolsResult::with_all_items([tool::describe(status)].into_iter().chain(more).collect()))
     }
 
     async fn call_tool(
@@ -86,6 +113,12 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if let Some(session) = &self.environments
+            && environments::describe().any(|tool| tool.name == call.name)
+        {
+            let arguments = call.arguments.unwrap_or_default();
+            return Ok(self.call_environment_tool(session, &call.name, arguments, &context).await.into());
+        }
         if call.name != tool::NAME {
             return Err(ErrorData::invalid_params(format!("no tool {:?}; there is {}", call.name, tool::NAME), None));
         }
@@ -93,15 +126,9 @@ impl ServerHandler for Server {
             Ok(request) => request,
             Err(why) => return Ok(tool::refusal(&why).into()),
         };
-        let mut closing = self.closing.clone();
-        let cancel = async {
-            tokio::select! {
-                () = context.ct.cancelled() => {}
-                _ = closing.wait_for(|closing| *closing) => {}
-            }
-        };
+        let (runtime, cancel) = (self.runtime.borrow().clone(), self.cancellation(&context));
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
-        let (result, ()) = tokio::join!(self.runtime.run(request, sender, cancel), progress::report(events, &context));
+        let (result, ()) = tokio::join!(runtime.run(request, sender, cancel), progress::report(events, &context));
         Ok(tool::answer(result).into())
     }
 }

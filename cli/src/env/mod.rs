@@ -1,0 +1,160 @@
+//! `pi-run-code env`.
+
+mod arguments;
+mod words;
+
+use std::cell::Cell;
+use std::io::{self, IsTerminal, Write};
+use std::process::Command;
+use std::sync::Arc;
+
+use run_code_environments::{Action, Answer, Front, Gate, Line, Operation, Report, Request, Streams, tool_definitions};
+use run_code_policy::{BackendKind, Flags, Machine};
+use run_code_supervisor::this_environment;
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+pub use self::arguments::{AFTER_HELP, EnvArguments};
+use self::words::Asked;
+use crate::session::{block_on, interruption};
+use crate::{Fatal, USAGE_STATUS};
+
+pub fn front(flags: Flags, is_confirmed: bool, progress: impl Fn(&str) + Send + Sync + 'static) -> Front {
+    let machine = Machine { env: this_environment(), ..Machine::default() };
+    Front { flags, machine, gate: Gate { is_confirmed }, progress: Arc::new(progress), runner }
+}
+
+/// This binary, with the flags that bear on environments.
+fn runner(flags: &Flags, gate: Gate) -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.args(["env", "perform", "--json"]);
+    let switches = [("--yes", gate.is_confirmed), ("--trust", flags.trust), ("--no-trust", flags.no_trust)];
+    command.args(switches.into_iter().filter_map(|(switch, is_on)| is_on.then_some(switch)));
+    for (flag, path) in [("--cwd", &flags.cwd), ("--project", &flags.project)] {
+        command.args(path.iter().map(|path| [flag.as_ref(), path.as_os_str()].join("=".as_ref())));
+    }
+    let backend = flags.backend.map(|kind| match kind {
+        BackendKind::Local => "local".into(),
+        BackendKind::Docker => "docker".into(),
+        BackendKind::Sprite => "sprite".into(),
+    });
+    let profile = flags.profile.map(|profile| profile.to_string());
+    for (flag, values) in [
+        ("backend", backend.as_slice()),
+        ("image", flags.image.as_slice()),
+        ("container", flags.container.as_slice()),
+        ("sprite", flags.sprite.as_slice()),
+        ("sprite-cwd", flags.sprite_cwd.as_slice()),
+        ("profile", profile.as_slice()),
+        ("allow-net", &flags.allow_net),
+        ("deny-net", &flags.deny_net),
+        ("allow-env", &flags.allow_env),
+        ("deny-env", &flags.deny_env),
+    ] {
+        command.args(values.iter().map(|value| format!("--{flag}={value}")));
+    }
+    command
+}
+
+/// A reader that has gone away does not stop work that is half done.
+fn print(line: &Line) {
+    _ = writeln!(io::stdout(), "{}", serde_json::json!(line));
+}
+
+pub fn env(EnvArguments { command, json, yes, wait, settings }: EnvArguments) -> Result<u8, Fatal> {
+    let mut front = front(settings.into(), yes, move |text| match json {
+        true => print(&Line::Progress { text: text.into() }),
+        false => _ = writeln!(io::stderr(), "{text}"),
+    });
+    let asked = match words::asked(command, wait) {
+        Ok(asked) => asked,
+        Err(error) => return Ok(show(error.into(), json, false)),
+    };
+    block_on(async {
+        let signalled = Cell::new(None);
+        let mut interrupted = Box::pin(interruption()?);
+        let mut cancel = async || signalled.set(Some((&mut interrupted).await));
+        let action = match &asked {
+            Asked::Request(Request::Perform { operation: Operation::On { name, action }, .. }) => Some((name, action)),
+            _ => None,
+        };
+        if let Some((name, Action::Exec { command })) = action.filter(|_| !json) {
+            let status = exec(&front, name, command.clone(), cancel()).await;
+            return Ok(signalled.get().unwrap_or(status));
+        }
+        let Answer { report, proxy } = loop {
+            let answer = match &asked {
+                Asked::Request(request) => front.answer(request.clone(), cancel()).await,
+                Asked::Tool { tool, parameters } => front.call_tool(tool, parameters, wait, cancel()).await,
+                Asked::Tools => tools().into(),
+            };
+            let can_ask = !json && io::stdin().is_terminal() && io::stderr().is_terminal();
+            let Some((question, detail)) = answer.report.question().filter(|_| can_ask) else { break answer };
+            tokio::select! {
+                is_confirmed = ask(question, detail) => front.gate.is_confirmed = is_confirmed?,
+                () = cancel() => {}
+            }
+            if !front.gate.is_confirmed {
+                _ = writeln!(io::stderr(), "Nothing was changed.");
+                return Ok(signalled.get().unwrap_or(1));
+            }
+        };
+        let status = show(report, json, matches!(action, Some((_, Action::Checkpoint { .. }))));
+        if proxy.is_some() && signalled.get().is_none() {
+            // A front that dies closes the pipe.
+            let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
+            tokio::select! {
+                _ = tokio::io::copy(&mut input, &mut nowhere), if json => {}
+                () = cancel() => {}
+            }
+        }
+        Ok(signalled.get().unwrap_or(status))
+    })
+}
+
+fn tools() -> Report {
+    let tools = tool_definitions();
+    let line =
+        |tool: &serde_json::Value| Some(format!("{}: {}", tool["name"].as_str()?, tool["description"].as_str()?));
+    Report::new(Vec::from_iter(tools.iter().filter_map(line)).join("\n")).with("tools", tools)
+}
+
+async fn ask(question: &str, detail: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{detail}\n{question} [y/N] ")?;
+    let mut answer = String::new();
+    BufReader::new(tokio::io::stdin()).read_line(&mut answer).await?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+async fn exec(front: &Front, name: &str, argv: Vec<String>, cancel: impl Future<Output = ()>) -> u8 {
+    let (mut input, mut output, mut errors) = (tokio::io::stdin(), tokio::io::stdout(), tokio::io::stderr());
+    let streams = Streams { input: Some(&mut input), output: &mut output, errors: &mut errors };
+    let report = match front.workbench() {
+        Ok(workbench) => workbench.exec(name, argv, streams, cancel).await,
+        Err(error) => error.into(),
+    };
+    let Some(status) = report.fields.get("exitCode").and_then(|status| status.as_u64()) else {
+        return show(report, false, false);
+    };
+    report.text.lines().filter(|note| !note.is_empty()).for_each(|note| _ = writeln!(io::stderr(), "{note}"));
+    status as u8
+}
+
+/// Gives the exit status. With `only_id`, a script gets the bare id.
+fn show(report: Report, json: bool, only_id: bool) -> u8 {
+    let status = match report.error_kind() {
+        Some("usage" | "config") => USAGE_STATUS,
+        _ => u8::from(!report.ok),
+    };
+    _ = match report.fields.get("id").and_then(|id| id.as_str()) {
+        _ if json => {
+            print(&Line::Result(report));
+            Ok(())
+        }
+        _ if report.error_kind().is_some() || report.question().is_some() => {
+            writeln!(io::stderr(), "pi-run-code: {}", report.text)
+        }
+        Some(id) if only_id => writeln!(io::stderr(), "{}", report.text).and(writeln!(io::stdout(), "{id}")),
+        _ => writeln!(io::stdout(), "{}", report.text),
+    };
+    status
+}

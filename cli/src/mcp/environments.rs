@@ -1,0 +1,138 @@
+//! The tools that `--environments` adds, and what a session of them remembers.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rmcp::RoleServer;
+use rmcp::model::{
+    CallToolResult, ClientResult, ContentBlock, ElicitRequest, ElicitationAction, JsonObject, ServerRequest, Tool,
+    ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use run_code_environments::{Answer, Error, Proxy, Report, tool_definitions};
+use run_code_policy::{BackendKind, Flags, Profile};
+use run_code_supervisor::{Event, Launcher, Options, Runtime};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::{Server, progress};
+use crate::serve::{QUEUED_EVENTS, SPARES};
+use crate::session::is_unsandboxed;
+
+const MAX_STRUCTURED_BYTES: usize = 48_000;
+
+pub struct Environments {
+    /// With the selection. After `local` these tools keep their target, and only `run_code` moves.
+    flags: RefCell<Flags>,
+    /// Whether the server began on this machine. If not, its profile was chosen with another wall in mind.
+    began_local: bool,
+    proxies: RefCell<Vec<Proxy>>,
+}
+
+impl Environments {
+    pub fn new(flags: Flags, runtime: &Runtime) -> Self {
+        let began_local = runtime.status().is_ok_and(|status| status.backend == "local");
+        Self { flags: flags.into(), began_local, proxies: RefCell::default() }
+    }
+}
+
+pub fn describe() -> impl Iterator<Item = Tool> {
+    tool_definitions().into_iter().map(|mut tool| {
+        let mut text = |name: &str| serde_json::from_value::<String>(tool[name].take()).unwrap_or_default();
+        let (name, title, description) = (text("name"), text("title"), text("description"));
+        let annotations = ToolAnnotations::new()
+            .read_only(tool["readOnly"] == true)
+            .destructive(tool["destructive"] != false)
+            .idempotent(false)
+            .open_world(true);
+        Tool::new(name, description, rmcp::model::object(tool["inputSchema"].take()))
+            .with_title(title)
+            .with_annotations(annotations)
+    })
+}
+
+impl Server {
+    pub(super) async fn call_environment_tool(
+        &self,
+        session: &Environments,
+        tool: &str,
+        arguments: JsonObject,
+        context: &RequestContext<RoleServer>,
+    ) -> CallToolResult {
+        let (sender, events) = mpsc::channel(QUEUED_EVENTS);
+        let calling = async {
+            let tell = move |text: &str| _ = sender.try_send(Event::Progress { text: text.into() });
+            let mut front = crate::env::front(session.flags.borrow().clone(), false, tell);
+            let arguments = Value::Object(arguments);
+            let answer = front.call_tool(tool, &arguments, None, self.cancellation(context)).await;
+            let Some((question, detail)) = answer.report.question() else { return answer };
+            let confirmed = tokio::select! {
+                confirmed = ask(question, detail, context) => confirmed,
+                () = self.cancellation(context) => Some(false),
+            };
+            match confirmed {
+                Some(true) => {
+                    front.gate.is_confirmed = true;
+                    front.call_tool(tool, &arguments, None, self.cancellation(context)).await
+                }
+                Some(false) => Report::from(Error::Refused(format!("{question} The user said no."))).into(),
+                None => {
+                    let remedy = "This client cannot ask. The user can do it in a terminal, with pi-run-code env.";
+                    Report { text: format!("{}\n{remedy}", answer.report.text), ..answer.report }.into()
+                }
+            }
+        };
+        let (Answer { mut report, proxy }, ()) = tokio::join!(calling, progress::report(events, context));
+        session.proxies.borrow_mut().extend(proxy);
+        if let Some(selection) = report.fields.get("select") {
+            match self.select(session, selection) {
+                Ok(()) => _ = context.peer.notify_tool_list_changed().await,
+                Err(why) => report = Error::Refused(format!("the selection is as it was: {why}")).into(),
+            }
+        }
+        let content = vec![ContentBlock::text(report.text.clone())];
+        let mut answer = if report.ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
+        // Some clients show the model this in place of the text, so it has the text, and is bounded too.
+        answer.structured_content = Some(json!(report)).filter(|whole| whole.to_string().len() <= MAX_STRUCTURED_BYTES);
+        answer
+    }
+
+    /// Later calls of `run_code` get a runtime for the selection. Those in progress keep theirs.
+    fn select(&self, session: &Environments, selection: &Value) -> Result<(), String> {
+        let text = |name: &str| selection[name].as_str().map(String::from);
+        let mut flags = session.flags.borrow().clone();
+        (flags.image, flags.container, flags.sprite, flags.sprite_cwd) = (None, None, None, text("cwd"));
+        match selection["backend"].as_str() {
+            Some("docker") => (flags.backend, flags.container) = (Some(BackendKind::Docker), text("name")),
+            Some(_) => (flags.backend, flags.sprite) = (Some(BackendKind::Sprite), text("name")),
+            None => flags.backend = Some(BackendKind::Local),
+        }
+        let for_runs = Flags { unsandboxed: is_unsandboxed(), ..flags.clone() };
+        let options = Options { launcher: Launcher::binary("/proc/self/exe"), flags: for_runs, spares: SPARES };
+        let runtime = Runtime::start(options).map_err(|error| error.to_string())?;
+        let status = runtime.status().map_err(|error| error.to_string())?;
+        if selection.is_null() && !session.began_local && status.profile == Profile::Host {
+            return Err(
+                "under the host profile nothing would confine a run on this machine. Only the user can choose \
+                        that, by starting the server with --backend local"
+                    .into(),
+            );
+        }
+        if !selection.is_null() {
+            session.flags.replace(flags);
+        }
+        self.runtime.replace(Rc::new(runtime));
+        Ok(())
+    }
+}
+
+/// `None` if the client has no way to ask its user.
+async fn ask(question: &str, detail: &str, context: &RequestContext<RoleServer>) -> Option<bool> {
+    context.client_capabilities()?.elicitation?;
+    let confirm = json!({ "type": "boolean", "title": question, "default": false });
+    let schema = json!({ "type": "object", "properties": { "confirm": confirm }, "required": ["confirm"] });
+    let form = json!({ "mode": "form", "message": format!("{question}\n{detail}"), "requestedSchema": schema });
+    let request = ServerRequest::ElicitRequest(ElicitRequest::new(serde_json::from_value(form).ok()?));
+    let ClientResult::ElicitResult(answer) = context.peer.send_request(request).await.ok()? else { return None };
+    Some(answer.action == ElicitationAction::Accept && answer.content.is_some_and(|content| content["confirm"] == true))
+}

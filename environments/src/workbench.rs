@@ -1,0 +1,304 @@
+//! One operation's view of the project, its config and its environments.
+
+use std::cell::RefCell;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use run_code_backends::docker::Engine;
+use run_code_backends::sprite::Client;
+use run_code_backends::{Remote, quote};
+use run_code_policy::{Backend, BackendKind, Flags, Machine, Project, Settings, SpritesConfig, is_inside_sprite};
+use tokio::sync::{OnceCell, RwLock, RwLockReadGuard};
+
+use crate::docker::Docker;
+use crate::operation::{Action, Operation, SELECTED};
+use crate::place::Place;
+use crate::provider::{Environment, Progress, Provider, Summary};
+use crate::report::plain;
+use crate::sprite::{Inside, Sprites};
+use crate::workflows::{Proxy, is_variable_name};
+use crate::{Error, Gate, Report, Result, names};
+
+/// For what is undone after a cancellation, in an environment that may be out of reach.
+const TIDYING_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Workbench {
+    pub(crate) project: Project,
+    pub(crate) machine: Machine,
+    pub(crate) config: SpritesConfig,
+    pub(crate) gate: Gate,
+    pub(crate) progress: Arc<Progress>,
+    settings: Settings,
+    /// Only in a Sprite that selects no other environment.
+    inside: Option<Inside>,
+    provider: OnceCell<Box<dyn Provider>>,
+    /// Read by each step that must not be left half done.
+    steps: RwLock<()>,
+    notes: RefCell<Vec<String>>,
+    pub(crate) created: RefCell<Vec<String>>,
+    /// For a cancellation: the scripts that end what is running, and the environments to destroy.
+    pub(crate) running: RefCell<Vec<(Place, String)>>,
+    pub(crate) doomed: RefCell<Vec<String>>,
+    pub(crate) proxy: RefCell<Option<Proxy>>,
+}
+
+impl Workbench {
+    /// Reads the config, and contacts nothing.
+    pub fn new(flags: &Flags, machine: Machine, gate: Gate, progress: Arc<Progress>) -> Result<Self> {
+        let project = Project::find(flags, &machine)?;
+        let mut settings = Settings::load(&project, flags, &machine)?;
+        let mut inside = None;
+        if settings.backend == Backend::Local {
+            inside = is_inside_sprite().then(|| Inside::new(&machine, &settings.withheld));
+            let flags = Flags { backend: Some(BackendKind::Sprite), ..flags.clone() };
+            settings = Settings::load(&project, &flags, &machine)?;
+        }
+        // The others are about the jail.
+        let notes = settings.notes.iter().filter(|note| note.contains("is not trusted")).cloned();
+        Ok(Self {
+            config: settings.sprites.clone()?,
+            notes: RefCell::new(notes.collect()),
+            project,
+            machine,
+            gate,
+            progress,
+            settings,
+            inside,
+            provider: OnceCell::new(),
+            steps: RwLock::new(()),
+            created: RefCell::default(),
+            running: RefCell::default(),
+            doomed: RefCell::default(),
+            proxy: RefCell::default(),
+        })
+    }
+
+    pub async fn perform(&self, operation: Operation, cancel: impl Future<Output = ()>) -> Report {
+        self.complete(self.dispatch(operation), cancel).await
+    }
+
+    /// If `cancel` comes first, the work is stopped in the environment too.
+    pub(crate) async fn complete(
+        &self,
+        work: impl Future<Output = Result<Report>>,
+        cancel: impl Future<Output = ()>,
+    ) -> Report {
+        let cancelled = pin!(async {
+            cancel.await;
+            drop(self.steps.write().await);
+        });
+        let done = tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = cancelled => None,
+        };
+        let report = match done {
+            Some(done) => done.unwrap_or_else(Report::from),
+            None => {
+                let tidied = tokio::time::timeout(TIDYING_PATIENCE, self.tidy()).await;
+                let left = if matches!(tidied, Ok(Ok(()))) { "" } else { " Its commands may still be running." };
+                Report::new(format!("Cancelled.{left}")).ok_if(false).with("cancelled", true)
+            }
+        };
+        report.noting(&self.notes.take())
+    }
+
+    async fn tidy(&self) -> Result<()> {
+        let running = self.running.take();
+        let ended = running.iter().map(|(place, script)| place.sh("end a command", script));
+        let ended = futures_util::future::join_all(ended).await;
+        for name in self.doomed.take() {
+            self.clean_up(&name).await;
+        }
+        ended.into_iter().try_for_each(|ended| ended.map(drop))
+    }
+
+    async fn dispatch(&self, operation: Operation) -> Result<Report> {
+        let (place, action) = match operation {
+            Operation::Status => return self.status().await,
+            Operation::List { prefix } => return self.list(&prefix).await,
+            Operation::Create { name } => return self.create(&name).await,
+            Operation::Get { name } => return self.get(&name).await,
+            Operation::Destroy { name } => return self.destroy(&name).await,
+            Operation::Smoke { name, cleanup } => return self.smoke(name, cleanup).await,
+            Operation::AutoCheckpoint { tool, parameters } => return self.auto_checkpoint(&tool, &parameters).await,
+            Operation::Bootstrap { name } => return self.bootstrap(name).await,
+            Operation::Ci { name, command } => return self.ci(name, command).await,
+            Operation::Workers { is_agent, tasks, count } => return self.workers(is_agent, &tasks, count).await,
+            Operation::WorkersStatus => return self.list(&self.pool_prefix()).await,
+            Operation::On { name, action } => (self.open(&name).await?, action),
+        };
+        match action {
+            Action::Exec { command } => self.exec_quietly(&place, command).await,
+            Action::Sessions => self.sessions(&place).await,
+            Action::KillSession { id } => self.kill_session(&place, &id).await,
+            Action::Checkpoint { comment } => self.checkpoint(&place, &comment).await,
+            Action::Checkpoints { id } => self.checkpoints(&place, id.as_deref()).await,
+            Action::Restore { id } => self.restore(&place, &id).await,
+            Action::Service(action) => self.service(&place, action).await,
+            Action::Proxy { remote_port, local_port } => {
+                self.open_proxy(&place, remote_port, local_port.unwrap_or(remote_port)).await
+            }
+            Action::Policy(action) => self.policy(&place, action).await,
+            Action::Rpc(action) => self.rpc_host(&place, action).await,
+            Action::Job(action) => self.job(&place, action).await,
+        }
+    }
+
+    /// The port that the operation opened. It is closed when this is dropped.
+    pub fn take_proxy(&self) -> Option<Proxy> {
+        self.proxy.take()
+    }
+
+    pub(crate) async fn provider(&self) -> Result<&dyn Provider> {
+        let connect = async {
+            Ok::<Box<dyn Provider>, Error>(match &self.settings.backend {
+                Backend::Docker(settings) => Box::new(Docker {
+                    engine: Engine::connect(&self.machine).await?,
+                    settings: settings.clone(),
+                    reach: self.settings.policy.network.reach(),
+                    default_cwd: self.config.remote_cwd.clone(),
+                    state: self.project.state_dir().into(),
+                }),
+                _ => {
+                    let token = self.config.token(&self.machine).ok_or_else(|| {
+                        Error::Backend(format!(
+                            "Sprites needs a token: set {}. For Docker, pass --backend docker, or set \"backend\" in \
+                             pi-run-code.json",
+                            self.config.token_env
+                        ))
+                    })?;
+                    Box::new(Sprites { client: Client::new(&self.config.base_url, token)?, cwd: self.cwd().into() })
+                }
+            })
+        };
+        Ok(&**self.provider.get_or_try_init(|| connect).await?)
+    }
+
+    /// Where the project is in a new environment.
+    pub(crate) fn cwd(&self) -> &str {
+        match &self.settings.backend {
+            Backend::Sprite { cwd, .. } => cwd,
+            Backend::Docker(docker) => docker.cwd.as_ref().unwrap_or(&self.config.remote_cwd),
+            Backend::Local => &self.config.remote_cwd,
+        }
+    }
+
+    pub(crate) fn is_inside(&self) -> bool {
+        self.inside.is_some()
+    }
+
+    pub(crate) fn selected(&self) -> Option<&str> {
+        match &self.settings.backend {
+            Backend::Sprite { name, .. } if !self.is_inside() => name.as_deref(),
+            Backend::Docker(docker) => docker.container.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) async fn find(&self, name: &str) -> Result<Summary> {
+        let name = match self.selected() {
+            _ if name != SELECTED => name,
+            Some(selected) => selected,
+            None => return Err(self.nothing_selected()),
+        };
+        let provider = self.provider().await?;
+        let is_exact = names::check("a name", name).is_ok() && (!provider.is_hosted() || !name.contains(is_unusual));
+        if is_exact && let Some(found) = provider.get(name).await? {
+            return Ok(found);
+        }
+        // As `create` would have named it.
+        let fitted = names::fitted(name)?;
+        let found = if is_exact && fitted == name { None } else { provider.get(&fitted).await? };
+        found.ok_or_else(|| {
+            Error::NotFound(format!(
+                "{} does not exist. pi-run-code env list shows those that do, and env create {fitted} makes it",
+                provider.describe(&fitted)
+            ))
+        })
+    }
+
+    fn nothing_selected(&self) -> Error {
+        match self.settings.backend {
+            Backend::Docker(_) => Error::Refused(
+                "the project's container has no checkpoints, services or jobs: its files are this machine's, and it \
+                 stops when idle. Make an environment with pi-run-code env create NAME (in Pi, /sprite new NAME), and \
+                 select it with --container NAME"
+                    .into(),
+            ),
+            _ => Error::Usage(
+                "no environment is selected. Name one, pass --sprite NAME, or in Pi use /sprite use NAME or /sprite new \
+                 NAME; pi-run-code env create NAME makes one"
+                    .into(),
+            ),
+        }
+    }
+
+    pub(crate) async fn open(&self, name: &str) -> Result<Place> {
+        match &self.inside {
+            Some(inside) if name == SELECTED => {
+                Ok(place(SELECTED.into(), "this Sprite".into(), self.cwd().into(), true, Box::new(inside.clone())))
+            }
+            _ => self.enter(self.find(name).await?).await,
+        }
+    }
+
+    pub(crate) async fn enter(&self, Summary { name, cwd, .. }: Summary) -> Result<Place> {
+        let provider = self.provider().await?;
+        let (description, environment) = (provider.describe(&name), provider.open(&name).await?);
+        Ok(place(name, description, cwd, provider.is_hosted(), environment))
+    }
+
+    /// Whether it is known that the environment no longer exists.
+    pub(crate) async fn is_gone(&self, place: &Place) -> bool {
+        place.name != SELECTED && matches!(self.find(&place.name).await, Err(Error::NotFound(_)))
+    }
+
+    /// A cancellation waits until this is dropped. A holder must not ask for a second.
+    pub(crate) async fn uninterrupted(&self) -> RwLockReadGuard<'_, ()> {
+        self.steps.read().await
+    }
+
+    pub(crate) fn has_created(&self, name: &str) -> bool {
+        self.created.borrow().iter().any(|created| created == name)
+    }
+
+    /// The host's variables that `allow.env` names.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = &(String, String)> {
+        self.settings.environment.iter().filter(|(name, _)| is_variable_name(name))
+    }
+
+    pub(crate) fn exports(&self) -> String {
+        self.variables().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect()
+    }
+
+    pub(crate) fn say(&self, line: &str) {
+        (self.progress)(&plain(line));
+    }
+
+    /// For the end of the report.
+    pub(crate) fn note(&self, note: String) {
+        let mut notes = self.notes.borrow_mut();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+}
+
+/// In a Sprite's name.
+fn is_unusual(character: char) -> bool {
+    character.is_ascii_uppercase() || "_.".contains(character)
+}
+
+fn place(name: String, description: String, cwd: String, is_hosted: bool, environment: Box<dyn Environment>) -> Place {
+    Place {
+        name,
+        description,
+        cwd,
+        is_hosted,
+        remote: Remote::new(environment.shell()),
+        environment: Rc::from(environment),
+    }
+}

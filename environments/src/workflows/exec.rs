@@ -1,0 +1,132 @@
+//! One command, attached.
+
+use std::time::Duration;
+
+use run_code_backends::{Command, ProcessEvent};
+use run_code_protocol::command::ExitStatus;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+
+use crate::place::Place;
+use crate::report::{MAX_TEXT_BYTES, plain, tail};
+use crate::{Error, Report, Result, Workbench};
+
+/// For output after the exit. What the command left running may hold its output open for ever.
+const LINGER: Duration = Duration::from_secs(5);
+/// As a shell has it, for a reader that went away.
+const BROKEN_PIPE_STATUS: i32 = 141;
+
+pub struct Streams<'a> {
+    pub input: Option<&'a mut (dyn AsyncRead + Unpin)>,
+    pub output: &'a mut (dyn AsyncWrite + Unpin),
+    pub errors: &'a mut (dyn AsyncWrite + Unpin),
+}
+
+impl Workbench {
+    /// The report has the command's `exitCode`.
+    pub async fn exec(
+        &self,
+        name: &str,
+        argv: Vec<String>,
+        streams: Streams<'_>,
+        cancel: impl Future<Output = ()>,
+    ) -> Report {
+        let work = async {
+            let Streams { input, output, errors } = streams;
+            let deliver = async |is_error: bool, bytes: &[u8]| {
+                let stream = if is_error { &mut *errors } else { &mut *output };
+                stream.write_all(bytes).await.and(stream.flush().await).is_ok()
+            };
+            let status = self.attach(&self.open(name).await?, argv, input, deliver).await?;
+            Ok(Report::new("").ok_if(status == 0).with("exitCode", status))
+        };
+        self.complete(work, cancel).await
+    }
+
+    pub(crate) async fn exec_quietly(&self, place: &Place, argv: Vec<String>) -> Result<Report> {
+        let mut kept = [Vec::new(), Vec::new()];
+        let keep = async |is_error: bool, bytes: &[u8]| {
+            let kept: &mut Vec<u8> = &mut kept[usize::from(is_error)];
+            kept.extend_from_slice(bytes);
+            kept.drain(..kept.len().saturating_sub(MAX_TEXT_BYTES));
+            true
+        };
+        let status = self.attach(place, argv, None, keep).await?;
+        let [output, errors] = kept.map(|bytes| {
+            let text = String::from_utf8_lossy(&bytes);
+            let limit = MAX_TEXT_BYTES / 2 - 100;
+            let start = text.ceil_char_boundary(text.len().saturating_sub(limit));
+            format!("{}{}", if start > 0 { "[earlier output left out]\n" } else { "" }, &text[start..])
+        });
+        let ending = if status == 0 { String::new() } else { format!("\nThe command failed with status {status}.") };
+        let report = Report::new(tail(&plain(&format!("{output}{errors}{ending}")), MAX_TEXT_BYTES)).ok_if(status == 0);
+        Ok(report.with("exitCode", status).with("stdout", output).with("stderr", errors))
+    }
+
+    /// `deliver` says whether anybody still reads.
+    async fn attach(
+        &self,
+        place: &Place,
+        argv: Vec<String>,
+        input: Option<&mut (dyn AsyncRead + Unpin)>,
+        mut deliver: impl AsyncFnMut(bool, &[u8]) -> bool,
+    ) -> Result<i32> {
+        self.make_cwd(place).await?;
+        let mark = format!("exec-{:x}/", fastrand::u64(..));
+        let mut env = place.remote.facts().await?.env.clone();
+        env.extend(self.variables().cloned().chain([("PI_RUN_CODE_JOB".into(), mark.clone())]));
+        let (cwd, env, has_stdin) = (Some(place.cwd.clone()), Some(env), input.is_some());
+        let command = Command { argv, cwd, env, has_stdin, ..Command::default() };
+        let ending = format!("{}\nend_tree PI_RUN_CODE_JOB={mark}", include_str!("../processes.sh"));
+        self.running.borrow_mut().push((place.clone(), ending.clone()));
+        let mut process = match place.remote.spawn(&command).await? {
+            Ok(process) => process,
+            Err(errno) => {
+                let (program, cause) = (command.argv.first(), std::io::Error::from_raw_os_error(errno));
+                let complaint =
+                    format!("cannot run {:?} in {}: {cause}\n", program.map_or("", |it| it), place.description);
+                deliver(true, complaint.as_bytes()).await;
+                return Ok(if cause.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 });
+            }
+        };
+        let pipes = input.zip(process.stdin.take());
+        let feeding = async {
+            if let Some((input, mut remote)) = pipes {
+                // A command need not read all of its input.
+                _ = tokio::io::copy(input, &mut remote).await;
+                _ = remote.shutdown().await;
+            }
+            std::future::pending().await
+        };
+        let following = async {
+            let mut status = None;
+            loop {
+                let event = match status {
+                    None => process.next().await?,
+                    Some(_) => tokio::time::timeout(LINGER, process.next()).await.unwrap_or_else(|_| {
+                        self.note("the command left something running, whose output is not shown".into());
+                        Ok(None)
+                    })?,
+                };
+                let is_read = match event {
+                    Some(ProcessEvent::Stdout(bytes)) => deliver(false, &bytes).await,
+                    Some(ProcessEvent::Stderr(bytes)) => deliver(true, &bytes).await,
+                    Some(ProcessEvent::Exited(exit)) => {
+                        status = Some(match exit {
+                            ExitStatus::Code(code) => code,
+                            ExitStatus::Signal(signal) => 128 + signal,
+                        });
+                        true
+                    }
+                    None => return status.ok_or_else(|| Error::Backend("the command ended without a status".into())),
+                };
+                if !is_read {
+                    return place.sh("end the command", &ending).await.map(|_| BROKEN_PIPE_STATUS);
+                }
+            }
+        };
+        tokio::select! {
+            status = following => status,
+            never = feeding => never,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Listing, making and destroying environments, and the checks that a connection works.
+
+use run_code_backends::quote;
+
+use crate::place::Place;
+use crate::provider::Summary;
+use crate::report::table;
+use crate::{Error, Report, Result, Workbench, names};
+
+impl Workbench {
+    pub(crate) async fn status(&self) -> Result<Report> {
+        if self.is_inside() && self.provider().await.is_err() {
+            let count = self.open(crate::SELECTED).await?.environment.checkpoints().await?.len();
+            let text = format!("This is a Sprite, with {count} checkpoints. Reaching others needs a token.");
+            return Ok(Report::new(text).with("backend", "sprite").with("inside", true));
+        }
+        let provider = self.provider().await?;
+        let all = provider.list("").await?;
+        let service = if provider.is_hosted() { "Sprites" } else { "Docker" };
+        let mut text = format!("Connected to {service}. Environments: {}.", all.len());
+        if let Some(name) = self.selected() {
+            let found = all.iter().find(|each| each.name == name);
+            let state = found.map_or("is not among them".into(), |found| format!("is {}", found.status));
+            text += &format!("\nSelected is {}, which {state}.", provider.describe(name));
+        }
+        Ok(Report::new(text)
+            .with("backend", provider.backend())
+            .with("count", all.len())
+            .with("selected", self.selected()))
+    }
+
+    pub(crate) async fn list(&self, prefix: &str) -> Result<Report> {
+        let provider = self.provider().await?;
+        let mut all = provider.list(prefix).await?;
+        all.sort_by(|one, other| one.name.cmp(&other.name));
+        let row = |each: &Summary| {
+            [each.name.clone(), each.status.clone(), each.url.clone().or(each.image.clone()).unwrap_or_default()]
+        };
+        let text = table(all.iter().map(row), "No environments.");
+        Ok(Report::new(text).with("backend", provider.backend()).with("environments", all))
+    }
+
+    pub(crate) async fn create(&self, name: &str) -> Result<Report> {
+        let (provider, name) = (self.provider().await?, names::fitted(name)?);
+        if provider.get(&name).await?.is_some() {
+            let described = provider.describe(&name);
+            return Err(Error::Refused(format!("{described} exists already; use it, or choose another name")));
+        }
+        let place = self.make(&name).await?;
+        self.summarise(format!("Created {}.", place.description), &place.name, &place.cwd).await
+    }
+
+    /// Creates the environment and its working directory.
+    pub(crate) async fn make(&self, name: &str) -> Result<Place> {
+        let provider = self.provider().await?;
+        self.say(&format!("Creating {}", provider.describe(name)));
+        provider.provide(&*self.progress).await?;
+        let whole = self.uninterrupted().await;
+        let summary = provider.create(name).await?;
+        drop(whole);
+        self.created.borrow_mut().push(name.into());
+        let place = self.enter(summary).await?;
+        let made = self.make_cwd(&place).await;
+        made.map_err(|error| error.and(&format!("It was created, and is kept: {}.", place.description)))?;
+        Ok(place)
+    }
+
+    pub(crate) async fn make_cwd(&self, place: &Place) -> Result<()> {
+        // A Sprite's user does not own /, and has sudo.
+        let script = format!(
+            r#"cwd={}; mkdir -p "$cwd" || {{ command -v sudo && sudo -n install -d -o "$(id -u)" -g "$(id -g)" "$cwd"; }}"#,
+            quote(&place.cwd)
+        );
+        self.persist(place, "make the working directory", &script, b"").await.map(drop)
+    }
+
+    pub(crate) async fn get(&self, name: &str) -> Result<Report> {
+        let Summary { name, status, cwd, .. } = self.find(name).await?;
+        let text = format!("Found {}, which is {status}.", self.provider().await?.describe(&name));
+        Ok(self.summarise(text, &name, &cwd).await?.with("status", status))
+    }
+
+    async fn summarise(&self, text: String, name: &str, cwd: &str) -> Result<Report> {
+        Ok(Report::new(text).with("backend", self.provider().await?.backend()).with("name", name).with("cwd", cwd))
+    }
+
+    pub(crate) async fn destroy(&self, name: &str) -> Result<Report> {
+        let (provider, name) = (self.provider().await?, self.find(name).await?.name);
+        let described = provider.describe(&name);
+        self.gate.confirm(format!("Destroy {described}?"), "Its files, services and checkpoints are lost for good.")?;
+        let _whole = self.uninterrupted().await;
+        provider.destroy(&name).await?;
+        Ok(Report::new(format!("Destroyed {described}.")).with("name", name))
+    }
+
+    pub(crate) async fn smoke(&self, name: Option<String>, cleanup: bool) -> Result<Report> {
+        let provider = self.provider().await?;
+        let name = names::fitted(&name.unwrap_or_else(|| format!("pi-smoke-{:06x}", fastrand::u32(..1 << 24))))?;
+        let described = provider.describe(&name);
+        let all = provider.list("").await?;
+        if all.iter().any(|each| each.name == name) {
+            return Err(Error::Refused(format!("{described} exists already; a smoke test needs a new name")));
+        }
+        if cleanup {
+            self.gate.confirm(format!("Create {described}, and destroy it after the test?"), "No other is touched.")?;
+        }
+        let tested = async {
+            let place = self.make(&name).await?;
+            match place.sh("run a command", "echo $((6 * 7)) && uname -sm").await?.split_once('\n') {
+                Some(("42", system)) => Ok(system.trim().to_owned()),
+                other => Err(Error::Failed(format!("a command in {described} printed {other:?} in place of 42"))),
+            }
+        };
+        let tested = tested.await;
+        let fate = if !self.has_created(&name) {
+            "Nothing was created.".into()
+        } else if cleanup {
+            provider.destroy(&name).await?;
+            "It is destroyed.".into()
+        } else {
+            format!("It is kept; remove it with: pi-run-code env destroy {name}")
+        };
+        let system = tested.map_err(|error| error.and(&fate))?;
+        let text =
+            format!("Listed {} environments, created {described}, and ran a command on {system}.\n{fate}", all.len());
+        Ok(Report::new(text).with("name", name).with("kept", !cleanup))
+    }
+
+    pub(crate) async fn sessions(&self, place: &Place) -> Result<Report> {
+        let sessions = place.environment.sessions().await?;
+        let text = table(sessions.iter().map(|each| [each.id.clone(), each.command.clone()]), "No sessions.");
+        Ok(Report::new(text).with("sessions", sessions))
+    }
+
+    pub(crate) async fn kill_session(&self, place: &Place, id: &str) -> Result<Report> {
+        names::check("a session's id", id)?;
+        place.environment.kill_session(id).await?;
+        Ok(Report::new(format!("Ended session {id} of {}.", place.description)))
+    }
+}

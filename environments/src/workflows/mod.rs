@@ -1,0 +1,20 @@
+//! Each workflow, once, for every kind of environment.
+
+mod bootstrap;
+mod checkpoints;
+mod ci;
+mod definitions;
+mod exec;
+mod jobs;
+mod manage;
+mod policy;
+mod proxy;
+mod repository;
+mod rpc_host;
+mod services;
+mod workers;
+
+pub use self::checkpoints::AUTOMATIC;
+pub use self::definitions::{check, is_variable_name, shell_line};
+pub use self::exec::Streams;
+pub use self::proxy::Proxy;

@@ -1,0 +1,98 @@
+//! The project's repository: what this machine knows of it, and its checkout in an environment.
+
+use std::process::Stdio;
+
+use run_code_backends::quote;
+
+use super::jobs::Job;
+use crate::place::Place;
+use crate::{Error, Result, Workbench};
+
+const MAX_SHOWN_BYTES: usize = 8000;
+
+/// What may happen to changes that the environment's clone has.
+#[derive(Clone, Copy)]
+pub enum Changes {
+    Keep,
+    Refuse,
+    Discard,
+}
+
+impl Workbench {
+    /// Only for questions that make git run none of the project's hooks or helpers.
+    pub(crate) async fn local_git(&self, arguments: &[&str]) -> Option<String> {
+        let mut git = tokio::process::Command::new("git");
+        git.args(arguments).current_dir(self.project.path()).stdin(Stdio::null());
+        let output = git.output().await.ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned()).filter(|answer| !answer.is_empty())
+    }
+
+    pub(crate) async fn repository(&self) -> Option<String> {
+        let given = match self.config.bootstrap.repository.clone().filter(|url| !url.trim().is_empty()) {
+            Some(configured) => configured,
+            None => self.local_git(&["config", "--get", "remote.origin.url"]).await?,
+        };
+        let url = without_credentials(&given);
+        if url != given {
+            self.note(format!("the credentials in the repository's address were not sent; it was fetched as {url}"));
+        }
+        Some(url)
+    }
+
+    /// Gives the commit, unless the repository has none.
+    pub(crate) async fn check_out(
+        &self,
+        place: &Place,
+        url: &str,
+        reference: Option<&str>,
+        changes: Changes,
+    ) -> Result<Option<String>> {
+        let mode = match changes {
+            Changes::Keep => "gentle",
+            Changes::Refuse => "strict",
+            Changes::Discard => "force",
+        };
+        self.say(&format!("Fetching {url} in {}", place.name));
+        let (url, reference) = (quote(url), quote(reference.unwrap_or_default()));
+        let command = &format!("url={url} ref={reference} mode={mode}\n{}", include_str!("checkout.sh"));
+        let job = Job { kind: "checkout", command, ..Job::default() };
+        let outcome = self.run_job(place, job, &format!("[{}] ", place.name), MAX_SHOWN_BYTES).await?;
+        if !outcome.is_ok() {
+            return Err(Error::Failed(format!("{}The checkout in {} failed.", outcome.shown(), place.description)));
+        }
+        for note in outcome.output.lines().filter_map(|line| line.strip_prefix("Note: ")) {
+            self.note(format!("{}: {note}", place.name));
+        }
+        let script = format!("cd {} && git rev-parse -q --verify HEAD; :", quote(&place.cwd));
+        let commit = self.persist(place, "read the commit", &script, b"").await?;
+        Ok(Some(commit.trim().to_owned()).filter(|commit| !commit.is_empty()))
+    }
+}
+
+/// Over HTTP a user's name may be a token too. Over SSH it is only a name.
+fn without_credentials(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    match user.split(':').next().filter(|name| scheme.contains("ssh") && !name.is_empty()) {
+        Some(name) => format!("{scheme}://{name}@{host}{path}"),
+        None if scheme == "file" => url.into(),
+        None => format!("{scheme}://{host}{}", path.split('?').next().unwrap_or_default()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_credential_stays_in_an_address() {
+        for (given, sent) in [
+            ("https://me:p@ss@example.com/a/b.git", "https://example.com/a/b.git"),
+            ("https://token@example.com:8443/a@b?private_token=x", "https://example.com:8443/a@b"),
+            ("ssh://git:secret@example.com/a", "ssh://git@example.com/a"),
+            ("git@example.com:a/b.git", "git@example.com:a/b.git"),
+            ("/srv/a.git", "/srv/a.git"),
+        ] {
+            assert_eq!(super::without_credentials(given), sent);
+        }
+    }
+}
