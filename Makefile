@@ -44,8 +44,8 @@ test-unsandboxed: build
 test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-concurrency=3 'tests/pi/*.test.mjs'
 
-test-sprites: $(STAND_IN_INSTALLED)
-	tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
+test-sprites: build $(STAND_IN_INSTALLED)
+	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
 
 lint: $(PI_INSTALLED) prepare
 	cargo fmt --all --check
