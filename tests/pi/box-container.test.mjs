@@ -109,6 +109,20 @@ test("git's files that no mount can guard are looked at afterwards", async () =>
   assert.deepEqual([box.home.has(".git/commondir"), box.home.has(".git/commondir.refused-1")], [false, true]);
 });
 
+test("no config leaves git's hooks writable", async () => {
+  await using box = await Box.create();
+  const script = "for f in free .git/hooks/pre-commit; do touch $f && echo $f; done; true";
+  for (const [config, writable] of [
+    [{ backend: { kind: "sprite" }, profile: "host" }, "free\n"],
+    [{ profile: "read-only" }, "free\n"],
+    [{ deny: { write: [".git"] } }, "free\n"],
+    [{ deny: { write: [".."] } }, ""],
+  ]) {
+    box.home.write({ ".pi/pi-run-code.json": config });
+    assert.equal(await box.sh(script, { flags: ["--trust"] }), writable, JSON.stringify(config));
+  }
+});
+
 test("an ordinary user's files stay theirs, and run_code runs", async () => {
   await using box = await Box.create();
   const uid = process.getuid() || 65534;

@@ -51,7 +51,7 @@ fn at(path: &Path) -> impl Fn(io::Error) -> BoxError {
 pub struct Request<'r> {
     pub machine: &'r Machine,
     pub project: &'r Project,
-    /// Under the `workspace` profile.
+    /// For the `workspace` profile and the local back end, so that the policy knows git's files.
     pub settings: &'r Settings,
     pub data: Option<&'r Path>,
     /// Whether changes to Pi's config are kept.

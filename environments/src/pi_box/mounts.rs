@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use bollard::models::{Mount, MountType};
-use run_code_policy::{Kind, Policy, Project, Reason, Right};
+use run_code_policy::{Access, Kind, Policy, Project, Reason, Right};
 
 use super::data::{Data, create_private};
 use super::{BoxError, Result};
@@ -69,7 +69,7 @@ impl Mounts {
             let remedy = "start the box in a project, or pass --project DIR";
             return Err(BoxError::Usage(format!("{} {what}, so no box gets it; {remedy}", top.display())));
         }
-        self.host(top, inside(project, top), true);
+        self.host(top, inside(project, top), policy.check_file(Access::Write, top).is_ok());
 
         let git_directory = policy.files.iter().find(|rule| rule.reason == Reason::GitDirectory).map(|rule| &rule.path);
         for rule in &policy.files {
@@ -80,13 +80,13 @@ impl Mounts {
             } else {
                 continue;
             };
-            let concerns_git = match rule.reason {
+            let applies = match rule.reason {
                 Reason::GitControl | Reason::GitDirectory | Reason::Pinned | Reason::OwnFiles => true,
-                // It may have taken the place of one of those.
-                Reason::Denied(_) => rule.path.iter().any(|name| name == ".git"),
+                // The policy has no rules for git's files beneath these.
+                Reason::Denied(_) | Reason::Barred => true,
                 _ => false,
             };
-            if concerns_git && rule.found.is_some_and(|found| found.kind != Kind::Link) {
+            if applies && rule.found.is_some_and(|found| found.kind != Kind::Link) {
                 self.host(&rule.path, target, rule.right == Right::Write);
             }
         }
