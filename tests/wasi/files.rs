@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::Project;
 use crate::{TOOLS, furnished, with_tool};
 
-const DENIED: &str = "errno 02\n";
+pub const DENIED: &str = "errno 02\n";
 const MISSING: &str = "errno 44\n";
 
 fn with_secrets() -> Project {
@@ -19,7 +19,7 @@ fn with_secrets() -> Project {
 
 /// Each case is the tool's arguments in JavaScript, and what it must print.
 #[track_caller]
-fn check(project: &Project, flags: &[&str], program: &str, cases: &[(&str, &str)]) -> Value {
+pub fn check(project: &Project, flags: &[&str], program: &str, cases: &[(&str, &str)]) -> Value {
     let calls = Vec::from_iter(cases.iter().map(|(args, _)| format!("[{args:?}, await tool({args})]")));
     let run = with_tool(project, flags, program, &format!("return [{}]", calls.join(",")));
     assert_eq!(run.value(), json!(cases), "{program}");

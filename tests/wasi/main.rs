@@ -5,9 +5,12 @@ mod calls;
 mod files;
 mod limits;
 mod real_programs;
+mod remote;
 #[allow(dead_code, reason = "the tests of the command line use the rest")]
 #[path = "../cli/server.rs"]
 mod server;
+#[path = "../sprites/stand_in.rs"]
+mod stand_in;
 #[path = "../cli/support.rs"]
 mod support;
 

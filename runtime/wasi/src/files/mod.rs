@@ -1,6 +1,7 @@
 //! The files as both versions of WASI see them: directories to start from, and paths beneath those.
 
 mod file;
+mod listing;
 mod paths;
 
 use std::ffi::OsString;
@@ -8,10 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-use run_code_files::{
-    DirEntry, FileError, FileKind, FileSystem, LastLink, Metadata, OpenFlags, Result, Times, Timestamp,
-};
-use run_code_policy::{Access, Policy, Right};
+use run_code_files::{FileError, FileKind, FileSystem, LastLink, Metadata, OpenFlags, Result, Times, Timestamp};
+use run_code_policy::Policy;
 use rustix::io::Errno;
 
 pub use file::File;
@@ -68,6 +67,9 @@ impl Files {
     }
 
     pub fn stat(&self, path: &Path, last: LastLink) -> Result<Metadata> {
+        if let Some(directory) = self.stand_in(path) {
+            return Ok(directory);
+        }
         self.with(|tree| if last == LastLink::Follow { tree.stat(path) } else { tree.lstat(path) })
     }
 
@@ -78,17 +80,9 @@ impl Files {
         }
     }
 
-    pub fn may_inspect(&self, path: &Path) -> bool {
-        self.policy.check_file(Access::Inspect, path).is_ok()
-    }
-
-    /// For a question of our own, which must not put a refusal in the receipt.
-    pub fn peek(&self, path: &Path) -> Option<Metadata> {
-        self.may_inspect(path).then(|| self.tree.lstat(path).ok())?
-    }
-
     fn directory(&self, path: &Path, last: LastLink) -> Result<Directory> {
         match self.stat(path, last)?.kind() {
+            FileKind::Directory if self.stand_in(path).is_some() => Ok(Directory::opened(path.components().collect())),
             FileKind::Directory => Ok(Directory::opened(self.with(|tree| tree.real_path(path))?)),
             _ => Err(Errno::NOTDIR.into()),
         }
@@ -105,29 +99,6 @@ impl Files {
             FileKind::Directory => self.directory(path, last).map(Node::Directory),
             kind => Ok(Node::File(File::new(handle, path, flags, kind))),
         }
-    }
-
-    /// For a directory that cannot be read, the names in it that lead to something that can.
-    fn ways_to_grants(&self, directory: &Path) -> Vec<OsString> {
-        if self.policy.check_file(Access::Read, directory).is_ok() {
-            return Vec::new();
-        }
-        let grants = self.policy.files.iter().filter(|rule| rule.right > Right::Hidden);
-        let first_name = |path: &Path| Some(path.strip_prefix(directory).ok()?.iter().next()?.to_owned());
-        let mut names = Vec::from_iter(grants.filter_map(|rule| first_name(&rule.path)));
-        names.sort();
-        names.dedup();
-        names
-    }
-
-    /// Tools such as esbuild list every ancestor of a file. One that is not granted shows only the way down.
-    pub fn list(&self, directory: &Path) -> Result<Vec<DirEntry>> {
-        let names = self.ways_to_grants(directory);
-        if names.is_empty() {
-            return self.with(|tree| tree.read_dir(directory));
-        }
-        let entry = |name: OsString| Some(DirEntry { kind: self.peek(&directory.join(&name))?.kind(), name });
-        Ok(names.into_iter().filter_map(entry).collect())
     }
 
     pub fn symlink(&self, target: &str, link: &Path) -> Result<()> {

@@ -7,9 +7,6 @@ use super::convert::{OrErrno, Result, filetype, fill};
 use super::descriptors::Descriptor;
 use crate::files::Files;
 
-/// For an entry that is hidden or gone. Given 0, wasi-libc asks for itself, and ends the listing if that fails.
-const UNKNOWN_INODE: u64 = u64::MAX;
-
 /// Fills the buffer from the entry numbered `cookie`. A full buffer tells the program that there may be more.
 pub fn read(files: &Files, descriptor: &mut Descriptor, buffer: &mut [u8], cookie: u64) -> Result<usize> {
     let Descriptor::Directory { directory, listing, .. } = descriptor else { return Err(Errno::Notdir.into()) };
@@ -20,7 +17,10 @@ pub fn read(files: &Files, descriptor: &mut Descriptor, buffer: &mut [u8], cooki
     }
     let mut filled = 0;
     for (DirEntry { name, kind }, next) in listing.iter().flatten().zip(1_u64..).skip(cookie.try_into()?) {
-        let inode = files.peek(&directory.path().join(name)).map_or(UNKNOWN_INODE, |file| file.inode);
+        // An entry that is remote, hidden or gone gets a made-up inode. Given 0, wasi-libc asks for itself,
+        // and ends the listing if that fails.
+        let path = Some(directory.path().join(name)).filter(|path| !files.is_remote(path));
+        let inode = path.and_then(|path| files.peek(&path)).map_or(u64::MAX - next, |file| file.inode);
         let name = name.as_encoded_bytes();
         let length = u32::try_from(name.len())?.to_le_bytes();
         let kind = [filetype(*kind) as u8, 0, 0, 0];

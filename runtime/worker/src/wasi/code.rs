@@ -41,6 +41,14 @@ impl Contents {
                 // Opening a FIFO would wait for a writer.
                 let file = files.open(&path, OpenFlags::READ.non_blocking(), 0)?;
                 match file.stat()? {
+                    // In few round trips, and once for both the digest and the builder.
+                    found
+                        if found.is_file()
+                            && file.remote_path().is_some()
+                            && found.size <= MAX_PROGRAM_BYTES as u64 =>
+                    {
+                        (found.size, Self::Bytes(files.read(&path)?))
+                    }
                     found if found.is_file() => (found.size, Self::File(file)),
                     found if found.is_dir() => return Err(FileError::Os(libc::EISDIR).into()),
                     _ => return Err(Ending::Failed("is not a regular file".into())),
