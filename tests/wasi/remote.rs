@@ -68,9 +68,14 @@ fn in_docker_it_has_the_project_under_the_policy_and_the_containers_files() {
     }
     assert_eq!(project.read("out"), "newnew");
     for program in TOOLS {
-        let cases =
-            [("'list', home", ".\n..\nproject\n"), ("'read', 'open/file'", "open"), ("'read', '/etc/passwd'", DENIED)];
-        check(project, &["--profile", "none", "--allow-read", "open"], program, &cases);
+        let cases = [
+            ("'list', home", ".\n..\nproject\n"),
+            ("'list', 'open'", ".\n..\nfile\n"),
+            ("'read', 'open/file'", "open"),
+            ("'read', '/etc/passwd'", DENIED),
+        ];
+        let result = check(project, &["--profile", "none", "--allow-read", "open"], program, &cases);
+        assert_eq!(result["effects"]["denied"].as_array().unwrap().len(), 1, "{result}");
     }
 }
 

@@ -19,8 +19,12 @@ pub fn read(files: &Files, descriptor: &mut Descriptor, buffer: &mut [u8], cooki
     for (DirEntry { name, kind }, next) in listing.iter().flatten().zip(1_u64..).skip(cookie.try_into()?) {
         // An entry that is remote, hidden or gone gets a made-up inode. Given 0, wasi-libc asks for itself,
         // and ends the listing if that fails.
-        let path = Some(directory.path().join(name)).filter(|path| !files.is_remote(path));
-        let inode = path.and_then(|path| files.peek(&path)).map_or(u64::MAX - next, |file| file.inode);
+        let path =
+            if name == ".." { directory.path().parent().map(Into::into) } else { Some(directory.path().join(name)) };
+        let inode = path
+            .filter(|path| !files.is_remote(path))
+            .and_then(|path| files.peek(&path))
+            .map_or(u64::MAX - next, |file| file.inode);
         let name = name.as_encoded_bytes();
         let length = u32::try_from(name.len())?.to_le_bytes();
         let kind = [filetype(*kind) as u8, 0, 0, 0];
