@@ -9,7 +9,7 @@ WASI_INSTALLED := tests/wasi/node_modules/.package-lock.json
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
 
-.PHONY: build run install package check-package test test-unsandboxed test-pi test-sprites lint corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
+.PHONY: build run install package check-package test test-on-engine test-live bench-backends test-unsandboxed test-pi test-sprites lint corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
 
 build: prepare
 	cargo build $(CARGO_FLAGS)
@@ -26,7 +26,10 @@ package: build
 check-package: package $(PI_INSTALLED)
 	tools/with-node-26 tools/check-package $(BINARY) $(PACKAGES)
 
-test: build $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
+test: build $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
+	tools/with-docker $(MAKE) --assume-old=build test-on-engine
+
+test-on-engine: build
 	cargo test $(CARGO_FLAGS)
 	tools/run-corpus $(BINARY)
 	$(MAKE) --assume-old=build test-unsandboxed test-pi test-sprites
@@ -42,10 +45,15 @@ test-unsandboxed: build
 	PI_RUN_CODE_UNSANDBOXED=1 tools/with-node-26 tools/run-corpus $(BINARY)
 
 test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
-	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-concurrency=3 'tests/pi/*.test.mjs'
+	PI_RUN_CODE_BIN=$(BINARY) tools/with-docker tools/with-node-26 node --test --test-concurrency=3 'tests/pi/*.test.mjs'
 
 test-sprites: build $(STAND_IN_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
+
+# Makes a Sprite for each case, and destroys it.
+test-live: build
+	@test -n "$$SPRITES_TOKEN$$SPRITE_TOKEN" || { echo "NOT TESTED: set SPRITES_TOKEN to run on real Sprites" >&2; exit 2; }
+	PI_RUN_CODE_TEST_LIVE=1 cargo test $(CARGO_FLAGS) --test backends
 
 lint: $(PI_INSTALLED) prepare
 	cargo fmt --all --check
@@ -60,6 +68,10 @@ corpus: build
 bench: build $(PI_INSTALLED) $(WASI_INSTALLED) bare-wasmtime
 	bench/run $(BINARY)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node bench/pi.mjs
+	$(MAKE) --assume-old=build bench-backends
+
+bench-backends: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
+	tools/with-docker tools/with-node-26 node bench/backends.mjs $(BINARY)
 
 bench-wasi: build $(WASI_INSTALLED) bare-wasmtime
 	bench/run $(BINARY) wasi

@@ -17,6 +17,7 @@ pub const CASES: Cases<fn()> = named![
     each_profile_has_its_own_container,
     what_is_outside_the_mounts_is_the_containers,
     files_belong_to_the_calling_user,
+    without_bash_values_are_quoted_for_dash,
     loopback_is_the_containers,
     a_container_that_dies_fails_its_run_and_is_replaced,
     an_idle_container_stops_by_itself,
@@ -37,7 +38,11 @@ pub fn host_server(status: &'static str, body: &'static str) -> u16 {
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let _ = stream.read(&mut [0; 4096]);
-            let _ = write!(stream, "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len());
+            let _ = write!(
+                stream,
+                "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
+                body.len()
+            );
         }
     });
     port
@@ -46,7 +51,8 @@ pub fn host_server(status: &'static str, body: &'static str) -> u16 {
 fn the_container_is_locked_down_and_kept_warm() {
     let place = Place::new(Kind::Debian);
     place.backend(json!({ "kind": "docker", "image": "debian:test", "memoryMb": 256, "processes": 99 }));
-    let code = "[os.hostname(), (await $`grep -E '^(CapBnd|NoNewPrivs)' /proc/self/status; stat -f -c %T /tmp`).lines(),
+    let code =
+        "[os.hostname(), (await $`grep -E '^(CapBnd|NoNewPrivs)' /proc/self/status; stat -f -c %T /tmp`).lines(),
         (await $`touch /usr/new`.nothrow().quiet()).stderr.includes('Read-only'),
         await fs.writeFile('/usr/new', '').catch((error) => error.code)]";
     let first = place.project.run(code).value();
@@ -136,12 +142,24 @@ fn files_belong_to_the_calling_user() {
         // It may pass through root's directories, to reach the binary and the socket.
         as_user.args(["--reuid=4242", &format!("--regid={}", socket.gid()), "--clear-groups"]);
         as_user.args(["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]).arg(command.get_program());
-        as_user.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))).current_dir(project.dir());
+        as_user
+            .env_clear()
+            .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
+            .current_dir(project.dir());
         command = as_user;
     }
-    let output = command.args(["run", "-e", "await $`touch made`; fs.writeFileSync('/tmp/made', '')"]).output().unwrap();
+    let output =
+        command.args(["run", "-e", "await $`touch made`; fs.writeFileSync('/tmp/made', '')"]).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_eq!(project.path("made").metadata().unwrap().uid(), user);
+}
+
+fn without_bash_values_are_quoted_for_dash() {
+    let place = Place::new(Kind::Debian);
+    place.backend(json!({ "dockerfile": "~/Dockerfile", "network": "none" }));
+    place.project.write("../Dockerfile", "FROM debian:test\nRUN rm /usr/bin/bash\n");
+    assert_eq!(place.project.run("(await $`readlink /proc/$$/exe; :`).stdout").value(), "/usr/bin/dash\n");
+    place.project.run(include_str!("contract/commands.ts")).assert_ok();
 }
 
 fn loopback_is_the_containers() {
@@ -164,7 +182,10 @@ fn loopback_is_the_containers() {
     let place = Place::new(Kind::Busybox);
     place.backend(json!({ "image": "busybox:test", "network": "host" }));
     assert_eq!(place.project.run(&refused).value(), "host");
-    place.project.run_with(&["--profile", "read-only"], &format!("await fetch('http://localhost:{port}')")).assert_fails("denied", "no network");
+    place
+        .project
+        .run_with(&["--profile", "read-only"], &format!("await fetch('http://localhost:{port}')"))
+        .assert_fails("denied", "no network");
 }
 
 fn a_container_that_dies_fails_its_run_and_is_replaced() {
@@ -215,7 +236,21 @@ fn an_image_is_built_from_a_trusted_dockerfile() {
 fn an_existing_container_is_used_as_it_is() {
     let (place, name) = (Place::new(Kind::Busybox), unique("existing"));
     let label = format!("pi-run-code.project={}", place.project.dir().display());
-    docker(&["run", "--detach", "--name", &name, "--label", &label, "--workdir", "/work", "--env", "OWN=1", "busybox:test", "sleep", "600"]);
+    docker(&[
+        "run",
+        "--detach",
+        "--name",
+        &name,
+        "--label",
+        &label,
+        "--workdir",
+        "/work",
+        "--env",
+        "OWN=1",
+        "busybox:test",
+        "sleep",
+        "600",
+    ]);
     place.project.write("host-only", "");
     let flags = ["--container", name.as_str()];
     let code = "fs.writeFileSync('/made', 'x'); return [process.cwd(), process.env.OWN, fs.readdirSync('.')]";
@@ -262,7 +297,8 @@ fn what_cannot_be_reached_is_an_error_and_nothing_runs_here() {
     project.env("DOCKER_HOST", format!("tcp://{}", forwarder.local_addr().unwrap()));
     std::thread::spawn(move || {
         let (mut client, _) = forwarder.accept().unwrap();
-        let mut engine = std::os::unix::net::UnixStream::connect(crate::place::engine().trim_start_matches("unix://")).unwrap();
+        let mut engine =
+            std::os::unix::net::UnixStream::connect(crate::place::engine().trim_start_matches("unix://")).unwrap();
         let (mut from_client, mut to_engine) = (client.try_clone().unwrap(), engine.try_clone().unwrap());
         std::thread::spawn(move || std::io::copy(&mut from_client, &mut to_engine));
         std::io::copy(&mut engine, &mut client)

@@ -73,6 +73,13 @@ fn files_persist_and_host_variables_stay(place: &Place) {
     project.write(".vscode/settings.json", "{}");
     let code = "[(await $`cat kept`).stdout, fs.readFileSync(os.tmpdir() + '/kept', 'utf8'),
         (await $`env`).lines().filter((line) => /^(PLAIN|NAMED|API_KEY|SPRITES_TOKEN)=/.test(line)).sort()]";
-    let passed = if place.kind == Kind::Local { json!(["NAMED=it's named", "PLAIN=plain"]) } else { json!(["NAMED=it's named"]) };
-    assert_eq!(project.run_with(&["--allow-env", "NAMED", "--allow-env", "SPRITES_TOKEN"], code).value(), json!(["a", "b", passed]));
+    let passed = if place.kind == Kind::Local {
+        json!(["NAMED=it's named", "PLAIN=plain"])
+    } else {
+        json!(["NAMED=it's named"])
+    };
+    assert_eq!(
+        project.run_with(&["--allow-env", "NAMED", "--allow-env", "SPRITES_TOKEN"], code).value(),
+        json!(["a", "b", passed])
+    );
 }

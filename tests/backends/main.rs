@@ -47,7 +47,8 @@ fn contract(kind: Kind) -> Vec<Trial> {
             Place::new(kind).project.run_with(&flags, &std::fs::read_to_string(path).unwrap()).assert_ok();
         })
     });
-    let others = lifetime::CASES.iter().map(|(name, test)| trial(format!("{prefix}::{name}"), move || test(&Place::new(kind))));
+    let others =
+        lifetime::CASES.iter().map(|(name, test)| trial(format!("{prefix}::{name}"), move || test(&Place::new(kind))));
     snippets.chain(others).collect()
 }
 
@@ -72,7 +73,10 @@ fn main() {
     if std::env::var_os("PI_RUN_CODE_TEST_LIVE").is_some() {
         trials.extend(contract(Kind::Live));
     } else {
-        trials.extend([Kind::Debian, Kind::StandIn].map(|kind| trial(format!("corpus::{kind:?}").to_lowercase(), move || corpus(kind))));
+        trials.extend(
+            [Kind::Debian, Kind::StandIn]
+                .map(|kind| trial(format!("corpus::{kind:?}").to_lowercase(), move || corpus(kind))),
+        );
         trials.extend([Kind::Local, Kind::Debian, Kind::Busybox, Kind::StandIn].into_iter().flat_map(contract));
         for (prefix, cases) in [("docker", docker::CASES), ("sprite", sprite::CASES)] {
             trials.extend(cases.iter().map(|(name, test)| trial(format!("{prefix}::{name}"), test)));

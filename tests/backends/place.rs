@@ -111,7 +111,10 @@ impl Drop for Place {
             Kind::Local => {}
             Kind::Debian | Kind::Busybox => {
                 // One may be on its way out already.
-                let _ = Command::new("docker").args(["--host", &engine(), "rm", "--force"]).args(self.containers()).output();
+                let _ = Command::new("docker")
+                    .args(["--host", &engine(), "rm", "--force"])
+                    .args(self.containers())
+                    .output();
             }
             Kind::StandIn => drop(self.stand_in().api("DELETE", &format!("/v1/sprites/{}", self.sprite), Value::Null)),
             Kind::Live => drop(self.project.cli(&["env", "destroy", &self.sprite, "--yes"])),

@@ -22,7 +22,9 @@ fn the_project_is_the_sprites_and_packages_stay_here() {
     let place = Place::new(Kind::StandIn);
     let project = &place.project;
     project.write("host-only", "").write("../tiny/package.json", r#"{"name": "tiny", "version": "1.0.0"}"#);
-    project.write("../tiny/index.js", "module.exports = require('./seven')").write("../tiny/seven.js", "module.exports = 7");
+    project
+        .write("../tiny/index.js", "module.exports = require('./seven')")
+        .write("../tiny/seven.js", "module.exports = 7");
     project.write("../.pi/agent/pi-run-code.json", r#"{"packages": {"tiny": "file:~/tiny"}}"#);
     let code = format!(
         "fs.outputFileSync('sub/made', 'x');
@@ -35,7 +37,11 @@ fn the_project_is_the_sprites_and_packages_stay_here() {
     project.run("fs.watch('.')").assert_fails("runtime", "ENOSYS");
 
     let mut server = Server::start(project, &[]);
-    for (cwd, expected) in [(json!("sub"), "/workspace/project/sub"), (json!(project.path("sub")), "/workspace/project/sub"), (json!("/tmp"), "/tmp")] {
+    for (cwd, expected) in [
+        (json!("sub"), "/workspace/project/sub"),
+        (json!(project.path("sub")), "/workspace/project/sub"),
+        (json!("/tmp"), "/tmp"),
+    ] {
         server.request(1, "run", json!({ "code": "process.cwd()", "cwd": cwd }));
         assert_eq!(server.result().value(), expected);
     }
@@ -110,7 +116,10 @@ fn the_token_is_in_no_url_error_or_command() {
     let place = Place::faulty();
     let (project, token) = (&place.project, &place.stand_in().token);
     let config = |url: &str| json!({ "baseURL": url, "tokenEnv": "MINE" }).to_string();
-    project.env("MINE", token).env("SPRITES_TOKEN", "wrong").write("../.pi/agent/sprites.json", config(&place.stand_in().url));
+    project
+        .env("MINE", token)
+        .env("SPRITES_TOKEN", "wrong")
+        .write("../.pi/agent/sprites.json", config(&place.stand_in().url));
     let flags = ["--sprite", &place.sprite, "--profile", "host", "--allow-env", "*"];
     let code = "[process.env, (await $`cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline`.nothrow().quiet()).stdout]";
     let mut seen = project.run_with(&flags, code).assert_ok().text().to_owned();
@@ -128,7 +137,13 @@ fn the_token_is_in_no_url_error_or_command() {
 
 fn only_what_a_sprite_enforces_is_accepted() {
     let place = Place::new(Kind::StandIn);
-    for flags in [["--profile", "read-only"], ["--profile", "none"], ["--deny-read", "a"], ["--allow-write", "a"], ["--deny-net", "a.test"]] {
+    for flags in [
+        ["--profile", "read-only"],
+        ["--profile", "none"],
+        ["--deny-read", "a"],
+        ["--allow-write", "a"],
+        ["--deny-net", "a.test"],
+    ] {
         assert_eq!(place.project.run_with(&flags, "1").assert_fails("config", "only wall").status, Some(2));
     }
     place.project.run_with(&["--profile", "host"], "await $`true`").assert_ok();

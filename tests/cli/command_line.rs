@@ -54,7 +54,7 @@ fn the_exit_status_tells_the_kind_of_ending() {
         (&["-e", "1", "--memory-mb", "0"], 2, "--memory-mb"),
         (&["-e", "1", "--cwd", "nowhere"], 2, "nowhere"),
         (&["-e", "1", "--backend", "local"], 0, ""),
-        (&["-e", "1", "--backend", "docker"], 2, "possible values: local"),
+        (&["-e", "1", "--backend", "podman"], 2, "possible values: local, docker, sprite"),
         (&["missing.ts"], 2, "cannot read the snippet from missing.ts"),
     ] {
         let finished = project.cli(&[&["run"], args].concat());

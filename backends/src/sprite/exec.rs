@@ -43,6 +43,9 @@ impl Sprite {
         let request = self
             .request(Method::GET, &["exec"], "start a shell in")
             .query("cmd", "sh")
+            // After a disconnect the service may kill what it started. The inner shell lives to clean up.
+            .query("cmd", "-c")
+            .query("cmd", "setsid sh; exit")
             .query("path", "sh")
             .query("stdin", true)
             .query("max_run_after_disconnect", "1s");

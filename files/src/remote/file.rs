@@ -86,11 +86,11 @@ impl RemoteFile {
 
     /// Whoever has opened a file for writing may write it, whatever mode it was made with.
     fn change(&self, script: &str) -> Result<()> {
-        let script = format!(
-            r#"[ -e "$a" ] || fail 116; [ -w "$a" ] || {{ chmod u+w "$a"; trap 'chmod u-w "$a"' EXIT; }}
-{script}"#
-        );
-        self.files.run(&[&self.path], &script).map(drop)
+        let attempt = |first: &str| self.files.act(&[&self.path], &format!("{first}\n{script}"));
+        match attempt(r#"[ -e "$a" ] || fail 116"#) {
+            Err(FileError::Os(libc::EACCES)) => attempt(r#"chmod u+w "$a"; trap 'chmod u-w "$a"' EXIT"#),
+            done => done,
+        }
     }
 
     fn is_read_only(&self) -> bool {

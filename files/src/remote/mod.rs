@@ -7,6 +7,7 @@ mod status;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use self::file::RemoteFile;
 pub use self::script::{ScriptRunner, shell_word};
@@ -22,6 +23,9 @@ pub(crate) struct RemoteFiles(pub ScriptRunner);
 
 /// This process's, which is the one that a snippet sets.
 fn umask() -> u32 {
+    // It is read by setting it, and WASI programs have threads of their own.
+    static READING: Mutex<()> = Mutex::new(());
+    let _turn = READING.lock();
     let mask = rustix::process::umask(rustix::fs::Mode::from_bits_retain(0o077));
     rustix::process::umask(mask);
     mask.bits()

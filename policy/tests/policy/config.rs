@@ -67,7 +67,9 @@ fn an_error_names_file_line_and_key() {
         (r#""limits": {"memoryMb": "64"}"#, &["limits.memoryMb must be a whole number"]),
         (r#""requireJail": "yes""#, &["requireJail must be true or false"]),
         (r#""version": 2"#, &["version must be 1"]),
-        (r#""backend": {"image": "x", "kind": "docker"}"#, &["backend.kind", "no other back end"]),
+        (r#""backend": {"kind": "doker"}"#, &["backend.kind", r#"did you mean "docker""#]),
+        (r#""backend": {"image": "x", "kind": "local"}"#, &["needs the back end docker"]),
+        (r#""backend": {"image": "x", "container": "y"}"#, &["give one of them"]),
         (r#""deny": {}, "deny": {}"#, &[r#""deny" appears twice"#]),
         (r#""deny": {} "allow": {}"#, &["invalid JSON"]),
     ];
@@ -138,13 +140,17 @@ fn example(schema: &Value) -> Value {
 #[test]
 fn every_key_of_the_schema_loads_and_is_in_the_manual() {
     let full = example(&json_schema());
-    let settings = World::new().write(GLOBAL, full.to_string()).load("");
+    // The places that it can name exclude each other.
+    let mut loaded = full.clone();
+    let is_a_place = |key: &str| ["image", "dockerfile", "container", "sprite", "cwd"].contains(&key);
+    loaded["backend"].as_object_mut().unwrap().retain(|key, _| !is_a_place(key));
+    let settings = World::new().write(GLOBAL, loaded.to_string()).load("");
     assert_eq!((settings.limits.memory_mb, settings.require_jail), (Some(1 << 20), true));
     assert_eq!((settings.tools, settings.packages[0].packages[0].scripts), (vec!["word".to_owned()], true));
 
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/config.md")).unwrap();
     for (outer, value) in full.as_object().unwrap() {
-        match value.as_object().filter(|_| outer != "packages" && outer != "backend") {
+        match value.as_object().filter(|_| outer != "packages") {
             Some(keys) => {
                 keys.keys().for_each(|inner| assert!(manual.contains(&format!("`{outer}.{inner}`")), "{inner}"))
             }

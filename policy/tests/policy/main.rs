@@ -1,5 +1,6 @@
 //! The policy through its public interface, on throwaway homes. No test here opens a socket.
 
+mod backend;
 mod config;
 mod environment;
 mod files;

@@ -97,6 +97,10 @@ impl World {
                 "--deny-write" => flags.deny_write.push(value()),
                 "--deny-env" => flags.deny_env.push(value()),
                 "--deny-net" => flags.deny_net.push(value()),
+                "--image" => flags.image = Some(value()),
+                "--container" => flags.container = Some(value()),
+                "--sprite" => flags.sprite = Some(value()),
+                "--sprite-cwd" => flags.sprite_cwd = Some(value()),
                 other => panic!("unknown flag {other}"),
             }
         }

@@ -12,10 +12,10 @@ import {
   validateUint32,
 } from "../../internal/validate.ts";
 import { completeLater, nextTick } from "../../runtime/loop.ts";
+import { remote } from "../../runtime/remote.ts";
 import { commandMask, sendSignal, signalNumber } from "../child_process/signals.ts";
 import * as capture from "./capture.ts";
 import { events } from "./emitter.ts";
-import { remote } from "../../runtime/remote.ts";
 import { env } from "./env.ts";
 import { exit, exitCodeProperty } from "./exit.ts";
 import { cpuUsage, hrtime, memoryUsage, resourceUsage, uptime } from "./usage.ts";

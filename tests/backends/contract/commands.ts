@@ -5,7 +5,12 @@ import { once } from "node:events";
 $.quiet = true;
 const words = ["a b", "it's", '"q"', "two\nlines", "$HOME `id` $(id)", "", "-n", "é\\ *", "\t;&|"];
 assert.deepEqual((await $`printf '%s\\000' ${words}`).stdout.split("\0").slice(0, -1), words);
-assert.deepEqual(execFileSync("printf", ["%s\\000", ...words], { encoding: "utf8" }).split("\0").slice(0, -1), words);
+assert.deepEqual(
+  execFileSync("printf", ["%s\\000", ...words], { encoding: "utf8" })
+    .split("\0")
+    .slice(0, -1),
+  words,
+);
 
 assert.equal((await $`pwd`).stdout.trim(), process.cwd());
 await $`mkdir ${"it's here"}`;

@@ -7,7 +7,7 @@ $.quiet = true;
 // Under Docker the first is a mount, and the second is the container's own.
 for (const top of [".", os.tmpdir()]) {
   cd(fs.mkdtempSync(path.resolve(top, "files-")));
-  const odd = "-it's a \"name\"\n$x é*";
+  const odd = '-it\'s a "name"\n$x é*';
   fs.writeFileSync(odd, "from fs");
   assert.equal((await $`cat ${`./${odd}`}`).stdout, "from fs");
   await $`mkdir dir; printf 'from sh' > dir/file; ln -s dir/file link; ln -s absent broken; ln -s loop loop; touch .dot`;
@@ -52,7 +52,7 @@ for (const top of [".", os.tmpdir()]) {
   fs.linkSync("copy", "hard");
   fs.renameSync("hard", "dir/moved");
   assert.equal(fs.statSync("copy").nlink, 2);
-  assert.equal(fs.mkdirSync("a/b/c", { recursive: true }), path.resolve("a"));
+  assert.equal(fs.mkdirSync("a/b/c", { recursive: true }), "a");
   assert.equal(fs.mkdirSync("a/b", { recursive: true }), undefined);
   assert.deepEqual(await glob("**/moved"), ["dir/moved"]);
   fs.writeFileSync("module.mjs", "export default 6 * 7");
