@@ -14,6 +14,7 @@ pub mod pi_box;
 mod place;
 mod provider;
 mod report;
+mod selection;
 mod sprite;
 mod tools;
 mod workbench;

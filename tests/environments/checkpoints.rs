@@ -121,3 +121,15 @@ fn inside_a_sprite_no_token_is_needed() {
     let polled = inside(&format!("job . poll {} --wait 30", job.split(' ').nth(1).unwrap()));
     assert!(polled.starts_with("/workspace/project\n"), "{polled}");
 }
+
+#[test]
+fn docker_keeps_the_newest_automatic_checkpoints_and_all_that_were_asked_for() {
+    let world = World::new(Kind::Docker("busybox:test"));
+    let name = &world.create("dev");
+    world.env(&["checkpoint", name]).ok();
+    let at_once = Vec::from_iter((0..22).map(|_| world.start(&["--container", name, "auto-checkpoint", "write"])));
+    at_once.into_iter().for_each(|running| drop(running.finish().ok()));
+    let listed = world.env(&["checkpoints", name]).ok();
+    let ids = Vec::from_iter(listed["checkpoints"].as_array().unwrap().iter().map(|each| each["id"].as_str().unwrap()));
+    assert_eq!(ids, Vec::from_iter((4..=23).rev().chain([1]).map(|number| format!("v{number}"))));
+}

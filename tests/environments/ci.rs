@@ -13,14 +13,14 @@ fn ci_tests_the_pushed_head_of_the_branch(world: &World) {
     world.with_origin();
     world.configure(json!({ "bootstrap": { "checkpoint": false }, "ci": { "command": "cat version && ls" } }));
     world.git(&["checkout", "-q", "-b", "Fix/It"]);
-    world.env(&["ci"]).fails("failed", "push it first");
+    world.env(&["ci"]).fails("failed", "push it first").says("checkpoint v1 holds the failure");
     let pushed = world.push("fix");
     let name = &world.name("ci-project-fix-it");
     let failed =
         world.env(&["ci", "echo spoilt > version; touch stray; echo 1 failing; exit 7"]).failed().says("1 failing");
     assert_eq!(
         json!([failed["name"], failed["commit"], failed["exitCode"], failed["checkpoint"], failed["kept"]]),
-        json!([name, pushed, 7, "v1", true])
+        json!([name, pushed, 7, "v2", true])
     );
 
     // A rewritten branch, a commit that is not pushed, and the mess of the last run.
@@ -31,7 +31,7 @@ fn ci_tests_the_pushed_head_of_the_branch(world: &World) {
     assert_eq!(passed.status, Some(0), "{passed:?}");
     assert!(passed.stdout.starts_with("rewrittenversion\nCI succeeded"), "{passed:?}");
     assert!(passed.stdout.contains(&format!("this tested {rewritten:.12}")), "{passed:?}");
-    world.env(&["restore", name, "v1", "--yes"]).ok();
+    world.env(&["restore", name, "v2", "--yes"]).ok();
     assert_eq!(world.sh(name, "cat version"), "spoilt");
 
     // Once it is selected, somebody may be working in it.
@@ -91,9 +91,12 @@ fn long_work_outlasts_a_call_and_a_connection(world: &World) {
     let id = job(json!({ "action": "start", "command": "echo so far; sleep 663" })).ok().field("id");
     eventually("it runs", || world.sleepers(name, 663) == 1);
     assert_eq!(world.env(&["job", name, "poll", &id]).ok().says("so far")["running"], true);
+    let is_held = || world.sh(name, "sprite-env curl /v1/tasks").contains(&id);
+    eventually("a Sprite is held awake", || world.stand_in.is_none() || is_held());
     job(json!({ "action": "list" })).ok().says("echo so far");
     job(json!({ "action": "cancel", "id": id })).ok().says("was cancelled");
     assert_eq!(world.sleepers(name, 663), 0);
+    assert!(world.stand_in.is_none() || !is_held());
     job(json!({ "action": "poll", "id": "job-0; true" })).fails("not_found", "no job");
     world.env(&["poll", "run-0"]).fails("not_found", "no background run");
 }

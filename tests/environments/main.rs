@@ -31,6 +31,7 @@ mod gate;
 mod manage;
 mod origin;
 mod rpc_host;
+mod running;
 mod services;
 mod workers;
 mod world;

@@ -122,3 +122,16 @@ fn an_http_port_needs_a_confirmation_and_the_secret_on_every_route() {
         assert!(status == 200 && body.contains("HOME=") && !body.contains("fake-secret"), "{body}");
     }
 }
+
+#[test]
+fn a_missing_pi_is_installed_with_npm() {
+    let world = World::new(Kind::Sprite);
+    let name = &world.create("dev");
+    world.configure(json!({ "rpcHost": { "piCommand": "absent-pi" } }));
+    // The stand-in reaches no registry.
+    world.sh(name, r#"cd ~/.local/bin && printf '#!/bin/sh\necho "npm $*"; exit 1' >npm && chmod +x npm"#);
+    world
+        .env(&["rpc", name, "install"])
+        .fails("failed", "npm install --global --prefix /home/sprite/.local @earendil-works/pi-coding-agent");
+    assert_eq!(world.env(&["services", name]).ok()["services"], json!([]));
+}

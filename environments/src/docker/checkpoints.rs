@@ -12,12 +12,12 @@ use bollard::query_parameters::{
 use super::{Docker, INSTANCE_LABEL, NAME_LABEL, has_status, label};
 use crate::lock::Lock;
 use crate::provider::Checkpoint;
-use crate::workflows::AUTOMATIC;
+use crate::workflows::{AUTOMATIC, KNOWN_GOOD};
 use crate::{Error, Result};
 
 const COMMENT_LABEL: &str = "pi-run-code.comment";
-/// Each holds all that changed since the container was made, and one is taken in most turns.
-const KEPT_AUTOMATIC: usize = 20;
+/// Of those that nobody asked for. Each holds all that changed since the container was made.
+const KEPT_OF_A_KIND: usize = 20;
 /// A commit of a large container takes longer than the client waits by default.
 const COMMIT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1800);
 
@@ -90,11 +90,12 @@ impl Docker {
             ContainerConfig { labels: Some([(COMMENT_LABEL.into(), comment.into())].into()), ..Default::default() };
         let client = self.engine.client().clone().with_timeout(COMMIT_PATIENCE);
         client.commit_container(options, config).await.map_err(self.failure(format!("take a checkpoint of {name}")))?;
-        let is_automatic =
-            |old: &Checkpoint| old.comment.as_ref().is_some_and(|comment| comment.starts_with(AUTOMATIC));
-        for (_, old) in earlier.iter().filter(|(_, old)| is_automatic(old)).skip(KEPT_AUTOMATIC) {
-            // The one that the container was restored from stays.
-            _ = self.remove_image(&format!("{repository}:{}", old.id), false).await;
+        for kind in [AUTOMATIC, KNOWN_GOOD] {
+            let alike = earlier.iter().filter(|(_, old)| old.comment.as_ref().is_some_and(|it| it.starts_with(kind)));
+            for (_, old) in alike.skip(KEPT_OF_A_KIND - usize::from(comment.starts_with(kind))) {
+                // The one that the container was restored from stays.
+                _ = self.remove_image(&format!("{repository}:{}", old.id), false).await;
+            }
         }
         Ok(id)
     }

@@ -2,23 +2,24 @@
 
 mod checkpoints;
 mod container;
+mod creation;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
 use bollard::errors::Error as DockerError;
-use bollard::models::{
-    ContainerCreateBody, ContainerInspectResponse, HealthConfig, HostConfig, RestartPolicy, RestartPolicyNameEnum,
-};
-use bollard::query_parameters::{CreateContainerOptions, ListContainersOptions, RemoveContainerOptions};
+use bollard::models::ContainerInspectResponse;
+use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions, UploadToContainerOptions};
 use run_code_backends::docker::{Engine, ROLE_LABEL};
-use run_code_policy::{DockerSettings, ImageSource, Reach};
+use run_code_policy::{DockerSettings, Reach};
 
 use self::container::{Container, SUPERVISOR};
 use crate::provider::{Environment, Progress, Provider, Summary};
 use crate::{Error, Result};
 
+/// A file, since a script in the command line would fill each `ps`, and match each `pkill -f`.
+const SUPERVISOR_PATH: &str = "var/lib/pi-run-code/v1/supervisor.sh";
 const ROLE: &str = "environment";
 const FORMAT_LABEL: &str = "pi-run-code.format";
 /// A container that somebody starts from a checkpoint has the labels too, but not the name.
@@ -26,8 +27,6 @@ const NAME_LABEL: &str = "pi-run-code.name";
 /// Tells its checkpoints from those of an earlier environment of the same name.
 const INSTANCE_LABEL: &str = "pi-run-code.instance";
 const IMAGE_LABEL: &str = "pi-run-code.image";
-/// What package managers need, to unpack files and to drop to a user of their own.
-const CAPABILITIES: [&str; 7] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"];
 
 #[derive(Clone)]
 pub struct Docker {
@@ -48,7 +47,7 @@ fn label<'a>(container: &'a ContainerInspectResponse, name: &str) -> Option<&'a 
 }
 
 fn is_running(container: &ContainerInspectResponse) -> bool {
-    container.state.as_ref().is_some_and(|state| state.running == Some(true))
+    container.state.as_ref().is_some_and(|state| state.running == Some(true) && state.paused != Some(true))
 }
 
 impl Docker {
@@ -79,8 +78,18 @@ impl Docker {
         }
     }
 
+    /// The supervisor is written first, in case it was removed or is of an older version.
     async fn start(&self, container: &str) -> Result<()> {
-        self.engine.client().start_container(container, None).await.map_err(self.failure("start the container".into()))
+        let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        header.set_size(SUPERVISOR.len() as u64);
+        header.set_mode(0o644);
+        let packed = archive.append_data(&mut header, SUPERVISOR_PATH, SUPERVISOR.as_bytes());
+        let packed = packed.and_then(|()| archive.into_inner()).map_err(|error| Error::Failed(error.to_string()))?;
+        let options = UploadToContainerOptions { path: "/".into(), ..UploadToContainerOptions::default() };
+        let client = self.engine.client();
+        let written = client.upload_to_container(container, Some(options), bollard::body_full(packed.into())).await;
+        written.map_err(self.failure("write to the container".into()))?;
+        client.start_container(container, None).await.map_err(self.failure("start the container".into()))
     }
 
     async fn remove(&self, container: &str, with_volumes: bool) -> Result<()> {
@@ -90,90 +99,6 @@ impl Docker {
                 Err(self.failure(format!("remove the container {container}"))(error))
             }
             _ => Ok(()),
-        }
-    }
-
-    /// The configured image and network, or else those of the selected container.
-    async fn template(&self) -> Result<(ImageSource, Option<String>)> {
-        let DockerSettings { image, container, network, .. } = self.settings.clone();
-        if let Some(image) = image {
-            return Ok((image, network));
-        }
-        let selected = match container {
-            Some(name) => self.inspect_any(&name).await?,
-            None => None,
-        };
-        let from_selected = selected.and_then(|selected| {
-            let image = label(&selected, IMAGE_LABEL).map(Into::into).or(selected.config?.image)?;
-            Some((ImageSource::Name(image), network.or(selected.host_config?.network_mode)))
-        });
-        from_selected.ok_or_else(|| {
-            Error::Usage(
-                "a Docker environment needs an image: pass --image NAME, or set \"image\" or \"dockerfile\" in \
-                 \"backend\" of pi-run-code.json"
-                    .into(),
-            )
-        })
-    }
-
-    fn body(&self, name: &str, image: String, shown_image: &str, network: Option<String>) -> ContainerCreateBody {
-        let instance = format!("{:08x}", fastrand::u32(..));
-        let labels = [
-            (ROLE_LABEL, ROLE),
-            (FORMAT_LABEL, "1"),
-            (NAME_LABEL, name),
-            (INSTANCE_LABEL, &instance),
-            (IMAGE_LABEL, shown_image),
-        ];
-        let memory = i64::from(self.settings.memory_mb) << 20;
-        ContainerCreateBody {
-            image: Some(image),
-            hostname: (network.as_deref().is_none_or(|mode| !mode.starts_with("container:"))).then(|| name.into()),
-            entrypoint: Some(["sh", "-c", SUPERVISOR, "pi-run-code-supervisor"].map(String::from).into()),
-            cmd: Some(Vec::new()),
-            user: Some("0:0".into()),
-            working_dir: Some(self.settings.cwd.clone().unwrap_or_else(|| self.default_cwd.clone())),
-            labels: Some(labels.into_iter().map(|(name, value)| (name.into(), value.into())).collect()),
-            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..HealthConfig::default() }),
-            stop_signal: Some("SIGTERM".into()),
-            host_config: Some(HostConfig {
-                init: Some(true),
-                restart_policy: Some(RestartPolicy {
-                    name: Some(RestartPolicyNameEnum::UNLESS_STOPPED),
-                    ..Default::default()
-                }),
-                cap_drop: Some(vec!["ALL".into()]),
-                cap_add: Some(CAPABILITIES.map(String::from).into()),
-                security_opt: Some(vec!["no-new-privileges".into()]),
-                memory: Some(memory),
-                memory_swap: Some(memory),
-                pids_limit: Some(self.settings.processes.into()),
-                network_mode: network,
-                ..HostConfig::default()
-            }),
-            ..ContainerCreateBody::default()
-        }
-    }
-
-    /// Gives the id.
-    async fn create_container(&self, name: &str, body: ContainerCreateBody) -> Result<String> {
-        let options = CreateContainerOptions { name: Some(name.into()), ..CreateContainerOptions::default() };
-        let created = self.engine.client().create_container(Some(options), body).await;
-        Ok(created.map_err(self.failure(format!("create the container {name}")))?.id)
-    }
-
-    /// Starts a new container, and sees that it can be worked in.
-    async fn stand_up(&self, id: &str, name: &str) -> Result<Summary> {
-        self.start(id).await?;
-        Container::await_supervisor(self, name).await?;
-        let found = self.inspect_any(name).await?.unwrap_or_default();
-        let summary = self.summary(name, &found);
-        let mut volumes = found.mounts.iter().flatten().filter_map(|mount| mount.destination.as_ref());
-        match volumes.find(|volume| std::path::Path::new(&summary.cwd).starts_with(volume)) {
-            Some(volume) => Err(Error::Refused(format!(
-                "the image makes {volume} a volume, which no checkpoint would hold; set remoteCwd to another directory"
-            ))),
-            None => Ok(summary),
         }
     }
 
@@ -238,26 +163,7 @@ impl Provider for Docker {
     }
 
     async fn create(&self, name: &str) -> Result<Summary> {
-        let (source, network) = self.template().await?;
-        let image = self.engine.provide_image(&source, network.as_deref(), &|_| {}).await?;
-        let network = match self.reach {
-            Reach::Open => network,
-            Reach::Filtered if network.as_deref() != Some("none") => {
-                return Err(Error::Refused(
-                    "Docker cannot enforce allow.net or deny.net in an environment. Remove the entries, or set \
-                     \"network\": \"none\" in \"backend\""
-                        .into(),
-                ));
-            }
-            _ => Some("none".into()),
-        };
-        let shown_image = if let ImageSource::Name(name) = &source { name } else { &image };
-        let id = self.create_container(name, self.body(name, image.clone(), shown_image, network)).await?;
-        let stood = self.stand_up(&id, name).await;
-        if stood.is_err() {
-            self.remove(&id, true).await?;
-        }
-        stood
+        self.create_environment(name).await
     }
 
     async fn destroy(&self, name: &str) -> Result<()> {
@@ -269,7 +175,7 @@ impl Provider for Docker {
 
     async fn open(&self, name: &str) -> Result<Box<dyn Environment>> {
         if self.inspect(name).await?.is_some_and(|container| !is_running(&container)) {
-            // A restore has it stopped for a while.
+            // A restore has it stopped for a while, and a checkpoint paused.
             let _turn = self.take_turn(name).await?;
             self.remove_leftovers(name).await?;
             self.start(name).await?;

@@ -2,6 +2,7 @@
 
 use run_code_policy::{Cleanup, project_slug};
 
+use super::checkpoints::KNOWN_GOOD;
 use super::definitions::exposures;
 use super::jobs::{Job, check_text};
 use super::repository::Changes;
@@ -143,7 +144,7 @@ impl Workbench {
         let mut checkpoint = None;
         if self.config.bootstrap.checkpoint {
             let at = commit.as_ref().map(|commit| format!(" at {commit:.12}")).unwrap_or_default();
-            let id = self.take_checkpoint(&place, &format!("Known good, after bootstrap{at}")).await?;
+            let id = self.take_checkpoint(&place, &format!("{KNOWN_GOOD}{at}")).await?;
             steps.push(format!("Took checkpoint {id}."));
             checkpoint = Some(id);
         }

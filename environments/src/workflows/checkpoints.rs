@@ -5,8 +5,9 @@ use crate::provider::Checkpoint;
 use crate::report::{plain, table};
 use crate::{Error, Report, Result, SELECTED, Workbench, gate, names};
 
-/// Begins the comment of an automatic checkpoint.
+/// These two begin the comments of the checkpoints that we take by ourselves.
 pub const AUTOMATIC: &str = "Automatic, before ";
+pub const KNOWN_GOOD: &str = "Known good, after bootstrap";
 const MAX_COMMENT_BYTES: usize = 1000;
 
 impl Workbench {

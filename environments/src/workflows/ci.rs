@@ -6,7 +6,7 @@ use super::bootstrap::{Bootstrapped, is_cleanup_due};
 use super::jobs::{Job, check_text};
 use super::repository::Changes;
 use crate::place::Place;
-use crate::{Report, Result, Workbench, names};
+use crate::{Error, Report, Result, Workbench, names};
 
 const MAX_SHOWN_BYTES: usize = 32_000;
 /// In an environment that CI made under a name that it was given.
@@ -53,29 +53,31 @@ impl Workbench {
             self.say(&format!("[{name}] $ {command}"));
             let job = Job { kind: "ci", command, has_variables: true, ..Job::default() };
             let outcome = self.run_job(&place, job, &format!("[{name}] "), MAX_SHOWN_BYTES).await?;
-            Result::Ok((place, commit, outcome))
+            Result::Ok((commit, outcome))
         };
         let ran = ran.await;
-        let is_ok = ran.as_ref().is_ok_and(|(.., outcome)| outcome.is_ok());
+        let is_ok = ran.as_ref().is_ok_and(|(_, outcome)| outcome.is_ok());
         let is_due = is_cleanup_due(config.cleanup, is_ok);
         if is_due && !is_ours {
             self.note(format!("ci.cleanup spares {name}, which is selected or was not made by CI"));
         }
         let is_gone = is_due && is_ours && self.clean_up(&name).await;
         let mut fate = if is_gone { format!("{name} is destroyed.") } else { format!("{name} is kept.") };
-        let (place, commit, outcome) = match ran {
-            Ok(ran) => ran,
-            Err(error) if is_gone || self.find(&name).await.is_ok() => return Err(error.and(&fate)),
-            Err(error) => return Err(error),
-        };
         let mut checkpoint = None;
-        if !is_ok && !is_gone {
-            let comment = format!("CI failed: {command:.100}");
-            match self.take_checkpoint(&place, &comment).await {
+        if !is_ok && !is_gone && matches!(ran, Ok(_) | Err(Error::Failed(_))) {
+            let comment = format!("CI failed: {:.100}", if ran.is_ok() { command } else { "its bootstrap" });
+            match async { self.take_checkpoint(&self.open(&name).await?, &comment).await }.await {
                 Ok(id) => fate = format!("{name} is kept, and checkpoint {} holds the failure.", checkpoint.insert(id)),
                 Err(error) => self.note(format!("no checkpoint of the failure could be taken: {error}")),
             }
         }
+        let (commit, outcome) = match ran {
+            Ok(ran) => ran,
+            Err(error) if (is_gone && self.has_created(&name)) || self.find(&name).await.is_ok() => {
+                return Err(error.and(&fate));
+            }
+            Err(error) => return Err(error),
+        };
         if let Some((tested, local)) = commit.as_ref().zip(local_commit).filter(|(tested, local)| *tested != local) {
             self.note(format!(
                 "this tested {tested:.12}, the pushed head, and not {local:.12}, which is checked out here"

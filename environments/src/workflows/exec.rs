@@ -6,6 +6,7 @@ use run_code_backends::{Command, ProcessEvent};
 use run_code_protocol::command::ExitStatus;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
+use super::manage::making_cwd;
 use crate::place::Place;
 use crate::report::{MAX_TEXT_BYTES, plain, tail};
 use crate::{Error, Report, Result, Workbench};
@@ -70,7 +71,7 @@ impl Workbench {
         input: Option<&mut (dyn AsyncRead + Unpin)>,
         mut deliver: impl AsyncFnMut(bool, &[u8]) -> bool,
     ) -> Result<i32> {
-        self.make_cwd(place).await?;
+        place.sh("make the working directory", &making_cwd(place)).await?;
         let mark = format!("exec-{:x}/", fastrand::u64(..));
         let mut env = place.remote.facts().await?.env.clone();
         env.extend(self.variables().cloned().chain([("PI_RUN_CODE_JOB".into(), mark.clone())]));

@@ -12,18 +12,22 @@ job_start() {
   tail -c "+$(($3 + 1))" "$new" >"$new.part" && mv "$new.part" "$job/input" && rm "$new" || exit
   : >>"$job/log"
   shell=$(command -v bash) || shell=sh
-  # A Sprite pauses when nobody talks to it, unless a task holds it.
-  runner='
-    mkdir "$1/started" || exit
-    echo $$ >"$1/pid"
-    hold() { [ ! -S /.sprite/api.sock ] || sprite-env curl "/v1/tasks/$id" "$@"; }
-    id=${1##*/}
-    hold -X PUT -d "{\"expire\":\"1h\"}" &
-    "$2" $3 "$1/command" <"$1/input" >>"$1/log" 2>&1
-    echo $? >"$1/status.new" && mv "$1/status.new" "$1/status"
-    wait
-    hold -X DELETE'
-  set -- env "PI_RUN_CODE_JOB=$1/" sh -c "$runner" pi-run-code-job "$job" "$shell" "${5-}"
+  cat >"$new" <<'RUNNER' && mv "$new" "$job/runner" || exit
+job=${0%/*} rounds=0
+mkdir "$job/started" || exit
+echo $$ >"$job/pid"
+# A Sprite pauses when nobody talks to it, unless a task holds it.
+hold() { sprite-env curl "/v1/tasks/${job##*/}" "$@"; }
+[ -S /.sprite/api.sock ] && while sleep 2 && [ ! -e "$job/status" ]; do
+  [ $(((rounds += 1) % 30)) != 1 ] || { : >"$job/held" && hold -X PUT -d '{"expire":"3m"}'; }
+done &
+"$1" $2 "$job/command" <"$job/input" >>"$job/log" 2>&1
+echo $? >"$job/status.new" && mv "$job/status.new" "$job/status"
+wait
+[ ! -e "$job/held" ] || hold -X DELETE
+RUNNER
+  for old in $(ls -t "$jobs" | tail -n +201); do [ ! -s "$jobs/$old/status" ] || rm -rf "${jobs:?}/$old"; done
+  set -- env "PI_RUN_CODE_JOB=$1/" sh "$job/runner" "$shell" "${5-}"
   # Out of our process group, which ends with the connection.
   if command -v setsid; then
     (setsid "$@" &)
@@ -69,7 +73,7 @@ job_cancel() {
   [ "$state" = running ] || return 0
   end_tree "PI_RUN_CODE_JOB=$1/" "$pid"
   echo cancelled >"$job/status"
-  [ ! -S /.sprite/api.sock ] || sprite-env curl "/v1/tasks/$1" -X DELETE >/dev/null 2>&1 || :
+  [ ! -e "$job/held" ] || sprite-env curl "/v1/tasks/$1" -X DELETE >/dev/null 2>&1 || :
 }
 
 # The newest first: "ID STATE COMMAND".

@@ -66,12 +66,7 @@ impl Workbench {
     }
 
     pub(crate) async fn make_cwd(&self, place: &Place) -> Result<()> {
-        // A Sprite's user does not own /, and has sudo.
-        let script = format!(
-            r#"cwd={}; mkdir -p "$cwd" || {{ command -v sudo && sudo -n install -d -o "$(id -u)" -g "$(id -g)" "$cwd"; }}"#,
-            quote(&place.cwd)
-        );
-        self.persist(place, "make the working directory", &script, b"").await.map(drop)
+        self.persist(place, "make the working directory", &making_cwd(place), b"").await.map(drop)
     }
 
     pub(crate) async fn get(&self, name: &str) -> Result<Report> {
@@ -137,4 +132,10 @@ impl Workbench {
         place.environment.kill_session(id).await?;
         Ok(Report::new(format!("Ended session {id} of {}.", place.description)))
     }
+}
+
+/// A Sprite's user does not own /, and has sudo.
+pub fn making_cwd(place: &Place) -> String {
+    let with_sudo = r#"command -v sudo && sudo -n install -d -o "$(id -u)" -g "$(id -g)" "$cwd""#;
+    format!(r#"cwd={}; mkdir -p "$cwd" || {{ {with_sudo}; }}"#, quote(&place.cwd))
 }
