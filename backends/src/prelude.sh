@@ -16,12 +16,18 @@ frame_errors() {
   done
 }
 
+# The last line is a status. Any before it is the shell naming the signal that ended its child.
+frame_ending() {
+  read -r status
+  while read -r line; do status="$line signal"; done
+  frame X "$status"
+}
+
 # start SCRIPT: the script ends in `exec`. Each output has a pipe of its own, so that the last frame
-# follows all that the command and its children write. A shell names the signal that ended a child.
+# follows all that the command and its children write.
 start() {
   { { {
-    ending=$( { (exec >&4 2>&5 4>&- 5>&- && eval "$1"); echo " $?"; } 2>&1 )
-    frame X "${ending##* } ${#ending}" >&3
+    { (exec >&4 2>&5 4>&- 5>&- && eval "$1"); echo $?; } 2>&1 | frame_ending >&3
   } 4>&1 | cat >&3 5>&-; } 5>&1 | frame_errors; } 3>&1
   frame .
 }

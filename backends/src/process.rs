@@ -153,9 +153,7 @@ impl Process {
     }
 }
 
-/// From the status, and the length of all that the shell said with it.
 fn ending(text: &str) -> Option<ExitStatus> {
-    let (status, length) = text.split_once(' ')?;
-    let (code, was_remarked) = (status.parse().ok()?, length.parse::<usize>().ok()? > status.len() + 1);
-    Some(if code > 128 && was_remarked { ExitStatus::Signal(code - 128) } else { ExitStatus::Code(code) })
+    let code = text.trim_end_matches(" signal").parse().ok()?;
+    Some(if code > 128 && text.ends_with("signal") { ExitStatus::Signal(code - 128) } else { ExitStatus::Code(code) })
 }

@@ -18,6 +18,7 @@ pub const CASES: Cases<fn()> = named![
     what_is_outside_the_mounts_is_the_containers,
     files_belong_to_the_calling_user,
     without_bash_values_are_quoted_for_dash,
+    bash_will_do_as_sh,
     loopback_is_the_containers,
     a_container_that_dies_fails_its_run_and_is_replaced,
     an_idle_container_stops_by_itself,
@@ -160,6 +161,13 @@ fn without_bash_values_are_quoted_for_dash() {
     place.project.write("../Dockerfile", "FROM debian:test\nRUN rm /usr/bin/bash\n");
     assert_eq!(place.project.run("(await $`readlink /proc/$$/exe; :`).stdout").value(), "/usr/bin/dash\n");
     place.project.run(include_str!("contract/commands.ts")).assert_ok();
+}
+
+fn bash_will_do_as_sh() {
+    let place = Place::new(Kind::Debian);
+    place.backend(json!({ "dockerfile": "~/Dockerfile", "network": "none" }));
+    place.project.write("../Dockerfile", "FROM debian:test\nRUN ln -sf bash /usr/bin/sh\n");
+    place.project.run(include_str!("contract/endings.ts")).assert_ok();
 }
 
 fn loopback_is_the_containers() {
