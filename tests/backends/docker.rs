@@ -266,6 +266,13 @@ fn an_existing_container_is_used_as_it_is() {
     assert_eq!(docker(&["exec", &name, "cat", "/made"]), "x");
     place.project.run_with(&["--container", &name, "--profile", "read-only"], "1").assert_fails("config", "only wall");
     place.project.run_with(&["--container", &name, "--sprite-cwd", "/absent"], "1").assert_fails("config", "/absent");
+    docker(&["exec", &name, "rmdir", "/work"]);
+    docker(&["pause", &name]);
+    let mut server = Server::start(&place.project, &flags);
+    server.request(1, "run", json!({ "code": "process.cwd()" }));
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    docker(&["unpause", &name]);
+    assert_eq!(server.result().value(), "/work");
     docker(&["kill", &name]);
     place.project.run_with(&flags, "1").assert_fails("backend", "docker start");
     place.project.run_with(&["--container", "absent"], "1").assert_fails("backend", "env create absent");

@@ -1,13 +1,17 @@
 //! A container that somebody has made, used as it is.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use bollard::errors::Error;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::Engine;
 use super::engine::{cause_of, status_of};
 use crate::{Backend, BackendError, Connection, Result};
+
+/// A checkpoint pauses the container.
+const PAUSE_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Container {
     engine: Engine,
@@ -17,6 +21,21 @@ pub struct Container {
 impl Container {
     pub(super) fn new(engine: Engine, name: &str) -> Self {
         Self { engine, name: name.to_owned() }
+    }
+
+    async fn open(&self) -> std::result::Result<Connection, Error> {
+        let deadline = Instant::now() + PAUSE_PATIENCE;
+        loop {
+            let found = self.engine.client().inspect_container(&self.name, None).await?;
+            let directory = found.config.and_then(|config| config.working_dir).unwrap_or_default();
+            let script = r#"{ cd "${0:-/}" || { mkdir -p "$0" && cd "$0"; }; } 2>/dev/null; exec sh"#;
+            match self.engine.exec(&self.name, &["sh", "-c", script, &directory]).await {
+                Err(error) if cause_of(&error).contains("is paused") && Instant::now() < deadline => {
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+                opened => return opened,
+            }
+        }
     }
 }
 
@@ -28,13 +47,13 @@ impl Backend for Container {
     fn start_shell(&self) -> BoxFuture<'_, Result<Connection>> {
         let name = &self.name;
         async move {
-            self.engine.exec(name, &["sh"]).await.map_err(|error| match status_of(&error) {
+            self.open().await.map_err(|error| match status_of(&error) {
                 Some(404) => BackendError(format!(
                     "there is no Docker container {name}; `pi-run-code env list` shows the environments, \
                      and `pi-run-code env create {name}` makes one"
                 )),
                 Some(409) => BackendError(format!(
-                    "the Docker container {name} cannot run commands ({}); `docker start {name}` starts it",
+                    "the Docker container {name} cannot run commands ({}); resume it with `docker start {name}` or `docker unpause {name}`",
                     cause_of(&error)
                 )),
                 _ => self.engine.failure(&format!("start a shell in {name}"), &error),

@@ -102,6 +102,8 @@ impl Engine {
     pub(super) async fn exec(&self, container: &str, argv: &[&str]) -> std::result::Result<Connection, Error> {
         let options = CreateExecOptions {
             cmd: Some(argv.to_vec()),
+            // The container's own may have been removed, and then nothing would start.
+            working_dir: Some("/"),
             attach_stdin: Some(true),
             attach_stdout: Some(true),
             attach_stderr: Some(true),
