@@ -1,7 +1,6 @@
 // `/run-code`.
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { NAME } from "./binary.ts";
-import { build } from "./build.ts";
 import type { Ready, Session } from "./session.ts";
 import { tell } from "./text.ts";
 
@@ -18,7 +17,7 @@ function describeStatus({ server, status }: Ready): string {
     ["profile", status.unsandboxed ? "does not apply: PI_RUN_CODE_UNSANDBOXED is set" : status.profile],
     ["walls", listed(walls)],
     ...status.gaps.map((gap) => ["gap", gap]),
-    ["back end", status.backend],
+    ["back end", status.backend === "local" ? "local" : (status.environment?.description ?? status.backend)],
     ["limits", status.unsandboxed ? wall : `${memoryMb} MB, ${cpuMs / 1000} s of CPU, ${wall}`],
     ["packages", listed(status.packages.map(({ name, version, global }) => `${name}@${version} as ${global}`))],
     ["tools", status.profile === "host" ? "all" : listed(status.tools)],
@@ -29,6 +28,7 @@ function describeStatus({ server, status }: Ready): string {
 
 export async function runCommand(subcommand: string, session: Session, ctx: ExtensionContext): Promise<void> {
   if (subcommand === "build") {
+    const { build } = session;
     if (!build.isPossible)
       throw new Error(`this copy of ${NAME} cannot be built here: that takes Linux and its source`);
     if (!ctx.hasUI) throw new Error("a build would end with this run of Pi; start it from the terminal interface");

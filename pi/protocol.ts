@@ -4,7 +4,9 @@ export interface Status {
   version: string;
   project: string;
   profile: "none" | "read-only" | "workspace" | "host";
-  backend: string;
+  backend: "local" | "docker" | "sprite";
+  environment?: { name?: string; description: string };
+  sprites?: { sprite?: string; toolActivation: "auto" | "always" | "off"; checkpointMode: string; inside: boolean };
   limits: { memoryMb: number; cpuMs: number; timeoutMs: number };
   walls: Record<string, boolean>;
   gaps: string[];
@@ -41,6 +43,8 @@ export interface Effects {
 export interface RunResult {
   ok: boolean;
   error?: { kind: string; message: string };
+  value?: unknown;
+  notes?: string[];
   text: string;
   images?: { data: string; mimeType: string }[];
   effects: Effects;

@@ -23,6 +23,7 @@ interface Pending {
 
 export class Server {
   readonly binary: string;
+  readonly flags: string[];
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #pending = new Map<number, Pending>();
   readonly #closed: Promise<void>;
@@ -31,6 +32,7 @@ export class Server {
 
   constructor(binary: string, flags: string[], cwd: string) {
     this.binary = binary;
+    this.flags = flags;
     const child = spawn(binary, ["serve", ...flags], { cwd });
     this.#child = child;
     let unfinished = "";

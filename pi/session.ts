@@ -1,4 +1,5 @@
 // A Pi session's `serve` child, and what the user is asked and told about it.
+import { isDeepStrictEqual } from "node:util";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { buildDirectory, findBinary, NAME, VERSION } from "./binary.ts";
 import { build } from "./build.ts";
@@ -19,17 +20,29 @@ function isFirstMention(topic: string): boolean {
   return !mentioned.has(topic) && Boolean(mentioned.add(topic));
 }
 
+export function trustFlags(ctx: ExtensionContext): string[] {
+  return ctx.isProjectTrusted() ? [] : ["--no-trust"];
+}
+
 export class Session {
+  /** Each manifest entry has its own copy of a module, so the others reach this one through here. */
+  readonly build = build;
+  readonly #backendFlags: () => string[];
   #server: Server | undefined;
   #preparing: Promise<Ready> | undefined;
   #isOver = false;
 
+  constructor(backendFlags: () => string[]) {
+    this.#backendFlags = backendFlags;
+  }
+
   /** Starts the child if need be, and settles any question. Callers that overlap share the work, and the dialog. */
-  prepare(ctx: ExtensionContext): Promise<Ready> {
+  async prepare(ctx: ExtensionContext): Promise<Ready> {
     this.#preparing ??= this.#prepare(ctx).finally(() => {
       this.#preparing = undefined;
     });
-    return this.#preparing;
+    const ready = await this.#preparing;
+    return this.#isCurrent(ready.server, ctx) ? ready : this.prepare(ctx);
   }
 
   get isOver(): boolean {
@@ -47,6 +60,15 @@ export class Session {
   async end(): Promise<void> {
     this.#isOver = true;
     await this.#server?.stop();
+  }
+
+  #flags(ctx: ExtensionContext): string[] {
+    return [...trustFlags(ctx), ...this.#backendFlags()];
+  }
+
+  /** False once another environment has been selected. */
+  #isCurrent(server: Server, ctx: ExtensionContext): boolean {
+    return isDeepStrictEqual(server.flags, this.#flags(ctx));
   }
 
   async #prepare(ctx: ExtensionContext): Promise<Ready> {
@@ -67,6 +89,7 @@ export class Session {
 
   async #connect(ctx: ExtensionContext): Promise<Ready> {
     const running = this.#server;
+    if (running && !this.#isCurrent(running, ctx)) await running.stop();
     if (running?.isAlive) {
       try {
         return { server: running, status: await running.status() };
@@ -80,7 +103,7 @@ export class Session {
       await offerBuild(ctx);
       throw new Error(build.advice);
     }
-    const server = new Server(binary, ctx.isProjectTrusted() ? [] : ["--no-trust"], ctx.cwd);
+    const server = new Server(binary, this.#flags(ctx), ctx.cwd);
     this.#server = server;
     return { server, status: await server.status() };
   }

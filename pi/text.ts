@@ -27,7 +27,14 @@ export function tell(ctx: ExtensionContext, text: string, level: "info" | "warni
 const RPC_PATIENCE_MS = 120_000;
 
 /** In the terminal the refusal is preselected, which `confirm` cannot do. */
-export async function ask(ctx: ExtensionContext, title: string, body: string, yes: string): Promise<boolean> {
-  if (ctx.mode !== "tui") return ctx.ui.confirm(title, printable(body), { timeout: RPC_PATIENCE_MS });
-  return (await ctx.ui.select(`${title}\n\n${printable(body)}`, ["No", yes])) === yes;
+export async function ask(
+  ctx: ExtensionContext,
+  title: string,
+  body: string,
+  yes: string,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  if (ctx.mode !== "tui")
+    return ctx.ui.confirm(printable(title), printable(body), { timeout: RPC_PATIENCE_MS, signal });
+  return (await ctx.ui.select(printable(`${title}\n\n${body}`), ["No", yes], { signal })) === yes;
 }

@@ -37,6 +37,16 @@ export class Model {
     return this.lastRequest.tools.find((tool) => tool.function.name === "run_code")?.function.description;
   }
 
+  get toolNames() {
+    return this.lastRequest.tools.map((tool) => tool.function.name);
+  }
+
+  /** With what Pi has changed in it since. */
+  get systemPrompt() {
+    const instructions = this.lastRequest.messages.filter(({ role }) => role === "system" || role === "developer");
+    return instructions.map(({ content }) => content).join("\n");
+  }
+
   close() {
     this.#server.close();
     this.#server.closeAllConnections();

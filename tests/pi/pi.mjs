@@ -14,7 +14,7 @@ export const PI = join(import.meta.dirname, "node_modules/.bin/pi");
 
 export async function eventually(what, look) {
   for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(10)) {
-    const found = look();
+    const found = await look();
     if (found) return found;
   }
   assert.fail(`it never happened that ${what}`);
@@ -77,13 +77,11 @@ export class Home {
     return ["--model", "scripted/model", ...this.extensions.flatMap((path) => ["-e", path])];
   }
 
-  /** Scripts one turn of parallel calls. Each is a snippet, or the tool's arguments. */
+  /** Scripts one turn of parallel calls. Each is a snippet, the tool's arguments, or `[tool, arguments]`. */
   script(calls, name = "run_code") {
-    const turn = calls.map((call) => ({
-      id: `call_${++this.#calls}`,
-      name,
-      args: typeof call === "string" ? { code: call } : call,
-    }));
+    const turn = calls
+      .map((call) => (Array.isArray(call) ? call : [name, typeof call === "string" ? { code: call } : call]))
+      .map(([name, args]) => ({ id: `call_${++this.#calls}`, name, args }));
     this.model.turns.push(turn);
     return turn.map(({ id }) => id);
   }
@@ -107,9 +105,13 @@ export class Home {
     return pi;
   }
 
+  async quit() {
+    for (const pi of this.#started.splice(0)) await pi.quit();
+  }
+
   async [Symbol.asyncDispose]() {
     try {
-      for (const pi of this.#started) await pi.quit();
+      await this.quit();
     } finally {
       this.model.close();
       fs.rmSync(this.path, { recursive: true, force: true, maxRetries: 5 });
@@ -168,6 +170,36 @@ class Pi {
   async command(message) {
     await this.send({ type: "prompt", message });
     return this.ui("notify").at(-1)?.message;
+  }
+
+  /** Gives what the command showed, which must be a success. */
+  async succeeds(message) {
+    const shown = await this.command(message);
+    assert.equal(this.ui("notify").at(-1).notifyType, "info", shown);
+    return shown;
+  }
+
+  async fails(message) {
+    const shown = await this.command(message);
+    assert.equal(this.ui("notify").at(-1).notifyType, "error", shown);
+    return shown;
+  }
+
+  /** Gives the text of a call that must succeed. */
+  async tool(name, args) {
+    const { text, isError } = await this.run(args, name);
+    assert.ok(!isError, text);
+    return text;
+  }
+
+  async toolFails(name, args) {
+    const { text, isError } = await this.run(args, name);
+    assert.ok(isError, text);
+    return text;
+  }
+
+  get statusLine() {
+    return this.ui("setStatus").findLast(({ statusKey }) => statusKey === "pi-run-code-environment")?.statusText;
   }
 
   async runTogether(calls, name) {

@@ -1,0 +1,75 @@
+// Slash commands that are workflows of the binary.
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { NAME } from "../binary.ts";
+import { messageOf, printable, tell } from "../text.ts";
+import type { Outcome } from "./child.ts";
+import type { Hub } from "./hub.ts";
+import { splitWords } from "./words.ts";
+
+/** After this, long work goes on in the background and is polled. */
+const WAIT = "--wait=240";
+
+export interface Invocation {
+  ctx: ExtensionContext;
+  /** All that follows the command's name. */
+  line: string;
+  /** The line in words. It fails with the usage unless there are between `least` and `most`. */
+  words(least?: number, most?: number): string[];
+  misused(): never;
+  /** Runs `pi-run-code env`. Put `--` before what the user typed. */
+  env(...args: string[]): Promise<Outcome>;
+}
+
+export interface Command {
+  name: string;
+  summary: string;
+  usage?: string;
+  subcommands?: string[];
+  run(invocation: Invocation): Promise<Outcome>;
+}
+
+export class Commands {
+  readonly #hub: Hub;
+  readonly #names = new Set<string>();
+
+  constructor(hub: Hub) {
+    this.#hub = hub;
+  }
+
+  /** Several entries may bring the same command. */
+  add(pi: ExtensionAPI, command: Command): void {
+    const { name, summary, usage, subcommands = [] } = command;
+    if (this.#names.has(name)) return;
+    this.#names.add(name);
+    pi.registerCommand(name, {
+      description: usage ? `${summary}: ${usage}` : summary,
+      getArgumentCompletions: (prefix) =>
+        subcommands.filter((word) => word.startsWith(prefix)).map((word) => ({ value: word, label: word })),
+      handler: (line, ctx) => this.#handle(command, line.trim(), ctx),
+    });
+  }
+
+  async #handle({ name, usage = "", run }: Command, line: string, ctx: ExtensionContext): Promise<void> {
+    const { session, workflows } = this.#hub;
+    let hasShownProgress = false;
+    const progress = (text: string | undefined) => {
+      hasShownProgress = true;
+      if (!session.isOver) ctx.ui.setStatus(`${NAME}-${name}`, text && printable(`/${name}: ${text}`));
+    };
+    const misused = (): never => {
+      throw new Error(`usage: /${name} ${usage}`.trim());
+    };
+    const words = (least = 0, most = Infinity) => {
+      const found = splitWords(line);
+      return found.length < least || found.length > most ? misused() : found;
+    };
+    const env = (...args: string[]) => workflows.call(ctx, [WAIT, ...args], { progress });
+
+    const { ok, text } = await this.#hub
+      .located(ctx)
+      .then(() => run({ ctx, line, words, misused, env }))
+      .catch((error) => ({ ok: false, text: messageOf(error) }));
+    if (hasShownProgress) progress(undefined);
+    if (!session.isOver) tell(ctx, ok ? text : `/${name}: ${text}`, ok ? "info" : "error");
+  }
+}

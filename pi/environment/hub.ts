@@ -1,0 +1,128 @@
+// What the manifest's entries share in one session: the `serve` child, the selection, and the workflows.
+import { join } from "node:path";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { NAME, PACKAGE_ROOT } from "../binary.ts";
+import type { Status } from "../protocol.ts";
+import { Session } from "../session.ts";
+import { messageOf, printable, tell } from "../text.ts";
+import { Commands } from "./commands.ts";
+import { flagsOf, mayBeRemote, type Selection } from "./selection.ts";
+import { Tools } from "./tools.ts";
+import { Workflows } from "./workflows.ts";
+
+const STATUS_KEY = `${NAME}-environment`;
+/** Modules do not survive `/reload`, which must not move the tools to this machine. */
+const ACROSS_RELOAD = Symbol.for(`${NAME}.selection`);
+const kept = globalThis as { [ACROSS_RELOAD]?: Selection };
+
+export class Hub {
+  readonly session = new Session(() => (this.selection.isLocal ? ["--backend=local"] : flagsOf(this.selection.target)));
+  readonly workflows = new Workflows(this);
+  readonly commands = new Commands(this);
+  readonly tools = new Tools(this);
+  /** Each is called when `locate` has found where tools act. */
+  readonly watchers: ((ctx: ExtensionContext) => void | Promise<void>)[] = [];
+  /** What Pi's flags select. Only the entry that registered them can read them. */
+  initialSelection = (): Selection => ({ target: {}, isLocal: false });
+  /** As of the last `locate`; unset if the binary gave none. */
+  status: Status | undefined;
+  /** Decided for a whole prompt, so that an edit to the config cannot move its calls to this machine. */
+  isRemote = false;
+  #selection: Selection | undefined;
+  #configuredName: string | undefined;
+  #locating: Promise<void> | undefined;
+  #shown: string | undefined;
+
+  constructor(pi: ExtensionAPI) {
+    pi.on("session_start", ({ reason }, ctx) => {
+      if (reason === "reload") this.#selection = kept[ACROSS_RELOAD];
+      this.#watchBuild(ctx);
+      // Not awaited: Pi need not wait for the child, and an RPC client cannot answer a dialog yet.
+      this.locate(ctx).catch((error) => this.session.isOver || tell(ctx, messageOf(error), "error"));
+    });
+
+    pi.on("before_agent_start", async ({ systemPromptOptions: options }, ctx) => {
+      await this.locate(ctx);
+      // The skills are about tools that the model then lacks.
+      const isOurs = ({ filePath }: { filePath: string }) => filePath.startsWith(join(PACKAGE_ROOT, "pi/skills/"));
+      if (!this.tools.areOn) options.skills = options.skills.filter((skill) => !isOurs(skill));
+    });
+
+    pi.on("session_shutdown", async ({ reason }, ctx) => {
+      kept[ACROSS_RELOAD] = reason === "reload" ? this.#selection : undefined;
+      this.#show(ctx, undefined);
+      this.session.build.watcher = undefined;
+      if (reason === "quit" || reason === "reload") this.session.build.stop();
+      await Promise.all([this.session.end(), this.workflows.end()]);
+    });
+  }
+
+  get selection(): Selection {
+    this.#selection ??= this.initialSelection();
+    return this.#selection;
+  }
+
+  /** The environment that commands act on, which need not be where tools do. */
+  get targetName(): string | undefined {
+    const { sprite, container, image } = this.selection.target;
+    return image ? undefined : (sprite ?? container ?? this.#configuredName);
+  }
+
+  get description(): string {
+    if (!this.isRemote) return "this machine";
+    return this.status?.environment?.description ?? this.targetName ?? "the configured environment";
+  }
+
+  select(ctx: ExtensionContext, selection: Selection): Promise<void> {
+    this.#selection = selection;
+    return this.locate(ctx);
+  }
+
+  /** Asks the binary where tools act now. */
+  locate(ctx: ExtensionContext): Promise<void> {
+    const locate = () => this.#locate(ctx);
+    this.#locating = this.#locating?.then(locate, locate) ?? locate();
+    return this.#locating;
+  }
+
+  located(ctx: ExtensionContext): Promise<void> {
+    return this.#locating ?? this.locate(ctx);
+  }
+
+  /** Puts a word on the environment's state into the status line, or takes it out. */
+  showTrouble(ctx: ExtensionContext, trouble: string | undefined): void {
+    if (this.session.isOver) return;
+    this.#show(ctx, this.isRemote ? `on ${this.description}${trouble ? ` (${trouble})` : ""}` : undefined);
+  }
+
+  #show(ctx: ExtensionContext, text: string | undefined): void {
+    if (text !== this.#shown) ctx.ui.setStatus(STATUS_KEY, text && printable(text));
+    this.#shown = text;
+  }
+
+  async #locate(ctx: ExtensionContext): Promise<void> {
+    const status = (await this.session.prepare(ctx).catch(() => undefined))?.status;
+    if (this.session.isOver) return;
+    const { target, isLocal } = this.selection;
+    this.status = status;
+    this.isRemote = status ? status.backend !== "local" : mayBeRemote(this.selection, ctx.cwd);
+    if (status && !isLocal && !target.sprite && !target.container && !target.image) {
+      this.#configuredName = status.environment?.name ?? status.sprites?.sprite;
+    }
+    this.showTrouble(ctx, status ? undefined : "unavailable");
+    for (const watcher of this.watchers) await watcher(ctx);
+    await this.tools.update(ctx);
+  }
+
+  #watchBuild(ctx: ExtensionContext): void {
+    const { session } = this;
+    session.build.watcher = {
+      progress: (text) => ctx.ui.setStatus(NAME, `building ${NAME}: ${text}`),
+      finished(failure) {
+        ctx.ui.setStatus(NAME, undefined);
+        if (failure !== undefined) tell(ctx, `Building ${NAME} failed:\n${failure}`, "error");
+        else tell(ctx, `${NAME} is built. ${session.isServing ? "Run /reload to use it." : "run_code is ready."}`);
+      },
+    };
+  }
+}

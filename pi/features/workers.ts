@@ -1,0 +1,20 @@
+// Tasks spread over a pool of environments.
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { addJobs } from "../environment/jobs.ts";
+import { joinHub } from "../environment/join.ts";
+
+export default async function workers(pi: ExtensionAPI): Promise<void> {
+  const hub = await joinHub(pi);
+  addJobs(pi, hub);
+  hub.tools.add(pi, { name: "sprite_workers" });
+  hub.commands.add(pi, {
+    name: "sprite-workers",
+    summary: "Run tasks side by side in a pool of environments",
+    usage: "[status | shell <task>... | agent <prompt>...]",
+    subcommands: ["status", "shell", "agent"],
+    run({ env, words, misused }) {
+      const [action = "status", ...tasks] = words();
+      return action.startsWith("-") ? misused() : env("workers", action, "--", ...tasks);
+    },
+  });
+}
