@@ -61,9 +61,9 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
     await hub.located(ctx);
     const { inside, checkpointMode } = hub.status?.sprites ?? {};
     const name = hub.targetName;
-    // The project's own container has no name, and no checkpoints.
-    const reachesEnvironment = inside || (name && (hub.isRemote || toolName.startsWith("sprite_")));
-    if (!reachesEnvironment || checkpointMode === "off" || saved.has(name)) return undefined;
+    const reachesEnvironment = hub.isRemote || inside || toolName.startsWith("sprite_");
+    const isProjectContainer = hub.status?.backend === "docker" && !name;
+    if (!reachesEnvironment || isProjectContainer || checkpointMode === "off" || saved.has(name)) return undefined;
 
     const { command, action } = input as Record<string, unknown>;
     const options = { input: { command, action }, signal: ctx.signal };

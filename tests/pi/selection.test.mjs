@@ -11,7 +11,7 @@ const HAS_BASH = `export default (pi) => pi.registerTool({ name: "bash", label: 
   parameters: { type: "object" }, execute: async () => ({ content: [{ type: "text", text: "on the host" }] }) })`;
 
 const place = await Sprites.open({
-  "../.pi/agent/settings.json": { defaultTools: ["+grep", "+find", "+ls"] },
+  "../.pi/agent/settings.json": { defaultTools: ["+grep", "+find", "+ls"], shellCommandPrefix: "PREFIXED=yes" },
   "../reloads.mjs": RELOADS,
   "../has-bash.mjs": HAS_BASH,
   "note.txt": "on the host",
@@ -94,6 +94,7 @@ test("the model leaves an environment that the user chose only with a yes", asyn
 
 test("after local, Pi's settings hold and commands keep their target", async () => {
   assert.equal(await pi.tool("read", { path: "note.txt" }), "on the host");
+  assert.equal(await pi.tool("bash", { command: "echo $PREFIXED" }), "yes\n");
   assert.deepEqual([spriteTools(), pi.statusLine], [[], undefined]);
   assert.match(await pi.succeeds("/sprite status"), /this machine, and \/sprite commands on dev/);
   await pi.succeeds("/sprite-checkpoint while local");
