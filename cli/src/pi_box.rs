@@ -80,7 +80,6 @@ pub fn pi_box(BoxArguments { action, data, edit, project, trust, arguments }: Bo
 
     let binary = std::env::current_exe()?;
     let settings = Settings::load(&project, &flags, &machine)?;
-    settings.notes.iter().for_each(|note| eprintln!("pi-run-code: {note}"));
     let mut watcher = Command::new(&binary);
     watcher.args(["box", "watch"]);
     let request = Request {

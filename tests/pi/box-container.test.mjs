@@ -41,10 +41,11 @@ test("the walls, the variables, the arguments and the streams", async () => {
   const { status, stdout, stderr } = await run.ended;
   const expected = ['"a secret" #1', "by name", "unset", "/projects/project/sub", "piped"];
   assert.deepEqual([status, lines(stdout)], [7, ["CapBnd:\t0000000000000000", "NoNewPrivs:\t1", ...expected]]);
-  assert.ok(stderr.endsWith(`[-e][/opt/pi-run-code/package/pi/index.ts][a 'b' $c][][${script}]`), stderr);
+  assert.ok(stderr.endsWith(`[-e][/opt/pi-run-code/package/pi-run-code.js][a 'b' $c][][${script}]`), stderr);
 
-  box.write({ "config/settings.json": { packages: ["npm:pi-run-code@0.1.0"] } });
-  assert.equal(await box.sh("echo $#"), "1\n", "the extension is not loaded a second time");
+  const state = join(box.home.path, ".local/state/pi-run-code/v1/box");
+  fs.writeFileSync(join(state, fs.readdirSync(state)[0], "pi/index.ts"), "");
+  await box.sh("test -s /opt/pi-run-code/package/pi/index.ts");
 });
 
 test("a project's overrides win, and are its own", async () => {
@@ -70,6 +71,15 @@ test("a project's overrides win, and are its own", async () => {
   assert.equal(await box.sh("grep -rlx own ~/.pi; ls /projects", { cwd: join(box.home.path, "a/b") }), "b\n");
   const namesake = await box.run(["--", "true"], { cwd: join(box.home.path, "a--b") });
   assert.deepEqual([namesake.status, /sessions of another project/.test(namesake.stderr)], [2, true]);
+});
+
+test("a project may have an odd or a long path", async () => {
+  await using box = await Box.create();
+  const name = `-a b,c:"$d'`;
+  const cwd = join(box.home.path, "é".repeat(100), "é".repeat(100), name);
+  fs.mkdirSync(cwd, { recursive: true });
+  await box.sh("pwd > ~/.pi/agent/sessions/kept", { cwd });
+  assert.equal(await box.sh("cat ~/.pi/agent/sessions/kept", { cwd }), `/projects/${name}\n`);
 });
 
 test("pi-box's data directory works as it is, and is hidden if it lies in the project", async () => {
@@ -128,7 +138,7 @@ test("an ordinary user's files stay theirs, and run_code runs", async () => {
   const uid = process.getuid() || 65534;
   if (process.getuid() === 0) await box.becomeNobody();
   const script = `pi-run-code run -e 'fs.writeFileSync("made", "")' && git add made && git commit -qm x &&
-    touch ~/.pi/agent/sessions/made`;
+    touch ~/.pi/agent/sessions/made && mkdir ~/.local/bin ~/.pi/other`;
   await box.sh(script);
   assert.match((await box.run(["--", "pi-run-code doctor"])).stdout, /^namespaces +no/);
   for (const file of [join(box.home.project, "made"), join(box.data, box.own, "sessions/made")]) {
@@ -206,10 +216,13 @@ test("each failure names its remedy", async () => {
     assert.equal(status, expected);
   };
   await fails(2, /no data directory at nowhere; `pi-run-code box init --data nowhere`/, ["--data", "nowhere"]);
-  await fails(2, /holds your whole home.*--project/, [], box.home.path);
+  await fails(2, /is a file; give --data/, ["--data", join(box.data, ".env")]);
+  await fails(2, /^[^\n]*holds your whole home.*--project/, [], box.home.path);
 
   box.write({ Dockerfile: "FROM debian:test\n" });
   await fails(127, /no pi on its PATH/);
+  box.write({ Dockerfile: `${shellImage()}RUN rm /bin/cp\n` });
+  await fails(1, /has no cp.*install coreutils/);
   box.write({ Dockerfile: "FROM debian:test\nRUN echo the reason && exit 3\n" });
   await fails(1, /the reason.*Dockerfile could not be built.*Correct the file/s);
 

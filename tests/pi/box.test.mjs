@@ -44,9 +44,13 @@ test("Pi answers, runs run_code, commits, is confined, and finds its session aga
   assert.equal(log.stdout, "Box Tester <box@example.com> Box Tester: From the box\n");
   assert.ok(!fs.existsSync(join(box.data, "config/NOTE.md")));
 
-  const again = [bash("ls ~/.pi/agent/NOTE.md; echo kept > ~/.pi/agent/NOTE.md")];
-  const [lost] = await prompt(box, "which bird?", again, { flags: ["--edit"], piFlags: ["--continue"] });
+  const own = `export default (pi) => pi.registerTool({ name: "run_code", label: "", description: "",
+    parameters: { type: "object" }, execute: async () => ({ content: [{ type: "text", text: "the user's copy" }] }) });`;
+  box.write({ "config/extensions/any-name.js": own });
+  const again = [bash("ls ~/.pi/agent/NOTE.md; echo kept > ~/.pi/agent/NOTE.md"), ["run_code", "1"]];
+  const [lost, answered] = await prompt(box, "which bird?", again, { flags: ["--edit"], piFlags: ["--continue"] });
   assert.match(lost, /No such file/);
+  assert.equal(answered, "the user's copy");
   assert.equal(box.read("config/NOTE.md"), "kept\n");
   assert.match(JSON.stringify(box.home.model.lastRequest.messages), /remember the heron/);
   assert.equal(fs.readdirSync(join(box.data, box.own, "sessions/--projects-project--")).length, 1);

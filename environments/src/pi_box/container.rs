@@ -1,12 +1,11 @@
 //! What the engine is asked to create.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
 use run_code_backends::docker::ROLE_LABEL;
 
-use super::data::{Data, read_json};
+use super::data::Data;
 use super::mounts::{HOME, Mounts, inside};
 use super::{Request, Result, git, own_files, terminal};
 
@@ -37,10 +36,8 @@ impl Plan {
         set("HOME", HOME);
         set("PI_RUN_CODE_BIN", own_files::BINARY);
         set("PI_BOX_MODE", if edit { "edit" } else { "copy" });
-        let overriding = Some(own.join("settings.json")).filter(|file| !edit && file.exists());
-        let pi_settings = overriding.unwrap_or_else(|| data.config().join("settings.json"));
         let is_subcommand = request.arguments.first().is_some_and(|first| PI_SUBCOMMANDS.contains(&first.as_str()));
-        if !is_subcommand && !loads_extension(&pi_settings) {
+        if !is_subcommand {
             set("PI_BOX_EXTENSION", own_files::EXTENSION);
         }
         if terminal::is_present() {
@@ -93,14 +90,4 @@ impl Plan {
             ..Default::default()
         }
     }
-}
-
-/// Pi does not start if two extensions offer the same tool.
-fn loads_extension(settings: &Path) -> bool {
-    let settings = read_json(settings);
-    let mut packages = settings["packages"].as_array().into_iter().flatten();
-    packages.any(|package| {
-        let source = package.as_str().or(package["source"].as_str()).unwrap_or_default();
-        source.split([':', '/', '@', '#']).any(|part| part.trim_end_matches(".git") == "pi-run-code")
-    })
 }

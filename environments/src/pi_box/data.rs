@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{BoxError, Result, at, env_file};
 
+const MAX_NAME_BYTES: usize = 255;
 const DIRECTORIES: [&str; 5] = ["config/extensions", "config/prompts", "config/skills", "config/themes", "projects"];
 const FILES: [(&str, &str); 6] = [
     ("Dockerfile", concat!(include_str!("template/base.Dockerfile"), include_str!("template/tools.Dockerfile"))),
@@ -61,6 +62,9 @@ impl Data {
         if !spelled.try_exists().map_err(at(&spelled))? {
             return Err(BoxError::Usage(format!("there is no data directory at {shown}; {remedy} makes it")));
         }
+        if !spelled.is_dir() {
+            return Err(BoxError::Usage(format!("{shown} is a file; give --data the data directory itself")));
+        }
         if let Some(missing) = ["Dockerfile", "config/"].into_iter().find(|name| !spelled.join(name).exists()) {
             return Err(BoxError::Usage(format!("the data directory {shown} has no {missing}; {remedy} adds it")));
         }
@@ -83,12 +87,13 @@ impl Data {
     /// Where the project's sessions and overrides are. Makes it if need be.
     pub fn of_project(&self, project: &Path) -> Result<PathBuf> {
         let project = project.to_string_lossy();
-        let directory = self.path.join("projects").join(project.trim_start_matches('/').replace('/', "--"));
+        let directory = self.path.join("projects").join(safe_path(&project));
         create_private(&directory.join("sessions"))?;
         // `/a/b` and `/a--b` come to the same name.
         let record = directory.join("project.json");
         write_new(&record, &format!("{}\n", json!({ "version": 1, "path": project })))?;
-        match read_json(&record)["path"].as_str() {
+        let recorded: Value = serde_json::from_slice(&fs::read(&record).map_err(at(&record))?).unwrap_or_default();
+        match recorded["path"].as_str() {
             Some(owner) if owner != project => Err(BoxError::Usage(format!(
                 "{} holds the sessions of another project, {owner}; rename one of the two, or use another --data",
                 directory.display()
@@ -98,9 +103,11 @@ impl Data {
     }
 }
 
-/// `null` if it cannot be had.
-pub(super) fn read_json(file: &Path) -> Value {
-    // A box may have left a pipe or a link to a device here.
-    let text = if file.is_file() { fs::read_to_string(file).unwrap_or_default() } else { String::new() };
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
+fn safe_path(project: &str) -> String {
+    let name = project.trim_start_matches('/').replace('/', "--");
+    if name.len() <= MAX_NAME_BYTES {
+        return name;
+    }
+    let mark = format!("-{}", &blake3::hash(project.as_bytes()).to_hex()[..16]);
+    format!("{}{mark}", &name[..name.floor_char_boundary(MAX_NAME_BYTES - mark.len())])
 }

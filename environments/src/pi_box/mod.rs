@@ -71,6 +71,7 @@ pub struct Request<'r> {
 pub async fn run(request: &Request<'_>, watcher: Command, interruption: impl Future<Output = u8>) -> Result<u8> {
     let data = Data::open(request.data, request.project)?;
     let plan = Plan::new(request, &data)?;
+    request.settings.notes.iter().for_each(|note| (request.tell)(format!("pi-run-code: {note}")));
     let mut interruption = pin!(interruption);
     let preparing = async {
         let engine = Engine::connect(request.machine).await?;

@@ -54,8 +54,8 @@ impl Mounts {
     }
 
     pub fn add_scratch(&mut self, is_root: bool) {
-        // An image's /root is closed to other users.
-        let home = (!is_root).then_some(HOME);
+        // An image's /root is closed to other users, and so is each directory that the engine makes above a mount.
+        let home = [HOME, "/root/.local", "/root/.pi"].into_iter().filter(|_| !is_root);
         self.0.extend(SCRATCH.into_iter().chain(home).map(|path| (path.into(), Source::Memory)));
     }
 

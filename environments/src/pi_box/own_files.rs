@@ -10,8 +10,9 @@ use super::mounts::{Mounts, normalize};
 use super::{Result, at};
 
 pub const BINARY: &str = "/opt/pi-run-code/bin/pi-run-code";
-pub const EXTENSION: &str = "/opt/pi-run-code/package/pi/index.ts";
+pub const EXTENSION: &str = "/opt/pi-run-code/package/pi-run-code.js";
 const PACKAGE: &str = "/opt/pi-run-code/package";
+const ENTRY: (&str, &str) = ("pi-run-code.js", include_str!("extension.js"));
 const PACKAGE_FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/extension.rs"));
 
 pub fn add(mounts: &mut Mounts, binary: &Path, state: &Path) -> Result<()> {
@@ -39,25 +40,23 @@ fn library_directories(binary: &Path) -> BTreeSet<PathBuf> {
     libraries.into_iter().filter(|(_, at)| at.canonicalize().ok() != system).map(|(_, at)| at.to_owned()).collect()
 }
 
+/// Writes whatever is missing or damaged.
 fn unpack_extension(state: &Path) -> Result<PathBuf> {
+    let files = || PACKAGE_FILES.iter().chain([&ENTRY]);
     let mut digest = blake3::Hasher::new();
-    for (name, content) in PACKAGE_FILES {
+    for (name, content) in files() {
         digest.update(name.as_bytes()).update(content.as_bytes());
     }
     let directory = state.join("box").join(&digest.finalize().to_hex()[..16]);
-    if directory.exists() {
-        return Ok(directory);
-    }
-    let staged = directory.with_extension(std::process::id().to_string());
-    for (name, content) in PACKAGE_FILES {
-        let file = staged.join(name);
-        create_private(file.parent().unwrap_or(&staged))?;
-        fs::write(&file, content).map_err(at(&file))?;
-    }
-    match fs::rename(&staged, &directory) {
-        // Another box was first.
-        Err(_) if directory.exists() => fs::remove_dir_all(&staged).map_err(at(&staged))?,
-        renamed => renamed.map_err(at(&directory))?,
+    for (name, content) in files() {
+        let file = directory.join(name);
+        if fs::read(&file).is_ok_and(|found| found == content.as_bytes()) {
+            continue;
+        }
+        create_private(file.parent().unwrap_or(&directory))?;
+        // Another box may be reading it.
+        let staged = file.with_added_extension(std::process::id().to_string());
+        fs::write(&staged, content).and_then(|()| fs::rename(&staged, &file)).map_err(at(&file))?;
     }
     Ok(directory)
 }

@@ -28,6 +28,11 @@ if ! command -v pi >/dev/null; then
 fi
 
 if [ "$PI_BOX_MODE" = copy ]; then
+  for tool in chmod cp mkdir rm; do
+    command -v $tool >/dev/null && continue
+    say "the image has no $tool, so Pi's config cannot be copied; install coreutils or busybox in the Dockerfile"
+    exit 1
+  done
   put "$agent" "$config"/* "$config"/.[!.]*
   put "$agent" "$overrides/models.json" "$overrides/settings.json" "$overrides/APPEND_SYSTEM.md" "$overrides/auth.json"
   put "$agent/skills" "$overrides"/skills/*
