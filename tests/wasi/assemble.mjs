@@ -17,5 +17,9 @@ if (modules.length === 0) {
     const text = readFileSync(new URL(name, sources), "utf8");
     writeFileSync(join(directory, name.replace(/\.wat$/, ".wasm")), await parse(text));
   }
+  // The compiler keeps a table of locals by blocks, here of 8 GB.
+  const locals = Array.from({ length: 40_000 }, (_, index) => `i32.const 0 local.set ${index}`);
+  const body = `(local ${"i32 ".repeat(locals.length)}) ${"block end ".repeat(50_000)} ${locals.join(" ")}`;
+  writeFileSync(join(directory, "sprawl.wasm"), await parse(`(module (func (export "_start") ${body}))`));
   await adapt(join(directory, "tool.wasm"), "tool-component.wasm");
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
@@ -55,15 +56,33 @@ fn a_damaged_entry_is_compiled_again() {
                 (File::options().write(true).open(&entry).unwrap(), entry.metadata().unwrap().modified());
             file.write_all_at(&[0xcc; 4096], 4096).and_then(|()| file.set_modified(time?))
         };
-        let damages: [&dyn Fn() -> std::io::Result<()>; 4] =
-            [&overwrite, &|| fs::write(&entry, &whole[..whole.len() / 2]), &|| fs::remove_file(&entry), &|| {
-                fs::write(entry.with_extension("stamp"), "?")
-            }];
+        // As on a failing disk: `stat` says what the stamp does, and the entry was last read yesterday.
+        let rot = || {
+            overwrite()?;
+            let (found, stamp) = (entry.metadata()?, entry.with_extension("stamp"));
+            let mut words = Vec::from_iter(fs::read_to_string(&stamp)?.split(' ').map(String::from));
+            words[3] = format!("{}.{}", found.ctime(), found.ctime_nsec());
+            fs::write(&stamp, words.join(" "))?;
+            File::open(&stamp)?.set_modified(SystemTime::now() - Duration::from_secs(86_400))
+        };
+        let damages: [&dyn Fn() -> std::io::Result<()>; 6] = [
+            &overwrite,
+            &rot,
+            &|| fs::write(&entry, &whole[..whole.len() / 2]),
+            &|| fs::write(&entry, ""),
+            &|| fs::remove_file(&entry),
+            &|| fs::write(entry.with_extension("stamp"), "?"),
+        ];
         for damage in damages {
             damage().unwrap();
             assert_runs(&project, program);
             assert!(fs::read(&entry).unwrap() == whole);
         }
+        // As after `chmod -R`, or a restore from a backup.
+        fs::write(&entry, &whole).unwrap();
+        let before = stamps(&project);
+        assert_runs(&project, program);
+        assert_eq!(stamps(&project), before, "an entry that is whole is kept");
     }
 }
 

@@ -60,3 +60,10 @@ fn cancelling_stops_a_program_and_the_next_run_works() {
     }
     assert_eq!(server.run("return (await wasi.run('tool.wasm', { args: ['quit', 3] })).exitCode").value(), 3);
 }
+
+#[test]
+fn a_program_that_is_too_much_to_compile_meets_the_builders_limit() {
+    let project = furnished();
+    project.run("await wasi.run('sprawl.wasm')").assert_fails("runtime", "needs more than 4096 MB to compile");
+    assert!(crate::cache::entries(&project, "stamp").is_empty());
+}

@@ -69,7 +69,8 @@ impl Drop for Programs {
         self.task.iter().for_each(JoinHandle::abort);
         if let Some(name) = &*self.supply.compiling.borrow() {
             self.receipt.note(format!(
-                "{name} was still being compiled. That is needed only once, but one run has to last until it is done."
+                "{name} was still being compiled, and that work is lost. It is needed only once, and can take a minute: \
+                 give one run a timeout that is long enough."
             ));
         }
     }

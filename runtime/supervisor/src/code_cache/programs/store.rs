@@ -1,13 +1,14 @@
 //! The files of compiled programs.
 //!
-//! Beside each is a stamp, which says what `stat` said of it once it was whole and on the disk. Every later change
-//! moves its `ctime`, so damage is found without reading tens of megabytes at each start.
+//! Beside each is a stamp, with its digest and what `stat` said of it. Hashing tens of megabytes would double a start,
+//! and every write moves a file's `ctime`. So an entry is read only if that has moved, or if it was last read long
+//! enough ago to have come from the disk since.
 
 use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use run_code_policy::{Policy, Right, holds};
 use run_code_protocol::MB;
@@ -19,7 +20,8 @@ use crate::code_cache::store::salt;
 use crate::conditions::Ground;
 
 pub const MAX_BYTES: u64 = 1024 * MB as u64;
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+const CHECK_INTERVAL: Duration = Duration::from_secs(600);
 const STAMP: &str = "stamp";
 const MEMO: &str = "memo";
 const CLAIM_INTERVAL: Duration = Duration::from_millis(20);
@@ -53,8 +55,30 @@ impl Unsealed {
     }
 }
 
-fn stamp(file: &Metadata) -> String {
-    format!("{FORMAT} {} {} {}.{}\n", file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+fn stamp(file: &Metadata, digest: &str) -> String {
+    format!("{FORMAT} {} {} {}.{} {digest}", file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+}
+
+fn digest_of(mut code: &File) -> io::Result<String> {
+    code.rewind()?;
+    Ok(blake3::Hasher::new().update_reader(code)?.finalize().to_string())
+}
+
+/// The stamp's own time is that of the last check, and also decides what is dropped first.
+fn is_whole(code: &File, stamp_path: &Path) -> io::Result<bool> {
+    let (found, stamp_file) = (code.metadata()?, File::open(stamp_path)?);
+    let recorded = io::read_to_string(&stamp_file)?;
+    let digest = recorded.rsplit(' ').next().unwrap_or_default();
+    let is_recent = stamp_file.metadata()?.modified()?.elapsed().is_ok_and(|age| age < CHECK_INTERVAL);
+    if is_recent && recorded == stamp(&found, digest) {
+        return Ok(true);
+    }
+    let is_whole = digest_of(code)? == digest;
+    if is_whole {
+        // A failure only means that the next run checks it again.
+        let _ = fs::write(stamp_path, stamp(&found, digest));
+    }
+    Ok(is_whole)
 }
 
 /// With a check, by which a memo that is damaged or of another format is passed over.
@@ -94,17 +118,13 @@ impl ProgramStore {
     pub fn lend(&self, digest: &Digest, policy: &Policy) -> Option<File> {
         let entry = self.entry(digest);
         let mut code = File::open(&entry).ok()?;
-        let stamp_file = File::open(entry.with_extension(STAMP)).ok()?;
-        if io::read_to_string(&stamp_file).ok()? != stamp(&code.metadata().ok()?) {
-            return None;
-        }
-        // The time only decides what is dropped first.
-        let _ = stamp_file.set_modified(SystemTime::now());
+        is_whole(&code, &entry.with_extension(STAMP)).ok()?.then_some(())?;
         let can_be_mapped = !rustix::fs::fstatvfs(&code).ok()?.f_flag.contains(StatVfsMountFlags::NOEXEC);
         if can_be_mapped && self.is_beyond_reach(policy) {
             return Some(code);
         }
         let mut copy = Unsealed::new().ok()?;
+        code.rewind().ok()?;
         io::copy(&mut code, &mut copy.0).ok()?;
         copy.seal().ok()
     }
@@ -130,11 +150,12 @@ impl Claim {
     pub fn fill(self, mut code: &File) -> io::Result<()> {
         let directory = self.entry.parent().ok_or(io::ErrorKind::NotFound)?;
         let mut staged = tempfile::NamedTempFile::new_in(directory)?;
+        let digest = digest_of(code)?;
         code.rewind()?;
         io::copy(&mut code, staged.as_file_mut())?;
         staged.as_file().sync_all()?;
         let stored = staged.persist(&self.entry)?;
-        fs::write(self.entry.with_extension(STAMP), stamp(&stored.metadata()?))?;
+        fs::write(self.entry.with_extension(STAMP), stamp(&stored.metadata()?, &digest))?;
         trim(directory, MAX_BYTES)
     }
 }
@@ -172,6 +193,7 @@ fn trim(directory: &Path, max_bytes: u64) -> io::Result<()> {
 mod tests {
     use std::io::Write;
     use std::os::fd::AsRawFd;
+    use std::time::SystemTime;
 
     use super::*;
 
@@ -196,7 +218,7 @@ mod tests {
         let store = block_on(store_with(directory.path(), &digests));
         for (age, digest) in [30, 20, 10].into_iter().zip(&digests) {
             let stamp = File::open(store.entry(digest).with_extension(STAMP)).unwrap();
-            stamp.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+            stamp.set_modified(SystemTime::now() - CHECK_INTERVAL * age).unwrap();
         }
         let is_there = |digest| store.lend(&digest, &Policy::default()).is_some();
         assert!(is_there(used_again));
