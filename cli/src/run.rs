@@ -19,6 +19,7 @@ use crate::arguments::RunArguments;
 use crate::printable;
 use crate::session::{block_on, interruption, is_unsandboxed, start_runtime};
 
+const WASM_MAGIC: &[u8; 4] = b"\0asm";
 const QUEUED_WRITES: usize = 64;
 /// After a signal, how long to go on trying to print to a reader that has stopped.
 const PRINTING_GRACE: Duration = Duration::from_secs(3);
@@ -70,7 +71,7 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
 fn read_file(path: &Path) -> Result<RunRequest, Fatal> {
     let is_program = |file: &File| {
         let mut magic = [0; 4];
-        let has_magic = file.read_exact_at(&mut magic, 0).is_ok() && magic == *b"\0asm";
+        let has_magic = file.read_exact_at(&mut magic, 0).is_ok() && magic == *WASM_MAGIC;
         has_magic || path.extension().is_some_and(|extension| extension == "wasm")
     };
     match File::open(path) {
@@ -90,6 +91,9 @@ fn read_snippet(name: &dyn std::fmt::Display, source: io::Result<impl Read>) -> 
     source
         .and_then(|source| source.take(MAX_SNIPPET_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| Fatal::Usage(format!("cannot read the snippet from {name}: {error}")))?;
+    if bytes.starts_with(WASM_MAGIC) {
+        return Err(Fatal::Usage(format!("{name} holds a WASI program; save it, and give the file's name")));
+    }
     RunRequest::from_bytes(&bytes)
         .map_err(|line| Fatal::Usage(format!("line {line} of {name} is not UTF-8; save the snippet as UTF-8")))
 }

@@ -158,6 +158,7 @@ fn a_bad_program_is_refused_with_the_cause() {
         let finished = project.cli(&["run", program]);
         assert!(finished.status == Some(1) && finished.stderr.contains(cause), "{finished:?}");
     }
+    assert!(project.cli_with_input(&["run"], &whole).stderr.contains("holds a WASI program; save it"));
     for (call, cause) in [
         ("'missing.wasm'", "ENOENT"),
         ("'.'", "EISDIR"),

@@ -149,6 +149,10 @@ fn relative_paths_start_from_the_directory() {
             cd('private');
             return [...found, await read('key'), await read('open.txt')]";
         assert_eq!(with_tool(&project, &[], program, snippet).value(), json!(["old", "old", "fake", MISSING]));
+        for cwd in ["nowhere", "open.txt"] {
+            let snippet = format!("await wasi.run(program, {{ args: ['print'], cwd: {cwd:?} }})");
+            with_tool(&project, &[], program, &snippet).assert_fails("runtime", "check `cwd`");
+        }
     }
 }
 
@@ -163,6 +167,11 @@ fn paths_from_c_and_rust_are_told_apart_by_what_exists() {
             ("'read', `${home.slice(1)}/beside.txt`", "beside"),
             ("'write', 'dev/null'", ""),
             ("'read', 'usr/file'", "the project's"),
+            ("'list', 'etc'", MISSING),
+            ("'list', home.split('/')[1]", MISSING),
+            ("'directory', home.split('/')[1]", "errno 20\n"),
+            ("'directory', 'etc/deep'", MISSING),
+            ("'directory', 'tmp/deep'", ""),
             ("'directory', 'etc'", ""),
             ("'write', 'etc/file'", ""),
         ];

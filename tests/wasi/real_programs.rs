@@ -91,7 +91,23 @@ fn cruby_runs_scripts_on_project_files() {
     let refused = command(&["--deny-read", "private"], &read_key);
     assert!(refused.status == Some(1) && refused.stderr.contains("(Errno::EACCES)"), "{refused:?}");
     assert_eq!(command(&["--profile", "none"], &["-e", "require 'set'; p Set[6 * 7].first"]).stdout, "42\n");
-    assert_eq!(project.cli_with_input(&["run", &ruby], b"p 1 + 1").stdout, "2\n");
+    let hidden = command(&["--profile", "none", "--json"], &read_key);
+    let denied = &serde_json::from_str::<serde_json::Value>(&hidden.stdout).unwrap()["effects"]["denied"];
+    let names_key = |denial: &serde_json::Value| denial.as_str().unwrap().contains("/project/private/key");
+    assert!(names_key(&denied[0]) && denied.as_array().unwrap().iter().all(names_key), "{denied}");
+    assert_eq!(
+        command(
+            &["--cwd", "/usr/bin", "--project", project.path("").to_str().unwrap()],
+            &["-e", "p File.exist?('env')"]
+        )
+        .stdout,
+        "true\n"
+    );
+    assert_eq!(project.cli_with_input(&["run", &ruby], b"puts DATA.read\n__END__\nlast").stdout, "last\n");
+    let ended = command(&[], &["-e", "at_exit { p $!; exit 4 }; raise 'early'"]);
+    assert_eq!((ended.status, ended.stdout.as_str()), (Some(4), "#<RuntimeError: early>\n"));
+    assert!(command(&[], &["missing.rb"]).stderr.starts_with("ruby: No such file"));
+    assert!(command(&[], &["-e"]).stderr.contains("-e needs a value"));
     assert!(command(&[], &["--version"]).stdout.starts_with("ruby 3.4"));
     assert!(command(&[], &["-c", "report.rb"]).stderr.contains("cannot take -c"));
     assert_eq!(command(&[], &["-e", "all = []; loop { all << 'x' * 10_000_000 }"]).status, Some(137));

@@ -14,7 +14,7 @@ impl Files {
         self.policy.remote && !self.policy.shares(path)
     }
 
-    fn allows(&self, access: Access, path: &Path) -> bool {
+    pub(super) fn allows(&self, access: Access, path: &Path) -> bool {
         match self.is_remote(path) {
             true => self.policy.check_remote_file(path).is_ok(),
             false => self.policy.check_file(access, path).is_ok(),
@@ -42,10 +42,13 @@ impl Files {
         names
     }
 
-    /// A run that has none of a container's files cannot even `stat` the directories above its mounts.
+    /// For directories that a program must be able to pass, and that the run may not even `stat`: the working
+    /// directory, and those above the mounts of a container whose own files it lacks.
     pub(super) fn stand_in(&self, path: &Path) -> Option<Metadata> {
+        let is_hidden_cwd = self.cwd.as_deref() == Some(path) && !self.allows(Access::Inspect, path);
         let is_above_mount = self.is_remote(path) && !self.ways_to_grants(path).is_empty();
-        is_above_mount.then(|| Metadata { mode: libc::S_IFDIR | 0o555, links: 1, inode: 1, ..Metadata::default() })
+        let directory = || Metadata { mode: libc::S_IFDIR | 0o555, links: 1, inode: 1, ..Metadata::default() };
+        (is_hidden_cwd || is_above_mount).then(directory)
     }
 
     /// Tools such as esbuild list every ancestor of a file. One that is not granted shows only the way down.

@@ -22,6 +22,7 @@ pub struct Files {
     tree: Arc<dyn FileSystem>,
     policy: Arc<Policy>,
     host: Arc<dyn Host>,
+    cwd: Option<PathBuf>,
     top_names: OnceLock<Vec<OsString>>,
 }
 
@@ -39,9 +40,18 @@ pub enum NewTime {
 }
 
 impl Files {
-    pub fn new(invocation: &Invocation) -> Self {
-        let Invocation { files, policy, host, .. } = invocation;
-        Self { tree: files.clone(), policy: policy.clone(), host: host.clone(), top_names: OnceLock::new() }
+    pub fn new(invocation: &Invocation) -> std::result::Result<Self, Failure> {
+        let Invocation { files, policy, host, view, .. } = invocation;
+        let cwd = if let View::Real { cwd } = view { Some(cwd.clone()) } else { None };
+        let new =
+            Self { tree: files.clone(), policy: policy.clone(), host: host.clone(), cwd, top_names: OnceLock::new() };
+        if let Some(cwd) = &new.cwd {
+            let refusal = |error| Failure::Start(format!("cannot work in {}: {error}; check `cwd`", cwd.display()));
+            if !new.stat(cwd, LastLink::Follow).map_err(refusal)?.is_dir() {
+                return Err(refusal(Errno::NOTDIR.into()));
+            }
+        }
+        Ok(new)
     }
 
     pub fn preopens(&self, view: &View) -> std::result::Result<Vec<(String, Directory)>, Failure> {

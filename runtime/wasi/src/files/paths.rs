@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use run_code_files::Result;
+use run_code_policy::Access;
 use rustix::io::Errno;
 
 use super::Files;
@@ -23,8 +24,9 @@ enum Role {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
-    Find,
-    Create,
+    Open,
+    MakeDirectory,
+    Other,
 }
 
 impl Directory {
@@ -69,9 +71,18 @@ impl Files {
         if rooted.starts_with(cwd) {
             return true;
         }
-        let is_new_name = intent == Intent::Create && path.components().count() == 1 && !cwd.starts_with(&rooted);
+        let is_toward_cwd = cwd.starts_with(Path::new("/").join(first));
+        let could_be_absolute = match (path.components().count(), intent) {
+            // A tool that clears its `lib` or `home` must never get the system's.
+            (1, Intent::Open) => false,
+            // `realpath` and `mkdir -p` walk down from the root.
+            (1, _) => is_toward_cwd,
+            // Told that `lib` is missing, `mkdir -p lib/esm` makes it.
+            (_, Intent::MakeDirectory) => is_toward_cwd || self.allows(Access::Write, &rooted),
+            _ => true,
+        };
         let list_root = || self.list(Path::new("/")).into_iter().flatten().map(|entry| entry.name).collect();
-        !is_new_name
+        could_be_absolute
             && self.top_names.get_or_init(list_root).iter().any(|name| name == first)
             && self.peek(&cwd.join(first)).is_none()
     }

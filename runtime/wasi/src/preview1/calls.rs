@@ -11,7 +11,7 @@ use wiggle::GuestPtr;
 use super::convert::{OrErrno, Result, buffer, filestat, fill, last_link, new_times, open_bits};
 use super::descriptors::Descriptor;
 use super::{Guest, convert, listing};
-use crate::files::Intent::{self, Create, Find};
+use crate::files::Intent::{self, MakeDirectory, Open, Other};
 
 type Memory<'a> = wiggle::GuestMemory<'a>;
 type Text = GuestPtr<str>;
@@ -25,7 +25,9 @@ impl Guest {
         if path.len() >= libc::PATH_MAX as u32 {
             return Err(Errno::Nametoolong.into());
         }
-        self.files.resolve(self.descriptors.get(fd)?.directory()?, &memory.as_cow_str(path)?, intent).or_errno()
+        let directory = self.descriptors.get(fd)?.directory()?;
+        let path = self.files.resolve(directory, &memory.as_cow_str(path)?, intent).or_errno()?;
+        if self.is_probing && !self.files.may_inspect(&path) { Err(Errno::Noent.into()) } else { Ok(path) }
     }
 
     fn no_socket<T>(&self, fd: Fd) -> Result<T> {
@@ -172,54 +174,54 @@ impl WasiSnapshotPreview1 for Guest {
     }
 
     async fn path_create_directory(&mut self, memory: &mut Memory<'_>, fd: Fd, path: Text) -> Result<()> {
-        let path = self.path(memory, fd, path, Create)?;
+        let path = self.path(memory, fd, path, MakeDirectory)?;
         self.files.with(|tree| tree.create_dir(&path, 0o777)).or_errno()
     }
     async fn path_filestat_get(
         &mut self, memory: &mut Memory<'_>, fd: Fd, lookup: Lookupflags, path: Text,
     ) -> Result<Filestat> {
-        Ok(filestat(&self.files.stat(&self.path(memory, fd, path, Find)?, last_link(lookup)).or_errno()?))
+        Ok(filestat(&self.files.stat(&self.path(memory, fd, path, Other)?, last_link(lookup)).or_errno()?))
     }
     async fn path_filestat_set_times(
         &mut self, memory: &mut Memory<'_>, fd: Fd, lookup: Lookupflags, path: Text,
         accessed: u64, modified: u64, flags: Fstflags,
     ) -> Result<()> {
         let times = new_times(accessed, modified, flags)?;
-        self.files.set_times(&self.path(memory, fd, path, Find)?, last_link(lookup), times).or_errno()
+        self.files.set_times(&self.path(memory, fd, path, Other)?, last_link(lookup), times).or_errno()
     }
     async fn path_link(
         &mut self, memory: &mut Memory<'_>, fd: Fd, lookup: Lookupflags, path: Text, link_fd: Fd, link: Text,
     ) -> Result<()> {
-        let (existing, link) = (self.path(memory, fd, path, Find)?, self.path(memory, link_fd, link, Create)?);
+        let (existing, link) = (self.path(memory, fd, path, Other)?, self.path(memory, link_fd, link, Other)?);
         self.files.hard_link(&existing, last_link(lookup), &link).or_errno()
     }
     async fn path_open(
         &mut self, memory: &mut Memory<'_>, fd: Fd, lookup: Lookupflags, path: Text,
         open: Oflags, rights: Rights, _: Rights, flags: Fdflags,
     ) -> Result<Fd> {
-        let path = self.path(memory, fd, path, if open.contains(Oflags::CREAT) { Create } else { Find })?;
+        let path = self.path(memory, fd, path, Open)?;
         self.descriptors.add(self.files.open(&path, open_bits(open, rights, flags), last_link(lookup)).or_errno()?)
     }
     async fn path_readlink(
         &mut self, memory: &mut Memory<'_>, fd: Fd, path: Text, into: Bytes, room: Size,
     ) -> Result<Size> {
-        let path = self.path(memory, fd, path, Find)?;
+        let path = self.path(memory, fd, path, Other)?;
         let target = self.files.with(|tree| tree.read_link(&path)).or_errno()?;
         Ok(fill(buffer(memory, into, room)?, target.as_os_str().as_encoded_bytes()).try_into()?)
     }
     async fn path_remove_directory(&mut self, memory: &mut Memory<'_>, fd: Fd, path: Text) -> Result<()> {
-        let path = self.path(memory, fd, path, Find)?;
+        let path = self.path(memory, fd, path, Other)?;
         self.files.with(|tree| tree.remove_dir(&path)).or_errno()
     }
     async fn path_rename(&mut self, memory: &mut Memory<'_>, fd: Fd, from: Text, to_fd: Fd, to: Text) -> Result<()> {
-        let (from, to) = (self.path(memory, fd, from, Find)?, self.path(memory, to_fd, to, Create)?);
+        let (from, to) = (self.path(memory, fd, from, Other)?, self.path(memory, to_fd, to, Other)?);
         self.files.with(|tree| tree.rename(&from, &to)).or_errno()
     }
     async fn path_symlink(&mut self, memory: &mut Memory<'_>, target: Text, fd: Fd, link: Text) -> Result<()> {
-        self.files.symlink(&memory.as_cow_str(target)?, &self.path(memory, fd, link, Create)?).or_errno()
+        self.files.symlink(&memory.as_cow_str(target)?, &self.path(memory, fd, link, Other)?).or_errno()
     }
     async fn path_unlink_file(&mut self, memory: &mut Memory<'_>, fd: Fd, path: Text) -> Result<()> {
-        let path = self.path(memory, fd, path, Find)?;
+        let path = self.path(memory, fd, path, Other)?;
         self.files.with(|tree| tree.remove_file(&path)).or_errno()
     }
 

@@ -29,10 +29,12 @@ pub struct Guest {
     host: Arc<dyn Host>,
     limiter: Limiter,
     began: Instant,
+    /// While it is set, what the policy hides is merely missing, and no refusal is reported.
+    pub is_probing: bool,
 }
 
 pub async fn run(module: &Module, invocation: Invocation) -> Result<u32, Failure> {
-    let (linker, mut store) = prepare(module, invocation)?;
+    let (linker, mut store) = prepare(module, Files::new(&invocation)?, invocation)?;
     refuse_unknown_imports(module, &linker, &mut store)?;
     if module.get_export(ENTRY).is_none() {
         return Err(Failure::NoEntry(ENTRY));
@@ -48,8 +50,11 @@ pub async fn call(store: &mut Store<Guest>, instance: Instance, export: &str) ->
     instance.get_typed_func::<(), ()>(&mut *store, export)?.call_async(store, ()).await
 }
 
-pub fn prepare(module: &Module, invocation: Invocation) -> Result<(Linker<Guest>, Store<Guest>), Failure> {
-    let files = Files::new(&invocation);
+pub fn prepare(
+    module: &Module,
+    files: Files,
+    invocation: Invocation,
+) -> Result<(Linker<Guest>, Store<Guest>), Failure> {
     let Invocation { args, env, view, stdin, host, .. } = invocation;
     let guest = Guest {
         args,
@@ -59,6 +64,7 @@ pub fn prepare(module: &Module, invocation: Invocation) -> Result<(Linker<Guest>
         limiter: Limiter(host.clone()),
         host,
         began: Instant::now(),
+        is_probing: false,
     };
     let mut store = Store::new(module.engine(), guest);
     store.limiter(|guest| &mut guest.limiter);

@@ -16,7 +16,7 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 use super::Guest;
 use super::convert::{self, OrCode, descriptor_type, error_code, identity, last_link, new_time, open_bits};
 use super::streams::{MAX_CHUNK_BYTES, Reader, Writer};
-use crate::files::Intent::{self, Create, Find};
+use crate::files::Intent::{self, MakeDirectory, Open, Other};
 use crate::files::{Directory, File, Node};
 
 // The bindings name wasmtime-wasi's types, but a resource is only a number, and the table holds ours under it.
@@ -168,50 +168,50 @@ impl types::HostDescriptor for Guest {
     async fn open_at(
         &mut self, handle: Handle, lookup: PathFlags, path: String, open: OpenFlags, flags: DescriptorFlags,
     ) -> FsResult<Handle> {
-        let path = self.path(&handle, &path, if open.contains(OpenFlags::CREATE) { Create } else { Find })?;
+        let path = self.path(&handle, &path, Open)?;
         let node = self.files.open(&path, open_bits(open, flags), last_link(lookup)).or_code()?;
         Ok(retyped(&self.table.push(node)?))
     }
     async fn stat_at(&mut self, handle: Handle, lookup: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        self.files.stat(&self.path(&handle, &path, Find)?, last_link(lookup)).or_code().map(convert::stat)
+        self.files.stat(&self.path(&handle, &path, Other)?, last_link(lookup)).or_code().map(convert::stat)
     }
     async fn metadata_hash_at(&mut self, handle: Handle, lookup: PathFlags, path: String) -> FsResult<MetadataHashValue> {
-        self.files.stat(&self.path(&handle, &path, Find)?, last_link(lookup)).or_code().map(identity)
+        self.files.stat(&self.path(&handle, &path, Other)?, last_link(lookup)).or_code().map(identity)
     }
     async fn set_times_at(
         &mut self, handle: Handle, lookup: PathFlags, path: String, accessed: NewTimestamp, modified: NewTimestamp,
     ) -> FsResult<()> {
         let times = [accessed, modified].map(new_time);
-        self.files.set_times(&self.path(&handle, &path, Find)?, last_link(lookup), times).or_code()
+        self.files.set_times(&self.path(&handle, &path, Other)?, last_link(lookup), times).or_code()
     }
     async fn create_directory_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
-        let path = self.path(&handle, &path, Create)?;
+        let path = self.path(&handle, &path, MakeDirectory)?;
         self.files.with(|tree| tree.create_dir(&path, 0o777)).or_code()
     }
     async fn link_at(
         &mut self, handle: Handle, lookup: PathFlags, path: String, link_handle: Handle, link: String,
     ) -> FsResult<()> {
-        let (existing, link) = (self.path(&handle, &path, Find)?, self.path(&link_handle, &link, Create)?);
+        let (existing, link) = (self.path(&handle, &path, Other)?, self.path(&link_handle, &link, Other)?);
         self.files.hard_link(&existing, last_link(lookup), &link).or_code()
     }
     async fn readlink_at(&mut self, handle: Handle, path: String) -> FsResult<String> {
-        let path = self.path(&handle, &path, Find)?;
+        let path = self.path(&handle, &path, Other)?;
         let target = self.files.with(|tree| tree.read_link(&path)).or_code()?;
         Ok(target.into_os_string().into_string().map_err(|_| ErrorCode::IllegalByteSequence)?)
     }
     async fn remove_directory_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
-        let path = self.path(&handle, &path, Find)?;
+        let path = self.path(&handle, &path, Other)?;
         self.files.with(|tree| tree.remove_dir(&path)).or_code()
     }
     async fn rename_at(&mut self, handle: Handle, from: String, to_handle: Handle, to: String) -> FsResult<()> {
-        let (from, to) = (self.path(&handle, &from, Find)?, self.path(&to_handle, &to, Create)?);
+        let (from, to) = (self.path(&handle, &from, Other)?, self.path(&to_handle, &to, Other)?);
         self.files.with(|tree| tree.rename(&from, &to)).or_code()
     }
     async fn symlink_at(&mut self, handle: Handle, target: String, link: String) -> FsResult<()> {
-        self.files.symlink(&target, &self.path(&handle, &link, Create)?).or_code()
+        self.files.symlink(&target, &self.path(&handle, &link, Other)?).or_code()
     }
     async fn unlink_file_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
-        let path = self.path(&handle, &path, Find)?;
+        let path = self.path(&handle, &path, Other)?;
         self.files.with(|tree| tree.remove_file(&path)).or_code()
     }
 }

@@ -51,7 +51,7 @@ pub async fn run(component: &Component, invocation: Invocation) -> Result<u32, F
     let linked = linker(component).and_then(|linker| linker.instantiate_pre(component)).map_err(Failure::start)?;
     let command = CommandPre::new(linked).map_err(|_| Failure::NoEntry("wasi:cli/run@0.2"))?;
 
-    let files = Files::new(&invocation);
+    let files = Files::new(&invocation)?;
     let Invocation { args, env, view, stdin, host, .. } = invocation;
     let mut context = WasiCtx::builder();
     context.args(&args).envs(&env).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);

@@ -3,17 +3,20 @@
 //! Those builds are libraries for a JavaScript host: they have no `_start`, and import a bridge to JavaScript.
 //! We leave the bridge out, start the interpreter, and have it evaluate `main.rb`.
 
-use std::path::Path;
-
 use wasmtime::{Instance, Module, Store, format_err};
 
 use crate::failure::exit_status;
+use crate::files::Files;
 use crate::preview1::{self, Guest};
 use crate::{Failure, Invocation, View};
 
 const INIT: &str = "ruby-init: func(args: list<string>) -> ()";
 const EVAL: &str = "rb-eval-string-protect: func(str: string) -> tuple<handle<rb-abi-value>, s32>";
 const EARLY_PREFIXES: [&str; 4] = ["-E", "-W", "--enable", "--disable"];
+/// The library serves these from files packed into it.
+const PACKED: [&str; 2] = ["/usr", "/bundle"];
+/// Another name for the root, by which a working directory beneath those is reached.
+const REAL_ROOT: &str = "/.real";
 const MAIN: &str = include_str!("main.rb");
 
 pub fn is_library(module: &Module) -> bool {
@@ -21,11 +24,12 @@ pub fn is_library(module: &Module) -> bool {
 }
 
 pub async fn run(module: &Module, mut invocation: Invocation) -> Result<u32, Failure> {
-    let mut cwd = String::new();
+    let (files, mut cwd) = (Files::new(&invocation)?, String::new());
     if let View::Real { cwd: path } = &invocation.view {
+        let root = if PACKED.iter().any(|packed| path.starts_with(packed)) { REAL_ROOT } else { "" };
+        cwd = format!("{root}{}", path.display());
         // Ruby keeps a working directory of its own, so it sends only absolute paths and none need be guessed at.
-        cwd = path.to_string_lossy().into_owned();
-        invocation.view = View::Preopens(vec![("/".into(), Path::new("/").into())]);
+        invocation.view = View::Preopens(["/", REAL_ROOT].map(|name| (name.into(), "/".into())).into());
     }
     let args = interpreter_args(&invocation.args, cwd)?;
     // RubyGems would look in the home directory at each start, and be refused.
@@ -34,7 +38,7 @@ pub async fn run(module: &Module, mut invocation: Invocation) -> Result<u32, Fai
             invocation.env.push((name.into(), value.into()));
         }
     }
-    let (mut linker, mut store) = preview1::prepare(module, invocation)?;
+    let (mut linker, mut store) = preview1::prepare(module, files, invocation)?;
     let ran = async {
         // A handle is the value's own address.
         for name in ["resource_new_rb-abi-value", "resource_get_rb-abi-value"] {
@@ -51,7 +55,10 @@ pub async fn run(module: &Module, mut invocation: Invocation) -> Result<u32, Fai
         }
         let (list, _) = lend(&mut store, instance, &list).await?;
         let init = instance.get_typed_func::<(u32, u32), ()>(&mut store, INIT)?;
+        // It looks for its built-in libraries in `/`, which is none of the script's doing.
+        store.data_mut().is_probing = true;
         init.call_async(&mut store, (list, args.len().try_into()?)).await?;
+        store.data_mut().is_probing = false;
 
         let main = lend(&mut store, instance, format!("{MAIN}\0").as_bytes()).await?;
         instance.get_typed_func::<(u32, u32), u32>(&mut store, EVAL)?.call_async(&mut store, main).await
@@ -68,7 +75,8 @@ fn interpreter_args(given: &[String], cwd: String) -> Result<Vec<String>, Failur
         match option.get(..2) {
             Some(flag @ ("-e" | "-r" | "-I")) => {
                 let attached = Some(option[2..].to_owned()).filter(|value| !value.is_empty());
-                late.extend([flag.to_owned(), attached.or_else(|| rest.next()).unwrap_or_default()]);
+                let value = attached.or_else(|| rest.next());
+                late.extend([flag.to_owned(), value.ok_or_else(|| Failure::Start(format!("{flag} needs a value")))?]);
             }
             Some("-E") if option.len() == 2 => early.extend([option].into_iter().chain(rest.next())),
             _ if option == "--version" => late.extend(["-e".into(), "puts RUBY_DESCRIPTION".into()]),
