@@ -4,10 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use rmcp::RoleServer;
-use rmcp::model::{
-    CallToolResult, ClientResult, ContentBlock, ElicitRequest, ElicitationAction, JsonObject, ServerRequest, Tool,
-    ToolAnnotations,
-};
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use rmcp::service::RequestContext;
 use run_code_environments::{Answer, Error, Proxy, Report, tool_definitions};
 use run_code_policy::{BackendKind, Flags, Profile};
@@ -15,6 +12,7 @@ use run_code_supervisor::{Event, Launcher, Options, Runtime};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use super::consent::{self, Consent};
 use super::{Server, progress};
 use crate::serve::{QUEUED_EVENTS, SPARES};
 use crate::session::is_unsandboxed;
@@ -55,34 +53,37 @@ impl Server {
     pub(super) async fn call_environment_tool(
         &self,
         session: &Environments,
-        tool: &str,
-        arguments: JsonObject,
+        call: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
-    ) -> CallToolResult {
+    ) -> CallToolResponse {
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
         let calling = async {
             let tell = move |text: &str| _ = sender.try_send(Event::Progress { text: text.into() });
             let mut front = crate::env::front(session.flags.borrow().clone(), false, tell);
-            let arguments = Value::Object(arguments);
-            let answer = front.call_tool(tool, &arguments, None, self.cancellation(context)).await;
-            let Some((question, detail)) = answer.report.question() else { return answer };
-            let confirmed = tokio::select! {
-                confirmed = ask(question, detail, context) => confirmed,
-                () = self.cancellation(context) => Some(false),
+            let arguments = Value::Object(call.arguments.clone().unwrap_or_default());
+            let answer = front.call_tool(&call.name, &arguments, None, self.cancellation(context)).await;
+            let Some((question, detail)) = answer.report.question() else { return Ok(answer) };
+            let consent = tokio::select! {
+                consent = consent::ask(question, detail, &call, context) => consent,
+                () = self.cancellation(context) => Consent::No,
             };
-            match confirmed {
-                Some(true) => {
+            Ok(match consent {
+                Consent::Yes => {
                     front.gate.is_confirmed = true;
-                    front.call_tool(tool, &arguments, None, self.cancellation(context)).await
+                    front.call_tool(&call.name, &arguments, None, self.cancellation(context)).await
                 }
-                Some(false) => Report::from(Error::Refused(format!("{question} The user said no."))).into(),
-                None => {
+                Consent::No => Report::from(Error::Refused(format!("{question} The user said no."))).into(),
+                Consent::CannotAsk => {
                     let remedy = "This client cannot ask. The user can do it in a terminal, with pi-run-code env.";
                     Report { text: format!("{}\n{remedy}", answer.report.text), ..answer.report }.into()
                 }
-            }
+                Consent::InNextCall(form) => return Err(form),
+            })
         };
-        let (Answer { mut report, proxy }, ()) = tokio::join!(calling, progress::report(events, context));
+        let Answer { mut report, proxy } = match tokio::join!(calling, progress::report(events, context)).0 {
+            Ok(answer) => answer,
+            Err(form) => return (*form).into(),
+        };
         session.proxies.borrow_mut().extend(proxy);
         if let Some(selection) = report.fields.get("select") {
             match self.select(session, selection) {
@@ -94,7 +95,7 @@ impl Server {
         let mut answer = if report.ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
         // Some clients show the model this in place of the text, so it has the text, and is bounded too.
         answer.structured_content = Some(json!(report)).filter(|whole| whole.to_string().len() <= MAX_STRUCTURED_BYTES);
-        answer
+        answer.into()
     }
 
     /// Later calls of `run_code` get a runtime for the selection. Those in progress keep theirs.
@@ -124,15 +125,4 @@ impl Server {
         self.runtime.replace(Rc::new(runtime));
         Ok(())
     }
-}
-
-/// `None` if the client has no way to ask its user.
-async fn ask(question: &str, detail: &str, context: &RequestContext<RoleServer>) -> Option<bool> {
-    context.client_capabilities()?.elicitation?;
-    let confirm = json!({ "type": "boolean", "title": question, "default": false });
-    let schema = json!({ "type": "object", "properties": { "confirm": confirm }, "required": ["confirm"] });
-    let form = json!({ "mode": "form", "message": format!("{question}\n{detail}"), "requestedSchema": schema });
-    let request = ServerRequest::ElicitRequest(ElicitRequest::new(serde_json::from_value(form).ok()?));
-    let ClientResult::ElicitResult(answer) = context.peer.send_request(request).await.ok()? else { return None };
-    Some(answer.action == ElicitationAction::Accept && answer.content.is_some_and(|content| content["confirm"] == true))
 }

@@ -1,5 +1,6 @@
 //! `pi-run-code mcp`.
 
+mod consent;
 mod environments;
 mod progress;
 mod tool;
@@ -116,8 +117,7 @@ impl ServerHandler for Server {
         if let Some(session) = &self.environments
             && environments::describe().any(|tool| tool.name == call.name)
         {
-            let arguments = call.arguments.unwrap_or_default();
-            return Ok(self.call_environment_tool(session, &call.name, arguments, &context).await.into());
+            return Ok(self.call_environment_tool(session, call, &context).await);
         }
         if call.name != tool::NAME {
             return Err(ErrorData::invalid_params(format!("no tool {:?}; there is {}", call.name, tool::NAME), None));
