@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::support::eventually;
-use crate::world::World;
+use crate::world::{Kind, World};
 
 on_both! {
     ci_tests_the_pushed_head_of_the_branch in "debian",
@@ -11,7 +11,10 @@ on_both! {
 
 fn ci_tests_the_pushed_head_of_the_branch(world: &World) {
     world.with_origin();
-    world.configure(json!({ "bootstrap": { "checkpoint": false }, "ci": { "command": "cat version && ls" } }));
+    let server =
+        json!({ "name": "server", "cmd": "sh", "args": ["-c", "cat version >~/served; sleep 660"], "duration": "0s" });
+    let bootstrap = json!({ "checkpoint": false, "services": [server] });
+    world.configure(json!({ "bootstrap": bootstrap, "ci": { "command": "cat version && ls" } }));
     world.git(&["checkout", "-q", "-b", "Fix/It"]);
     world.env(&["ci"]).fails("failed", "push it first").says("checkpoint v1 holds the failure");
     let pushed = world.push("fix");
@@ -31,6 +34,7 @@ fn ci_tests_the_pushed_head_of_the_branch(world: &World) {
     assert_eq!(passed.status, Some(0), "{passed:?}");
     assert!(passed.stdout.starts_with("rewrittenversion\nCI succeeded"), "{passed:?}");
     assert!(passed.stdout.contains(&format!("this tested {rewritten:.12}")), "{passed:?}");
+    eventually("the service runs the new code", || world.sh(name, "cat ~/served") == "rewritten");
     world.env(&["restore", name, "v2", "--yes"]).ok();
     assert_eq!(world.sh(name, "cat version"), "spoilt");
 
@@ -99,4 +103,24 @@ fn long_work_outlasts_a_call_and_a_connection(world: &World) {
     assert!(world.stand_in.is_none() || !is_held());
     job(json!({ "action": "poll", "id": "job-0; true" })).fails("not_found", "no job");
     world.env(&["poll", "run-0"]).fails("not_found", "no background run");
+}
+
+#[test]
+fn a_command_runs_once_wherever_the_connection_drops() {
+    let world = World::new(Kind::Sprite);
+    world.configure(json!({ "bootstrap": { "checkpoint": false } }));
+    let (stand_in, name) = (world.stand_in.as_ref().unwrap(), &world.create("dev"));
+    let (mut expected, mut progress) = (Vec::new(), String::new());
+    // A run's first connection starts the command, and its second follows it. Each exchange is a few dozen bytes.
+    for (skip, bytes) in (280..520).step_by(24).map(|bytes| (0, bytes)).chain([(1, 10), (1, 50)]) {
+        stand_in
+            .fault("dropOutput", json!({ "afterBytes": bytes, "reset": bytes % 48 == 40, "skip": skip, "times": 1 }));
+        let ran = world.env(&["ci", "--name", name, &format!("echo {bytes} | tee -a runs")]).ok();
+        assert!(ran.field("text").starts_with(&format!("{bytes}\nCI succeeded")), "{ran:?}");
+        stand_in.control("clearFaults", json!({}));
+        expected.push(bytes.to_string());
+        progress += &ran.progress;
+    }
+    assert!(progress.contains("again to start a command") && progress.contains("again to read"), "{progress}");
+    assert_eq!(world.sh(name, "cat runs"), expected.join("\n"));
 }

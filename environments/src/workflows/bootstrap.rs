@@ -78,7 +78,9 @@ impl Workbench {
                     Some(place) => place.environment.policies().await?,
                     None => Policies::default(),
                 };
-                lines.extend(now.is_loosened_by(&update).then(|| now.difference(&update)).unwrap_or_default());
+                if now.is_loosened_by(&update) {
+                    lines = now.difference(&update);
+                }
             }
             let wanted = self.configured_services(place.as_ref().map_or(self.cwd(), |place| &place.cwd), is_hosted)?;
             let present = match &place {
@@ -112,6 +114,16 @@ impl Workbench {
                 self.make(name).await?
             }
         };
+        let services = self.configured_services(&place.cwd, place.is_hosted)?;
+        if matches!(changes, Changes::Discard) && !services.is_empty() {
+            // They run the code of the last checkout.
+            for present in place.environment.services().await? {
+                let name = &present.definition.name;
+                if present.status != "stopped" && services.iter().any(|(wanted, _)| wanted.name == *name) {
+                    place.environment.stop_service(name).await?;
+                }
+            }
+        }
         let mut commit = None;
         if let Some(url) = self.repository().await {
             commit = self.check_out(&place, &url, reference, changes).await?;
@@ -140,7 +152,7 @@ impl Workbench {
             self.replace_policies(&place, &now, &update).await?;
             steps.extend(now.difference(&update).iter().map(|line| format!("Policy: {line}")));
         }
-        steps.extend(self.reconcile(&place, &self.configured_services(&place.cwd, place.is_hosted)?).await?);
+        steps.extend(self.reconcile(&place, &services).await?);
         let mut checkpoint = None;
         if self.config.bootstrap.checkpoint {
             let at = commit.as_ref().map(|commit| format!(" at {commit:.12}")).unwrap_or_default();

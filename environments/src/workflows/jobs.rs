@@ -93,7 +93,7 @@ impl Workbench {
             match sh(&place.remote, doing, script, input).await {
                 Err(Error::Backend(why)) if began.elapsed() < PATIENCE && !self.is_gone(place).await => {
                     if pause < Duration::from_millis(200) {
-                        self.say(&format!("Lost the connection to {}, and trying again: {why}", place.description));
+                        self.say(&format!("Trying again to {doing} in {}, after: {why}", place.description));
                     }
                 }
                 done => return done,
