@@ -36,6 +36,11 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// Whether nothing but runs has any business there, so that a process with no known owner can be killed.
+    fn only_serves_runs(&self) -> bool {
+        false
+    }
+
     /// How long an unused shell is kept for the next command. An open one keeps the environment awake.
     fn keeps_shells_for(&self) -> Duration;
 }

@@ -59,14 +59,24 @@ family() {
   unset IFS
 }
 
-# sweep TAG RUNNING ENDED: kills all that a run started, and prints how many that was.
+# Prints a file of each process that the first one has adopted, unless a run is under way that they may belong to.
+# A run's helper is a shell of the engine's, with descriptor 9 open. A relay ends by itself.
+strays() {
+  orphans=$(grep -lsE '\) [^Z] 1 [0-9]+ ([2-9]|[0-9]{2})' /proc/[0-9]*/stat)
+  [ -n "$orphans" ] || return
+  for file in $(grep -lsE '\) . 0 ' /proc/[0-9]*/stat); do [ ! -e "${file%/*}/fd/9" ] || return; done
+  for file in $orphans; do grep -qs PI_RUN_CODE_RELAY "${file%/*}/environ" || echo "$file"; done
+}
+
+# sweep TAG RUNNING ENDED MORE: kills all that a run started, and prints how many that was. MORE prints
+# a file of each further process.
 sweep() {
   ended= count=
   # A number that is in use again is another's.
   for pid in $3; do [ -e "/proc/$pid" ] || ended="$ended $pid"; done
   for _ in 1 2 3 4 5 6 7 8 9 10; do
     tagged=
-    for file in $(grep -ls "$1" /proc/[0-9]*/environ); do file=${file%/*} tagged="$tagged ${file##*/}"; done
+    for file in $(grep -ls "$1" /proc/[0-9]*/environ; $4); do file=${file%/*} tagged="$tagged ${file##*/}"; done
     family "$2$tagged" "$ended"
     [ "$found" != ' ' ] || break
     kill -9 $found

@@ -11,7 +11,7 @@ if [ -z "$address" ]; then
 elif command -v bash >/dev/null; then
   frame P
   # bash cannot close half a connection, so the server gets a while to finish its answer.
-  exec bash -c 'exec 3<>"/dev/tcp/$0/$1" 4<&0 || exit
+  exec env PI_RUN_CODE_RELAY=1 bash -c 'exec 3<>"/dev/tcp/$0/$1" 4<&0 || exit
     (cat <&4 >&3; sleep 5; kill $$) >/dev/null &
     exec cat <&3' "$address" "$port"
 elif command -v nc >/dev/null; then

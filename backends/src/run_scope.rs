@@ -32,15 +32,22 @@ fn listed<'p>(pids: impl IntoIterator<Item = &'p i32>) -> String {
     Vec::from_iter(pids.into_iter().map(i32::to_string)).join(" ")
 }
 
-fn traps(tag: &str) -> String {
-    format!(r#"trap 'sweep {tag} "" "" >/dev/null' EXIT; trap exit HUP INT TERM PIPE"#)
+/// What a sweep takes besides. A daemon can shed its parent, its session and the tag.
+fn further(remote: &Remote) -> &'static str {
+    if remote.pool.backend.only_serves_runs() { "strays" } else { ":" }
+}
+
+/// Makes a shell a run's helper.
+fn traps(remote: &Remote, tag: &str) -> String {
+    let sweep = format!(r#"sweep {tag} "" "" {}"#, further(remote));
+    format!("exec 9</dev/null; trap 'exec 9<&-; {sweep} >/dev/null' EXIT; trap exit HUP INT TERM PIPE")
 }
 
 impl RunScope {
     /// Shows that the environment can be reached, and gives the output of `script`, which must be harmless to repeat.
     pub async fn begin(remote: Remote, script: &str) -> Result<(Self, Output)> {
         let tag = format!("{TAG_VARIABLE}={}", random_word()?);
-        let (mut helper, output) = remote.pool.take_after(&traps(&tag), script).await?;
+        let (mut helper, output) = remote.pool.take_after(&traps(&remote, &tag), script).await?;
         remote.pool.open_ahead();
         let facts = remote.pool.facts(Some(&mut helper)).await?;
         Ok((Self { remote, facts, tag, helper: Some(helper).into(), pids: Mutex::default() }, output))
@@ -55,12 +62,17 @@ impl RunScope {
     }
 
     async fn ask(&self, script: &[u8]) -> Result<Output> {
+        self.ask_after("", script).await
+    }
+
+    /// As [`Shell::capture`].
+    async fn ask_after(&self, own: &str, script: &[u8]) -> Result<Output> {
         let mut place = self.helper.lock().await;
         let mut helper = match place.take().and_then(|mut helper| helper.seems_alive().then_some(helper)) {
             Some(helper) => helper,
-            None => self.remote.pool.take_after(&traps(&self.tag), ":").await?.0,
+            None => self.remote.pool.take_after(&traps(&self.remote, &self.tag), ":").await?.0,
         };
-        let output = helper.capture("", script).await?;
+        let output = helper.capture(own, script).await?;
         *place = Some(helper);
         Ok(output)
     }
@@ -124,11 +136,13 @@ impl RunScope {
         };
         let mut killed = 0;
         if has_spawned || self.helper.lock().await.is_none() {
-            let output = self.ask(format!("sweep {} '{running}' '{ended}'", self.tag).as_bytes()).await?;
+            let sweep = format!("sweep {} '{running}' '{ended}' {}", self.tag, further(&self.remote));
+            // First, or two runs that end together would each leave the strays to the other.
+            let output = self.ask_after("exec 9<&-", sweep.as_bytes()).await?;
             killed = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap_or(0);
         }
         if let Some(mut helper) = self.helper.lock().await.take()
-            && helper.send(b"trap - EXIT HUP INT TERM PIPE").await.is_ok()
+            && helper.send(b"exec 9<&-; trap - EXIT HUP INT TERM PIPE").await.is_ok()
         {
             self.remote.pool.give_back(helper);
         }

@@ -112,6 +112,15 @@ impl Policy {
         })
     }
 
+    /// The note for a write that met a read-only file system outside the mounts.
+    pub fn explain_read_only_image(&self) -> Option<String> {
+        self.read_only_image.then(|| {
+            "the container's own files, its home included, are read-only; /tmp is not. What is missing belongs in the \
+             image. Or the user can put \"writableRoot\": true in \"backend\" of the config."
+                .into()
+        })
+    }
+
     /// The rules as mounts, parents first.
     pub fn mounts(&self) -> Vec<Mount> {
         let mount = |rule: &FileRule| {

@@ -52,6 +52,7 @@ impl Settings {
             network: NetworkPolicy::new(profile, config.allow_net.clone(), config.deny_net.clone()),
             commands: profile != Profile::None || config.allow_shell,
             remote: backend != Backend::Local,
+            read_only_image: matches!(&backend, Backend::Docker(docker) if backend.mounts_project() && !docker.writable_root),
             variables: VariablePolicy {
                 allowed: config.allow_env.clone(),
                 denied: config.deny_env.clone(),

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use crate::place::{Kind, Place, docker, unique};
 use crate::server::Server;
-use crate::support::eventually;
 use crate::{Cases, named};
 
 pub const CASES: Cases<fn()> = named![
@@ -20,8 +19,6 @@ pub const CASES: Cases<fn()> = named![
     without_bash_values_are_quoted_for_dash,
     bash_will_do_as_sh,
     loopback_is_the_containers,
-    a_container_that_dies_fails_its_run_and_is_replaced,
-    an_idle_container_stops_by_itself,
     an_image_is_built_from_a_trusted_dockerfile,
     an_existing_container_is_used_as_it_is,
     a_rule_that_docker_cannot_enforce_is_refused,
@@ -56,7 +53,7 @@ fn the_container_is_locked_down_and_kept_warm() {
         "[os.hostname(), (await $`grep -E '^(CapBnd|NoNewPrivs)' /proc/self/status; stat -f -c %T /tmp`).lines(),
         (await $`touch /usr/new`.nothrow().quiet()).stderr.includes('Read-only'),
         await fs.writeFile('/usr/new', '').catch((error) => error.code)]";
-    let first = place.project.run(code).value();
+    let first = place.project.run(code).assert_note("writableRoot").value();
     assert_eq!(place.project.run(code).value(), first);
     let [id] = &place.containers()[..] else { panic!("not one container") };
     assert_eq!(first, json!([id, ["CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "tmpfs"], true, "EROFS"]));
@@ -85,6 +82,7 @@ fn the_rules_of_the_project_hold_for_commands_and_for_fs() {
         }
         if ((await sh("mv .git moved")).ok) done.push("moved");
         await sh("mkdir .pi");
+        for (const script of ["cat token", "echo x >> token"]) if ((await sh(script)).ok) done.push(script);
         return [done, (await sh("cat secret/key token ../notes/a")).stdout, await fs.readFile("token").catch((e) => e.code)];"#;
     let run = project.run_with(&flags, code);
     let done = ["sh free", "fs free", "link free", "sh .git/free", "fs .git/free", "link .git/free"];
@@ -196,30 +194,6 @@ fn loopback_is_the_containers() {
         .assert_fails("denied", "no network");
 }
 
-fn a_container_that_dies_fails_its_run_and_is_replaced() {
-    let place = Place::new(Kind::Busybox);
-    let mut server = Server::start(&place.project, &[]);
-    let code = "print('before'); await retry(3, () => $`echo once >> count; sleep 100`)";
-    server.request(1, "run", json!({ "code": code }));
-    eventually("the command started", || place.project.path("count").exists());
-    let first = place.containers();
-    docker(&["kill", &first[0]]);
-    let run = server.result();
-    run.assert_fails("backend", "not tried again");
-    assert!(run.text().contains("before"));
-    assert_ne!(server.run("await $`true`; os.hostname()").value(), first[0]);
-    assert_eq!(place.project.read("count"), "once\n");
-}
-
-fn an_idle_container_stops_by_itself() {
-    let place = Place::new(Kind::Busybox);
-    place.backend(json!({ "image": "busybox:test", "idleSeconds": 1 }));
-    let mut server = Server::start(&place.project, &[]);
-    server.run("await $`sleep 2.5`").assert_ok();
-    eventually("it was gone", || place.containers().is_empty());
-    server.run("await $`true`").assert_ok();
-}
-
 fn an_image_is_built_from_a_trusted_dockerfile() {
     let place = Place::new(Kind::Busybox);
     let project = &place.project;
@@ -322,6 +296,9 @@ fn what_cannot_be_reached_is_an_error_and_nothing_runs_here() {
 
     project.env("DOCKER_HOST", format!("unix://{}", project.path("absent.sock").display()));
     assert_eq!(project.run(code).assert_fails("backend", "set DOCKER_HOST").status, Some(1));
+    project.env("DOCKER_HOST", crate::place::engine());
+    place.backend(json!({ "image": "busybox:test", "network": "absent" }));
+    project.run(code).assert_fails("backend", "network absent not found");
     place.backend(json!("docker"));
     project.run(code).assert_fails("config", "--image NAME");
     assert!(!project.path("ran").exists());

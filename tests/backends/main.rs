@@ -1,5 +1,6 @@
 //! One contract for all back ends, and what is particular to each. The snippets in `contract/` check themselves.
 
+mod container_life;
 mod docker;
 mod lifetime;
 mod place;
@@ -78,7 +79,8 @@ fn main() {
                 .map(|kind| trial(format!("corpus::{kind:?}").to_lowercase(), move || corpus(kind))),
         );
         trials.extend([Kind::Local, Kind::Debian, Kind::Busybox, Kind::StandIn].into_iter().flat_map(contract));
-        for (prefix, cases) in [("docker", docker::CASES), ("sprite", sprite::CASES)] {
+        for (prefix, cases) in [("docker", docker::CASES), ("docker", container_life::CASES), ("sprite", sprite::CASES)]
+        {
             trials.extend(cases.iter().map(|(name, test)| trial(format!("{prefix}::{name}"), test)));
         }
     }

@@ -4,6 +4,7 @@ mod container;
 mod context;
 mod engine;
 mod image;
+mod mounts;
 mod project;
 
 pub use container::Container;

@@ -1,21 +1,21 @@
 //! The warm container of a project, image and policy. Its mounts are the policy's rules.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bollard::models::{self, ContainerCreateBody, HostConfig};
 use bollard::query_parameters::{
-    CreateContainerOptions, ListVolumesOptions, RemoveContainerOptions, RemoveVolumeOptions,
+    CreateContainerOptions, ListContainersOptions, ListVolumesOptions, RemoveContainerOptions, RemoveVolumeOptions,
 };
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use run_code_policy::{DockerSettings, Mount, Policy, Reach, Right, project_slug};
-use serde_json::json;
+use run_code_policy::{DockerSettings, Mount, Policy, Project, Reach, Right, project_slug};
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 
-use super::engine::status_of;
+use super::engine::{cause_of, status_of};
+use super::mounts::mount_list;
 use super::{Engine, ROLE_LABEL};
 use crate::shell::Shell;
 use crate::{Backend, BackendError, Connection, Result, quote};
@@ -31,6 +31,7 @@ pub struct ProjectContainer {
     engine: Engine,
     description: String,
     name: String,
+    project: String,
     body: ContainerCreateBody,
     mounts: Vec<Mount>,
     has_host_network: bool,
@@ -39,8 +40,22 @@ pub struct ProjectContainer {
     id: Mutex<Option<String>>,
 }
 
-fn short_digest(text: &str) -> String {
+pub(super) fn short_digest(text: &str) -> String {
     blake3::hash(text.as_bytes()).to_hex()[..12].to_owned()
+}
+
+fn filters<const COUNT: usize>(
+    labels: [(&str, &str); COUNT],
+    (name, value): (&str, &str),
+) -> Option<HashMap<String, Vec<String>>> {
+    let labels = labels.map(|(label, value)| format!("{label}={value}"));
+    Some(HashMap::from([("label".into(), labels.into()), (name.into(), vec![value.into()])]))
+}
+
+/// The status 404 would not tell: a missing network has it too.
+fn is_going_away(error: &bollard::errors::Error) -> bool {
+    let cause = cause_of(error).to_lowercase();
+    status_of(error) == Some(409) || cause.contains("no such container") || cause.contains("removal")
 }
 
 fn another_host(engine: &Engine) -> BackendError {
@@ -58,44 +73,13 @@ impl Engine {
     }
 }
 
-/// The project's containers share one `/tmp`, so that its files outlast a change of policy.
-fn mount_list(project: &Path, settings: &DockerSettings, mounts: &[Mount]) -> Vec<serde_json::Value> {
-    let options = format!("size={}m,mode=1777,nosuid,nodev", settings.memory_mb);
-    let temp = json!({
-        "Type": "volume",
-        "Source": format!("pi-run-code-tmp-{}", short_digest(&format!("{project:?} {options}"))),
-        "Target": "/tmp",
-        "VolumeOptions": {
-            "NoCopy": true,
-            "Labels": { ROLE_LABEL: "temp" },
-            "DriverConfig": { "Name": "local", "Options": { "type": "tmpfs", "device": "tmpfs", "o": options } },
-        },
-    });
-    let described = |Mount { path, right, is_directory, .. }: &Mount| {
-        let path = path.to_string_lossy();
-        match (right, is_directory) {
-            (Right::Hidden, true) => json!({ "Type": "tmpfs", "Target": path, "ReadOnly": true }),
-            (Right::Hidden, false) => {
-                json!({ "Type": "bind", "Source": "/dev/null", "Target": path, "ReadOnly": true })
-            }
-            // Older engines leave what is mounted beneath a read-only mount writable.
-            (Right::Read, _) => {
-                json!({ "Type": "bind", "Source": path, "Target": path, "ReadOnly": true, "BindOptions": { "NonRecursive": true } })
-            }
-            (Right::Write, _) => json!({ "Type": "bind", "Source": path, "Target": path }),
-        }
-    };
-    let is_temp_granted = mounts.iter().any(|mount| mount.path == Path::new("/tmp"));
-    mounts.iter().map(described).chain((!is_temp_granted).then_some(temp)).collect()
-}
-
 impl ProjectContainer {
     /// Starts nothing yet. `image` is an id, and `description` is for [`Backend::describe`].
     pub async fn new(
         engine: Engine,
         image: &str,
         description: String,
-        project: &Path,
+        project: &Project,
         settings: &DockerSettings,
         policy: &Policy,
     ) -> Result<Self> {
@@ -103,8 +87,7 @@ impl ProjectContainer {
         let user = engine.calling_user().await?;
         let network = if policy.network.reach() == Reach::Open { settings.network.as_deref() } else { Some("none") };
         let mounts = policy.mounts();
-        let listed: std::result::Result<Vec<models::Mount>, _> =
-            mount_list(project, settings, &mounts).into_iter().map(serde_json::from_value).collect();
+        let (listed, project) = (mount_list(project, settings, &mounts)?, project.path());
         let step = (settings.idle_seconds / 10).clamp(1, 10);
         let keeper = ["sh", "-c", include_str!("keeper.sh"), "keeper"].map(String::from).into_iter();
         let memory = i64::from(settings.memory_mb) << 20;
@@ -131,7 +114,7 @@ impl ProjectContainer {
                 memory_swap: Some(memory),
                 pids_limit: Some(settings.processes.into()),
                 network_mode: network.map(str::to_owned),
-                mounts: Some(listed.map_err(|error| BackendError(format!("cannot describe a mount: {error}")))?),
+                mounts: Some(listed),
                 ..HostConfig::default()
             }),
             ..ContainerCreateBody::default()
@@ -143,6 +126,7 @@ impl ProjectContainer {
         );
         Ok(Self {
             name: format!("pi-run-code-{}-{}", project_slug(project), short_digest(&identity)),
+            project: project.to_string_lossy().into_owned(),
             has_host_network: network == Some("host"),
             idle: Duration::from_secs(settings.idle_seconds.into()),
             id: Mutex::default(),
@@ -157,10 +141,16 @@ impl ProjectContainer {
     async fn find_or_start(&self) -> Result<Option<String>> {
         let client = self.engine.client();
         let id = match client.inspect_container(&self.name, None).await {
+            Ok(found) if found.state.as_ref().is_some_and(|state| state.paused == Some(true)) => {
+                let name = &self.name;
+                return Err(BackendError(format!(
+                    "the project's container is paused; `docker unpause {name}` resumes it"
+                )));
+            }
             Ok(found) if found.state.as_ref().is_some_and(|state| state.running == Some(true)) => return Ok(found.id),
             Ok(found) => found.id.unwrap_or_default(),
             Err(error) if status_of(&error) == Some(404) => {
-                self.remove_unused_temps().await;
+                self.remove_leftovers().await;
                 let options = CreateContainerOptions { name: Some(self.name.clone()), ..Default::default() };
                 match client.create_container(Some(options), self.body.clone()).await {
                     Ok(created) => created.id,
@@ -175,9 +165,7 @@ impl ProjectContainer {
         };
         match client.start_container(&id, None).await {
             Ok(()) => Ok(Some(id)),
-            Err(error) if matches!(status_of(&error), Some(404 | 409)) || error.to_string().contains("removal") => {
-                Ok(None)
-            }
+            Err(error) if is_going_away(&error) => Ok(None),
             Err(error) => {
                 self.remove(&id).await;
                 let BackendError(failure) = self.engine.failure("start the project's container", &error);
@@ -194,10 +182,17 @@ impl ProjectContainer {
         let _ = self.engine.client().remove_container(id, Some(options)).await;
     }
 
-    /// They hold nothing, since a tmpfs ends with its last container.
-    async fn remove_unused_temps(&self) {
-        let filters = [("label", format!("{ROLE_LABEL}=temp")), ("dangling", "true".into())];
-        let filters = Some(HashMap::from(filters.map(|(name, value)| (name.to_owned(), vec![value]))));
+    /// A container whose run was cancelled before it had started, which would never stop. And unused
+    /// volumes, which hold nothing, since a tmpfs ends with its last container.
+    async fn remove_leftovers(&self) {
+        let filters = filters([(PROJECT_LABEL, &self.project), (ROLE_LABEL, "project")], ("status", "created"));
+        let options = ListContainersOptions { all: true, filters, ..Default::default() };
+        for unstarted in self.engine.client().list_containers(Some(options)).await.into_iter().flatten() {
+            // Without force, since somebody may have started it meanwhile. Who was about to makes another.
+            let options = RemoveContainerOptions { v: true, ..Default::default() };
+            let _ = self.engine.client().remove_container(&unstarted.id.unwrap_or_default(), Some(options)).await;
+        }
+        let filters = self::filters([(ROLE_LABEL, "temp")], ("dangling", "true"));
         let listing = self.engine.client().list_volumes(Some(ListVolumesOptions { filters })).await;
         for volume in listing.into_iter().flat_map(|listing| listing.volumes).flatten() {
             let _ = self.engine.client().remove_volume(&volume.name, None::<RemoveVolumeOptions>).await;
@@ -267,7 +262,7 @@ impl Backend for ProjectContainer {
                 tokio::time::sleep(BETWEEN_ATTEMPTS).await;
             }
             Err(BackendError(format!(
-                "{} does not stay up. The image needs a POSIX `sh` and `sleep`; if the container {} is paused or stuck, remove it",
+                "{} does not stay up. The image needs a POSIX `sh` and `sleep`; if the container {} is stuck, remove it",
                 self.description, self.name
             )))
         }
@@ -280,6 +275,10 @@ impl Backend for ProjectContainer {
             Ok(stream.filter(|stream| stream.set_nodelay(true).is_ok()).map(|stream| Box::new(stream) as Connection))
         };
         self.has_host_network.then(|| connecting.boxed())
+    }
+
+    fn only_serves_runs(&self) -> bool {
+        true
     }
 
     fn keeps_shells_for(&self) -> Duration {

@@ -36,6 +36,8 @@ pub struct Policy {
     pub commands: bool,
     /// Commands run elsewhere, and `files` has only what this machine shares with that place.
     pub remote: bool,
+    /// That place is a container of ours, whose image cannot be written.
+    pub(crate) read_only_image: bool,
     pub(crate) variables: VariablePolicy,
     pub(crate) home: Option<HomeGuard>,
     /// Already folded into `files`. Kept so that a denial never suggests a grant that would lose.

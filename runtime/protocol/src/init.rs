@@ -15,7 +15,7 @@ pub enum ToInit {
     MakeSocket {
         ipv6: bool,
     },
-    /// Commands in a container have had the run's files. It has no answer.
+    /// Commands in a container are about to have the run's files. It has no answer.
     ExpectChanges,
 }
 

@@ -83,7 +83,7 @@ impl<'run> Commands<'run> {
                     (Question::RemoteScript(script), _) => {
                         // It can do all that a command can.
                         let remote = self.remote.filter(|_| self.policy.commands).ok_or(io::ErrorKind::InvalidData)?;
-                        self.started_any = true;
+                        self.expect_changes().await?;
                         answers.send(&remote.run_script(&script.0).await, &[]).await?;
                     }
                 },
@@ -112,7 +112,7 @@ impl<'run> Commands<'run> {
                     self.receipt.denied(denial.to_string());
                     return Ok(Err(Refusal::Denied(denial.to_string())));
                 }
-                self.started_any = true;
+                self.expect_changes().await?;
                 if let Some(remote) = self.remote {
                     return Ok(remote.spawn(command, label, stdio, self.worker.clone()).await);
                 }
@@ -123,6 +123,14 @@ impl<'run> Commands<'run> {
                 Ok(answer)
             }
         }
+    }
+
+    /// The init is told first, so that it looks at what was created even if we are killed.
+    async fn expect_changes(&mut self) -> io::Result<()> {
+        if !std::mem::replace(&mut self.started_any, true) && self.remote.is_some() {
+            self.to_init.send(&ToInit::ExpectChanges, &[]).await?;
+        }
+        Ok(())
     }
 
     async fn fill(&mut self, SocketOrder { ipv6, deliver }: SocketOrder) -> io::Result<()> {
@@ -183,10 +191,6 @@ impl<'run> Commands<'run> {
         let Some(remote) = self.remote else { return };
         self.note_stopped(remote.end().await);
         self.remote = None;
-        if self.started_any {
-            // The init may be gone.
-            let _ = self.to_init.send(&ToInit::ExpectChanges, &[]).await;
-        }
     }
 
     async fn stop_and_wait(&mut self, is_done: fn(&Self) -> bool) {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use run_code_backends::docker::{Engine, ProjectContainer};
 use run_code_backends::{BackendError, Remote, RunScope, quote, sprite};
@@ -13,6 +14,9 @@ use super::RemoteRun;
 use crate::conditions::{Conditions, Ground};
 use crate::receipt::Receipt;
 use crate::{Event, Runtime};
+
+const IMAGE_TRUSTED_FOR: Duration = Duration::from_secs(1);
+const IMAGE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// All that decides which environment a run gets.
 #[derive(PartialEq)]
@@ -39,8 +43,33 @@ impl Wanted {
     }
 }
 
+/// What an image's name stood for. The user may build or pull it anew while we run.
+struct NamedImage {
+    engine: Engine,
+    name: String,
+    id: String,
+    checked: Instant,
+}
+
+impl NamedImage {
+    async fn is_outdated(&mut self) -> bool {
+        if self.checked.elapsed() < IMAGE_TRUSTED_FOR {
+            return false;
+        }
+        self.checked = Instant::now();
+        let found = tokio::time::timeout(IMAGE_PATIENCE, self.engine.image_id(&self.name)).await;
+        !matches!(found, Ok(Ok(Some(id))) if id == self.id)
+    }
+}
+
+struct Kept {
+    wanted: Wanted,
+    remote: Remote,
+    image: Option<NamedImage>,
+}
+
 #[derive(Default)]
-pub struct Connector(Mutex<Option<(Wanted, Remote)>>);
+pub struct Connector(Mutex<Option<Kept>>);
 
 impl Connector {
     /// `None` on the local back end. `cwd` is the request's.
@@ -73,7 +102,10 @@ impl Connector {
         let found = String::from_utf8_lossy(&output.stdout);
         let Some(found) = found.strip_suffix('\n').filter(|_| output.status == 0) else {
             let (place, why) = (scope.remote().describe(), String::from_utf8_lossy(&output.stderr));
-            let remedy = "give a directory that exists there, with --sprite-cwd or the call's cwd";
+            let remedy = match settings.backend.mounts_project() {
+                true => "give a cwd that is in the project, in a grant or in the image",
+                false => "give a directory that exists there, with --sprite-cwd or the call's cwd",
+            };
             return Err(RunError::new(ErrorKind::Config, format!("cannot run in {place}: {}; {remedy}", why.trim())));
         };
         Ok(Some(RemoteRun::new(scope, found.to_owned(), conditions, receipt.clone())))
@@ -86,15 +118,24 @@ impl Connector {
         events: &mpsc::Sender<Event>,
     ) -> Result<Remote, BackendError> {
         let (wanted, mut kept) = (Wanted::by(conditions), self.0.lock().await);
-        if let Some((_, remote)) = kept.as_ref().filter(|(known, _)| *known == wanted) {
-            return Ok(remote.clone());
+        if let Some(Kept { remote, image, .. }) = kept.as_mut().filter(|kept| kept.wanted == wanted) {
+            let is_outdated = if let Some(image) = image { image.is_outdated().await } else { false };
+            if !is_outdated {
+                return Ok(remote.clone());
+            }
         }
-        let remote = connect(ground, &conditions.settings, events).await?;
-        Ok(kept.insert((wanted, remote)).1.clone())
+        *kept = None;
+        Ok(kept.insert(connect(ground, &conditions.settings, wanted, events).await?).remote.clone())
     }
 }
 
-async fn connect(ground: &Ground, settings: &Settings, events: &mpsc::Sender<Event>) -> Result<Remote, BackendError> {
+async fn connect(
+    ground: &Ground,
+    settings: &Settings,
+    wanted: Wanted,
+    events: &mpsc::Sender<Event>,
+) -> Result<Kept, BackendError> {
+    let mut named = None;
     let backend: Arc<dyn run_code_backends::Backend> = match (&settings.backend, &settings.sprites) {
         (Backend::Docker(DockerSettings { container: Some(name), .. }), _) => {
             Arc::new(Engine::connect(&ground.machine).await?.container(name))
@@ -105,7 +146,11 @@ async fn connect(ground: &Ground, settings: &Settings, events: &mpsc::Sender<Eve
             // A caller that is not listening does not hold up a pull.
             let progress = |text| _ = events.try_send(Event::Progress { text });
             let image = engine.provide_image(source, docker.network.as_deref(), &progress).await?;
-            let (description, project) = (settings.backend.describe(), ground.project.path());
+            if let ImageSource::Name(name) = source {
+                let (engine, name, id) = (engine.clone(), name.clone(), image.clone());
+                named = Some(NamedImage { engine, name, id, checked: Instant::now() });
+            }
+            let (description, project) = (settings.backend.describe(), &ground.project);
             Arc::new(ProjectContainer::new(engine, &image, description, project, docker, &settings.policy).await?)
         }
         (Backend::Sprite { name: Some(name), .. }, Ok(config)) => {
@@ -119,7 +164,7 @@ async fn connect(ground: &Ground, settings: &Settings, events: &mpsc::Sender<Eve
             ));
         }
     };
-    Ok(Remote::new(backend))
+    Ok(Kept { wanted, remote: Remote::new(backend), image: named })
 }
 
 /// A script that prints the run's directory.

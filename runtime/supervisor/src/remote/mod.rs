@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use run_code_backends::{BackendError, RunScope};
-use run_code_policy::{Policy, Profile};
+use run_code_policy::{Backend, DockerSettings, Policy, Profile};
 use run_code_protocol::code::Bytes;
-use run_code_protocol::command::{Command, Refusal, Signal};
+use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
 use run_code_protocol::worker::{Event, RemoteContext, ScriptAnswer, SyncAnswer};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
@@ -52,6 +52,8 @@ pub struct RemoteRun {
     policy: Arc<Policy>,
     receipt: Receipt,
     loss: Loss,
+    /// Names the container's limits, which the kernel enforces without saying so.
+    limits_note: Option<String>,
     attendances: Arc<Mutex<HashMap<i32, Arc<Attendance>>>>,
     tasks: Mutex<JoinSet<()>>,
     /// Held while a command starts, so that the end of the run cannot overtake it.
@@ -75,7 +77,16 @@ impl RemoteRun {
             uid: facts.uid,
             gid: facts.gid,
         };
+        let limits_note = match &conditions.settings.backend {
+            Backend::Docker(DockerSettings { container: None, memory_mb, processes, .. }) => Some(format!(
+                "the container may have reached a limit: {memory_mb} MB of memory, /tmp included, or {processes} \
+                 processes and threads, of which each command takes about 8. Do less at once, or the user can raise \
+                 backend.memoryMb or backend.processes in the config."
+            )),
+            _ => None,
+        };
         Self {
+            limits_note,
             cwd,
             context,
             scope: Arc::new(scope),
@@ -103,7 +114,10 @@ impl RemoteRun {
         let mut loss = self.loss.0.subscribe();
         tokio::select! {
             never = keeping_awake => never,
-            Ok(Some(error)) = async { loss.wait_for(Option::is_some).await.map(|error| error.clone()) } => error,
+            Ok(Some(error)) = async { loss.wait_for(Option::is_some).await.map(|error| error.clone()) } => {
+                self.limits_note.iter().for_each(|note| self.receipt.note(note.clone()));
+                error
+            }
         }
     }
 
@@ -144,12 +158,17 @@ impl RemoteRun {
         let (scope, loss, receipt) = (self.scope.clone(), self.loss.clone(), self.receipt.clone());
         let (attendances, turn) = (self.attendances.clone(), self.starting.clone().lock_owned().await);
         let (answer, answered) = oneshot::channel();
+        let limits_note = self.limits_note.clone();
         let attending = async move {
+            let suspect_limits = || limits_note.iter().for_each(|note| receipt.note(note.clone()));
             let started = scope.spawn(command).await;
             drop(turn);
             let process = match loss.or_halt(started).await {
                 Ok(process) => process,
-                Err(errno) => return drop(answer.send(Err(Refusal::Errno(errno)))),
+                Err(errno) => {
+                    (errno == libc::EAGAIN).then(suspect_limits);
+                    return drop(answer.send(Err(Refusal::Errno(errno))));
+                }
             };
             let (pid, attendance) = (process.pid, Arc::new(Attendance::default()));
             lock(&attendances).insert(pid, attendance.clone());
@@ -157,6 +176,8 @@ impl RemoteRun {
             // The run may be over, for this and for the exit.
             let _ = answer.send(Ok(pid));
             let exited = |status| {
+                let is_killed = matches!(status, ExitStatus::Signal(libc::SIGKILL) | ExitStatus::Code(137));
+                (is_killed && !attendance.was_sent(libc::SIGKILL)).then(suspect_limits);
                 receipt.command_exited(pid, status);
                 let _ = worker.send(Event::Exited { pid, status });
             };

@@ -94,12 +94,14 @@ impl Attendance {
         }
     }
 
+    pub fn was_sent(&self, signal: i32) -> bool {
+        self.signals.load(Ordering::Relaxed) & bit(signal) != 0
+    }
+
     /// A shell does not name every signal that ends a command.
     fn named(&self, status: ExitStatus) -> ExitStatus {
         match status {
-            ExitStatus::Code(code @ 129..) if self.signals.load(Ordering::Relaxed) & bit(code - 128) != 0 => {
-                ExitStatus::Signal(code - 128)
-            }
+            ExitStatus::Code(code @ 129..) if self.was_sent(code - 128) => ExitStatus::Signal(code - 128),
             other => other,
         }
     }

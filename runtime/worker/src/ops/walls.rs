@@ -22,12 +22,13 @@ const MAX_COMPLAINTS: usize = 200;
 #[derive(Clone, Copy)]
 enum Wall {
     Files(&'static [Access]),
+    ReadOnly,
     Network,
 }
 
 /// Without their first letters, since Node and Go write those in lower case.
 const COMPLAINTS: [(&str, Wall); 10] = [
-    ("ead-only file system", Wall::Files(&[Access::Write])),
+    ("ead-only file system", Wall::ReadOnly),
     ("esource busy", Wall::Files(&[Access::Write, Access::Remove])),
     ("ermission denied", Wall::Files(&[Access::Read, Access::Write])),
     ("peration not permitted", Wall::Files(&[Access::Write])),
@@ -87,11 +88,15 @@ fn search(state: &mut OpState, pipe: u32, chunk: &[u8]) {
         let start = memchr::memrchr(b'\n', &chunk[..at]).map_or(0, |newline| newline + 1);
         let end = memchr::memchr(b'\n', &chunk[at..]).map_or(chunk.len(), |length| at + length);
         let [before, after] = [&chunk[start..at], &chunk[at..end]].map(String::from_utf8_lossy);
+        let policy = state.borrow::<Arc<Policy>>();
+        let explain = |accesses| {
+            let paths = named_paths(&before, &after);
+            paths.into_iter().find_map(|path| explain_path(state, accesses, &directory.join(path)))
+        };
         let explanation = match wall {
-            Wall::Network => explain_network(state.borrow::<Arc<Policy>>()),
-            Wall::Files(accesses) => named_paths(&before, &after)
-                .into_iter()
-                .find_map(|path| explain_path(state, accesses, &directory.join(path))),
+            Wall::Network => explain_network(policy),
+            Wall::Files(accesses) => explain(accesses),
+            Wall::ReadOnly => explain(&[Access::Write]).or_else(|| policy.explain_read_only_image()),
         };
         explanation.into_iter().for_each(|text| note(state, text));
     }
