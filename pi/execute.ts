@@ -6,9 +6,9 @@ import type {
   ExtensionToolContext,
 } from "@earendil-works/pi-coding-agent";
 import { type Static, Type } from "typebox";
+import type { Hub } from "./environment/hub.ts";
 import type { Effects } from "./protocol.ts";
 import type { RunListener } from "./server.ts";
-import type { Session } from "./session.ts";
 import { Store } from "./store.ts";
 import { messageOf } from "./text.ts";
 import { callTool, explainMissingTool, grantedTools } from "./tools.ts";
@@ -82,7 +82,7 @@ function inMilliseconds(timeout: number | null | undefined): number | undefined 
   return Math.min(Math.ceil(timeout * 1000), Number.MAX_SAFE_INTEGER);
 }
 
-export async function execute(pi: ExtensionAPI, session: Session, call: Call): Promise<Result> {
+export async function execute(pi: ExtensionAPI, hub: Hub, call: Call): Promise<Result> {
   const { params, signal, ctx } = call;
   const live = new LiveOutput(call.onUpdate);
   const store = new Store(ctx);
@@ -90,7 +90,7 @@ export async function execute(pi: ExtensionAPI, session: Session, call: Call): P
   const ended = new AbortController();
   try {
     const timeoutMs = inMilliseconds(params.timeout);
-    const { server, status } = await session.prepare(ctx);
+    const { server, status } = await hub.prepare(ctx);
     const functions = [TOOLS, ...grantedTools(status, ctx.tools).map((name) => TOOLS + name)];
     const listener: RunListener = {
       output: (text) => live.add(text),

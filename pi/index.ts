@@ -34,16 +34,17 @@ export default async function runCode(pi: ExtensionAPI): Promise<void> {
         const tools = `\n\`await tools.NAME(args)\` calls your other tools: ${names.join(", ")}.`;
         return names.length > 0 ? { descriptions: { [TOOL]: description + tools } } : undefined;
       },
-      execute: (_id, params, signal, onUpdate, ctx) => execute(pi, session, { params, signal, onUpdate, ctx }),
+      execute: (_id, params, signal, onUpdate, ctx) => execute(pi, hub, { params, signal, onUpdate, ctx }),
       ...renderers,
     });
   }
 
   register(SUMMARY);
 
+  hub.isRunCodeOn = () => pi.getActiveTools().includes(TOOL);
   hub.watchers.push(() => {
     const { status } = hub;
-    if (!pi.getActiveTools().includes(TOOL)) return;
+    if (!hub.isRunCodeOn()) return;
     if (status) register(`${status.description}\n${STORE}`, status);
     else register(`${SUMMARY}. It was unavailable when last tried; a call says why.`);
   });

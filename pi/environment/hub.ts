@@ -3,10 +3,10 @@ import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { NAME, PACKAGE_ROOT } from "../binary.ts";
 import type { Status } from "../protocol.ts";
-import { Session } from "../session.ts";
+import { type Ready, Session } from "../session.ts";
 import { messageOf, printable, tell } from "../text.ts";
 import { Commands } from "./commands.ts";
-import { flagsOf, mayBeRemote, type Selection } from "./selection.ts";
+import { flagsOf, mayBeRemote, mayUseEnvironments, namesEnvironment, type Selection } from "./selection.ts";
 import { Tools } from "./tools.ts";
 import { Workflows } from "./workflows.ts";
 
@@ -24,6 +24,8 @@ export class Hub {
   readonly watchers: ((ctx: ExtensionContext) => void | Promise<void>)[] = [];
   /** What Pi's flags select. Only the entry that registered them can read them. */
   initialSelection = (): Selection => ({ target: {}, isLocal: false });
+  /** Otherwise the binary is started, and the user asked about it, only for the sake of an environment. */
+  isRunCodeOn = (): boolean => false;
   /** As of the last `locate`; unset if the binary gave none. */
   status: Status | undefined;
   /** Decided for a whole prompt, so that an edit to the config cannot move its calls to this machine. */
@@ -31,6 +33,7 @@ export class Hub {
   #selection: Selection | undefined;
   #configuredName: string | undefined;
   #locating: Promise<void> | undefined;
+  #failure: string | undefined;
   #shown: string | undefined;
 
   constructor(pi: ExtensionAPI) {
@@ -73,9 +76,25 @@ export class Hub {
     return this.status?.environment?.description ?? this.targetName ?? "the configured environment";
   }
 
-  select(ctx: ExtensionContext, selection: Selection): Promise<void> {
+  /** An environment that the binary refuses is not kept, since its flags would fail every later command too. */
+  async select(ctx: ExtensionContext, selection: Selection): Promise<void> {
+    const before = this.selection;
     this.#selection = selection;
-    return this.locate(ctx);
+    await this.locate(ctx);
+    if (this.status || selection.isLocal || this.#selection !== selection) return;
+    const why = this.#failure;
+    this.#selection = before;
+    await this.locate(ctx);
+    throw new Error(`${why}\nTools still act on ${this.description}.`);
+  }
+
+  /** The `serve` child, unless it would act on this machine in place of the prompt's environment. */
+  async prepare(ctx: ExtensionContext): Promise<Ready> {
+    const ready = await this.session.prepare(ctx);
+    if (this.isRemote && !this.selection.isLocal && ready.status.backend === "local") {
+      throw new Error("the config has stopped selecting an environment since this prompt began.");
+    }
+    return ready;
   }
 
   /** Asks the binary where tools act now. */
@@ -101,12 +120,15 @@ export class Hub {
   }
 
   async #locate(ctx: ExtensionContext): Promise<void> {
-    const status = (await this.session.prepare(ctx).catch(() => undefined))?.status;
+    const isNeeded = this.isRunCodeOn() || mayUseEnvironments(this.selection, ctx.cwd);
+    const ready = isNeeded ? await this.session.prepare(ctx).catch(messageOf) : undefined;
+    const status = typeof ready === "object" ? ready.status : undefined;
+    this.#failure = typeof ready === "string" ? ready : undefined;
     if (this.session.isOver) return;
     const { target, isLocal } = this.selection;
     this.status = status;
     this.isRemote = status ? status.backend !== "local" : mayBeRemote(this.selection, ctx.cwd);
-    if (status && !isLocal && !target.sprite && !target.container && !target.image) {
+    if (status && !isLocal && !namesEnvironment(target)) {
       this.#configuredName = status.environment?.name ?? status.sprites?.sprite;
     }
     this.showTrouble(ctx, status ? undefined : "unavailable");

@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionContext, ToolCallEvent } from "@earendil-wo
 import type { Outcome } from "../environment/child.ts";
 import type { Invocation } from "../environment/commands.ts";
 import { joinHub } from "../environment/join.ts";
+import { messageOf } from "../text.ts";
 
 export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
   const hub = await joinHub(pi);
@@ -69,7 +70,7 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
     const options = { input: { command, action }, signal: ctx.signal };
     const { ok, id, text } = await remembered(
       hub.workflows.call(ctx, ["auto-checkpoint", "--", toolName, "-"], options),
-    );
+    ).catch((error): Outcome => ({ ok: false, text: messageOf(error) }));
     if (!ok)
       return { block: true, reason: `Failed, and nothing was done: no checkpoint could be taken first. ${text}` };
     if (id) saved.add(name);
@@ -77,7 +78,7 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
   }
 
   pi.on("turn_start", () => saved.clear());
-  // One at a time, so that parallel calls share a checkpoint. A throw blocks the call too.
+  // One at a time, so that parallel calls share a checkpoint.
   pi.on("tool_call", (event, ctx) => {
     const verdict = queue.then(() => saveIfDue(event, ctx));
     queue = verdict.catch(() => {});

@@ -69,9 +69,9 @@ export class Remote {
       hub.showTrouble(ctx, "unavailable");
       throw new Error(`Failed: ${why}\nThe tools do not fall back to the user's machine. The user can: /sprite local`);
     };
-    const { server, status } = await hub.session.prepare(ctx).catch((error) => refuse(messageOf(error)));
+    const { server, status } = await hub.prepare(ctx).catch((error) => refuse(messageOf(error)));
     // In either case the snippet would act on this machine.
-    if (status.backend === "local") refuse("the config has stopped selecting an environment since this prompt began.");
+    if (status.backend === "local") refuse("no environment is selected any longer.");
     if (status.unsandboxed) refuse("an environment cannot be used while PI_RUN_CODE_UNSANDBOXED is set.");
 
     const request = { code: snippet(name), timeoutMs, functions: ["client.input", "client.send"], store: {} };

@@ -142,6 +142,11 @@ describe("in a container with only busybox", () => {
     return { place, pi, sh: (script) => place.sh(container, `cd ${place.home.project}; ${script}`) };
   });
 
+  test("a background process that keeps writing does not hold the call", async () => {
+    const text = await current().pi.tool("bash", { command: "while echo tick; do sleep 0.1; done & echo started" });
+    assert.match(text, /started.*tick.*still writing/s);
+  });
+
   test("the project's container has no checkpoints", async () => {
     const { pi } = current();
     assert.match(pi.statusLine, /busybox:test/);

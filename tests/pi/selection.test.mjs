@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { ROOT } from "./pi.mjs";
-import { Sprites } from "./places.mjs";
+import { Home, ROOT } from "./pi.mjs";
+import { Sprites, USER_CONFIG } from "./places.mjs";
 
 const RELOADS = `export default (pi) => pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() })`;
 const HAS_BASH = `export default (pi) => pi.registerTool({ name: "bash", label: "bash", description: "Another's bash",
@@ -64,6 +64,12 @@ test("a selection moves the tools, and the status line and the prompt say so", a
   assert.match(home.model.systemPrompt, /<cwd>\s*\/workspace\/my dir/);
   assert.equal(spriteTools().length, 9);
   assert.equal(pi.servers.length, 1);
+});
+
+test("a selection that the binary refuses leaves the one before", async () => {
+  assert.match(await pi.fails("/sprite use dev relative"), /absolute path.*still act on the Sprite dev/s);
+  assert.match(await pi.fails("/docker 'no image'"), /no image.*still act on the Sprite dev/s);
+  assert.match(await pi.succeeds("/sprite list"), /dev/);
 });
 
 test("a reload keeps the selection", async () => {
@@ -156,11 +162,11 @@ test("a config that stops selecting in mid-prompt does not move the tools here",
   place.configure({ sprite: "dev", toolActivation: "auto" });
   await pi.send({ type: "new_session" });
   home.script([{ command: "echo waiting; until rm go 2>/dev/null; do sleep 0.05; done" }], "bash");
-  const late = pi.toolFails("write", { path: "late.txt", content: "" });
+  const late = pi.runTogether([["write", { path: "late.txt", content: "" }], "fs.writeFileSync('late.txt', '')"]);
   await pi.shows("waiting");
   place.configure({ sprite: undefined });
   await place.sh("dev", "touch go");
-  assert.match(await late, /stopped selecting/);
+  for (const { text } of await late) assert.match(text, /^Failed.*stopped selecting/);
   assert.ok(!home.has("late.txt"));
 });
 
@@ -170,6 +176,11 @@ test("a broken config stops the tools only if it names an environment", async ()
   await assertAllFail(pi, /sprites\.json.*mode/s);
   place.configure({ sprite: undefined });
   assert.equal(await directory(), home.project);
+  home.write({ [USER_CONFIG]: { backend: { image: "busybox:test" }, mistyped: 1 } });
+  assert.match(await pi.toolFails("bash", { command: "pwd" }), /mistyped/);
+  home.write({ [USER_CONFIG]: { allow: { shell: ["docker"] }, mistyped: 1 } });
+  assert.equal(await directory(), home.project);
+  home.write({ [USER_CONFIG]: {} });
   place.configure({ sprite: "dev", mode: undefined });
 });
 
@@ -193,4 +204,13 @@ test("Pi's flags set the default, and another extension's tool is stopped only i
   assert.match(await flagged.toolFails("bash", { command: "pwd" }), /bash tool would not act on .*dev/);
   await flagged.tool("write", { path: "flag.txt", content: "" });
   assert.equal(await place.sh("dev", "ls /workspace/flag"), "flag.txt\n");
+});
+
+test("with run_code off and no environment, nothing is started or asked", async () => {
+  await using plain = await Home.create({ ".pi/pi-run-code.json": { profile: "host" } });
+  const session = plain.start("--tools", "bash");
+  assert.equal(await directory(session), plain.project);
+  assert.deepEqual([session.servers, session.ui("confirm")], [[], []]);
+  plain.write({ "../.pi/agent/sprites.json": { sprite: "dev", baseURL: standIn.url } });
+  assert.match(await session.toolFails("bash", { command: "pwd" }), /needs a token|no Sprites token/);
 });
