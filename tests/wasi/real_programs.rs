@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::HERE;
@@ -39,6 +40,14 @@ fn esbuild_bundles_a_project() {
     let answer = std::iter::repeat_with(|| server.next()).find(|message| message["id"] == 1).unwrap();
     assert!(answer["result"]["notes"].to_string().contains("was still being compiled"), "{answer}");
     eventually("the builder is gone", || !descendants(supervisor).iter().any(|process| is_compiling(process.pid)));
+
+    // As the kernel ends one when memory runs out.
+    server.request(3, "run", json!({ "code": bundle }));
+    let builder = || descendants(supervisor).into_iter().find(|process| is_compiling(process.pid));
+    eventually("another builder is at work", || builder().is_some());
+    kill_process(Pid::from_raw(builder().unwrap().pid.cast_signed()).unwrap(), Signal::KILL).unwrap();
+    let answer = std::iter::repeat_with(|| server.next()).find(|message| message["id"] == 3).unwrap();
+    assert!(answer["result"]["text"].as_str().unwrap().contains("the compiler ended early"), "{answer}");
     assert!(entries(&project, "").is_empty());
     drop(server);
 

@@ -1,6 +1,7 @@
 //! Has one program compiled in a jail of its own, under limits of its own.
 
 use std::fs::File;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -25,7 +26,15 @@ pub async fn build(jail: Jail, program: Vec<u8>) -> io::Result<Result<File, Stri
     let built = supervise(worker, program).await;
     // Either way this drops the init's socket, which ends the builder.
     match built {
-        Err(error) => Err(io::Error::other(format!("{error} {}", crash_log.read_when_closed(init).await).trim_end())),
+        Err(error) => {
+            let cause = match error.kind() {
+                UnexpectedEof | BrokenPipe | ConnectionReset => {
+                    "the compiler ended early, as it does when the machine runs out of memory; try again.".into()
+                }
+                _ => error.to_string(),
+            };
+            Err(io::Error::other(format!("{cause} {}", crash_log.read_when_closed(init).await).trim_end()))
+        }
         built => built,
     }
 }
