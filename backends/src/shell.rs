@@ -59,10 +59,10 @@ impl Shell {
     }
 
     pub fn lost(&self, cause: impl std::fmt::Display) -> BackendError {
+        let (subject, cause) = (format!("the connection to {}", self.place), cause.to_string());
+        let fact = if cause.starts_with(&subject) { cause } else { format!("{subject} was lost ({cause})") };
         BackendError(format!(
-            "the connection to {} was lost ({cause}). What was running may have had its effect, \
-             and was not tried again; check that before repeating it",
-            self.place
+            "{fact}. What was running may have had its effect, and was not tried again; check that before repeating it"
         ))
     }
 

@@ -54,6 +54,11 @@ pub(crate) fn are_sprites_trusted(project: &Project, files: &[SpritesFile], surv
     Record::stored(project, survey).is_some_and(|stored| stored.sprites == sprites_digests(files))
 }
 
+/// For any contents, and not taken back.
+pub(crate) fn was_ever_given(project: &Project, survey: &mut Survey) -> bool {
+    Record::stored(project, survey).is_some()
+}
+
 /// A question for the user.
 #[derive(Debug)]
 pub struct TrustRequest {

@@ -16,6 +16,7 @@ pub const CASES: Cases<fn()> = named![
     a_pause_between_runs_is_not_noticed,
     the_token_is_in_no_url_error_or_command,
     only_what_a_sprite_enforces_is_accepted,
+    an_edit_of_the_config_does_not_bring_runs_here,
 ];
 
 fn the_project_is_the_sprites_and_packages_stay_here() {
@@ -35,6 +36,8 @@ fn the_project_is_the_sprites_and_packages_stay_here() {
     assert_eq!(place.stand_in().sh(&place.sprite, "cat /workspace/project/sub/made"), "x");
     assert!(!project.path("sub").exists());
     project.run("fs.watch('.')").assert_fails("runtime", "ENOSYS");
+    let gone = "const file = fs.openSync('gone', 'w'); fs.unlinkSync('gone'); fs.writeSync(file, 'x')";
+    project.run(gone).assert_fails("runtime", "ENOENT");
 
     let mut server = Server::start(project, &[]);
     for (cwd, expected) in [
@@ -86,7 +89,7 @@ fn a_dropped_connection_ends_the_run_and_nothing_is_repeated() {
     for (round, reset) in [(1, false), (2, true)] {
         place.stand_in().fault("dropOutput", json!({ "afterBytes": 100_000, "reset": reset }));
         let code = "await retry(3, () => $`echo once >> /tmp/count; seq 100000; exec sleep 4321`)";
-        place.project.run(code).assert_fails("backend", "not tried again");
+        place.project.run(code).assert_fails("backend", "was lost. What was running");
         assert_eq!(sh("wc -l < /tmp/count"), format!("{round}\n"));
         assert_eq!(sh("cat /proc/[0-9]*/comm | grep -cx 'sleep\\|seq' || true"), "0\n");
         place.stand_in().control("clearFaults", json!({}));
@@ -147,4 +150,20 @@ fn only_what_a_sprite_enforces_is_accepted() {
         assert_eq!(place.project.run_with(&flags, "1").assert_fails("config", "only wall").status, Some(2));
     }
     place.project.run_with(&["--profile", "host"], "await $`true`").assert_ok();
+}
+
+fn an_edit_of_the_config_does_not_bring_runs_here() {
+    let place = Place::new(Kind::StandIn);
+    let (project, code) = (&place.project, "fs.writeFileSync('made', '')");
+    project.write("../.pi/agent/sprites.json", json!({ "baseURL": place.stand_in().url }).to_string());
+    project.write(".pi/sprites.json", json!({ "sprite": place.sprite }).to_string()).cli(&["trust"]);
+    let mut server = Server::start(project, &[]);
+    server.run(code).assert_ok();
+    project.write(".pi/sprites.local.json", r#"{"remoteCwd": "/workspace/other"}"#);
+    server.run(code).assert_fails("config", "pi-run-code trust");
+    project.cli(&["trust"]);
+    server.run(code).assert_ok();
+    assert!(!project.path("made").exists());
+    project.cli(&["trust", "--revoke"]);
+    assert_eq!(server.run("process.cwd()").assert_note("not trusted").value(), json!(project.dir()));
 }

@@ -87,7 +87,7 @@ impl RemoteFile {
     /// Whoever has opened a file for writing may write it, whatever mode it was made with.
     fn change(&self, script: &str) -> Result<()> {
         let attempt = |first: &str| self.files.act(&[&self.path], &format!("{first}\n{script}"));
-        match attempt(r#"[ -e "$a" ] || fail 116"#) {
+        match attempt(r#"[ -e "$a" ] || fail 2"#) {
             Err(FileError::Os(libc::EACCES)) => attempt(r#"chmod u+w "$a"; trap 'chmod u-w "$a"' EXIT"#),
             done => done,
         }
