@@ -124,3 +124,18 @@ fn docker_has_no_url_to_route() {
     world.env(&["rpc", name, "install"]).fails("failed", "needs Node.js");
     assert_eq!(world.env(&["services", name]).ok()["services"], json!([]));
 }
+
+#[test]
+fn a_rotated_log_still_shows_its_end() {
+    let world = World::new(Kind::Docker("busybox:test"));
+    let name = &world.create("dev");
+    let create =
+        |service, script| world.env(&["service", name, "--duration=0s", "create", "--", service, "sh", "-c", script]);
+    let log = || world.env(&["service", name, "logs", "loud", "1"]).ok().field("text");
+    create("loud", "seq 1500000; sleep 638").ok();
+    eventually("it has written all", || log() == "1500000");
+    // That has the supervisor look at every service.
+    create("other", "sleep 639").ok();
+    eventually("the log is cut", || world.sh(name, "wc -c </var/log/pi-run-code/loud.log") == "0");
+    assert_eq!(log(), "1500000");
+}

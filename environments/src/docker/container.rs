@@ -110,7 +110,8 @@ impl Environment for Container {
     }
 
     async fn service_log(&self, name: &str, lines: u32) -> Result<String> {
-        let script = format!(r#"tail -c 1000000 "$logs/{name}.log" 2>/dev/null | tail -n {lines}"#);
+        let script =
+            format!(r#"for part in log.1 log; do tail -c 1000000 "$logs/{name}.$part"; done | tail -n {lines}"#);
         self.control(&format!("read the log of {name}"), &script, b"").await
     }
 
