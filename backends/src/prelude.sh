@@ -59,24 +59,26 @@ family() {
   unset IFS
 }
 
-# Prints a file of each process that the first one has adopted, unless a run is under way that they may belong to.
-# A run's helper is a shell of the engine's, with descriptor 9 open. A relay ends by itself.
-strays() {
-  orphans=$(grep -lsE '\) [^Z] 1 [0-9]+ ([2-9]|[0-9]{2})' /proc/[0-9]*/stat)
-  [ -n "$orphans" ] || return
-  for file in $(grep -lsE '\) . 0 ' /proc/[0-9]*/stat); do [ ! -e "${file%/*}/fd/9" ] || return; done
-  for file in $orphans; do grep -qs PI_RUN_CODE_RELAY "${file%/*}/environ" || echo "$file"; done
+# is_stray DIRECTORY: for an orphan. It may belong to a run that is under way, whose helper is a shell of
+# the engine's with descriptor 9 open. A relay ends by itself.
+is_stray() {
+  for shell in $(grep -lsE '\) . 0 ' /proc/[0-9]*/stat); do [ ! -e "${shell%/*}/fd/9" ] || return; done
+  ! grep -qs PI_RUN_CODE_RELAY "$1/environ"
 }
 
-# sweep TAG RUNNING ENDED MORE: kills all that a run started, and prints how many that was. MORE prints
-# a file of each further process.
+# sweep TAG RUNNING ENDED [strays]: kills all that a run started, and prints how many that was.
 sweep() {
   ended= count=
+  # Its parent is the first process, and its session is not.
+  orphan='^[0-9]+ \(.*\) [^Z] 1 [0-9]+ ([2-9]|[0-9]{2})'
   # A number that is in use again is another's.
   for pid in $3; do [ -e "/proc/$pid" ] || ended="$ended $pid"; done
   for _ in 1 2 3 4 5 6 7 8 9 10; do
     tagged=
-    for file in $(grep -ls "$1" /proc/[0-9]*/environ; $4); do file=${file%/*} tagged="$tagged ${file##*/}"; done
+    for file in $(grep -lsE "$1${4:+|$orphan}" /proc/[0-9]*/environ ${4:+/proc/[0-9]*/stat}); do
+      case $file in */stat) is_stray "${file%/*}" || continue ;; esac
+      file=${file%/*} tagged="$tagged ${file##*/}"
+    done
     family "$2$tagged" "$ended"
     [ "$found" != ' ' ] || break
     kill -9 $found

@@ -34,7 +34,7 @@ fn listed<'p>(pids: impl IntoIterator<Item = &'p i32>) -> String {
 
 /// What a sweep takes besides. A daemon can shed its parent, its session and the tag.
 fn further(remote: &Remote) -> &'static str {
-    if remote.pool.backend.only_serves_runs() { "strays" } else { ":" }
+    if remote.pool.backend.only_serves_runs() { "strays" } else { "" }
 }
 
 /// Makes a shell a run's helper.
