@@ -17,8 +17,7 @@ pub struct Settings {
     pub limits: LimitSettings,
     pub require_jail: bool,
     pub backend: Backend,
-    /// Why no snippet can run on that back end: it is not named in full, cannot enforce the policy, or only
-    /// stands in for one whose trust has lapsed.
+    /// Why no snippet can run on that back end: it is not named in full, or cannot enforce the policy.
     pub backend_refusal: Option<String>,
     /// `backend.network`, whatever the kind.
     pub docker_network: Option<String>,
@@ -36,23 +35,6 @@ pub struct Settings {
     /// What was ignored, and the remedy.
     pub notes: Vec<String>,
     survey: Arc<Survey>,
-}
-
-/// An edit costs a file its trust. That must not send what is meant for another place to this machine.
-fn lapsed_backend(project: &Project, flags: &Flags, survey: &mut Survey) -> Result<Option<String>, ConfigError> {
-    if !crate::trust::was_ever_given(project, survey) {
-        return Ok(None);
-    }
-    let flags = Flags { trust: true, ..flags.clone() };
-    let sprites = Sprites::load(project, &flags, survey)?;
-    let meant = Merged::load(project, &flags, survey)?.backend.settle(sprites.selects_sprite, &sprites.config)?;
-    Ok((meant != Backend::Local).then(|| {
-        format!(
-            "the project's config chooses {}, but has changed since it was trusted, so nothing is run. \
-             The user can run `pi-run-code trust`, or pass --backend local to use this machine",
-            meant.describe()
-        )
-    }))
 }
 
 impl Settings {
@@ -94,15 +76,9 @@ impl Settings {
             }
         }
         let notes = project.state.note.iter().chain(&config.notes).chain(&sprites.notes).chain(&laid_out.notes);
-        // What is ignored always has a note.
-        let may_ignore = !config.notes.is_empty() || !sprites.notes.is_empty();
-        let backend_refusal = match backend {
-            Backend::Local if may_ignore => lapsed_backend(project, flags, &mut survey)?,
-            _ => backend::refusal(&backend, &policy, &config, &survey.resolve(&project.home).real),
-        };
         Ok(Self {
             notes: notes.cloned().collect(),
-            backend_refusal,
+            backend_refusal: backend::refusal(&backend, &policy, &config, &survey.resolve(&project.home).real),
             backend,
             docker_network: config.backend.network,
             sprites: sprites.config,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -50,13 +50,16 @@ pub(crate) fn is_trusted(project: &Project, config: &ConfigFile, survey: &mut Su
     Record::stored(project, survey).is_some_and(|stored| config_digests(project, config, survey) == Ok(stored.files))
 }
 
-pub(crate) fn are_sprites_trusted(project: &Project, files: &[SpritesFile], survey: &mut Survey) -> bool {
-    Record::stored(project, survey).is_some_and(|stored| stored.sprites == sprites_digests(files))
+/// A run can change a local package. That must not bring the next run out of its container.
+pub(crate) fn is_backend_trusted(project: &Project, config: &ConfigFile, survey: &mut Survey) -> bool {
+    let Some(stored) = Record::stored(project, survey) else { return false };
+    let is_stored = |file: &Path, sha256: Option<String>| stored.files.get(&*file.to_string_lossy()) == Some(&sha256);
+    is_stored(&config.path, Some(config.sha256.clone()))
+        && config.dockerfile(project).is_none_or(|file| survey.sha256(&file).is_ok_and(|now| is_stored(&file, now)))
 }
 
-/// For any contents, and not taken back.
-pub(crate) fn was_ever_given(project: &Project, survey: &mut Survey) -> bool {
-    Record::stored(project, survey).is_some()
+pub(crate) fn are_sprites_trusted(project: &Project, files: &[SpritesFile], survey: &mut Survey) -> bool {
+    Record::stored(project, survey).is_some_and(|stored| stored.sprites == sprites_digests(files))
 }
 
 /// A question for the user.

@@ -209,8 +209,7 @@ fn an_image_is_built_from_a_trusted_dockerfile() {
     project.run("fs.writeFileSync('Dockerfile', '')").assert_fails("denied", "read-only");
 
     project.write("Dockerfile", "FROM busybox:test\nENV STAGE=two\n");
-    project.run(code).assert_fails("config", "has changed since it was trusted");
-    project.run_with(&["--backend", "local"], code).assert_ok();
+    project.run(code).assert_note("not trusted");
     assert_eq!(project.run_with(&["--trust"], code).value()[0], "two");
     project.write("Dockerfile", "FROM busybox:test\nRUN exit 9\n");
     project.run_with(&["--trust"], code).assert_fails("backend", "could not be built");

@@ -16,7 +16,6 @@ pub const CASES: Cases<fn()> = named![
     a_pause_between_runs_is_not_noticed,
     the_token_is_in_no_url_error_or_command,
     only_what_a_sprite_enforces_is_accepted,
-    an_edit_of_the_config_does_not_bring_runs_here,
 ];
 
 fn the_project_is_the_sprites_and_packages_stay_here() {
@@ -150,20 +149,4 @@ fn only_what_a_sprite_enforces_is_accepted() {
         assert_eq!(place.project.run_with(&flags, "1").assert_fails("config", "only wall").status, Some(2));
     }
     place.project.run_with(&["--profile", "host"], "await $`true`").assert_ok();
-}
-
-fn an_edit_of_the_config_does_not_bring_runs_here() {
-    let place = Place::new(Kind::StandIn);
-    let (project, code) = (&place.project, "fs.writeFileSync('made', '')");
-    project.write("../.pi/agent/sprites.json", json!({ "baseURL": place.stand_in().url }).to_string());
-    project.write(".pi/sprites.json", json!({ "sprite": place.sprite }).to_string()).cli(&["trust"]);
-    let mut server = Server::start(project, &[]);
-    server.run(code).assert_ok();
-    project.write(".pi/sprites.local.json", r#"{"remoteCwd": "/workspace/other"}"#);
-    server.run(code).assert_fails("config", "pi-run-code trust");
-    project.cli(&["trust"]);
-    server.run(code).assert_ok();
-    assert!(!project.path("made").exists());
-    project.cli(&["trust", "--revoke"]);
-    assert_eq!(server.run("process.cwd()").assert_note("not trusted").value(), json!(project.dir()));
 }

@@ -92,7 +92,12 @@ impl Merged {
                 merged.apply(&config.layer, origin);
                 merged.add_packages(&config.layer, Scope::Project, &project.path().join(".pi"));
             } else {
-                let changes = merged.loosened_by(&config.layer);
+                let mut changes = merged.loosened_by(&config.layer);
+                if !flags.no_trust && trust::is_backend_trusted(project, &config, survey) {
+                    let made = merged.backend.changed_by(&config.layer.backend, merged.selects_sprite);
+                    changes.retain(|change| !made.contains(&change.text));
+                    merged.backend.add_file(&config.layer.backend, project.path(), home);
+                }
                 // Under `mcp` the default is lower, and a file that needs no trust must not raise it.
                 merged.limits.timeout_ms = merged.limits.timeout_ms.or(flags.default_timeout_ms);
                 merged.tighten(&config.layer, origin);

@@ -139,10 +139,13 @@ impl ConfigFile {
         Ok(Some(Self { sha256: sha256(&bytes), layer, path }))
     }
 
+    pub fn dockerfile(&self, project: &Project) -> Option<PathBuf> {
+        self.layer.backend.dockerfile.as_deref().map(|file| expand(file, project.path(), &project.home))
+    }
+
     /// The Dockerfile, and the files of local packages that decide what an install does.
     pub fn referred_files(&self, project: &Project, survey: &mut Survey) -> Result<Vec<PathBuf>, ConfigError> {
-        let dockerfile = self.layer.backend.dockerfile.as_deref();
-        let mut files = Vec::from_iter(dockerfile.map(|file| expand(file, project.path(), &project.home)));
+        let mut files = Vec::from_iter(self.dockerfile(project));
         for package in self.layer.packages() {
             let Some(local) = package.local_path() else { continue };
             let path = expand(Path::new(local), project.path(), &project.home);

@@ -50,6 +50,25 @@ fn a_project_needs_trust_to_choose_a_back_end_or_to_leave_one() {
 }
 
 #[test]
+fn nothing_that_a_run_can_write_takes_the_next_out_of_its_container() {
+    let world = World::new();
+    world.write("tool/package.json", "{}").write("Dockerfile", "FROM one");
+    world.write(LOCAL, r#"{"backend": {"dockerfile": "Dockerfile"}, "packages": {"tool": "file:./tool"}}"#).trust();
+    world.assert_rights("", Right::Read, &["Dockerfile", LOCAL]).assert_rights(
+        "",
+        Right::Write,
+        &["tool/package.json"],
+    );
+    let settings = world.write("tool/package.json", r#"{"main": "other"}"#).load("");
+    assert_eq!((settings.backend.name(), settings.packages.len()), ("docker", 0));
+    assert!(!settings.notes.join("\n").contains("Docker"), "{:?}", settings.notes);
+
+    let settings = world.write("Dockerfile", "FROM two").load("");
+    assert_eq!(settings.backend, Backend::Local);
+    assert_says(&settings.notes.join("\n"), &["is ignored: run commands in Docker"]);
+}
+
+#[test]
 fn sprites_files_merge_deeply_and_the_projects_wait_for_trust() {
     let world = World::new();
     world.write(SPRITES, r#"{"sprite": "mine", "ci": {"command": "make"}, "bootstrap": {"commands": ["a", "b"]}}"#);

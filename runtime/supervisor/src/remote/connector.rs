@@ -82,11 +82,11 @@ impl Connector {
         receipt: &Receipt,
     ) -> Result<Option<RemoteRun>, RunError> {
         let settings = &conditions.settings;
-        if let Some(refusal) = &settings.backend_refusal {
-            return Err(RunError::new(ErrorKind::Config, refusal));
-        }
         if !settings.policy.remote {
             return Ok(None);
+        }
+        if let Some(refusal) = &settings.backend_refusal {
+            return Err(RunError::new(ErrorKind::Config, refusal));
         }
         let script = entering(runtime.project(), settings, cwd);
         // Boxed, so that a local run does not carry the state of all this.
