@@ -15,6 +15,11 @@ const STATUS_KEY = `${NAME}-environment`;
 const ACROSS_RELOAD = Symbol.for(`${NAME}.selection`);
 const kept = globalThis as { [ACROSS_RELOAD]?: Selection };
 
+/** Set if the project's config chose an environment, and an edit has cost it its trust. */
+function lapseIn({ notes }: Status): string | undefined {
+  return notes.find((note) => note.startsWith("the project's config chooses "));
+}
+
 export class Hub {
   readonly session = new Session(() => (this.selection.isLocal ? ["--backend=local"] : flagsOf(this.selection.target)));
   readonly workflows = new Workflows(this);
@@ -92,7 +97,8 @@ export class Hub {
   async prepare(ctx: ExtensionContext): Promise<Ready> {
     const ready = await this.session.prepare(ctx);
     if (this.isRemote && !this.selection.isLocal && ready.status.backend === "local") {
-      throw new Error("the config has stopped selecting an environment since this prompt began.");
+      const stopped = "the config has stopped selecting an environment since this prompt began.";
+      throw new Error(lapseIn(ready.status) ?? stopped);
     }
     return ready;
   }
@@ -127,11 +133,12 @@ export class Hub {
     if (this.session.isOver) return;
     const { target, isLocal } = this.selection;
     this.status = status;
-    this.isRemote = status ? status.backend !== "local" : mayBeRemote(this.selection, ctx.cwd);
+    const hasLapsed = status !== undefined && lapseIn(status) !== undefined;
+    this.isRemote = status ? status.backend !== "local" || hasLapsed : mayBeRemote(this.selection, ctx.cwd);
     if (status && !isLocal && !namesEnvironment(target)) {
       this.#configuredName = status.environment?.name ?? status.sprites?.sprite;
     }
-    this.showTrouble(ctx, status ? undefined : "unavailable");
+    this.showTrouble(ctx, status && !hasLapsed ? undefined : "unavailable");
     for (const watcher of this.watchers) await watcher(ctx);
     await this.tools.update(ctx);
   }

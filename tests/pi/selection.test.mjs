@@ -146,7 +146,7 @@ test("a call in the turn of the model's own selection does not reach this machin
   assert.equal(await directory(), home.project);
 });
 
-test("a project's sprites.json selects only once it is trusted", async () => {
+test("a project's sprites.json selects only once it is trusted, and an edit does not move the tools here", async () => {
   home.write({ ".pi/sprites.json": { sprite: "dev" } });
   assert.equal(await directory(), home.project);
   assert.match(pi.ui("confirm").at(-1).message, /sprites\.json.*dev/s);
@@ -155,6 +155,10 @@ test("a project's sprites.json selects only once it is trusted", async () => {
   pi.answer = () => false;
   await pi.send({ type: "new_session" });
   assert.equal(await directory(), "/workspace/project");
+  home.write({ ".pi/sprites.json": { sprite: "dev", remoteCwd: "/workspace/edited" } });
+  await assertAllFail(pi, /changed since it was trusted/);
+  await pi.succeeds("/sprite local");
+  assert.equal(await directory(), home.project);
   fs.rmSync(join(home.project, ".pi/sprites.json"));
 });
 
