@@ -16,6 +16,12 @@ pub fn fitted(text: &str) -> Result<String> {
     }
 }
 
+/// A name has only ASCII, so a hash stands for the rest of a branch's.
+pub fn of_branch(prefix: &str, project: &str, branch: &str) -> Result<String> {
+    let hash = blake3::hash(branch.as_bytes()).to_hex();
+    fitted(&format!("{prefix}-{project}-{branch}-{}", &hash[..if branch.is_ascii() { 0 } else { HASH_DIGITS }]))
+}
+
 /// What the names of a pool begin with. A number of two digits fits after it.
 pub fn pool(prefix: &str, project: &str) -> String {
     fit(&format!("{prefix}-{project}"), MAX_NAME - 3) + "-"
@@ -63,6 +69,8 @@ mod tests {
                 assert_eq!(*seen.entry(name).or_insert(project.clone()), project);
             }
         }
-        assert_eq!(fitted("pi-ci-My App-fix/x").unwrap(), "pi-ci-my-app-fix-x");
+        let name = |branch| of_branch("pi-ci", "My App", branch).unwrap();
+        assert_eq!(name("fix/x"), "pi-ci-my-app-fix-x");
+        assert_ne!(name("fix/登录"), name("fix/搜索"));
     }
 }

@@ -106,6 +106,11 @@ pub trait Environment {
     async fn sessions(&self) -> Result<Vec<Session>>;
     async fn kill_session(&self, id: &str) -> Result<()>;
 
+    /// Whether its loopback is this machine's.
+    async fn shares_loopback(&self) -> Result<bool> {
+        Ok(false)
+    }
+
     async fn policies(&self) -> Result<Policies> {
         Err(no_policies())
     }

@@ -76,8 +76,9 @@ impl Workbench {
         let found = if is_exact && fitted == name { None } else { provider.get(&fitted).await? };
         found.ok_or_else(|| {
             Error::NotFound(format!(
-                "{} does not exist. pi-run-code env list shows those that do, and env create {fitted} makes it",
-                provider.describe(&fitted)
+                "{} does not exist. {} list shows those that do, and env create {fitted} makes it",
+                provider.describe(&fitted),
+                self.command()
             ))
         })
     }

@@ -27,6 +27,8 @@ pub struct Workbench {
     pub(crate) gate: Gate,
     pub(crate) progress: Arc<Progress>,
     pub(crate) settings: Settings,
+    /// Whether flags chose the back end, which a line that we suggest must then do too.
+    is_chosen_by_flags: bool,
     /// Only in a Sprite that selects no other environment.
     pub(crate) inside: Option<Inside>,
     pub(crate) provider: OnceCell<Box<dyn Provider>>,
@@ -61,6 +63,8 @@ impl Workbench {
             gate,
             progress,
             settings,
+            is_chosen_by_flags: flags.backend.is_some()
+                || [&flags.image, &flags.container, &flags.sprite].iter().any(|name| name.is_some()),
             inside,
             provider: OnceCell::new(),
             steps: RwLock::new(()),
@@ -95,7 +99,11 @@ impl Workbench {
             None => {
                 let tidied = tokio::time::timeout(TIDYING_PATIENCE, self.tidy()).await;
                 let left = if matches!(tidied, Ok(Ok(()))) { "" } else { " Its commands may still be running." };
-                Report::new(format!("Cancelled.{left}")).ok_if(false).with("cancelled", true)
+                let kept = match self.created.borrow().join(", ") {
+                    names if names.is_empty() => names,
+                    names => format!(" Created, and kept: {names}."),
+                };
+                Report::new(format!("Cancelled.{left}{kept}")).ok_if(false).with("cancelled", true)
             }
         };
         report.noting(&self.notes.take())
@@ -106,7 +114,9 @@ impl Workbench {
         let ended = running.iter().map(|(place, script)| place.sh("end a command", script));
         let ended = futures_util::future::join_all(ended).await;
         for name in self.doomed.take() {
-            self.clean_up(&name).await;
+            if self.clean_up(&name).await {
+                self.created.borrow_mut().retain(|created| *created != name);
+            }
         }
         ended.into_iter().try_for_each(|ended| ended.map(drop))
     }
@@ -151,6 +161,14 @@ impl Workbench {
     /// A cancellation waits until this is dropped. A holder must not ask for a second.
     pub(crate) async fn uninterrupted(&self) -> RwLockReadGuard<'_, ()> {
         self.steps.read().await
+    }
+
+    /// How a line for the user begins, so that it reaches this back end.
+    pub(crate) fn command(&self) -> String {
+        match self.is_chosen_by_flags && !self.is_inside() {
+            true => format!("pi-run-code env --backend {}", self.settings.backend.name()),
+            false => "pi-run-code env".into(),
+        }
     }
 
     pub(crate) fn has_created(&self, name: &str) -> bool {

@@ -57,7 +57,9 @@ fn automatic_checkpoints_follow_the_mode(world: &World) {
     assert_eq!(world.env(&["checkpoints", name]).ok()["checkpoints"].as_array().unwrap().len(), 3);
 
     world.configure(json!({}));
-    world.env(&[&world.selecting(&world.name("gone")), "auto-checkpoint", "write"]).failed().says("write was not run");
+    let gone = &world.selecting(&world.name("gone"));
+    world.env(&[gone, "auto-checkpoint", "write"]).failed().says("write was not run");
+    assert_eq!(world.env(&[gone, "auto-checkpoint", "sprite_bootstrap"]).ok()["id"], Value::Null);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use crate::world::{Kind, World, docker};
 on_both! {
     an_environment_is_created_used_and_destroyed in "busybox",
     an_interrupted_command_ends_there_too in "debian",
+    an_interrupted_creation_leaves_nothing_unannounced in "busybox",
 }
 
 fn an_environment_is_created_used_and_destroyed(world: &World) {
@@ -44,9 +45,32 @@ fn an_environment_is_created_used_and_destroyed(world: &World) {
     world.env(&["smoke", name, "--cleanup"]).asks("destroy it after");
     world.env(&["smoke", name, "--cleanup", "--yes"]).ok().says("ran a command on Linux");
     assert_eq!(world.existing(), [""; 0]);
-    world.env(&["smoke", name]).ok().says("It is kept");
+    let smoked = world.env(&[&world.selecting("other"), "smoke", name]).ok().says("It is kept");
+    let backend = if world.stand_in.is_some() { "sprite" } else { "docker" };
+    smoked.says(&format!("pi-run-code env --backend {backend} destroy {name}"));
+    assert!(world.typed(&["exec", name, "env"]).stdout.lines().any(|line| line == "PWD=/workspace/project"));
     world.env(&["smoke", name, "--cleanup", "--yes"]).fails("refused", "exists already");
     assert_eq!(world.existing(), [name.as_str()]);
+}
+
+fn an_interrupted_creation_leaves_nothing_unannounced(world: &World) {
+    let (smoke, name) = (&world.name("smoke"), &world.name("dev"));
+    for arguments in [&["smoke", smoke, "--cleanup", "--yes"][..], &["create", name]] {
+        let mut running = world.start(arguments);
+        running.until(arguments[1]);
+        running.terminate();
+        let text = running.finish().field("text");
+        let is_announced = |left: &String| left == name && text.contains(name);
+        assert!(world.existing().iter().all(is_announced), "{text}");
+    }
+}
+
+#[test]
+fn of_two_creations_at_once_one_is_told_that_it_exists() {
+    let world = World::new(Kind::Docker("busybox:test"));
+    let both = [(); 2].map(|()| world.start(&["create", &world.name("dev")]));
+    let texts = both.map(|running| running.finish().field("text")).join("\n");
+    assert!(texts.contains("Created") && texts.contains("exists already"), "{texts}");
 }
 
 fn an_interrupted_command_ends_there_too(world: &World) {

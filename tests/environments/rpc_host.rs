@@ -121,6 +121,9 @@ fn an_http_port_needs_a_confirmation_and_the_secret_on_every_route() {
         let (status, body) = http(port, "POST /rpc", &headers, r#"{"type":"bash","command":"env"}"#).unwrap();
         assert!(status == 200 && body.contains("HOME=") && !body.contains("fake-secret"), "{body}");
     }
+    world.configure(json!({}));
+    world.project.env("PI_SPRITES_RPC_SECRET", "");
+    world.env(&["rpc", name, "install"]).asks("Drop the secret");
 }
 
 #[test]

@@ -70,6 +70,7 @@ fn reconcile_follows_the_config(world: &World) {
         world.configure(json!({ "bootstrap": { "services": services } }));
         world.env(&["service", name, "reconcile"])
     };
+    world.sh(name, "rmdir /workspace/project");
     configure("634", json!([])).ok().says("db was created.\nThe service web was created");
     let pid = service(world, name, "db")["pid"].clone();
     configure("634", json!([])).ok().says("db is up to date");
@@ -111,6 +112,16 @@ fn a_proxy_leads_to_a_service_until_its_input_closes(world: &World) {
     world.env(&["proxy", name, remote, &port.to_string()]).fails("failed", "another local port");
     assert_eq!(proxy.close(), Some(0));
     assert!(TcpStream::connect(("127.0.0.1", port)).is_err());
+}
+
+#[test]
+fn a_proxy_on_the_hosts_network_leaves_the_port_to_the_server() {
+    let world = World::new(Kind::Docker("debian:test"));
+    world.set_network("host");
+    let (name, port) = (&world.create("dev"), free_port());
+    let mut proxy = world.start(&["proxy", name, &port.to_string()]);
+    assert_eq!(proxy.port(), port);
+    let _server = std::net::TcpListener::bind(("127.0.0.1", port)).unwrap();
 }
 
 #[test]

@@ -16,6 +16,7 @@ async function connect(home, flags, { answer, mode = "legacy" } = {}) {
   await client.connect(new StdioClientTransport(server));
   const call = async (name, given, options) => {
     const { content, isError, structuredContent } = await client.callTool({ name, arguments: given }, options);
+    assert.ok(Buffer.byteLength(content[0].text + JSON.stringify(structuredContent ?? "")) <= 50_002);
     return { ...structuredContent, text: content[0].text, isError };
   };
   return { client, call, [Symbol.asyncDispose]: () => client.close() };
@@ -69,7 +70,7 @@ for (const [kind, prepare] of Object.entries({ sprite: withSprites, docker: with
     const { id } = await server.call("sprite_job", { action: "start", command: "seq 100000; cat mark" });
     const polled = await server.call("sprite_job", { action: "poll", id });
     assert.match(polled.text, /100000\nthere\n.* succeeded/);
-    assert.ok(Buffer.byteLength(polled.text) <= 50_000);
+    assert.match((await server.call("sprite_ci", { name, command: "seq 100000" })).text, /100000\nCI succeeded/);
 
     const progress = [];
     const stop = new AbortController();

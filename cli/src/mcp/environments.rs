@@ -17,7 +17,7 @@ use super::{Server, progress};
 use crate::serve::{QUEUED_EVENTS, SPARES};
 use crate::session::is_unsandboxed;
 
-const MAX_STRUCTURED_BYTES: usize = 48_000;
+const MAX_RESULT_BYTES: usize = 50_000;
 
 pub struct Environments {
     /// With the selection. After `local` these tools keep their target, and only `run_code` moves.
@@ -93,8 +93,9 @@ impl Server {
         }
         let content = vec![ContentBlock::text(report.text.clone())];
         let mut answer = if report.ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
-        // Some clients show the model this in place of the text, so it has the text, and is bounded too.
-        answer.structured_content = Some(json!(report)).filter(|whole| whole.to_string().len() <= MAX_STRUCTURED_BYTES);
+        // Some clients show the model this in place of the text, so it has the text. Others show both.
+        let fits = |whole: &Value| whole.to_string().len() + report.text.len() <= MAX_RESULT_BYTES;
+        answer.structured_content = Some(json!(report)).filter(fits);
         answer.into()
     }
 

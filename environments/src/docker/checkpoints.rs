@@ -12,7 +12,7 @@ use bollard::query_parameters::{
 use super::{Docker, INSTANCE_LABEL, NAME_LABEL, has_status, label};
 use crate::lock::Lock;
 use crate::provider::Checkpoint;
-use crate::workflows::{AUTOMATIC, KNOWN_GOOD};
+use crate::workflows::{AUTOMATIC, CI_FAILED, KNOWN_GOOD};
 use crate::{Error, Result};
 
 const COMMENT_LABEL: &str = "pi-run-code.comment";
@@ -90,7 +90,7 @@ impl Docker {
             ContainerConfig { labels: Some([(COMMENT_LABEL.into(), comment.into())].into()), ..Default::default() };
         let client = self.engine.client().clone().with_timeout(COMMIT_PATIENCE);
         client.commit_container(options, config).await.map_err(self.failure(format!("take a checkpoint of {name}")))?;
-        for kind in [AUTOMATIC, KNOWN_GOOD] {
+        for kind in [AUTOMATIC, CI_FAILED, KNOWN_GOOD] {
             let alike = earlier.iter().filter(|(_, old)| old.comment.as_ref().is_some_and(|it| it.starts_with(kind)));
             for (_, old) in alike.skip(KEPT_OF_A_KIND - usize::from(comment.starts_with(kind))) {
                 // The one that the container was restored from stays.

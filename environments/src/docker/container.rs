@@ -115,6 +115,11 @@ impl Environment for Container {
         self.control(&format!("read the log of {name}"), &script, b"").await
     }
 
+    async fn shares_loopback(&self) -> Result<bool> {
+        let network = self.docker.inspect_any(&self.name).await?.and_then(|found| found.host_config?.network_mode);
+        Ok(network.as_deref() == Some("host") && self.docker.engine.seems_local())
+    }
+
     async fn sessions(&self) -> Result<Vec<Session>> {
         let listed = self.control("list the sessions", "session_list", b"").await?;
         let sessions = listed.lines().filter_map(|line| line.split_once(' '));

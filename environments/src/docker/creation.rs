@@ -53,8 +53,8 @@ impl Docker {
         });
         from_selected.ok_or_else(|| {
             Error::Usage(
-                "a Docker environment needs an image: pass --image NAME, or set \"image\" or \"dockerfile\" in \
-                 \"backend\" of pi-run-code.json"
+                "a Docker environment needs an image: pass --image NAME (in Pi, /docker IMAGE), or set \"image\" or \
+                 \"dockerfile\" in \"backend\" of pi-run-code.json"
                     .into(),
             )
         })

@@ -163,6 +163,13 @@ impl Provider for Docker {
     }
 
     async fn create(&self, name: &str) -> Result<Summary> {
+        let _turn = self.take_turn(name).await?;
+        if self.inspect_any(name).await?.is_some() {
+            return Err(Error::Refused(format!(
+                "{} exists already; use it, or choose another name",
+                self.describe(name)
+            )));
+        }
         self.create_environment(name).await
     }
 

@@ -178,7 +178,7 @@ impl Workbench {
         };
         let _whole = self.uninterrupted().await;
         let tell =
-            |error: &Error| self.note(format!("{name} is left over ({error}); run pi-run-code env destroy {name}"));
+            |error: &Error| self.note(format!("{name} is left over ({error}); run {} destroy {name}", self.command()));
         destroyed.await.inspect_err(tell).is_ok()
     }
 }

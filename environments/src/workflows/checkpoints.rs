@@ -5,9 +5,10 @@ use crate::provider::Checkpoint;
 use crate::report::{plain, table};
 use crate::{Error, Report, Result, SELECTED, Workbench, gate, names};
 
-/// These two begin the comments of the checkpoints that we take by ourselves.
+/// These begin the comments of the checkpoints that we take by ourselves.
 pub const AUTOMATIC: &str = "Automatic, before ";
 pub const KNOWN_GOOD: &str = "Known good, after bootstrap";
+pub const CI_FAILED: &str = "CI failed: ";
 const MAX_COMMENT_BYTES: usize = 1000;
 
 impl Workbench {
@@ -30,8 +31,10 @@ impl Workbench {
             return none();
         }
         let taken = match self.open(SELECTED).await {
-            // Somebody else's container, which has no checkpoints.
+            // Somebody else's container has no checkpoints. One that does not exist has nothing to lose, and
+            // the call may be the one that makes it.
             Err(Error::Refused(_)) => return none(),
+            Err(Error::NotFound(_)) if ["sprite_bootstrap", "sprite_manage"].contains(&tool) => return none(),
             Err(error) => Err(error),
             Ok(place) => {
                 self.checkpoint(&place, &format!("{AUTOMATIC}{}", &tool[..tool.floor_char_boundary(100)])).await

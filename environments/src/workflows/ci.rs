@@ -3,6 +3,7 @@
 use run_code_policy::project_slug;
 
 use super::bootstrap::{Bootstrapped, is_cleanup_due};
+use super::checkpoints::CI_FAILED;
 use super::jobs::{Job, check_text};
 use super::repository::Changes;
 use crate::place::Place;
@@ -24,7 +25,7 @@ impl Workbench {
             (Some(commit), None) => ("detached", Some(commit.as_str())),
             (Some(_), Some(branch)) => (branch, Some(branch)),
         };
-        let own_name = names::fitted(&format!("{}-{}-{scope}", config.name_prefix, project_slug(self.project.path())))?;
+        let own_name = names::of_branch(&config.name_prefix, &project_slug(self.project.path()), scope)?;
         let name = match given_name {
             Some(name) => self.name_for(&name).await?,
             None => own_name.clone(),
@@ -65,7 +66,7 @@ impl Workbench {
         let mut fate = if is_gone { format!("{name} is destroyed.") } else { format!("{name} is kept.") };
         let mut checkpoint = None;
         if !is_ok && !is_gone && matches!(ran, Ok(_) | Err(Error::Failed(_))) {
-            let comment = format!("CI failed: {:.100}", if ran.is_ok() { command } else { "its bootstrap" });
+            let comment = format!("{CI_FAILED}{:.100}", if ran.is_ok() { command } else { "its bootstrap" });
             match async { self.take_checkpoint(&self.open(&name).await?, &comment).await }.await {
                 Ok(id) => fate = format!("{name} is kept, and checkpoint {} holds the failure.", checkpoint.insert(id)),
                 Err(error) => self.note(format!("no checkpoint of the failure could be taken: {error}")),

@@ -75,6 +75,7 @@ impl Workbench {
         let mark = format!("exec-{:x}/", fastrand::u64(..));
         let mut env = place.remote.facts().await?.env.clone();
         env.extend(self.variables().cloned().chain([("PI_RUN_CODE_JOB".into(), mark.clone())]));
+        env.extend([("PWD".into(), place.cwd.clone())]);
         let (cwd, env, has_stdin) = (Some(place.cwd.clone()), Some(env), input.is_some());
         let command = Command { argv, cwd, env, has_stdin, ..Command::default() };
         let ending = format!("{}\nend_tree PI_RUN_CODE_JOB={mark}", include_str!("../processes.sh"));

@@ -146,7 +146,7 @@ impl Workbench {
         let outcome = outcome.map(|outcome| Outcome { output: tail(&outcome.output, limit + 100), ..outcome });
         outcome.map_err(|error| match error {
             Error::Backend(_) => {
-                error.and(&format!("The command may still be running: pi-run-code env job {} poll {id}", place.name))
+                error.and(&format!("The command may still be running: {} job {} poll {id}", self.command(), place.name))
             }
             _ => error,
         })

@@ -98,6 +98,7 @@ impl Workbench {
         }
         if cleanup {
             self.gate.confirm(format!("Create {described}, and destroy it after the test?"), "No other is touched.")?;
+            self.doomed.borrow_mut().push(name.clone());
         }
         let tested = async {
             let place = self.make(&name).await?;
@@ -113,7 +114,7 @@ impl Workbench {
             provider.destroy(&name).await?;
             "It is destroyed.".into()
         } else {
-            format!("It is kept; remove it with: pi-run-code env destroy {name}")
+            format!("It is kept; remove it with: {} destroy {name}", self.command())
         };
         let system = tested.map_err(|error| error.and(&fate))?;
         let text =

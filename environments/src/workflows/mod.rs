@@ -14,7 +14,7 @@ mod rpc_host;
 mod services;
 mod workers;
 
-pub use self::checkpoints::{AUTOMATIC, KNOWN_GOOD};
+pub use self::checkpoints::{AUTOMATIC, CI_FAILED, KNOWN_GOOD};
 pub use self::definitions::{check, is_variable_name, shell_line};
 pub use self::exec::Streams;
 pub use self::proxy::Proxy;

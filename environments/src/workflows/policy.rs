@@ -49,7 +49,7 @@ impl Workbench {
         }
         difference.iter().for_each(|line| self.say(&format!("Policy of {}: {line}", place.name)));
         let set = place.environment.set_policies(update).await;
-        set.map_err(|error| error.and(&format!("A part may be set: see pi-run-code env policy {}", place.name)))
+        set.map_err(|error| error.and(&format!("A part may be set: see {} policy {}", self.command(), place.name)))
     }
 }
 

@@ -35,6 +35,15 @@ impl Workbench {
         if place.remote.connect(remote_port).await?.is_none() {
             self.note(format!("nothing listens on port {remote_port} there yet"));
         }
+        // A proxy would take the server's port, and lead to itself.
+        if local_port == remote_port && place.environment.shares_loopback().await? {
+            let text = format!(
+                "127.0.0.1:{local_port} is that port already, since {} has the host's network. If the engine runs in \
+                 a virtual machine, give another local port.",
+                place.description
+            );
+            return Ok(Report::new(text).with("localPort", local_port).with("remotePort", remote_port));
+        }
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, local_port)).await.map_err(unavailable)?;
         let local_port = listener.local_addr().map_err(unavailable)?.port();
         let (remote, progress) = (place.remote.clone(), self.progress.clone());

@@ -31,7 +31,7 @@ impl Workbench {
         match (action, service) {
             (RpcAction::Install, _) => self.install(place, &present).await,
             (RpcAction::Status, None) => Ok(Report::new(missing).with("installed", false).with("healthy", false)),
-            (_, None) => Err(Error::NotFound(format!("{missing} Run: pi-run-code env rpc {} install", place.name))),
+            (_, None) => Err(Error::NotFound(format!("{missing} Run: {} rpc {} install", self.command(), place.name))),
             (RpcAction::Status, Some(service)) => Ok(status(place, service).await),
             (RpcAction::Proxy { local_port }, Some(service)) => {
                 let local_port = local_port.unwrap_or(self.config.rpc_host.local_port);
@@ -57,6 +57,12 @@ impl Workbench {
                 "rpcHost.httpPort makes Pi reachable through the Sprite's URL, so it needs a secret: set {}",
                 config.secret_env
             )));
+        }
+        let is_guarded =
+            |old: &Service| old.definition.name == SERVICE && old.definition.env.contains_key("RPC_SECRET");
+        if secret.is_none() && present.iter().any(is_guarded) {
+            let detail = format!("{} is not set, so whoever reaches its port could drive it.", config.secret_env);
+            self.gate.confirm(format!("Drop the secret of the RPC host in {}?", place.description), detail)?;
         }
         let found = self.look_for(place, "command -v node").await?.ok_or_else(|| {
             Error::Failed(format!("the RPC host needs Node.js, and {} has no node; install it", place.description))

@@ -111,6 +111,9 @@ impl Workbench {
         if let Some(missing) = definition.needs.iter().find(|need| named(need).is_none()) {
             return Err(Error::NotFound(format!("{} needs the service {missing}; create that first", definition.name)));
         }
+        if definition.dir.as_ref() == Some(&place.cwd) {
+            self.make_cwd(place).await?;
+        }
         let (crash, done) = match named(&definition.name) {
             None => (place.environment.add_service(definition, *watch).await?, "was created"),
             Some(old) if old.definition != *definition => {
