@@ -15,10 +15,10 @@ const STATUS_KEY = `${NAME}-environment`;
 const ACROSS_RELOAD = Symbol.for(`${NAME}.selection`);
 const kept = globalThis as { [ACROSS_RELOAD]?: Selection };
 
-/** Set if the project's config chose an environment, and an edit has cost it its trust. */
-function lapseIn({ notes }: Status): string | undefined {
-  return notes.find((note) => note.startsWith("the project's config chooses "));
-}
+const STOPPED = "the config has stopped selecting an environment since this prompt began.";
+const LAPSED =
+  "the config that selected an environment has changed since it was trusted. " +
+  "The user can run /run-code trust, or /sprite local to use this machine.";
 
 export class Hub {
   readonly session = new Session(() => (this.selection.isLocal ? ["--backend=local"] : flagsOf(this.selection.target)));
@@ -37,6 +37,7 @@ export class Hub {
   isRemote = false;
   #selection: Selection | undefined;
   #configuredName: string | undefined;
+  #isConfiguredRemote = false;
   #locating: Promise<void> | undefined;
   #failure: string | undefined;
   #shown: string | undefined;
@@ -97,8 +98,7 @@ export class Hub {
   async prepare(ctx: ExtensionContext): Promise<Ready> {
     const ready = await this.session.prepare(ctx);
     if (this.isRemote && !this.selection.isLocal && ready.status.backend === "local") {
-      const stopped = "the config has stopped selecting an environment since this prompt began.";
-      throw new Error(lapseIn(ready.status) ?? stopped);
+      throw new Error(this.#hasLapsed(ready.status) ? LAPSED : STOPPED);
     }
     return ready;
   }
@@ -125,6 +125,11 @@ export class Hub {
     this.#shown = text;
   }
 
+  /** An edited config is ignored until it is trusted again, which would move this session's tools to this machine. */
+  #hasLapsed({ backend, trust }: Status): boolean {
+    return this.#isConfiguredRemote && !this.selection.isLocal && backend === "local" && trust !== undefined;
+  }
+
   async #locate(ctx: ExtensionContext): Promise<void> {
     const isNeeded = this.isRunCodeOn() || mayUseEnvironments(this.selection, ctx.cwd);
     const ready = isNeeded ? await this.session.prepare(ctx).catch(messageOf) : undefined;
@@ -133,9 +138,10 @@ export class Hub {
     if (this.session.isOver) return;
     const { target, isLocal } = this.selection;
     this.status = status;
-    const hasLapsed = status !== undefined && lapseIn(status) !== undefined;
+    const hasLapsed = status !== undefined && this.#hasLapsed(status);
     this.isRemote = status ? status.backend !== "local" || hasLapsed : mayBeRemote(this.selection, ctx.cwd);
-    if (status && !isLocal && !namesEnvironment(target)) {
+    if (status && !isLocal && !namesEnvironment(target) && !hasLapsed) {
+      this.#isConfiguredRemote = this.isRemote;
       this.#configuredName = status.environment?.name ?? status.sprites?.sprite;
     }
     this.showTrouble(ctx, status && !hasLapsed ? undefined : "unavailable");
