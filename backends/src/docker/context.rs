@@ -43,8 +43,8 @@ impl Ignored {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
             read => read?,
         };
-        let text = String::from_utf8_lossy(&bytes);
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let lines = text.lines().map(str::trim);
         let parsed = |line: &str| {
             let pattern = line.trim_start_matches('!').trim_start_matches("./").trim_matches('/');
             let pattern = glob::Pattern::new(pattern).map_err(|error| format!(".dockerignore: {line}: {error}"));

@@ -1,5 +1,6 @@
 //! A Sprite's policies as the API writes them, and whether a change of them loosens anything.
 
+pub use run_code_backends::sprite::NetworkRule as Rule;
 use run_code_policy::PolicyConfig;
 use serde::{Deserialize, Serialize};
 
@@ -9,16 +10,6 @@ pub struct Policies {
     pub network: Option<Vec<Rule>>,
     pub privileges: Option<Privileges>,
     pub memory: Option<Memory>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rule {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub domain: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub action: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub include: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,10 +27,8 @@ pub struct Memory {
     pub autoscale: bool,
 }
 
-impl Rule {
-    fn denies(&self) -> bool {
-        self.include.is_none() && self.action.as_deref() == Some("deny")
-    }
+fn denies(rule: &Rule) -> bool {
+    rule.include.is_none() && rule.action.as_deref() == Some("deny")
 }
 
 impl From<&PolicyConfig> for Policies {
@@ -107,8 +96,8 @@ impl Policies {
     /// Whether `update` may allow something that is not allowed now. In doubt, it does.
     pub fn is_loosened_by(&self, update: &Self) -> bool {
         let network = update.network.as_deref().zip(self.network.as_deref()).is_some_and(|(new, old)| {
-            let allows_more = new.iter().any(|rule| !rule.denies() && !old.contains(rule));
-            let denies_less = old.iter().any(|rule| rule.denies() && !new.contains(rule));
+            let allows_more = new.iter().any(|rule| !denies(rule) && !old.contains(rule));
+            let denies_less = old.iter().any(|rule| denies(rule) && !new.contains(rule));
             !old.is_empty() && (new.is_empty() || allows_more || denies_less)
         });
         let privileges = update.privileges.as_ref().is_some_and(|new| {
@@ -134,8 +123,8 @@ mod tests {
             exact if exact == host => Some(usize::MAX),
             pattern => pattern.strip_prefix('*').filter(|suffix| host.ends_with(suffix)).map(str::len),
         };
-        let best = rules.iter().filter_map(|rule| Some((specificity(rule)?, rule.denies()))).max();
-        rules.is_empty() || best.is_some_and(|(_, denies)| !denies)
+        let best = rules.iter().filter_map(|rule| Some((specificity(rule)?, denies(rule)))).max();
+        rules.is_empty() || best.is_some_and(|(_, is_denied)| !is_denied)
     }
 
     #[test]

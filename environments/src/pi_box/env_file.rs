@@ -4,9 +4,12 @@ use run_code_policy::Machine;
 
 /// A problem names its line, and quotes none of it, since any part may be a secret.
 pub fn parse(bytes: &[u8], host: &Machine) -> Result<Vec<(String, String)>, String> {
-    let text = decode(bytes).ok_or("it is not text; save it as UTF-8")?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed || text.contains('\0') {
+        return Err("it is not text; save it as UTF-8".into());
+    }
     let mut variables = Vec::new();
-    for (index, line) in text.trim_start_matches('\u{feff}').split('\n').enumerate() {
+    for (index, line) in text.split('\n').enumerate() {
         let line = line.trim_end_matches('\r').trim_start();
         if line.is_empty() || line.starts_with('#') {
             continue;
@@ -19,20 +22,6 @@ pub fn parse(bytes: &[u8], host: &Machine) -> Result<Vec<(String, String)>, Stri
         variables.extend(value.or_else(from_host).map(|value| (name.to_owned(), value.to_owned())));
     }
     Ok(variables)
-}
-
-/// Windows PowerShell writes UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = bytes.as_chunks() else { return None };
-        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    };
-    text.filter(|text| !text.contains('\0'))
 }
 
 #[cfg(test)]

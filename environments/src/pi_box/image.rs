@@ -17,7 +17,7 @@ pub async fn provide(engine: &Engine, request: &Request<'_>, data: &Data) -> Res
     let network = request.settings.docker_network.as_deref();
     let dockerfile = data.path.join("Dockerfile");
     let recipe = fs::read(&dockerfile).map_err(at(&dockerfile))?;
-    if starts_from_pi_box(&String::from_utf8_lossy(&recipe))
+    if starts_from_pi_box(&encoding_rs::UTF_8.decode(&recipe).0)
         && engine.client().inspect_image(PI_BOX_BASE).await.is_err()
     {
         let base = engine.build_image(&base_recipe(request, data)?, network, request.tell).await?;
@@ -29,7 +29,7 @@ pub async fn provide(engine: &Engine, request: &Request<'_>, data: &Data) -> Res
 }
 
 fn starts_from_pi_box(recipe: &str) -> bool {
-    recipe.trim_start_matches('\u{feff}').lines().any(|line| {
+    recipe.lines().any(|line| {
         let mut words = line.split_whitespace().filter(|word| !word.starts_with("--"));
         words.next().is_some_and(|word| word.eq_ignore_ascii_case("from"))
             && words.next().is_some_and(|image| image.trim_end_matches(":latest") == PI_BOX_BASE)

@@ -10,7 +10,7 @@ use run_code_backends::Backend;
 use run_code_backends::sprite::{self as api, Client, ErrorKind, Sprite};
 
 pub use self::inside::Inside;
-use crate::gate::{Memory, Policies, Privileges, Rule};
+use crate::gate::{Memory, Policies, Privileges};
 use crate::provider::{Checkpoint, Crash, Definition, Environment, Provider, Service, Session, Summary};
 use crate::{Error, Result};
 
@@ -150,9 +150,8 @@ impl Environment for Sprite {
     async fn policies(&self) -> Result<Policies> {
         let (network, privileges, resources) =
             tokio::try_join!(self.network_policy(), self.privileges_policy(), self.resources_policy())?;
-        let rule = |api::NetworkRule { domain, action, include }| Rule { domain, action, include };
         Ok(Policies {
-            network: Some(network.rules.into_iter().map(rule).collect()),
+            network: Some(network.rules),
             privileges: Some(Privileges {
                 profile: privileges.profile.unwrap_or_default(),
                 devices: privileges.devices.unwrap_or_default(),
@@ -168,8 +167,7 @@ impl Environment for Sprite {
     async fn set_policies(&self, policies: &Policies) -> Result<()> {
         let Policies { network, privileges, memory } = policies.clone();
         if let Some(rules) = network {
-            let rule = |Rule { domain, action, include }| api::NetworkRule { domain, action, include };
-            self.set_network_policy(&api::NetworkPolicy { rules: rules.into_iter().map(rule).collect() }).await?;
+            self.set_network_policy(&api::NetworkPolicy { rules }).await?;
         }
         if let Some(Privileges { profile, devices, no_new_privileges }) = privileges {
             let (profile, devices, no_new_privileges) = (Some(profile), Some(devices), Some(no_new_privileges));
