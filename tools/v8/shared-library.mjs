@@ -42,8 +42,9 @@ export class SharedLibrary {
       return {
         name: this.#string(bytes.readUInt32LE(at), section),
         isDefined,
-        // Not thread-local, chosen at load time, or one in the whole process.
-        isOwn: isDefined && [STT_OBJECT, STT_FUNC].includes(type) && binding !== STB_GNU_UNIQUE,
+        // Not thread-local, or chosen at load time.
+        isOwn: isDefined && [STT_OBJECT, STT_FUNC].includes(type),
+        isOneInProcess: binding === STB_GNU_UNIQUE,
         address: bytes.readBigInt64LE(at + 8),
       };
     });

@@ -7,6 +7,8 @@ import { dirname, join } from "node:path";
 import { SharedLibrary } from "./shared-library.mjs";
 
 const FOR_NODE_ALONE = /^lib(brotli\w+|cares|crypto|nghttp2|sqlite3|ssl|zstd)\.so/;
+/** Nothing else in the process can define these. */
+const IN_NODE_NAMESPACE = /^_Z(GV)?Z*NK?4node/;
 /** The static initialisers that call those libraries. */
 const INITIALISERS = ["ncrypto.cc", "node_http2.cc", "node_metadata.cc"].map((file) => `_GLOBAL__sub_I_${file}`);
 /** The compiler's own initialiser, which has no effect. */
@@ -20,8 +22,9 @@ const exportsOf = (name) => new SharedLibrary(readFileSync(join(dirname(source),
 const unreachable = new Set(unwanted.flatMap(exportsOf));
 
 for (const relocation of libnode.addressRelocations()) {
-  if (relocation.symbol.isOwn) relocation.bindToOwn();
-  else if (unreachable.has(relocation.symbol.name)) relocation.cancel();
+  const { name, isOwn, isOneInProcess } = relocation.symbol;
+  if (isOwn && (!isOneInProcess || IN_NODE_NAMESPACE.test(name))) relocation.bindToOwn();
+  else if (unreachable.has(name)) relocation.cancel();
 }
 libnode.replaceFunctions(INITIALISERS, NO_OP);
 libnode.forgetLibraries(unwanted);
