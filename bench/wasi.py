@@ -31,7 +31,7 @@ def take_answer(project: Path) -> str:
 
 
 def run(binary: Path, project: Path, rounds: int | None) -> None:
-    rounds = rounds or 21
+    rounds = rounds or 51
     bare = binary.parent / "examples/bare-wasmtime"
     if not (bare.exists() and ESBUILD.exists()):
         sys.exit("this part needs the bare embedding and esbuild; `make bench-wasi` gets both")
