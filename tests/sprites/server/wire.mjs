@@ -28,7 +28,7 @@ export class Wire {
     const regulate = () => (bytes > WINDOW_BYTES || to.writableNeedDrain ? from.pause() : from.resume());
     const deliver = () => {
       while (queue.length && queue[0].due <= performance.now()) queue.shift().act();
-      if (queue.length) setTimeout(deliver, queue[0].due - performance.now());
+      if (queue.length) setTimeout(deliver, Math.max(0, queue[0].due - performance.now()));
       regulate();
     };
     const send = (act) => {
