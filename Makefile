@@ -45,7 +45,7 @@ test-unsandboxed: build
 	PI_RUN_CODE_UNSANDBOXED=1 tools/with-node-26 tools/run-corpus $(BINARY)
 
 test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
-	PI_RUN_CODE_BIN=$(BINARY) tools/with-docker tools/with-node-26 node --test --test-concurrency=3 'tests/pi/*.test.mjs'
+	PI_RUN_CODE_BIN=$(BINARY) tools/with-docker tools/with-node-26 node --test --test-timeout=300000 --test-concurrency=3 'tests/pi/*.test.mjs'
 
 test-sprites: build $(STAND_IN_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
