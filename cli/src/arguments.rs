@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use run_code_supervisor::{BackendKind, Flags, Profile};
+use run_code_supervisor::{BackendFlags, BackendKind, Flags, Profile};
 
 /// Runs a few lines of TypeScript with Node's modules, npm packages and a zx shell, confined by the kernel.
 #[derive(Parser)]
@@ -196,14 +196,14 @@ pub struct BackendArguments {
     sprite_cwd: Option<String>,
 }
 
-impl From<BackendArguments> for Flags {
+impl From<BackendArguments> for BackendFlags {
     fn from(BackendArguments { backend, image, container, sprite, sprite_cwd }: BackendArguments) -> Self {
-        let backend = backend.map(|name| match name {
+        let kind = backend.map(|name| match name {
             BackendName::Local => BackendKind::Local,
             BackendName::Docker => BackendKind::Docker,
             BackendName::Sprite => BackendKind::Sprite,
         });
-        Self { backend, image, container, sprite, sprite_cwd, ..Self::default() }
+        Self { kind, image, container, sprite, cwd: sprite_cwd }
     }
 }
 
@@ -276,33 +276,34 @@ pub struct Settings {
     timeout_ms: Option<u64>,
 }
 
-impl From<Settings> for Flags {
-    fn from(given: Settings) -> Self {
-        let profile = given.profile.map(|name| match name {
+impl Settings {
+    pub fn into_flags(self) -> (Flags, BackendFlags) {
+        let profile = self.profile.map(|name| match name {
             ProfileName::None => Profile::None,
             ProfileName::ReadOnly => Profile::ReadOnly,
             ProfileName::Workspace => Profile::Workspace,
             ProfileName::Host => Profile::Host,
         });
-        Self {
-            cwd: given.place.cwd,
-            project: given.place.project,
+        let flags = Flags {
+            cwd: self.place.cwd,
+            project: self.place.project,
             profile,
-            trust: given.trust,
-            no_trust: given.no_trust,
-            allow_shell: given.allow_shell,
-            allow_read: given.allow_read,
-            allow_write: given.allow_write,
-            allow_net: given.allow_net,
-            allow_env: given.allow_env,
-            deny_read: given.deny_read,
-            deny_write: given.deny_write,
-            deny_net: given.deny_net,
-            deny_env: given.deny_env,
-            memory_mb: given.memory_mb,
-            cpu_ms: given.cpu_ms,
-            timeout_ms: given.timeout_ms,
-            ..given.backend.into()
-        }
+            trust: self.trust,
+            no_trust: self.no_trust,
+            allow_shell: self.allow_shell,
+            allow_read: self.allow_read,
+            allow_write: self.allow_write,
+            allow_net: self.allow_net,
+            allow_env: self.allow_env,
+            deny_read: self.deny_read,
+            deny_write: self.deny_write,
+            deny_net: self.deny_net,
+            deny_env: self.deny_env,
+            memory_mb: self.memory_mb,
+            cpu_ms: self.cpu_ms,
+            timeout_ms: self.timeout_ms,
+            ..Flags::default()
+        };
+        (flags, self.backend.into())
     }
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use clap::{Args, Subcommand};
 use run_code_environments::pi_box::{self, BoxError, Request};
-use run_code_policy::{BackendKind, Flags, Machine, Profile, Project, Settings};
+use run_code_policy::{BackendFlags, BackendKind, Flags, Machine, Profile, Project, Settings};
 use run_code_supervisor::this_environment;
 
 use crate::session::{block_on, interruption};
@@ -71,15 +71,15 @@ pub fn pi_box(BoxArguments { action, data, edit, project, trust, arguments }: Bo
     if let Some(Action::Watch { id }) = action {
         return block_on(async { Ok(pi_box::watch(&machine, id).await.map(|()| 0)?) });
     }
-    let (profile, backend) = (Some(Profile::Workspace), Some(BackendKind::Local));
-    let flags = Flags { project, trust, profile, backend, ..Flags::default() };
+    let flags = Flags { project, trust, profile: Some(Profile::Workspace), ..Flags::default() };
     let project = Project::find(&flags, &machine)?;
     if let Some(Action::Init) = action {
         return init(data.unwrap_or_else(|| pi_box::default_data_directory(&project)));
     }
 
     let binary = std::env::current_exe()?;
-    let settings = Settings::load(&project, &flags, &machine)?;
+    let local = BackendFlags { kind: Some(BackendKind::Local), ..BackendFlags::default() };
+    let settings = Settings::load_on(&local, &project, &flags, &machine)?;
     let mut watcher = Command::new(&binary);
     watcher.args(["box", "watch"]);
     let request = Request {

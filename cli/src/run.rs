@@ -36,7 +36,8 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
         }
         (None, None) => (read_snippet(&"standard input", Ok(io::stdin()))?, None),
     };
-    let runtime = start_runtime(Options { launcher, flags: settings.into(), spares: 0 })?;
+    let (flags, backend) = settings.into_flags();
+    let runtime = start_runtime(backend, Options { launcher, flags, spares: 0 })?;
     request.args = args;
     request.stdin = stdin.and_then(|stdin| stdin.as_fd().try_clone_to_owned().ok());
     request.output = if json { OutputMode::Kept } else { OutputMode::Streamed };

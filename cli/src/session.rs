@@ -2,7 +2,7 @@
 
 use std::io;
 
-use run_code_supervisor::{Options, Runtime};
+use run_code_supervisor::{BackendFlags, Options, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Fatal;
@@ -12,7 +12,7 @@ pub fn is_unsandboxed() -> bool {
     ["1", "true", "yes"].iter().any(|yes| value.trim().eq_ignore_ascii_case(yes))
 }
 
-pub fn start_runtime(mut options: Options) -> Result<Runtime, Fatal> {
+pub fn start_runtime(backend: BackendFlags, mut options: Options) -> Result<Runtime, Fatal> {
     options.flags.unsandboxed = is_unsandboxed();
     if options.flags.unsandboxed {
         eprintln!(
@@ -20,7 +20,7 @@ pub fn start_runtime(mut options: Options) -> Result<Runtime, Fatal> {
              your rights; profiles, deny rules and the CPU and memory limits do not apply."
         );
     }
-    Ok(Runtime::start(options)?)
+    Ok(Runtime::start_on(backend, options)?)
 }
 
 pub fn block_on<T>(work: impl Future<Output = Result<T, Fatal>>) -> Result<T, Fatal> {

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use run_code_policy::{Flags, Machine, Project};
+use run_code_policy::{BackendFlags, Flags, Machine, Project};
 use serde_json::Value;
 
 use crate::background::Run;
@@ -34,17 +34,18 @@ impl From<Report> for Answer {
 
 pub struct Front {
     pub flags: Flags,
+    pub backend: BackendFlags,
     pub machine: Machine,
     pub gate: Gate,
     pub progress: Arc<Progress>,
-    /// A command that reads an [`Operation`] as JSON, performs it with these flags and this gate, and
+    /// A command that reads an [`Operation`] as JSON, performs it with the front's flags and gate, and
     /// writes [`crate::Line`]s.
-    pub runner: fn(&Flags, Gate) -> Command,
+    pub runner: fn(&Self) -> Command,
 }
 
 impl Front {
     pub fn workbench(&self) -> Result<Workbench> {
-        Workbench::new(&self.flags, self.machine.clone(), self.gate, self.progress.clone())
+        Workbench::new(&self.flags, &self.backend, self.machine.clone(), self.gate, self.progress.clone())
     }
 
     pub async fn answer(&self, request: Request, cancel: impl Future<Output = ()>) -> Answer {
@@ -82,7 +83,7 @@ impl Front {
         let project = || Project::find(&self.flags, &self.machine);
         let report = match request {
             Request::Perform { operation, seconds: Some(seconds) } if operation.is_long() => {
-                let run = Run::start(project()?.state_dir(), (self.runner)(&self.flags, self.gate), &operation)?;
+                let run = Run::start(project()?.state_dir(), (self.runner)(self), &operation)?;
                 tokio::select! {
                     report = run.wait(patience(Some(seconds)), &*self.progress) => report?,
                     () = cancel => run.cancel().await?,

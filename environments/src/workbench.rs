@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use run_code_backends::quote;
-use run_code_policy::{Backend, BackendKind, Flags, Machine, Project, Settings, SpritesConfig, is_inside_sprite};
+use run_code_policy::{
+    Backend, BackendFlags, BackendKind, Flags, Machine, Project, Settings, SpritesConfig, is_inside_sprite,
+};
 use tokio::sync::{OnceCell, RwLock, RwLockReadGuard};
 
 use crate::operation::{Action, Operation};
@@ -44,14 +46,20 @@ pub struct Workbench {
 
 impl Workbench {
     /// Reads the config, and contacts nothing.
-    pub fn new(flags: &Flags, machine: Machine, gate: Gate, progress: Arc<Progress>) -> Result<Self> {
+    pub fn new(
+        flags: &Flags,
+        backend: &BackendFlags,
+        machine: Machine,
+        gate: Gate,
+        progress: Arc<Progress>,
+    ) -> Result<Self> {
         let project = Project::find(flags, &machine)?;
-        let mut settings = Settings::load(&project, flags, &machine)?;
+        let mut settings = Settings::load_on(backend, &project, flags, &machine)?;
         let mut inside = None;
         if settings.backend == Backend::Local {
             inside = is_inside_sprite().then(|| Inside::new(&machine, &settings.withheld));
-            let flags = Flags { backend: Some(BackendKind::Sprite), ..flags.clone() };
-            settings = Settings::load(&project, &flags, &machine)?;
+            let sprite = BackendFlags { kind: Some(BackendKind::Sprite), ..backend.clone() };
+            settings = Settings::load_on(&sprite, &project, flags, &machine)?;
         }
         // The others are about the jail.
         let notes = settings.notes.iter().filter(|note| note.contains("is not trusted")).cloned();
@@ -63,8 +71,8 @@ impl Workbench {
             gate,
             progress,
             settings,
-            is_chosen_by_flags: flags.backend.is_some()
-                || [&flags.image, &flags.container, &flags.sprite].iter().any(|name| name.is_some()),
+            is_chosen_by_flags: backend.kind.is_some()
+                || [&backend.image, &backend.container, &backend.sprite].iter().any(|name| name.is_some()),
             inside,
             provider: OnceCell::new(),
             steps: RwLock::new(()),

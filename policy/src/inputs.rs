@@ -27,7 +27,8 @@ impl Machine {
     }
 }
 
-/// The command line's layer of the config. Strings are as typed.
+/// The command line's layer of the config, but for [`BackendFlags`]. Strings are as typed.
+// Programs may name every field, so none can be added.
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
     pub cwd: Option<PathBuf>,
@@ -46,14 +47,6 @@ pub struct Flags {
     pub deny_write: Vec<String>,
     pub deny_net: Vec<String>,
     pub deny_env: Vec<String>,
-    pub backend: Option<BackendKind>,
-    /// This and `container` imply Docker.
-    pub image: Option<String>,
-    pub container: Option<String>,
-    /// Implies the Sprite back end.
-    pub sprite: Option<String>,
-    /// Where runs start on a Sprite, or in an existing container.
-    pub sprite_cwd: Option<String>,
     pub memory_mb: Option<u32>,
     pub cpu_ms: Option<u64>,
     pub timeout_ms: Option<u64>,
@@ -62,4 +55,19 @@ pub struct Flags {
     /// Runs snippets on the `node` of the `PATH`, with no isolation. The binary sets it from
     /// `PI_RUN_CODE_UNSANDBOXED`, and from nothing else.
     pub unsandboxed: bool,
+}
+
+/// The flags that choose the back end. The default leaves that to the config files.
+///
+/// End a literal with `..BackendFlags::default()`, since releases add fields.
+#[derive(Clone, Debug, Default)]
+pub struct BackendFlags {
+    pub kind: Option<BackendKind>,
+    /// This and `container` imply Docker.
+    pub image: Option<String>,
+    pub container: Option<String>,
+    /// Implies the Sprite back end.
+    pub sprite: Option<String>,
+    /// Where runs start on a Sprite, or in an existing container.
+    pub cwd: Option<String>,
 }

@@ -27,7 +27,7 @@ pub use config::sprites::*;
 pub use config::{LimitSettings, Package, PackageSet, Scope, check_docker_name, check_sprite_name, json_schema};
 pub use denial::{Denial, Refused};
 pub use error::ConfigError;
-pub use inputs::{Flags, Machine};
+pub use inputs::{BackendFlags, Flags, Machine};
 pub use network::{NetworkPolicy, Reach};
 pub use policy::{Access, Policy, holds};
 pub use profile::Profile;

@@ -7,8 +7,8 @@ use crate::config::sprites::Sprites;
 use crate::survey::Survey;
 use crate::variables::VariablePolicy;
 use crate::{
-    Backend, ConfigError, Flags, LimitSettings, Machine, NetworkPolicy, PackageSet, Policy, Profile, Project,
-    SpritesConfig, backend, files,
+    Backend, BackendFlags, ConfigError, Flags, LimitSettings, Machine, NetworkPolicy, PackageSet, Policy, Profile,
+    Project, SpritesConfig, backend, files,
 };
 
 #[derive(Clone, Debug)]
@@ -40,10 +40,20 @@ pub struct Settings {
 impl Settings {
     /// Starts no process. Equal situations give equal policies.
     pub fn load(project: &Project, flags: &Flags, machine: &Machine) -> Result<Self, ConfigError> {
+        Self::load_on(&BackendFlags::default(), project, flags, machine)
+    }
+
+    /// As [`Self::load`], with flags for the back end.
+    pub fn load_on(
+        backend: &BackendFlags,
+        project: &Project,
+        flags: &Flags,
+        machine: &Machine,
+    ) -> Result<Self, ConfigError> {
         // First, because it may add an entry to a directory that is about to be listed.
         project.state.furnish()?;
         let mut survey = Survey::new();
-        let config = Merged::load(project, flags, &mut survey)?;
+        let config = Merged::load(project, flags, backend, &mut survey)?;
         let profile = config.profile;
         let sprites = Sprites::load(project, flags, &mut survey)?;
         let backend = config.backend.clone().settle(sprites.selects_sprite, &sprites.config)?;

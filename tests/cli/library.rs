@@ -7,7 +7,7 @@ mod example;
 use std::path::Path;
 use std::process::Command;
 
-use run_code_supervisor::{Flags, Launcher, Options, RunRequest, Runtime};
+use run_code_supervisor::{BackendFlags, Flags, Launcher, Options, Profile, RunRequest, Runtime};
 
 use crate::support::{BINARY, Finished, Project};
 
@@ -42,6 +42,45 @@ fn a_run_can_be_a_task_and_the_hosts_environment_does_not_unsandbox_it() {
         let task = tokio::spawn(async move { runtime.run(request, events, std::future::pending()).await });
         assert!(task.await.unwrap().text.starts_with("Failed, denied"));
         assert!(Path::new("inside").exists() && !Path::new("../outside").exists());
+    });
+}
+
+/// A new field would stop such a program from compiling.
+#[test]
+fn a_program_may_name_every_flag() {
+    in_own_process(async {
+        let flags = Flags {
+            cwd: None,
+            project: None,
+            trust: false,
+            no_trust: false,
+            profile: Some(Profile::ReadOnly),
+            allow_shell: false,
+            allow_read: vec![],
+            allow_write: vec![],
+            allow_net: vec![],
+            allow_env: vec![],
+            deny_read: vec![],
+            deny_write: vec![],
+            deny_net: vec![],
+            deny_env: vec![],
+            memory_mb: None,
+            cpu_ms: None,
+            timeout_ms: None,
+            default_timeout_ms: None,
+            unsandboxed: false,
+        };
+        let runtime = Runtime::start(Options { launcher: Launcher::binary(BINARY), flags, spares: 0 }).unwrap();
+        assert_eq!(runtime.status().unwrap().profile, Profile::ReadOnly);
+    });
+}
+
+#[test]
+fn a_program_chooses_the_back_end() {
+    in_own_process(async {
+        let backend = BackendFlags { image: Some("debian".into()), ..BackendFlags::default() };
+        let options = Options { launcher: Launcher::binary(BINARY), flags: Flags::default(), spares: 0 };
+        assert_eq!(Runtime::start_on(backend, options).unwrap().status().unwrap().backend, "docker");
     });
 }
 

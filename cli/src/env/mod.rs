@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use run_code_environments::{Action, Answer, Front, Gate, Line, Operation, Report, Request, Streams, tool_definitions};
-use run_code_policy::{BackendKind, Flags, Machine};
+use run_code_policy::{BackendFlags, BackendKind, Flags, Machine};
 use run_code_supervisor::this_environment;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -18,13 +18,17 @@ use self::words::Asked;
 use crate::session::{block_on, interruption};
 use crate::{Fatal, USAGE_STATUS};
 
-pub fn front(flags: Flags, is_confirmed: bool, progress: impl Fn(&str) + Send + Sync + 'static) -> Front {
+pub fn front(
+    (flags, backend): (Flags, BackendFlags),
+    is_confirmed: bool,
+    progress: impl Fn(&str) + Send + Sync + 'static,
+) -> Front {
     let machine = Machine { env: this_environment(), ..Machine::default() };
-    Front { flags, machine, gate: Gate { is_confirmed }, progress: Arc::new(progress), runner }
+    Front { flags, backend, machine, gate: Gate { is_confirmed }, progress: Arc::new(progress), runner }
 }
 
 /// This binary, with the flags that bear on environments.
-fn runner(flags: &Flags, gate: Gate) -> Command {
+fn runner(Front { flags, backend, gate, .. }: &Front) -> Command {
     let mut command = Command::new("/proc/self/exe");
     command.args(["env", "perform", "--json"]);
     let switches = [("--yes", gate.is_confirmed), ("--trust", flags.trust), ("--no-trust", flags.no_trust)];
@@ -32,18 +36,18 @@ fn runner(flags: &Flags, gate: Gate) -> Command {
     for (flag, path) in [("--cwd", &flags.cwd), ("--project", &flags.project)] {
         command.args(path.iter().map(|path| [flag.as_ref(), path.as_os_str()].join("=".as_ref())));
     }
-    let backend = flags.backend.map(|kind| match kind {
+    let kind = backend.kind.map(|kind| match kind {
         BackendKind::Local => "local".into(),
         BackendKind::Docker => "docker".into(),
         BackendKind::Sprite => "sprite".into(),
     });
     let profile = flags.profile.map(|profile| profile.to_string());
     for (flag, values) in [
-        ("backend", backend.as_slice()),
-        ("image", flags.image.as_slice()),
-        ("container", flags.container.as_slice()),
-        ("sprite", flags.sprite.as_slice()),
-        ("sprite-cwd", flags.sprite_cwd.as_slice()),
+        ("backend", kind.as_slice()),
+        ("image", backend.image.as_slice()),
+        ("container", backend.container.as_slice()),
+        ("sprite", backend.sprite.as_slice()),
+        ("sprite-cwd", backend.cwd.as_slice()),
         ("profile", profile.as_slice()),
         ("allow-net", &flags.allow_net),
         ("deny-net", &flags.deny_net),
@@ -61,7 +65,7 @@ fn print(line: &Line) {
 }
 
 pub fn env(EnvArguments { command, json, yes, wait, settings }: EnvArguments) -> Result<u8, Fatal> {
-    let mut front = front(settings.into(), yes, move |text| match json {
+    let mut front = front(settings.into_flags(), yes, move |text| match json {
         true => print(&Line::Progress { text: text.into() }),
         false => _ = writeln!(io::stderr(), "{text}"),
     });

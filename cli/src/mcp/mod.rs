@@ -40,10 +40,11 @@ struct Server {
 }
 
 pub fn mcp(McpArguments { environments, settings }: McpArguments, launcher: Launcher) -> Result<u8, Fatal> {
-    let flags = Flags { default_timeout_ms: Some(DEFAULT_TIMEOUT_MS), ..settings.into() };
-    let runtime = start_runtime(Options { launcher, flags: flags.clone(), spares: SPARES })?;
+    let (flags, backend) = settings.into_flags();
+    let flags = Flags { default_timeout_ms: Some(DEFAULT_TIMEOUT_MS), ..flags };
+    let runtime = start_runtime(backend.clone(), Options { launcher, flags: flags.clone(), spares: SPARES })?;
     runtime.check_config()?;
-    let environments = environments.then(|| Environments::new(flags, &runtime));
+    let environments = environments.then(|| Environments::new(flags, backend, &runtime));
     let runtime = Rc::new(RefCell::new(Rc::new(runtime)));
     block_on(async {
         let (client, written) = stdio::write_lines();

@@ -77,7 +77,8 @@ struct Server {
 }
 
 pub fn serve(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
-    let runtime = start_runtime(Options { launcher, flags: settings.into(), spares: SPARES })?;
+    let (flags, backend) = settings.into_flags();
+    let runtime = start_runtime(backend, Options { launcher, flags, spares: SPARES })?;
     runtime.check_config()?;
     block_on(LocalSet::new().run_until(async {
         let (client, written) = stdio::write_lines();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer};
 
 use crate::project::expand;
-use crate::{Backend, BackendKind, ConfigError, DockerSettings, Flags, ImageSource, SpritesConfig, quote};
+use crate::{Backend, BackendFlags, BackendKind, ConfigError, DockerSettings, ImageSource, SpritesConfig, quote};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -61,7 +61,7 @@ impl BackendLayer {
         })
     }
 
-    pub fn of_flags(flags: &Flags) -> Result<Self, ConfigError> {
+    pub fn of_flags(flags: &BackendFlags) -> Result<Self, ConfigError> {
         let checked = |flag: &'static str, value: &Option<String>, check: super::shape::Check| match value {
             Some(value) if let Err(problem) = check(value) => {
                 Err(ConfigError::Flag { flag, value: value.clone(), problem })
@@ -69,11 +69,11 @@ impl BackendLayer {
             _ => Ok(value.clone()),
         };
         let layer = Self {
-            kind: flags.backend,
+            kind: flags.kind,
             image: checked("--image", &flags.image, check_docker_name)?,
             container: checked("--container", &flags.container, check_docker_name)?,
             sprite: checked("--sprite", &flags.sprite, check_sprite_name)?,
-            cwd: checked("--sprite-cwd", &flags.sprite_cwd, check_remote_directory)?,
+            cwd: checked("--sprite-cwd", &flags.cwd, check_remote_directory)?,
             ..Self::default()
         };
         let (flag, value) = match (&layer.sprite, &layer.image, &layer.container) {

@@ -7,7 +7,7 @@ use super::{BackendLayer, ConfigFile, FILE_NAME, Layer, LimitSettings, PACKAGES,
 use crate::network::Pattern;
 use crate::project::{Choice, expand};
 use crate::survey::Survey;
-use crate::{ConfigError, Entry, Flags, Profile, Project, quote, trust};
+use crate::{BackendFlags, ConfigError, Entry, Flags, Profile, Project, quote, trust};
 
 /// The runtime's defaults. A project that asks for more needs trust.
 const MEMORY_MB: u32 = 128;
@@ -81,8 +81,13 @@ fn patterns(entries: &[String]) -> impl Iterator<Item = (Pattern, &String)> {
 }
 
 impl Merged {
-    pub fn load(project: &Project, flags: &Flags, survey: &mut Survey) -> Result<Self, ConfigError> {
-        let from_flags = Layer::of_flags(flags)?;
+    pub fn load(
+        project: &Project,
+        flags: &Flags,
+        backend: &BackendFlags,
+        survey: &mut Survey,
+    ) -> Result<Self, ConfigError> {
+        let from_flags = Layer::of_flags(flags, backend)?;
         let home = &project.home;
         let mut merged = Self::before_project(project, survey)?;
         let mut untrusted = None;

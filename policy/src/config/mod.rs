@@ -23,7 +23,7 @@ use crate::network::Pattern;
 use crate::project::expand;
 use crate::state::sha256;
 use crate::survey::Survey;
-use crate::{ConfigError, Flags, Kind, Profile, Project, variables};
+use crate::{BackendFlags, ConfigError, Flags, Kind, Profile, Project, variables};
 
 pub(crate) const FILE_NAME: &str = "pi-run-code.json";
 /// Beside each config file, this directory holds its packages.
@@ -84,7 +84,7 @@ fn profile_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
 }
 
 impl Layer {
-    fn of_flags(flags: &Flags) -> Result<Self, ConfigError> {
+    fn of_flags(flags: &Flags, backend: &BackendFlags) -> Result<Self, ConfigError> {
         let checked = |flag: &'static str, entries: &[String], check: shape::Check| {
             let each = |value: &String| match check(value) {
                 Ok(()) => Ok(value.clone()),
@@ -110,7 +110,7 @@ impl Layer {
                 env: checked("--deny-env", &flags.deny_env, variables::check_entry)?,
             },
             limits: LimitSettings { memory_mb: flags.memory_mb, cpu_ms: flags.cpu_ms, timeout_ms: flags.timeout_ms },
-            backend: BackendLayer::of_flags(flags)?,
+            backend: BackendLayer::of_flags(backend)?,
             ..Self::default()
         })
     }

@@ -2,7 +2,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use run_code_policy::{
-    Access, ConfigError, Flags, Machine, Policy, Profile, Project, Right, Settings, TrustRequest, pending_trust,
+    Access, BackendFlags, ConfigError, Flags, Machine, Policy, Profile, Project, Right, Settings, TrustRequest,
+    pending_trust,
 };
 use tempfile::TempDir;
 
@@ -76,7 +77,8 @@ impl World {
     }
 
     /// From a command line whose words hold no spaces.
-    pub fn flags(&self, line: &str) -> Flags {
+    fn flags(&self, line: &str) -> (Flags, BackendFlags) {
+        let mut backend = BackendFlags::default();
         let mut flags = Flags { cwd: Some(self.project.clone()), ..Flags::default() };
         let mut words = line.split_whitespace();
         while let Some(flag) = words.next() {
@@ -97,23 +99,23 @@ impl World {
                 "--deny-write" => flags.deny_write.push(value()),
                 "--deny-env" => flags.deny_env.push(value()),
                 "--deny-net" => flags.deny_net.push(value()),
-                "--image" => flags.image = Some(value()),
-                "--container" => flags.container = Some(value()),
-                "--sprite" => flags.sprite = Some(value()),
-                "--sprite-cwd" => flags.sprite_cwd = Some(value()),
+                "--image" => backend.image = Some(value()),
+                "--container" => backend.container = Some(value()),
+                "--sprite" => backend.sprite = Some(value()),
+                "--sprite-cwd" => backend.cwd = Some(value()),
                 other => panic!("unknown flag {other}"),
             }
         }
-        flags
+        (flags, backend)
     }
 
     pub fn find(&self, flags: &str) -> Project {
-        Project::find(&self.flags(flags), &self.machine).unwrap()
+        Project::find(&self.flags(flags).0, &self.machine).unwrap()
     }
 
     pub fn try_load(&self, flags: &str) -> Result<Settings, ConfigError> {
-        let flags = self.flags(flags);
-        Settings::load(&Project::find(&flags, &self.machine)?, &flags, &self.machine)
+        let (flags, backend) = self.flags(flags);
+        Settings::load_on(&backend, &Project::find(&flags, &self.machine)?, &flags, &self.machine)
     }
 
     #[track_caller]

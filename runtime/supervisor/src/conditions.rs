@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use run_code_policy::{ConfigError, Flags, Machine, Policy, Project, Settings};
+use run_code_policy::{BackendFlags, ConfigError, Flags, Machine, Policy, Project, Settings};
 use run_code_protocol::Limits;
 use run_code_protocol::jail::KernelSupport;
 use run_code_protocol::worker::{Preparation, Surroundings};
@@ -32,6 +32,7 @@ pub struct Conditions {
 pub struct Ground {
     pub project: Project,
     pub flags: Flags,
+    backend: BackendFlags,
     pub machine: Machine,
     pub kernel: KernelSupport,
     latest: Mutex<Option<Arc<Conditions>>>,
@@ -63,18 +64,22 @@ fn system_time_zone() -> Option<String> {
 }
 
 impl Ground {
-    pub fn with_fork_server(flags: Flags, launcher: Launcher) -> Result<(Self, ForkServer), StartError> {
+    pub fn with_fork_server(
+        flags: Flags,
+        backend: BackendFlags,
+        launcher: Launcher,
+    ) -> Result<(Self, ForkServer), StartError> {
         // The settings are loaded while the kernel is tried, on the guess that it gives us namespaces.
         let mut machine = Machine { env: this_environment(), namespaces: true, own_files: Vec::new() };
         let (server, found) = ForkServer::connect_while(launcher, |pid| {
             let project = Project::find(&flags, &machine)?;
             machine.own_files = own_files(pid, project.path());
-            let settings = Settings::load(&project, &flags, &machine).ok();
+            let settings = Settings::load_on(&backend, &project, &flags, &machine).ok();
             Ok::<_, ConfigError>((project, settings))
         })?;
         let ((project, settings), kernel) = (found?, server.kernel.clone());
         machine.namespaces = kernel.namespaces.is_ok();
-        let mut ground = Self { project, flags, machine, kernel, latest: Mutex::default() };
+        let mut ground = Self { project, flags, backend, machine, kernel, latest: Mutex::default() };
         let settings = settings.filter(|_| ground.machine.namespaces);
         ground.latest = Mutex::new(settings.map(|settings| ground.conditions_under(settings)));
         Ok((ground, server))
@@ -85,7 +90,7 @@ impl Ground {
         if let Some(conditions) = latest.as_ref().filter(|conditions| conditions.settings.is_current()) {
             return Ok(conditions.clone());
         }
-        let settings = Settings::load(&self.project, &self.flags, &self.machine)?;
+        let settings = Settings::load_on(&self.backend, &self.project, &self.flags, &self.machine)?;
         Ok(latest.insert(self.conditions_under(settings)).clone())
     }
 

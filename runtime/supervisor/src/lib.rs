@@ -33,7 +33,7 @@ pub use fork_server::Launcher;
 pub use packages::InstallReport;
 pub use report::describe_error;
 pub use request::{Answer, Event, OutputMode, RunRequest};
-pub use run_code_policy::{BackendKind, ConfigError, Flags, Profile, Project};
+pub use run_code_policy::{BackendFlags, BackendKind, ConfigError, Flags, Profile, Project};
 pub use run_code_protocol::{
     CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log, MAX_SNIPPET_BYTES,
     MAX_VALUE_BYTES, RunError, RunResult, Usage,
@@ -83,8 +83,17 @@ impl Runtime {
     /// # Errors
     ///
     /// If a directory in the flags is missing, or the binary cannot be started or is of another version.
-    pub fn start(Options { launcher, flags, spares }: Options) -> Result<Self, StartError> {
-        let (ground, server) = Ground::with_fork_server(flags, launcher)?;
+    pub fn start(options: Options) -> Result<Self, StartError> {
+        Self::start_on(BackendFlags::default(), options)
+    }
+
+    /// Starts on another back end than that of the config files.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::start`].
+    pub fn start_on(backend: BackendFlags, Options { launcher, flags, spares }: Options) -> Result<Self, StartError> {
+        let (ground, server) = Ground::with_fork_server(flags, backend, launcher)?;
         let ground = Arc::new(ground);
         let spares = Spares::start(server, spares, ground.clone());
         Ok(Self {
