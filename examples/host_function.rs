@@ -32,7 +32,7 @@ fn count(args: &RawValue) -> Result<Box<RawValue>, String> {
     to_raw_value(&count).map_err(|error| error.to_string())
 }
 
-pub async fn take_stock(binary: &Path) -> Result<String, Box<dyn Error>> {
+async fn take_stock(binary: &Path) -> Result<String, Box<dyn Error>> {
     // Under this profile, the host function is the snippet's only way out.
     let flags = Flags { profile: Some(Profile::None), ..Flags::default() };
     let runtime = Runtime::start(Options { launcher: Launcher::binary(binary), flags, spares: 1 })?;

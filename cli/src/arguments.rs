@@ -1,7 +1,9 @@
+//! The commands and their arguments. The flags that they share are those of the config crate.
+
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use run_code_supervisor::{BackendFlags, BackendKind, Flags, Profile};
+use clap::{Args, Parser, Subcommand};
+use run_code_supervisor::{Flags, Front};
 
 /// Runs a few lines of TypeScript with Node's modules, npm packages and a zx shell, confined by the kernel.
 #[derive(Parser)]
@@ -21,12 +23,17 @@ pub enum Command {
     /// sleep, chalk, which, quote, glob, os, path and fs. wasi.run() runs a WASI program.
     #[command(verbatim_doc_comment, after_help = RUN_EXAMPLES)]
     Run(RunArguments),
+    /// Run any program in the sandbox, with this terminal and these standard streams
+    ///
+    /// It has the policy that a snippet's commands have. There is no wall limit unless --timeout-ms sets one.
+    #[command(after_help = EXEC_EXAMPLES)]
+    Exec(ExecArguments),
 
     /// Answer line-delimited JSON-RPC 2.0 on stdio, with workers kept ready
     ///
     /// Runs overlap. The end of input cancels those that are left, and ends the server.
     #[command(verbatim_doc_comment, after_help = SERVE_METHODS)]
-    Serve(Settings),
+    Serve(ServeArguments),
 
     /// Serve the run_code tool to an MCP client on stdio
     ///
@@ -62,8 +69,18 @@ Exit status:
   0 success   1 failed run   2 bad usage or config   124 CPU or wall limit
   130 interrupted   137 memory limit   N after process.exit(N)";
 
+const EXEC_EXAMPLES: &str = "\
+Examples:
+  pi-run-code exec -- npm install
+  pi-run-code exec --profile read-only -- bash
+
+Exit status:
+  the program's, or 128 + N after signal N   124 wall limit   126 it cannot be started
+  127 there is no such program   2 bad usage or config   1 the sandbox failed";
+
 const SERVE_METHODS: &str = r#"Methods:
-  run     {code, cwd?, timeoutMs?, functions?}   answered with a result, even if the snippet fails
+  run     {code, cwd?, timeoutMs?, functions?, tools?, store?}
+                                                 answered with a result, even if the snippet fails
   status                                         the profile, walls, limits and packages that a run would get
   trust   {digest}                               trusts the project's config as status showed it
   cancel  {id}                                   stops the run that was requested with that id
@@ -95,11 +112,32 @@ pub struct RunArguments {
     pub verbose: bool,
 
     #[command(flatten)]
-    pub settings: Settings,
+    pub flags: Flags,
 
     /// Arguments for the snippet, in process.argv.slice(2)
     #[arg(last = true, value_name = "ARGS")]
     pub args: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ExecArguments {
+    /// Also print the receipt: files written, hosts reached, and denials
+    #[arg(short, long)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub flags: Flags,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", help_heading = None)]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ServeArguments {
+    /// Word remedies for the users of Pi, who have no flags to pass
+    #[arg(long, hide = true)]
+    pub for_pi: bool,
+    #[command(flatten)]
+    pub flags: Flags,
 }
 
 #[derive(Args)]
@@ -109,7 +147,7 @@ pub struct McpArguments {
     pub environments: bool,
 
     #[command(flatten)]
-    pub settings: Settings,
+    pub flags: Flags,
 }
 
 #[derive(Args)]
@@ -151,159 +189,8 @@ pub struct Place {
     pub project: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum ProfileName {
-    /// Computation only: no files, network, commands or environment
-    None,
-    /// Read all but hidden files, and run commands; write only to temp; no network
-    ReadOnly,
-    /// Also write to the project, and use the network
-    Workspace,
-    /// All that you may do yourself
-    Host,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum BackendName {
-    /// This machine, in a jail
-    Local,
-    /// A container, on the engine at DOCKER_HOST
-    Docker,
-    /// A Fly.io Sprite, with the token in SPRITES_TOKEN
-    Sprite,
-}
-
-#[derive(Args)]
-pub struct BackendArguments {
-    /// Where commands run and files are [default: local]
-    #[arg(long, global = true, value_name = "KIND", help_heading = "Back end")]
-    backend: Option<BackendName>,
-
-    /// Use a Docker container of this image
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Back end")]
-    image: Option<String>,
-
-    /// Use this existing Docker container
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Back end")]
-    container: Option<String>,
-
-    /// Use this Sprite
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Back end")]
-    sprite: Option<String>,
-
-    /// Where runs start on the Sprite, or in the existing container [default for a Sprite: /workspace/PROJECT]
-    #[arg(long, global = true, value_name = "DIR", help_heading = "Back end")]
-    sprite_cwd: Option<String>,
-}
-
-impl From<BackendArguments> for BackendFlags {
-    fn from(BackendArguments { backend, image, container, sprite, sprite_cwd }: BackendArguments) -> Self {
-        let kind = backend.map(|name| match name {
-            BackendName::Local => BackendKind::Local,
-            BackendName::Docker => BackendKind::Docker,
-            BackendName::Sprite => BackendKind::Sprite,
-        });
-        Self { kind, image, container, sprite, cwd: sprite_cwd }
-    }
-}
-
-#[derive(Args)]
-pub struct Settings {
-    #[command(flatten)]
-    place: Place,
-
-    /// What a run may do before any allow or deny [default: workspace]
-    #[arg(long, help_heading = "Policy")]
-    profile: Option<ProfileName>,
-
-    /// Trust the project's config for this call
-    #[arg(long, help_heading = "Policy")]
-    trust: bool,
-
-    /// Treat the project's config as untrusted, even if it was trusted before
-    #[arg(long, conflicts_with = "trust", help_heading = "Policy")]
-    no_trust: bool,
-
-    /// Allow commands
-    #[arg(long, help_heading = "Policy")]
-    allow_shell: bool,
-
-    /// Allow reading at and beneath a path. This flag and those below can be repeated
-    #[arg(long, value_name = "PATH", help_heading = "Policy")]
-    allow_read: Vec<String>,
-
-    /// Allow reading and writing at and beneath a path
-    #[arg(long, value_name = "PATH", help_heading = "Policy")]
-    allow_write: Vec<String>,
-
-    /// Allow a host, *.domain or CIDR range; under workspace, allow only those listed
-    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Policy")]
-    allow_net: Vec<String>,
-
-    /// Pass on an environment variable that would be withheld
-    #[arg(long, value_name = "NAME", help_heading = "Policy")]
-    allow_env: Vec<String>,
-
-    /// Hide a path. A deny wins over every allow
-    #[arg(long, value_name = "PATH", help_heading = "Policy")]
-    deny_read: Vec<String>,
-
-    /// Make a path read-only
-    #[arg(long, value_name = "PATH", help_heading = "Policy")]
-    deny_write: Vec<String>,
-
-    /// Refuse a host, *.domain or CIDR range
-    #[arg(long, value_name = "HOST[:PORT]", help_heading = "Policy")]
-    deny_net: Vec<String>,
-
-    /// Withhold an environment variable, or all that match PREFIX*
-    #[arg(long, value_name = "NAME", help_heading = "Policy")]
-    deny_env: Vec<String>,
-
-    #[command(flatten)]
-    backend: BackendArguments,
-
-    /// Live heap, buffers and WebAssembly memory together [default: 128]
-    #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u32).range(1..=1_048_576))]
-    memory_mb: Option<u32>,
-
-    /// The snippet's CPU time; waiting and commands are free [default: 15000]
-    #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u64).range(1..))]
-    cpu_ms: Option<u64>,
-
-    /// Wall-clock time [default: 300000]
-    #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u64).range(1..))]
-    timeout_ms: Option<u64>,
-}
-
-impl Settings {
-    pub fn into_flags(self) -> (Flags, BackendFlags) {
-        let profile = self.profile.map(|name| match name {
-            ProfileName::None => Profile::None,
-            ProfileName::ReadOnly => Profile::ReadOnly,
-            ProfileName::Workspace => Profile::Workspace,
-            ProfileName::Host => Profile::Host,
-        });
-        let flags = Flags {
-            cwd: self.place.cwd,
-            project: self.place.project,
-            profile,
-            trust: self.trust,
-            no_trust: self.no_trust,
-            allow_shell: self.allow_shell,
-            allow_read: self.allow_read,
-            allow_write: self.allow_write,
-            allow_net: self.allow_net,
-            allow_env: self.allow_env,
-            deny_read: self.deny_read,
-            deny_write: self.deny_write,
-            deny_net: self.deny_net,
-            deny_env: self.deny_env,
-            memory_mb: self.memory_mb,
-            cpu_ms: self.cpu_ms,
-            timeout_ms: self.timeout_ms,
-            ..Flags::default()
-        };
-        (flags, self.backend.into())
+impl From<Place> for Flags {
+    fn from(Place { cwd, project }: Place) -> Self {
+        Self { cwd, project, front: Front::CommandLine, ..Self::default() }
     }
 }

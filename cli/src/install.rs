@@ -5,14 +5,15 @@ use std::io::{self, Write};
 use run_code_supervisor::{Event, Flags, InstallReport, Launcher, Options, Runtime};
 use tokio::sync::mpsc;
 
+use crate::Fatal;
 use crate::arguments::InstallArguments;
 use crate::session::{block_on, interruption};
-use crate::{Fatal, printable};
+use run_code_policy::quote;
 
 const QUEUED_LINES: usize = 256;
 
 pub fn install(InstallArguments { place, trust, update }: InstallArguments, launcher: Launcher) -> Result<u8, Fatal> {
-    let flags = Flags { cwd: place.cwd, project: place.project, trust, ..Flags::default() };
+    let flags = Flags { trust, ..place.into() };
     let runtime = Runtime::start(Options { launcher, flags, spares: 0 })?;
     let status = block_on(async {
         let (sender, mut events) = mpsc::channel(QUEUED_LINES);
@@ -34,13 +35,13 @@ pub fn install(InstallArguments { place, trust, update }: InstallArguments, laun
 
 pub fn show_progress(text: &str) {
     // An install is worth finishing with nobody watching.
-    _ = writeln!(io::stderr(), "{}", printable(text));
+    _ = writeln!(io::stderr(), "{}", quote::plain(text));
 }
 
 fn conclude(InstallReport { usable, failures, notes, is_untrusted }: &InstallReport) -> io::Result<u8> {
+    crate::receipt::print_notes(notes)?;
     let mut stderr = io::stderr().lock();
-    notes.iter().try_for_each(|note| writeln!(stderr, "Note: {}", printable(note)))?;
-    failures.iter().try_for_each(|failure| writeln!(stderr, "pi-run-code: {}", printable(failure)))?;
+    failures.iter().try_for_each(|failure| writeln!(stderr, "pi-run-code: {}", quote::plain(failure)))?;
     let is_whole = failures.is_empty() && !is_untrusted;
     if !usable.is_empty() {
         writeln!(io::stdout(), "Ready: {}", usable.join(", "))?;

@@ -3,9 +3,11 @@
 mod arguments;
 mod doctor;
 mod env;
+mod exec;
 mod install;
 mod mcp;
 mod pi_box;
+mod receipt;
 mod run;
 mod serve;
 mod session;
@@ -58,11 +60,6 @@ impl From<StartError> for Fatal {
     }
 }
 
-/// Names that a run or a project chose must not act on the terminal, or pass for lines of ours.
-fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { c.to_string() }).collect()
-}
-
 fn main() {
     let status = dispatch().unwrap_or_else(|fatal| {
         let (status, message) = match fatal {
@@ -84,7 +81,8 @@ fn dispatch() -> Result<u8, Fatal> {
     }
     match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments, fork_server()?),
-        Command::Serve(settings) => serve::serve(settings, fork_server()?),
+        Command::Exec(arguments) => exec::exec(arguments, fork_server()?),
+        Command::Serve(arguments) => serve::serve(arguments, fork_server()?),
         Command::Mcp(arguments) => mcp::mcp(arguments, fork_server()?),
         Command::Env(arguments) => env::env(arguments),
         Command::Box(arguments) => pi_box::pi_box(arguments),
@@ -94,7 +92,7 @@ fn dispatch() -> Result<u8, Fatal> {
     }
 }
 
-/// Each command does this before all else.
+/// Forks the server that jails come from. Each command that needs jails does this before all else.
 fn fork_server() -> Result<Launcher, Fatal> {
     // SAFETY: no thread has been started, and nothing has read a secret.
     let (pid, socket) = unsafe { run_code_jail::fork_from_here(worker) }?;

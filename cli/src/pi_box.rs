@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use clap::{Args, Subcommand};
+use run_code_config::{BackendKind, Config, Flags, Machine, Project};
 use run_code_environments::pi_box::{self, BoxError, Request};
-use run_code_policy::{BackendFlags, BackendKind, Flags, Machine, Profile, Project, Settings};
-use run_code_supervisor::this_environment;
+use run_code_policy::Profile;
 
+use crate::Fatal;
 use crate::session::{block_on, interruption};
-use crate::{Fatal, printable};
+use run_code_policy::quote;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -60,14 +61,14 @@ enum Action {
 impl From<BoxError> for Fatal {
     fn from(error: BoxError) -> Self {
         match error {
-            BoxError::Usage(message) => Self::Usage(printable(&message)),
-            BoxError::Failed(message) => Self::System(io::Error::other(printable(&message))),
+            BoxError::Usage(message) => Self::Usage(quote::plain(&message)),
+            BoxError::Failed(message) => Self::System(io::Error::other(quote::plain(&message))),
         }
     }
 }
 
 pub fn pi_box(BoxArguments { action, data, edit, project, trust, arguments }: BoxArguments) -> Result<u8, Fatal> {
-    let machine = Machine { env: this_environment(), namespaces: true, ..Machine::default() };
+    let machine = Machine::of_this_process();
     if let Some(Action::Watch { id }) = action {
         return block_on(async { Ok(pi_box::watch(&machine, id).await.map(|()| 0)?) });
     }
@@ -78,8 +79,7 @@ pub fn pi_box(BoxArguments { action, data, edit, project, trust, arguments }: Bo
     }
 
     let binary = std::env::current_exe()?;
-    let local = BackendFlags { kind: Some(BackendKind::Local), ..BackendFlags::default() };
-    let settings = Settings::load_on(&local, &project, &flags, &machine)?;
+    let settings = Config::load(&project, &Flags { backend: Some(BackendKind::Local), ..flags }, &machine)?;
     let mut watcher = Command::new(&binary);
     watcher.args(["box", "watch"]);
     let request = Request {
@@ -90,14 +90,14 @@ pub fn pi_box(BoxArguments { action, data, edit, project, trust, arguments }: Bo
         edit,
         arguments: &arguments,
         binary: &binary,
-        tell: &|line| _ = writeln!(io::stderr(), "{}", printable(&line)),
+        tell: &|line| _ = writeln!(io::stderr(), "{}", quote::plain(&line)),
     };
     block_on(async { Ok(pi_box::run(&request, watcher, interruption()?).await?) })
 }
 
 fn init(directory: PathBuf) -> Result<u8, Fatal> {
     let written = pi_box::init(&directory)?;
-    let shown = printable(&directory.to_string_lossy());
+    let shown = quote::plain(&directory.to_string_lossy());
     if written.is_empty() {
         writeln!(io::stdout(), "{shown} lacks nothing.")?;
     } else {

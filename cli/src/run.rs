@@ -9,14 +9,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use run_code_supervisor::{
-    ErrorKind, Event, Launcher, MAX_SNIPPET_BYTES, Options, OutputMode, RunRequest, RunResult, Runtime, Usage,
-    describe_error,
+    ErrorKind, Event, Launcher, MAX_SNIPPET_BYTES, OutputMode, RunRequest, RunResult, Runtime, Usage, describe_error,
 };
 use tokio::sync::{mpsc, oneshot};
 
 use crate::Fatal;
 use crate::arguments::RunArguments;
-use crate::printable;
+use crate::receipt::{print_effects, print_notes};
 use crate::session::{block_on, interruption, is_unsandboxed, start_runtime};
 
 const WASM_MAGIC: &[u8; 4] = b"\0asm";
@@ -27,7 +26,7 @@ const PRINTING_GRACE: Duration = Duration::from_secs(3);
 const CACHING_GRACE: Duration = Duration::from_secs(1);
 
 pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
-    let RunArguments { file, eval, json, verbose, settings, args } = arguments;
+    let RunArguments { file, eval, json, verbose, flags, args } = arguments;
     let (mut request, stdin) = match (eval, file.filter(|file| file != Path::new("-"))) {
         (Some(code), _) => (RunRequest::new(code), Some(io::stdin())),
         (None, Some(file)) => (read_file(&file)?, Some(io::stdin())),
@@ -36,8 +35,7 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
         }
         (None, None) => (read_snippet(&"standard input", Ok(io::stdin()))?, None),
     };
-    let (flags, backend) = settings.into_flags();
-    let runtime = start_runtime(backend, Options { launcher, flags, spares: 0 })?;
+    let runtime = start_runtime(flags, launcher, 0)?;
     request.args = args;
     request.stdin = stdin.and_then(|stdin| stdin.as_fd().try_clone_to_owned().ok());
     request.output = if json { OutputMode::Kept } else { OutputMode::Streamed };
@@ -166,34 +164,17 @@ fn print_result(result: &RunResult, mode: OutputMode, at_line_start: bool) -> io
         let start = if at_line_start { "" } else { "\n" };
         writeln!(stdout, "{start}{}", shown.strip_suffix('\n').unwrap_or(shown))?;
     }
-    let mut stderr = io::stderr().lock();
     if let Some(error) = &result.error {
-        writeln!(stderr, "{}", describe_error(error))?;
+        writeln!(io::stderr(), "{}", describe_error(error))?;
     }
-    result.notes.iter().try_for_each(|note| writeln!(stderr, "Note: {}", printable(note)))
+    print_notes(&result.notes)
 }
 
-fn print_receipt(RunResult { effects, usage, .. }: &RunResult) -> io::Result<()> {
-    let commands = Vec::from_iter(effects.commands.iter().map(|command| match (command.exit_code, command.signal) {
-        (Some(code), _) => format!("{} (exit {code})", command.command),
-        (_, Some(signal)) => format!("{} (signal {signal})", command.command),
-        _ => format!("{} (stopped)", command.command),
-    }));
-    let mut stderr = io::stderr().lock();
-    for (verb, entries) in [
-        ("wrote", &effects.written),
-        ("removed", &effects.removed),
-        ("ran", &commands),
-        ("reached", &effects.hosts),
-        ("denied", &effects.denied),
-    ] {
-        entries.iter().try_for_each(|entry| writeln!(stderr, "{verb:<8} {}", printable(entry)))?;
-    }
-    if effects.truncated {
-        writeln!(stderr, "and more than the receipt keeps")?;
-    }
-    let Usage { wall_ms, cpu_ms, peak_memory_mb } = usage;
-    writeln!(stderr, "used     {wall_ms:.1} ms, {cpu_ms:.1} ms of CPU, {peak_memory_mb} MB")
+fn print_receipt(
+    RunResult { effects, usage: Usage { wall_ms, cpu_ms, peak_memory_mb }, .. }: &RunResult,
+) -> io::Result<()> {
+    print_effects(effects)?;
+    writeln!(io::stderr(), "used     {wall_ms:.1} ms, {cpu_ms:.1} ms of CPU, {peak_memory_mb} MB")
 }
 
 fn exit_status(result: &RunResult) -> u8 {

@@ -1,8 +1,8 @@
-//! What `run`, `serve` and `mcp` share: a runtime, an executor, and the signals that end them.
+//! What `run`, `exec`, `serve` and `mcp` share: a runtime, an executor, and the signals that end them.
 
 use std::io;
 
-use run_code_supervisor::{BackendFlags, Options, Runtime};
+use run_code_supervisor::{Flags, Launcher, Options, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Fatal;
@@ -12,15 +12,20 @@ pub fn is_unsandboxed() -> bool {
     ["1", "true", "yes"].iter().any(|yes| value.trim().eq_ignore_ascii_case(yes))
 }
 
-pub fn start_runtime(backend: BackendFlags, mut options: Options) -> Result<Runtime, Fatal> {
-    options.flags.unsandboxed = is_unsandboxed();
-    if options.flags.unsandboxed {
+/// Adds `PI_RUN_CODE_UNSANDBOXED` to the flags, and warns if it is set.
+pub fn with_environment(flags: Flags) -> Flags {
+    let unsandboxed = is_unsandboxed();
+    if unsandboxed {
         eprintln!(
             "pi-run-code: warning: PI_RUN_CODE_UNSANDBOXED is set. Snippets run on Node.js with no sandbox and all \
              your rights; profiles, deny rules and the CPU and memory limits do not apply."
         );
     }
-    Ok(Runtime::start_on(backend, options)?)
+    Flags { unsandboxed, ..flags }
+}
+
+pub fn start_runtime(flags: Flags, launcher: Launcher, spares: usize) -> Result<Runtime, Fatal> {
+    Ok(Runtime::start(Options { launcher, flags: with_environment(flags), spares })?)
 }
 
 pub fn block_on<T>(work: impl Future<Output = Result<T, Fatal>>) -> Result<T, Fatal> {

@@ -110,17 +110,3 @@ export function errnoError(errno: number, syscall: string): NodeJS.ErrnoExceptio
   const [code] = describeErrno(errno);
   return Object.assign(new Error(`${syscall} ${code}`), { errno: -errno, code, syscall });
 }
-
-const EACCES = 13;
-const denials = new Set<string>();
-
-/** A refusal by the policy. `reason` is the policy's own message. */
-export function denialError(reason: string, syscall: string, paths: Paths = {}): NodeJS.ErrnoException {
-  denials.add(reason);
-  return Object.assign(new Error(`EACCES: ${reason}`), { errno: -EACCES, code: "EACCES", syscall }, paths);
-}
-
-/** Goes by the words, because libraries often keep only the message of an error that they wrap. */
-export function mentionsDenial(text: string): boolean {
-  return [...denials].some((reason) => text.includes(reason));
-}

@@ -1,4 +1,5 @@
 import { bindOps } from "../internal/core.ts";
+import type { Denial } from "../internal/denial.ts";
 
 /** A module's index in the worker's table of V8 modules. */
 export type ModuleId = number;
@@ -24,7 +25,7 @@ export interface Query {
 }
 
 export type Unresolved =
-  | { outcome: "denied"; reason: string; path: string }
+  | { outcome: "denied"; denial: Denial; path: string }
   | { outcome: "missing"; absentPackage: string | null; hint: string | null }
   | { outcome: "invalid"; code: string; message: string };
 export type Resolution = { outcome: "found"; path: string } | Unresolved;

@@ -1,5 +1,6 @@
 import { bundledPackage, isBuiltin } from "../internal/builtins.ts";
-import { denialError, nodeError } from "../internal/errors.ts";
+import { denialError } from "../internal/denial.ts";
+import { nodeError } from "../internal/errors.ts";
 import path from "../node/path/index.ts";
 import { URL } from "../web/standard.ts";
 import { configuredPackage, type PackageGlobal, prefersConfigured } from "./configured.ts";
@@ -58,7 +59,7 @@ or you can run \`npm install ${absentPackage}\` in the project.`;
 }
 
 function refusal(failure: Exclude<Unresolved, { outcome: "missing" }>, importer?: string): Error {
-  if (failure.outcome === "denied") return denialError(failure.reason, "open", { path: failure.path });
+  if (failure.outcome === "denied") return denialError(failure.denial, "open", { path: failure.path });
   const { code, message } = failure;
   const isTypeError = code === "ERR_PACKAGE_IMPORT_NOT_DEFINED" || code === "ERR_INVALID_MODULE_SPECIFIER";
   return nodeError(isTypeError ? TypeError : Error, code, importer ? `${message} imported from ${importer}` : message);

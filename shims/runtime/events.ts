@@ -1,5 +1,7 @@
 // What the supervisor tells the worker while a snippet runs.
+
 import { bindOps } from "../internal/core.ts";
+import type { Denial } from "../internal/denial.ts";
 import type { SocketEvent } from "../node/net/supervisor.ts";
 import { completeLater, type Watchable, watch } from "./loop.ts";
 
@@ -9,7 +11,7 @@ export type FetchEvent =
   | { head: { status: number; reason: string; headers: [string, string][] } }
   | "complete"
   | { failed: { code: string; message: string } }
-  | { denied: { reason: string } };
+  | { denied: Denial };
 
 interface Events {
   exited: { pid: number; status: ExitStatus };

@@ -1,6 +1,7 @@
 // How an uncaught error is reported.
+
 import { core } from "../internal/core.ts";
-import { mentionsDenial } from "../internal/errors.ts";
+import { isDenialError } from "../internal/denial.ts";
 import { inspect } from "../node/util/inspect.ts";
 import type { Failure } from "./outcome.ts";
 import { SNIPPET_NAME, snippetPosition } from "./stack.ts";
@@ -52,7 +53,7 @@ export function describeFailure(thrown: unknown): Failure {
     const because = causes.map(summary).filter((cause) => !own.includes(cause));
     const message = [own, ...because].join("\nCaused by: ");
     return {
-      kind: mentionsDenial(message) ? "denied" : "runtime",
+      kind: [thrown, ...causes].some(isDenialError) ? "denied" : "runtime",
       message,
       position: positionOf([thrown, ...causes], message),
       stack: isError(thrown) ? [message, ...framesOf(thrown)].join("\n") : undefined,

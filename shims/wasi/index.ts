@@ -1,6 +1,8 @@
 // The global `wasi`, which runs WASI programs on threads of the worker.
+
 import { bindOps } from "../internal/core.ts";
-import { denialError, nodeError, systemError } from "../internal/errors.ts";
+import { type Denial, denialError } from "../internal/denial.ts";
+import { nodeError, systemError } from "../internal/errors.ts";
 import process, { scriptArguments } from "../node/process/index.ts";
 import { watch } from "../runtime/loop.ts";
 import { note } from "../runtime/output.ts";
@@ -8,7 +10,7 @@ import { Pipe } from "../runtime/pipe.ts";
 import { type Bytes, type Job, type Options, type Program, toInput, toJob, toProgram } from "./options.ts";
 import { type Piece, type Result, toResult } from "./result.ts";
 
-type Ending = { exited: number } | { failed: string } | { unreadable: { errno: number; denial: string | null } };
+type Ending = { exited: number } | { failed: string } | { unreadable: { errno: number; denial: Denial | null } };
 
 const ops = bindOps<{
   op_wasi_start(job: Job, inputs: { path?: string; bytes?: Uint8Array; stdin?: Uint8Array }, bell: number): void;

@@ -1,5 +1,5 @@
 // zx's glob fails at the first directory that it cannot read, and a home or a project may hold a hidden one.
-import { mentionsDenial } from "../internal/errors.ts";
+import { isDenialError } from "../internal/denial.ts";
 import { note } from "../runtime/output.ts";
 import { zx } from "./zx.ts";
 
@@ -7,7 +7,7 @@ type Options = { suppressErrors?: boolean } | undefined;
 type Find<Result> = (patterns: string | readonly string[], options?: Options) => Result;
 
 function isDenial(error: unknown, options: Options): error is Error {
-  return options?.suppressErrors === undefined && error instanceof Error && mentionsDenial(error.message);
+  return options?.suppressErrors === undefined && isDenialError(error);
 }
 
 /** With nothing found elsewhere, the hidden directory may be the very one that was meant. */

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::place::{Kind, Place, docker, unique};
-use crate::server::{Server, signal};
-use crate::support::eventually;
 use crate::{Cases, named};
+use kit::project::eventually;
+use kit::server::{Server, signal};
 
 pub const CASES: Cases<fn()> = named![
     a_container_that_dies_fails_its_run_and_is_replaced,
@@ -71,7 +71,7 @@ fn a_daemon_ends_with_the_last_run_that_it_may_belong_to() {
     let mut server = Server::start(&place.project, &[]);
     let code = format!("{daemon} print('up'); while (!fs.existsSync('go')) await sleep(20); return {is_alive}");
     server.request(1, "run", json!({ "code": code }));
-    assert_eq!(server.next()["params"]["text"], "up");
+    assert_eq!(server.message()["params"]["text"], "up");
     assert_eq!(place.project.run(is_alive).value(), true);
     place.project.write("go", "");
     assert_eq!(server.result().assert_note("1 process was still running").value(), true);

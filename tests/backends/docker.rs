@@ -7,8 +7,8 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use serde_json::{Value, json};
 
 use crate::place::{Kind, Place, docker, unique};
-use crate::server::Server;
 use crate::{Cases, named};
+use kit::server::Server;
 
 pub const CASES: Cases<fn()> = named![
     the_container_is_locked_down_and_kept_warm,

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::place::{Kind, Place};
-use crate::server::{Server, signal};
-use crate::support::eventually;
 use crate::{Cases, named};
+use kit::project::eventually;
+use kit::server::{Server, signal};
 
 pub const CASES: Cases<fn(&Place)> = named![
     a_hundred_megabytes_stream_in_bounded_memory,
@@ -53,14 +53,14 @@ fn no_process_outlives_its_run_however_that_ends(place: &Place) {
     assert_eq!(sleepers(), 0);
 
     server.request(2, "run", json!({ "code": waiting }));
-    assert_eq!(server.next()["params"]["text"], "ready");
+    assert_eq!(server.message()["params"]["text"], "ready");
     eventually("all three were up", || sleepers() == 3);
     server.send_line(json!({ "jsonrpc": "2.0", "method": "cancel", "params": { "id": 2 } }).to_string());
     server.result().assert_fails("cancelled", "cancelled");
     assert_eq!(sleepers(), 0);
 
     server.request(3, "run", json!({ "code": waiting }));
-    assert_eq!(server.next()["params"]["text"], "ready");
+    assert_eq!(server.message()["params"]["text"], "ready");
     signal(server.child.id(), rustix::process::Signal::KILL);
     eventually("they ended with the supervisor", || sleepers() == 0);
 }

@@ -4,18 +4,11 @@ mod container_life;
 mod docker;
 mod lifetime;
 mod place;
-#[path = "../cli/server.rs"]
-#[allow(dead_code, reason = "this target uses a part")]
-mod server;
 mod sprite;
-#[path = "../sprites/stand_in.rs"]
-mod stand_in;
-#[path = "../cli/support.rs"]
-mod support;
 
-use std::path::Path;
 use std::process::Command;
 
+use kit::repository;
 use libtest_mimic::{Arguments, Trial};
 
 use crate::place::{Kind, Place};
@@ -33,10 +26,6 @@ fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
         test();
         Ok(())
     })
-}
-
-fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
 fn contract(kind: Kind) -> Vec<Trial> {
@@ -57,7 +46,7 @@ fn contract(kind: Kind) -> Vec<Trial> {
 fn corpus(kind: Kind) {
     let place = Place::new(kind);
     let mut command = Command::new(repository().join("tools/run-corpus"));
-    command.args([support::BINARY, "shell", "fs"]).env("PI_CODING_AGENT_DIR", place.project.home().join(".pi/agent"));
+    command.args([kit::binary(), "shell", "fs"]).env("PI_CODING_AGENT_DIR", place.project.home().join(".pi/agent"));
     if kind == Kind::Debian {
         // Each case is a project of its own.
         place.backend(serde_json::json!({ "image": "debian:test", "idleSeconds": 2 }));
@@ -66,7 +55,7 @@ fn corpus(kind: Kind) {
         command.args(["--", "--sprite-cwd", "/workspace/{case}"]).env("SPRITES_TOKEN", &place.stand_in().token);
     }
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{:#?}", support::Finished::from(output));
+    assert!(output.status.success(), "{:#?}", kit::project::Finished::from(output));
 }
 
 fn main() {

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, Weak};
 
 use serde_json::{Value, json};
 
-use crate::stand_in::StandIn;
-use crate::support::Project;
+use kit::project::Project;
+use kit::stand_in::StandIn;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {

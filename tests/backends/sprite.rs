@@ -4,9 +4,9 @@ use serde_json::json;
 
 use crate::docker::host_server;
 use crate::place::{Kind, Place};
-use crate::server::Server;
-use crate::support::eventually;
 use crate::{Cases, named};
+use kit::project::eventually;
+use kit::server::Server;
 
 pub const CASES: Cases<fn()> = named![
     the_project_is_the_sprites_and_packages_stay_here,

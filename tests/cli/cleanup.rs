@@ -7,8 +7,8 @@ use std::time::Instant;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::server::{Process, Server, descendants, signal};
-use crate::support::{Project, eventually};
+use kit::project::{Project, eventually};
+use kit::server::{Process, Server, descendants, signal};
 
 /// A command, a daemon that has left its session and its parent, and a worker that never yields.
 const BUSY: &str =

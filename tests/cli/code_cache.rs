@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use serde_json::json;
 
-use crate::server::Server;
-use crate::support::{Project, eventually};
+use kit::project::{Project, eventually};
+use kit::server::Server;
 
 const CACHE: &str = ".local/state/pi-run-code/v1/code";
 

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use crate::support::Project;
+use kit::project::Project;
 
 #[test]
 fn output_streams_and_the_value_comes_last() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::sites::{TlsServer, make_certificate, read_head, respond, serve};
-use crate::support::Project;
+use kit::project::Project;
 
 const MB: usize = 1024 * 1024;
 

@@ -1,15 +1,11 @@
 //! The library, as a program embeds it.
 
-#[allow(dead_code, reason = "its `main`")]
-#[path = "../../examples/host_function.rs"]
-mod example;
-
 use std::path::Path;
 use std::process::Command;
 
-use run_code_supervisor::{BackendFlags, Flags, Launcher, Options, Profile, RunRequest, Runtime};
+use run_code_supervisor::{Flags, Launcher, Options, RunRequest, Runtime};
 
-use crate::support::{BINARY, Finished, Project};
+use kit::project::{Finished, Project};
 
 /// The library reads its process's environment, so the test runs again in a process with a throwaway one.
 fn in_own_process(test: impl Future<Output = ()>) {
@@ -26,61 +22,33 @@ fn in_own_process(test: impl Future<Output = ()>) {
 
 #[test]
 fn the_example_answers_a_host_function() {
-    in_own_process(async {
-        let text = example::take_stock(Path::new(BINARY)).await.unwrap();
-        assert_eq!(text, "we keep no unicorns\n\n{\n  \"total\": 42\n}");
-    });
+    let project = Project::new();
+    let mut example = Command::new(kit::built("examples/host_function"));
+    example.arg(kit::binary()).current_dir(project.dir()).env_clear().env("HOME", project.home());
+    assert_eq!(Finished::from(example.output().unwrap()).stdout, "we keep no unicorns\n\n{\n  \"total\": 42\n}\n");
 }
 
 #[test]
 fn a_run_can_be_a_task_and_the_hosts_environment_does_not_unsandbox_it() {
     in_own_process(async {
-        let options = Options { launcher: Launcher::binary(BINARY), flags: Flags::default(), spares: 0 };
+        let options = Options { launcher: Launcher::binary(kit::binary()), flags: Flags::default(), spares: 0 };
         let runtime = Runtime::start(options).unwrap();
         let request = RunRequest::new("fs.writeFileSync('inside', ''); fs.writeFileSync('../outside', '')");
         let events = tokio::sync::mpsc::channel(1).0;
         let task = tokio::spawn(async move { runtime.run(request, events, std::future::pending()).await });
-        assert!(task.await.unwrap().text.starts_with("Failed, denied"));
+        let text = task.await.unwrap().text;
+        assert!(text.starts_with("Failed, denied") && text.contains(r#"put "allow": {"write""#), "{text}");
+        assert!(!text.contains("--allow"), "a program has no flags to pass: {text}");
         assert!(Path::new("inside").exists() && !Path::new("../outside").exists());
-    });
-}
-
-/// A new field would stop such a program from compiling.
-#[test]
-fn a_program_may_name_every_flag() {
-    in_own_process(async {
-        let flags = Flags {
-            cwd: None,
-            project: None,
-            trust: false,
-            no_trust: false,
-            profile: Some(Profile::ReadOnly),
-            allow_shell: false,
-            allow_read: vec![],
-            allow_write: vec![],
-            allow_net: vec![],
-            allow_env: vec![],
-            deny_read: vec![],
-            deny_write: vec![],
-            deny_net: vec![],
-            deny_env: vec![],
-            memory_mb: None,
-            cpu_ms: None,
-            timeout_ms: None,
-            default_timeout_ms: None,
-            unsandboxed: false,
-        };
-        let runtime = Runtime::start(Options { launcher: Launcher::binary(BINARY), flags, spares: 0 }).unwrap();
-        assert_eq!(runtime.status().unwrap().profile, Profile::ReadOnly);
     });
 }
 
 #[test]
 fn a_program_chooses_the_back_end() {
     in_own_process(async {
-        let backend = BackendFlags { image: Some("debian".into()), ..BackendFlags::default() };
-        let options = Options { launcher: Launcher::binary(BINARY), flags: Flags::default(), spares: 0 };
-        assert_eq!(Runtime::start_on(backend, options).unwrap().status().unwrap().backend, "docker");
+        let flags = Flags { image: Some("debian".into()), ..Flags::default() };
+        let options = Options { launcher: Launcher::binary(kit::binary()), flags, spares: 0 };
+        assert_eq!(Runtime::start(options).unwrap().status().unwrap().backend, "docker");
     });
 }
 

@@ -1,4 +1,4 @@
-use crate::support::Project;
+use kit::project::Project;
 
 /// Each with the kind of failure that it must end in.
 pub const HOSTILE: &[(&str, &str)] = &[

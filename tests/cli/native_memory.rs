@@ -1,6 +1,6 @@
 //! What compression and key derivation hold outside V8 counts toward the memory limit.
 
-use crate::support::{Project, Run};
+use kit::project::{Project, Run};
 
 /// Past the limit of 32 MB, yet short of the supervisor's backstop, so the worker's own count must notice.
 const BOMBS: &str = "

@@ -8,8 +8,8 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::registry::{Registry, tarball};
-use crate::server::{Server, descendants};
-use crate::support::{Project, Run, eventually};
+use kit::project::{Project, Run, eventually};
+use kit::server::{Server, descendants};
 
 const MODULES: &str = ".pi/pi-run-code/node_modules";
 
@@ -73,7 +73,7 @@ impl World {
 }
 
 fn result_past_progress(server: &mut Server) -> Run {
-    let mut answer = std::iter::repeat_with(|| server.next()).find(|message| message["method"].is_null()).unwrap();
+    let mut answer = std::iter::repeat_with(|| server.message()).find(|message| message["method"].is_null()).unwrap();
     Run { result: answer["result"].take(), status: None }
 }
 
@@ -335,7 +335,7 @@ fn serve_shows_progress_and_can_cancel_an_install() {
     server.run("1").assert_ok();
     world.configure(json!({ "lib": "*" }));
     server.request(7, "run", json!({ "code": "lib" }));
-    let progress = server.next();
+    let progress = server.message();
     assert_eq!((&progress["method"], &progress["params"]["id"]), (&json!("progress"), &json!(7)));
     assert!(progress["params"]["text"].as_str().unwrap().starts_with("Installing lib"));
     eventually("npm asked the registry", || world.registry.has_unanswered());

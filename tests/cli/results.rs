@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::Project;
+use kit::project::Project;
 
 #[test]
 fn each_shape_of_snippet_has_its_result() {
@@ -154,7 +154,7 @@ fn the_receipt_lists_what_the_run_did() {
 #[test]
 fn runs_share_neither_state_nor_random_numbers() {
     let project = Project::new();
-    let mut server = crate::server::Server::start(&project, &[]);
+    let mut server = kit::server::Server::start(&project, &[]);
     let code = "const seen = [globalThis.mark, process.env.MARK]; globalThis.mark = process.env.MARK = 'x';
                 return [seen, Math.random(), crypto.randomUUID()]";
     let [first, second] = [(); 2].map(|()| server.run(code).value());
@@ -171,4 +171,14 @@ fn a_server_that_is_left_listening_is_stopped_with_a_note() {
         project.run(&format!("{listen} return 1")).assert_ok().assert_note("a server was still listening");
         assert_eq!(project.run(&format!("{listen} server.close(); return 1")).assert_ok().notes(), "");
     }
+}
+
+#[test]
+fn a_failure_is_a_denial_by_what_was_thrown_and_not_by_its_words() {
+    let project = Project::new();
+    let after_denial =
+        |then: &str| project.run(&format!("try {{ fs.writeFileSync('../x', '') }} catch (error) {{ {then} }}"));
+    after_denial("error.message = 'reworded'; throw error").assert_fails("denied", "reworded");
+    after_denial("throw new Error('wrapped', { cause: error })").assert_fails("denied", "wrapped");
+    after_denial("throw new TypeError(`mine, after ${error.message}`)").assert_fails("runtime", "mine");
 }

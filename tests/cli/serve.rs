@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::limits::HOSTILE;
-use crate::server::{Server, descendants, signal};
-use crate::support::{Project, eventually};
+use kit::project::{Project, eventually};
+use kit::server::{Server, descendants, signal};
 
 #[test]
 fn output_arrives_while_runs_overlap_and_one_can_be_cancelled() {
@@ -10,16 +10,16 @@ fn output_arrives_while_runs_overlap_and_one_can_be_cancelled() {
     let mut server = Server::start(&project, &[]);
     server.request(1, "run", json!({ "code": "console.warn('spinning'); for (;;);" }));
     let log = json!({ "jsonrpc": "2.0", "method": "log", "params": { "id": 1, "level": "warn", "text": "spinning" } });
-    assert_eq!(server.next(), log);
+    assert_eq!(server.message(), log);
     assert_eq!(server.run("return 'meanwhile'").value(), "meanwhile");
 
     server.request(1, "run", json!({ "code": "1" }));
-    assert_eq!(server.next()["error"]["code"], -32600, "the id is in use");
+    assert_eq!(server.message()["error"]["code"], -32600, "the id is in use");
     server.request(2, "cancel", json!({ "id": 1 }));
-    assert_eq!(server.next()["result"], json!({ "cancelled": true }));
+    assert_eq!(server.message()["result"], json!({ "cancelled": true }));
     assert!(server.result().assert_fails("cancelled", "").text().starts_with("spinning\n"));
     server.request(3, "cancel", json!({ "id": 1 }));
-    assert_eq!(server.next()["result"], json!({ "cancelled": false }));
+    assert_eq!(server.message()["result"], json!({ "cancelled": false }));
 }
 
 #[test]
@@ -41,13 +41,13 @@ fn the_snippet_calls_the_clients_functions() {
     let code = "return [await add(1, 2), await tools.fail({ why: 'asked' }).catch((error) => error.message)]";
     server.request("a", "run", json!({ "code": code, "functions": ["add", "tools.fail"] }));
 
-    let call = server.next();
+    let call = server.message();
     assert_eq!(
         (&call["method"], &call["params"]),
         (&json!("call"), &json!({ "id": "a", "name": "add", "args": [1, 2] }))
     );
     server.send_line(json!({ "jsonrpc": "2.0", "id": call["id"], "result": 3 }).to_string());
-    let call = server.next();
+    let call = server.message();
     assert_eq!(call["params"]["args"], json!([{ "why": "asked" }]));
     server
         .send_line(json!({ "jsonrpc": "2.0", "id": call["id"], "error": { "code": 1, "message": "no" } }).to_string());
@@ -60,10 +60,10 @@ fn an_invalid_answer_fails_the_call() {
     let project = Project::new();
     let mut server = Server::start(&project, &[]);
     server.request(1, "run", json!({ "code": "await save()", "functions": ["save"] }));
-    let call = server.next();
+    let call = server.message();
     // What a JavaScript client makes of `result: undefined`.
     server.send_line(json!({ "jsonrpc": "2.0", "id": call["id"] }).to_string());
-    assert_eq!(server.next()["error"]["code"], -32600);
+    assert_eq!(server.message()["error"]["code"], -32600);
     server.result().assert_fails("runtime", "answer is invalid");
 }
 
@@ -88,7 +88,7 @@ fn malformed_lines_get_errors_and_the_server_goes_on() {
         (br#"{"jsonrpc":"2.0","id":9,"method":"trust","params":{}}"#, json!(9), -32602),
     ] {
         server.send_line(line);
-        let reply = server.next();
+        let reply = server.message();
         assert_eq!((&reply["id"], &reply["error"]["code"]), (&id, &json!(code)), "{reply}");
     }
     server.send_line("\r");
@@ -109,7 +109,7 @@ fn damaged_requests_never_stop_the_server() {
         }
         server.send_line(line);
         server.request("sync", "cancel", json!({ "id": 0 }));
-        while server.next()["id"] != "sync" {}
+        while server.message()["id"] != "sync" {}
     }
     assert_eq!(server.run("'alive'").value(), "alive");
 }
@@ -197,4 +197,17 @@ fn a_function_whose_name_cannot_be_a_global_is_left_out() {
     let functions = ["undefined", "", "a..b", "__proto__.x", "a", "a.b", "process", "add"];
     server.request(1, "run", json!({ "code": "typeof add", "functions": functions }));
     assert_eq!(server.result().assert_note("undefined is left out").value(), "function");
+}
+
+#[test]
+fn only_the_tools_that_the_config_grants_are_offered() {
+    let project = Project::new();
+    project.write("../.pi/agent/pi-run-code.json", r#"{ "allow": { "tools": ["read", "absent"] } }"#);
+    let offered = |flags: &[&str]| {
+        let mut server = Server::start(&project, flags);
+        server.request(1, "run", json!({ "code": "Object.keys(tools)", "tools": ["read", "bash"] }));
+        server.result().value()
+    };
+    assert_eq!(offered(&[]), json!(["read"]));
+    assert_eq!(offered(&["--profile", "host"]), json!(["read", "bash"]));
 }

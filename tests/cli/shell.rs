@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Project;
+use kit::project::Project;
 
 #[test]
 fn a_command_result_shows_its_output() {

@@ -5,8 +5,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::registry::tarball;
-use crate::server::{Process, Server, descendants};
-use crate::support::{Project, eventually};
+use kit::project::{Project, eventually};
+use kit::server::{Process, Server, descendants};
 
 const VARIABLE: &str = "PI_RUN_CODE_UNSANDBOXED";
 const ESCAPE: &str = "fs.writeFileSync('../outside', ''); return process.release.sourceUrl !== undefined";

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, eventually};
 use crate::world::{Kind, World, docker};
+use kit::project::eventually;
 
 on_both! {
     a_restore_brings_back_files_and_services in "busybox",
@@ -103,8 +103,8 @@ fn a_sprites_failed_checkpoint_or_restore_is_not_taken_for_success() {
 fn inside_a_sprite_no_token_is_needed() {
     let world = World::new(Kind::Sprite);
     let stand_in = world.stand_in.as_ref().unwrap();
-    stand_in.share(std::path::Path::new(BINARY).parent().unwrap());
-    let libraries = std::process::Command::new("ldd").arg(BINARY).output().unwrap().stdout;
+    stand_in.share(std::path::Path::new(kit::binary()).parent().unwrap());
+    let libraries = std::process::Command::new("ldd").arg(kit::binary()).output().unwrap().stdout;
     let libraries = String::from_utf8(libraries).unwrap();
     let is_hidden = |word: &&str| word.starts_with('/') && !word.starts_with("/usr/") && !word.starts_with("/lib");
     libraries
@@ -112,7 +112,7 @@ fn inside_a_sprite_no_token_is_needed() {
         .filter(is_hidden)
         .for_each(|path| stand_in.share(std::path::Path::new(path).parent().unwrap()));
     let name = &world.create("dev");
-    let inside = |line: &str| stand_in.sh(name, &format!("cd /workspace/project && {BINARY} env {line}"));
+    let inside = |line: &str| stand_in.sh(name, &format!("cd /workspace/project && {} env {line}", kit::binary()));
     assert!(inside("auto-checkpoint write").contains("v1"));
     assert_eq!(inside("checkpoint . 'by hand'"), "v2\n");
     assert!(inside("checkpoints .").contains("by hand"));

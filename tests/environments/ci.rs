@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use crate::support::eventually;
 use crate::world::{Kind, World};
+use kit::project::eventually;
 
 on_both! {
     ci_tests_the_pushed_head_of_the_branch in "debian",

@@ -19,11 +19,6 @@ macro_rules! on_both {
     };
 }
 
-#[path = "../sprites/stand_in.rs"]
-mod stand_in;
-#[path = "../cli/support.rs"]
-mod support;
-
 mod bootstrap;
 mod checkpoints;
 mod ci;

@@ -2,8 +2,8 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::eventually;
 use crate::world::{Kind, World, docker};
+use kit::project::eventually;
 
 on_both! {
     an_environment_is_created_used_and_destroyed in "busybox",

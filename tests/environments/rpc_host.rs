@@ -4,8 +4,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::eventually;
 use crate::world::{Kind, World, free_port, http, output_of, send};
+use kit::project::eventually;
 
 on_both! {
     a_real_pi_answers_and_is_back_after_it_is_killed in "pi",

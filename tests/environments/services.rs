@@ -2,8 +2,8 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::support::eventually;
 use crate::world::{Kind, World, docker, free_port, http};
+use kit::project::eventually;
 
 on_both! {
     a_service_is_kept_running_until_it_is_stopped in "debian",

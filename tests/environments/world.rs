@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use crate::running::{Outcome, Running};
-use crate::stand_in::StandIn;
-use crate::support::{Finished, Project};
+use kit::project::{Finished, Project};
+use kit::stand_in::StandIn;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

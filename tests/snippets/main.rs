@@ -1,8 +1,5 @@
 //! Runs each `AREA/NAME.ts` beside this file through the binary. The snippets check themselves.
 
-#[path = "../cli/support.rs"]
-mod support;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -20,7 +17,7 @@ fn main() {
     let trials = snippets.filter(|path| path.extension().is_some_and(|extension| extension != "json")).map(|path| {
         let name = path.strip_prefix(&root).unwrap().with_extension("");
         Trial::test(name.to_str().unwrap(), move || {
-            let run = support::Project::new().run_with(&["--timeout-ms", "60000"], &fs::read_to_string(path)?);
+            let run = kit::project::Project::new().run_with(&["--timeout-ms", "60000"], &fs::read_to_string(path)?);
             if run.kind() == "ok" { Ok(()) } else { Err(run.text().into()) }
         })
     });

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use crate::support::{Project, eventually};
-use crate::{TOOLS, furnished, with_tool};
+use crate::{TOOLS, populated, with_tool};
+use kit::project::{Project, eventually};
 
 const CACHE: &str = ".local/state/pi-run-code/v1/wasi";
 
@@ -34,7 +34,7 @@ fn assert_runs(project: &Project, program: &str) {
 
 #[test]
 fn one_entry_serves_a_program_however_it_is_given() {
-    let project = furnished();
+    let project = populated();
     with_tool(&project, &[], TOOLS[0], "await Promise.all([1, 2, 3].map(() => tool('cat')))").assert_ok();
     let first = stamps(&project);
     assert_eq!(first.len(), 1);
@@ -47,7 +47,7 @@ fn one_entry_serves_a_program_however_it_is_given() {
 #[test]
 fn a_damaged_entry_is_compiled_again() {
     for program in TOOLS {
-        let project = furnished();
+        let project = populated();
         assert_runs(&project, program);
         let entry = entries(&project, "").remove(0);
         let whole = fs::read(&entry).unwrap();
@@ -88,7 +88,7 @@ fn a_damaged_entry_is_compiled_again() {
 
 #[test]
 fn an_edit_is_noticed_after_the_files_digest_was_remembered() {
-    let project = furnished();
+    let project = populated();
     let last_words = || project.cli(&["run", "tool.wasm", "--", "trap"]).stderr;
     eventually("the digest is remembered", || {
         last_words().starts_with("about") && !entries(&project, "memo").is_empty()
@@ -105,7 +105,7 @@ fn an_edit_is_noticed_after_the_files_digest_was_remembered() {
 
 #[test]
 fn programs_run_when_nothing_can_be_cached() {
-    let project = furnished();
+    let project = populated();
     project.run("1").assert_ok();
     fs::write(project.home().join(CACHE), "in the way").unwrap();
     TOOLS.into_iter().for_each(|program| assert_runs(&project, program));
@@ -113,7 +113,7 @@ fn programs_run_when_nothing_can_be_cached() {
 
 #[test]
 fn a_run_cannot_reach_the_cache_even_with_home_granted() {
-    let project = furnished();
+    let project = populated();
     assert_runs(&project, TOOLS[0]);
     let (entry, before) = (entries(&project, "").remove(0), stamps(&project));
     let snippet = format!("return [await tool('write', {entry:?}), await tool('write', `${{home}}/other`)]");
@@ -123,7 +123,7 @@ fn a_run_cannot_reach_the_cache_even_with_home_granted() {
 
 #[test]
 fn machine_code_is_not_taken_for_a_program() {
-    let project = furnished();
+    let project = populated();
     assert_runs(&project, TOOLS[0]);
     fs::copy(entries(&project, "").remove(0), project.path("native.wasm")).unwrap();
     project.run("await wasi.run('native.wasm')").assert_fails("runtime", "is not WebAssembly");

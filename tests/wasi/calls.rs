@@ -5,12 +5,12 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::server::Server;
-use crate::{TOOLS, furnished, with_tool};
+use crate::{TOOLS, populated, with_tool};
+use kit::server::Server;
 
 #[test]
 fn arguments_variables_and_input_reach_the_program() {
-    let project = furnished();
+    let project = populated();
     project.env("PLAIN", "seen").env("API_TOKEN", "fake");
     for program in TOOLS {
         let snippet = format!(
@@ -33,7 +33,7 @@ fn arguments_variables_and_input_reach_the_program() {
 
 #[test]
 fn the_result_reads_like_a_commands() {
-    let project = furnished();
+    let project = populated();
     for program in TOOLS {
         let run = with_tool(
             &project,
@@ -53,7 +53,7 @@ fn the_result_reads_like_a_commands() {
 
 #[test]
 fn both_versions_run_under_every_profile() {
-    let project = furnished();
+    let project = populated();
     for (program, profile) in
         TOOLS.into_iter().flat_map(|tool| ["none", "read-only", "workspace", "host"].map(|name| (tool, name)))
     {
@@ -67,7 +67,7 @@ fn both_versions_run_under_every_profile() {
 
 #[test]
 fn a_program_in_a_configured_package_runs_under_none() {
-    let project = furnished();
+    let project = populated();
     project.write("package/package.json", r#"{ "name": "toolbox", "version": "1.0.0" }"#);
     project.write("package/tool.wasm", std::fs::read(project.path("tool.wasm")).unwrap());
     assert!(
@@ -86,7 +86,7 @@ fn a_program_in_a_configured_package_runs_under_none() {
 
 #[test]
 fn the_command_line_streams_and_passes_on_the_status() {
-    let project = furnished();
+    let project = populated();
     for program in TOOLS {
         let mut command = project.command();
         let mut child =
@@ -109,7 +109,7 @@ fn the_command_line_streams_and_passes_on_the_status() {
 
 #[test]
 fn programs_run_beside_each_other_and_beside_the_snippet() {
-    let project = furnished();
+    let project = populated();
     assert!(Command::new("mkfifo").arg(project.path("pipe")).status().unwrap().success());
     for program in TOOLS {
         // Neither end of a FIFO opens without the other.
@@ -121,7 +121,7 @@ fn programs_run_beside_each_other_and_beside_the_snippet() {
 
 #[test]
 fn a_trap_is_an_error_with_the_guests_backtrace() {
-    let project = furnished();
+    let project = populated();
     for program in TOOLS {
         let run = project.run(&format!("print('before')\nawait wasi.run({program:?}, {{ args: ['trap'] }})"));
         for words in ["trapped: wasm `unreachable`", "0: inner at", "1: outer at", "about to trap"] {
@@ -138,7 +138,7 @@ fn a_trap_is_an_error_with_the_guests_backtrace() {
 
 #[test]
 fn a_bad_program_is_refused_with_the_cause() {
-    let project = furnished();
+    let project = populated();
     let whole = std::fs::read(project.path("tool.wasm")).unwrap();
     project.write("cut.wasm", &whole[..whole.len() / 2]).write("empty.wasm", "").write("text.wasm", "(module)");
     std::fs::File::create(project.path("huge.wasm")).unwrap().set_len(1 << 40).unwrap();
@@ -176,13 +176,13 @@ fn a_bad_program_is_refused_with_the_cause() {
 
 #[test]
 fn a_component_gets_no_socket_even_where_the_run_has_the_network() {
-    let finished = furnished().cli(&["run", "connect.wasm", "--profile", "host"]);
+    let finished = populated().cli(&["run", "connect.wasm", "--profile", "host"]);
     assert_eq!((finished.status, finished.stderr.as_str()), (Some(1), ""));
 }
 
 #[test]
 fn the_tools_description_mentions_it() {
-    let project = furnished();
+    let project = populated();
     let mut server = Server::start(&project, &[]);
     server.request(1, "status", json!({}));
     assert!(server.response()["result"]["description"].as_str().unwrap().contains("wasi.run("));

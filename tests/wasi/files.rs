@@ -4,14 +4,14 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::support::Project;
-use crate::{TOOLS, furnished, with_tool};
+use crate::{TOOLS, populated, with_tool};
+use kit::project::Project;
 
 pub const DENIED: &str = "errno 02\n";
 const MISSING: &str = "errno 44\n";
 
 fn with_secrets() -> Project {
-    let project = furnished();
+    let project = populated();
     project.write("open.txt", "open").write("private/key", "fake").write("frozen/file", "old");
     project.write("../.ssh/id", "fake").write("../beside.txt", "beside").write(".vscode/tasks.json", "old");
     project

@@ -4,12 +4,12 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::server::Server;
-use crate::{TOOLS, furnished, with_tool};
+use crate::{TOOLS, populated, with_tool};
+use kit::server::Server;
 
 #[test]
 fn an_endless_loop_meets_the_cpu_limit_and_waiting_does_not() {
-    let project = furnished();
+    let project = populated();
     for program in TOOLS {
         with_tool(&project, &["--cpu-ms", "400"], program, "await tool('forever')").assert_fails("cpu", "--cpu-ms");
         with_tool(&project, &["--cpu-ms", "400"], program, "await tool('nap', 600)").assert_ok();
@@ -18,7 +18,7 @@ fn an_endless_loop_meets_the_cpu_limit_and_waiting_does_not() {
 
 #[test]
 fn its_memory_counts_with_the_snippets_and_with_other_programs() {
-    let project = furnished();
+    let project = populated();
     for program in TOOLS {
         let run = |code| with_tool(&project, &[], program, code);
         run("for (let i = 0; i < 4; i++) await tool('grow', 100)").assert_ok();
@@ -35,7 +35,7 @@ fn its_memory_counts_with_the_snippets_and_with_other_programs() {
 
 #[test]
 fn a_blocked_read_meets_the_wall_limit() {
-    let project = furnished();
+    let project = populated();
     for program in TOOLS {
         assert_eq!(project.cli(&["run", program, "--", "cat"]).status, Some(0));
         let mut command = project.command();
@@ -48,12 +48,12 @@ fn a_blocked_read_meets_the_wall_limit() {
 
 #[test]
 fn cancelling_stops_a_program_and_the_next_run_works() {
-    let project = furnished();
+    let project = populated();
     let mut server = Server::start(&project, &[]);
     for (id, program) in TOOLS.into_iter().enumerate() {
         let code = format!("await wasi.run({program:?}, {{ args: ['forever', 'started\\n'], stdio: 'inherit' }})");
         server.request(id, "run", json!({ "code": code }));
-        while server.next()["params"]["text"] != "started" {}
+        while server.message()["params"]["text"] != "started" {}
         server.request("cancel", "cancel", json!({ "id": id }));
         let answers = [server.response(), server.response()];
         assert!(answers.iter().any(|answer| answer["result"]["error"]["kind"] == "cancelled"), "{answers:?}");
@@ -63,7 +63,7 @@ fn cancelling_stops_a_program_and_the_next_run_works() {
 
 #[test]
 fn a_program_that_is_too_much_to_compile_meets_the_builders_limit() {
-    let project = furnished();
+    let project = populated();
     project.run("await wasi.run('sprawl.wasm')").assert_fails("runtime", "needs more than 4096 MB to compile");
     assert!(crate::cache::entries(&project, "stamp").is_empty());
 }

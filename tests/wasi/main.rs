@@ -6,19 +6,12 @@ mod files;
 mod limits;
 mod real_programs;
 mod remote;
-#[allow(dead_code, reason = "the tests of the command line use the rest")]
-#[path = "../cli/server.rs"]
-mod server;
-#[path = "../sprites/stand_in.rs"]
-mod stand_in;
-#[path = "../cli/support.rs"]
-mod support;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use support::{Project, Run};
+use kit::project::{Project, Run};
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/wasi");
 /// `programs/tool.wat`, for WASI 0.1 and for WASI 0.2.
@@ -33,7 +26,7 @@ static PROGRAMS: LazyLock<Vec<(PathBuf, Vec<u8>)>> = LazyLock::new(|| {
 });
 
 /// A project that holds the assembled programs.
-fn furnished() -> Project {
+fn populated() -> Project {
     let project = Project::new();
     PROGRAMS.iter().for_each(|(name, bytes)| _ = project.write(name, bytes));
     project

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::HERE;
 use crate::cache::entries;
-use crate::server::{Server, descendants};
-use crate::support::{Project, eventually};
+use kit::project::{Project, eventually};
+use kit::server::{Server, descendants};
 
 fn installed(path: &str) -> String {
     let path = Path::new(HERE).join("node_modules").join(path).canonicalize();
@@ -28,7 +28,7 @@ fn esbuild_bundles_a_project() {
     // Cancelling a run ends its builder.
     let mut server = Server::start(&project, &[]);
     server.request(1, "run", json!({ "code": bundle }));
-    assert!(server.next()["params"]["text"].as_str().unwrap().starts_with("compiling esbuild.wasm"));
+    assert!(server.message()["params"]["text"].as_str().unwrap().starts_with("compiling esbuild.wasm"));
     let is_compiling = |pid: u32| {
         std::fs::read_to_string(format!("/proc/{pid}/statm"))
             .is_ok_and(|sizes| sizes.split(' ').nth(1).unwrap().parse::<u64>().unwrap() * 4096 > 100 << 20)
@@ -37,7 +37,7 @@ fn esbuild_bundles_a_project() {
     eventually("the builder is at work", || builders() == 1);
     let supervisor = server.child.id();
     server.request(2, "cancel", json!({ "id": 1 }));
-    let answer = std::iter::repeat_with(|| server.next()).find(|message| message["id"] == 1).unwrap();
+    let answer = std::iter::repeat_with(|| server.message()).find(|message| message["id"] == 1).unwrap();
     assert!(answer["result"]["notes"].to_string().contains("was still being compiled"), "{answer}");
     eventually("the builder is gone", || !descendants(supervisor).iter().any(|process| is_compiling(process.pid)));
 
@@ -46,7 +46,7 @@ fn esbuild_bundles_a_project() {
     let builder = || descendants(supervisor).into_iter().find(|process| is_compiling(process.pid));
     eventually("another builder is at work", || builder().is_some());
     kill_process(Pid::from_raw(builder().unwrap().pid.cast_signed()).unwrap(), Signal::KILL).unwrap();
-    let answer = std::iter::repeat_with(|| server.next()).find(|message| message["id"] == 3).unwrap();
+    let answer = std::iter::repeat_with(|| server.message()).find(|message| message["id"] == 3).unwrap();
     assert!(answer["result"]["text"].as_str().unwrap().contains("the compiler ended early"), "{answer}");
     assert!(entries(&project, "").is_empty());
     drop(server);

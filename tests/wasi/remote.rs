@@ -5,9 +5,9 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::files::{DENIED, check};
-use crate::stand_in::StandIn;
-use crate::support::Project;
-use crate::{TOOLS, furnished, with_tool};
+use crate::{TOOLS, populated, with_tool};
+use kit::project::Project;
+use kit::stand_in::StandIn;
 
 /// Removes its containers when it is dropped.
 struct OnDocker {
@@ -19,7 +19,7 @@ impl OnDocker {
     fn new() -> Self {
         let engine =
             std::env::var("PI_RUN_CODE_TEST_DOCKER").expect("this needs an engine; run it under tools/with-docker");
-        let project = furnished();
+        let project = populated();
         project.env("DOCKER_HOST", &engine);
         project
             .write("../.pi/agent/pi-run-code.json", r#"{ "backend": { "image": "debian:test", "idleSeconds": 30 } }"#);
@@ -81,7 +81,7 @@ fn in_docker_it_has_the_project_under_the_policy_and_the_containers_files() {
 
 #[test]
 fn on_a_sprite_it_has_the_sprites_files() {
-    let (project, service) = (furnished(), StandIn::start());
+    let (project, service) = (populated(), StandIn::start());
     service.create("wasi");
     project.env("SPRITES_TOKEN", &service.token);
     project.write("../.pi/agent/sprites.json", json!({ "baseURL": service.url, "sprite": "wasi" }).to_string());

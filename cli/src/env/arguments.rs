@@ -1,6 +1,6 @@
 use clap::{Args, Subcommand, value_parser};
 
-use crate::arguments::Settings;
+use run_code_config::Flags;
 
 pub const AFTER_HELP: &str = "\
 NAME is an environment, or . for the one that --sprite, --container or the config selects.
@@ -34,7 +34,7 @@ pub struct EnvArguments {
     pub wait: Option<u64>,
 
     #[command(flatten)]
-    pub settings: Settings,
+    pub flags: Flags,
 }
 
 /// The flags of `run` may stand anywhere. Those that mean nothing here are taken, and left out of the help.

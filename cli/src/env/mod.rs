@@ -8,9 +8,8 @@ use std::io::{self, IsTerminal, Write};
 use std::process::Command;
 use std::sync::Arc;
 
+use run_code_config::{Flags, Machine};
 use run_code_environments::{Action, Answer, Front, Gate, Line, Operation, Report, Request, Streams, tool_definitions};
-use run_code_policy::{BackendFlags, BackendKind, Flags, Machine};
-use run_code_supervisor::this_environment;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 pub use self::arguments::{AFTER_HELP, EnvArguments};
@@ -18,44 +17,15 @@ use self::words::Asked;
 use crate::session::{block_on, interruption};
 use crate::{Fatal, USAGE_STATUS};
 
-pub fn front(
-    (flags, backend): (Flags, BackendFlags),
-    is_confirmed: bool,
-    progress: impl Fn(&str) + Send + Sync + 'static,
-) -> Front {
-    let machine = Machine { env: this_environment(), ..Machine::default() };
-    Front { flags, backend, machine, gate: Gate { is_confirmed }, progress: Arc::new(progress), runner }
+pub fn front(flags: Flags, is_confirmed: bool, progress: impl Fn(&str) + Send + Sync + 'static) -> Front {
+    let machine = Machine::of_this_process();
+    Front { flags, machine, gate: Gate { is_confirmed }, progress: Arc::new(progress), runner }
 }
 
 /// This binary, with the flags that bear on environments.
-fn runner(Front { flags, backend, gate, .. }: &Front) -> Command {
+fn runner(Front { flags, gate, .. }: &Front) -> Command {
     let mut command = Command::new("/proc/self/exe");
-    command.args(["env", "perform", "--json"]);
-    let switches = [("--yes", gate.is_confirmed), ("--trust", flags.trust), ("--no-trust", flags.no_trust)];
-    command.args(switches.into_iter().filter_map(|(switch, is_on)| is_on.then_some(switch)));
-    for (flag, path) in [("--cwd", &flags.cwd), ("--project", &flags.project)] {
-        command.args(path.iter().map(|path| [flag.as_ref(), path.as_os_str()].join("=".as_ref())));
-    }
-    let kind = backend.kind.map(|kind| match kind {
-        BackendKind::Local => "local".into(),
-        BackendKind::Docker => "docker".into(),
-        BackendKind::Sprite => "sprite".into(),
-    });
-    let profile = flags.profile.map(|profile| profile.to_string());
-    for (flag, values) in [
-        ("backend", kind.as_slice()),
-        ("image", backend.image.as_slice()),
-        ("container", backend.container.as_slice()),
-        ("sprite", backend.sprite.as_slice()),
-        ("sprite-cwd", backend.cwd.as_slice()),
-        ("profile", profile.as_slice()),
-        ("allow-net", &flags.allow_net),
-        ("deny-net", &flags.deny_net),
-        ("allow-env", &flags.allow_env),
-        ("deny-env", &flags.deny_env),
-    ] {
-        command.args(values.iter().map(|value| format!("--{flag}={value}")));
-    }
+    command.args(["env", "perform", "--json"]).args(gate.is_confirmed.then_some("--yes")).args(flags.to_arguments());
     command
 }
 
@@ -64,8 +34,8 @@ fn print(line: &Line) {
     _ = writeln!(io::stdout(), "{}", serde_json::json!(line));
 }
 
-pub fn env(EnvArguments { command, json, yes, wait, settings }: EnvArguments) -> Result<u8, Fatal> {
-    let mut front = front(settings.into_flags(), yes, move |text| match json {
+pub fn env(EnvArguments { command, json, yes, wait, flags }: EnvArguments) -> Result<u8, Fatal> {
+    let mut front = front(flags, yes, move |text| match json {
         true => print(&Line::Progress { text: text.into() }),
         false => _ = writeln!(io::stderr(), "{text}"),
     });

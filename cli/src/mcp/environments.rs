@@ -6,8 +6,9 @@ use std::rc::Rc;
 use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use rmcp::service::RequestContext;
+use run_code_config::{BackendKind, Flags};
 use run_code_environments::{Answer, Error, Proxy, Report, tool_definitions};
-use run_code_policy::{BackendFlags, BackendKind, Flags, Profile};
+use run_code_policy::Profile;
 use run_code_supervisor::{Event, Launcher, Options, Runtime};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -20,18 +21,17 @@ use crate::session::is_unsandboxed;
 const MAX_RESULT_BYTES: usize = 50_000;
 
 pub struct Environments {
-    flags: Flags,
     /// After `local` these tools keep their target, and only `run_code` moves.
-    selection: RefCell<BackendFlags>,
+    selection: RefCell<Flags>,
     /// Whether the server began on this machine. If not, its profile was chosen with another wall in mind.
     began_local: bool,
     proxies: RefCell<Vec<Proxy>>,
 }
 
 impl Environments {
-    pub fn new(flags: Flags, backend: BackendFlags, runtime: &Runtime) -> Self {
+    pub fn new(flags: Flags, runtime: &Runtime) -> Self {
         let began_local = runtime.status().is_ok_and(|status| status.backend == "local");
-        Self { flags, selection: backend.into(), began_local, proxies: RefCell::default() }
+        Self { selection: flags.into(), began_local, proxies: RefCell::default() }
     }
 }
 
@@ -60,7 +60,7 @@ impl Server {
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
         let calling = async {
             let tell = move |text: &str| _ = sender.try_send(Event::Progress { text: text.into() });
-            let flags = (session.flags.clone(), session.selection.borrow().clone());
+            let flags = session.selection.borrow().clone();
             let mut front = crate::env::front(flags, false, tell);
             let arguments = Value::Object(call.arguments.clone().unwrap_or_default());
             let answer = front.call_tool(&call.name, &arguments, None, self.cancellation(context)).await;
@@ -104,15 +104,17 @@ impl Server {
     /// Later calls of `run_code` get a runtime for the selection. Those in progress keep theirs.
     fn select(&self, session: &Environments, selection: &Value) -> Result<(), String> {
         let text = |name: &str| selection[name].as_str().map(String::from);
-        let mut backend = BackendFlags { cwd: text("cwd"), ..BackendFlags::default() };
+        let mut flags = session.selection.borrow().clone();
+        (flags.image, flags.container, flags.sprite, flags.sprite_cwd) = (None, None, None, text("cwd"));
         match selection["backend"].as_str() {
-            Some("docker") => (backend.kind, backend.container) = (Some(BackendKind::Docker), text("name")),
-            Some(_) => (backend.kind, backend.sprite) = (Some(BackendKind::Sprite), text("name")),
-            None => backend.kind = Some(BackendKind::Local),
+            Some("docker") => (flags.backend, flags.container) = (Some(BackendKind::Docker), text("name")),
+            Some(_) => (flags.backend, flags.sprite) = (Some(BackendKind::Sprite), text("name")),
+            None => flags.backend = Some(BackendKind::Local),
         }
-        let flags = Flags { unsandboxed: is_unsandboxed(), ..session.flags.clone() };
+        let chosen = flags.clone();
+        flags.unsandboxed = is_unsandboxed();
         let options = Options { launcher: Launcher::binary("/proc/self/exe"), flags, spares: SPARES };
-        let runtime = Runtime::start_on(backend.clone(), options).map_err(|error| error.to_string())?;
+        let runtime = Runtime::start(options).map_err(|error| error.to_string())?;
         let status = runtime.status().map_err(|error| error.to_string())?;
         if selection.is_null() && !session.began_local && status.profile == Profile::Host {
             return Err(
@@ -122,7 +124,7 @@ impl Server {
             );
         }
         if !selection.is_null() {
-            session.selection.replace(backend);
+            session.selection.replace(chosen);
         }
         self.runtime.replace(Rc::new(runtime));
         Ok(())

@@ -16,7 +16,7 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use run_code_supervisor::{Flags, Launcher, Options, Runtime};
+use run_code_supervisor::{Flags, Front, Launcher, Runtime};
 use tokio::sync::{mpsc, watch};
 use tokio::task::LocalSet;
 
@@ -39,12 +39,11 @@ struct Server {
     closing: watch::Receiver<bool>,
 }
 
-pub fn mcp(McpArguments { environments, settings }: McpArguments, launcher: Launcher) -> Result<u8, Fatal> {
-    let (flags, backend) = settings.into_flags();
-    let flags = Flags { default_timeout_ms: Some(DEFAULT_TIMEOUT_MS), ..flags };
-    let runtime = start_runtime(backend.clone(), Options { launcher, flags: flags.clone(), spares: SPARES })?;
+pub fn mcp(McpArguments { environments, flags }: McpArguments, launcher: Launcher) -> Result<u8, Fatal> {
+    let flags = Flags { default_timeout_ms: Some(DEFAULT_TIMEOUT_MS), front: Front::Mcp, ..flags };
+    let runtime = start_runtime(flags.clone(), launcher, SPARES)?;
     runtime.check_config()?;
-    let environments = environments.then(|| Environments::new(flags, backend, &runtime));
+    let environments = environments.then(|| Environments::new(flags, &runtime));
     let runtime = Rc::new(RefCell::new(Rc::new(runtime)));
     block_on(async {
         let (client, written) = stdio::write_lines();

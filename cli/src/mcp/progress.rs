@@ -48,5 +48,5 @@ fn last_line(event: Event) -> Option<String> {
         _ => return None,
     };
     let line = text.lines().rfind(|line| !line.trim().is_empty())?;
-    Some(crate::printable(&line[..line.floor_char_boundary(MAX_MESSAGE_BYTES)]))
+    Some(run_code_policy::quote::plain(&line[..line.floor_char_boundary(MAX_MESSAGE_BYTES)]))
 }

@@ -10,7 +10,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use run_code_supervisor::{Answer, ConfigError, Event, Launcher, Level, Options, RunRequest, Runtime};
+use run_code_supervisor::{Answer, ConfigError, Event, Flags, Front, Launcher, Level, RunRequest, Runtime};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -19,7 +19,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinSet, LocalSet};
 
 use crate::Fatal;
-use crate::arguments::Settings;
+use crate::arguments::ServeArguments;
 use crate::session::{block_on, interruption, start_runtime};
 
 use rpc::{Fault, Incoming};
@@ -30,12 +30,17 @@ pub const QUEUED_EVENTS: usize = 64;
 pub const FAREWELL: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "{code, cwd?, timeoutMs?, functions?, store?}")]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "{code, cwd?, timeoutMs?, functions?, tools?, store?}"
+)]
 struct RunParams {
     code: String,
     cwd: Option<PathBuf>,
     timeout_ms: Option<f64>,
     functions: Option<Vec<String>>,
+    tools: Option<Vec<String>>,
     store: Option<Box<RawValue>>,
 }
 
@@ -76,9 +81,9 @@ struct Server {
     calls_made: Cell<u64>,
 }
 
-pub fn serve(settings: Settings, launcher: Launcher) -> Result<u8, Fatal> {
-    let (flags, backend) = settings.into_flags();
-    let runtime = start_runtime(backend, Options { launcher, flags, spares: SPARES })?;
+pub fn serve(ServeArguments { for_pi, flags }: ServeArguments, launcher: Launcher) -> Result<u8, Fatal> {
+    let flags = Flags { front: if for_pi { Front::Pi } else { flags.front }, ..flags };
+    let runtime = start_runtime(flags, launcher, SPARES)?;
     runtime.check_config()?;
     block_on(LocalSet::new().run_until(async {
         let (client, written) = stdio::write_lines();
@@ -182,7 +187,7 @@ impl Server {
     }
 
     fn start_run(self: &Rc<Self>, id: Value, given: &RawValue, tasks: &mut JoinSet<()>) -> Result<(), Fault> {
-        let RunParams { code, cwd, timeout_ms, functions, store } = params(given)?;
+        let RunParams { code, cwd, timeout_ms, functions, tools, store } = params(given)?;
         if store.as_ref().is_some_and(|store| !store.get().starts_with('{')) {
             return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"store\" must be an object"));
         }
@@ -196,6 +201,7 @@ impl Server {
         request.cwd = cwd.unwrap_or_default();
         request.timeout_ms = timeout_ms.map(|milliseconds| milliseconds.ceil() as u64);
         request.functions = functions.unwrap_or_default();
+        request.tools = tools;
         request.store = store.map(|store| store.get().to_owned());
         let (keep_running, cancelled) = oneshot::channel();
         self.runs.borrow_mut().insert(id.clone(), Some(keep_running));

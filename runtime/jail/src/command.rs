@@ -1,11 +1,13 @@
 //! Starts a local command with `posix_spawn`, which does not copy the init's memory as `fork` would.
 
-use std::ffi::CString;
+use std::ffi::{CString, OsStr};
 use std::mem::MaybeUninit;
 use std::net::SocketAddr;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use run_code_protocol::command::Command;
 use rustix::fs::{Access, Mode};
@@ -63,6 +65,9 @@ pub fn spawn(mut command: Command, sent: Vec<OwnedFd>, proxy: Option<SocketAddr>
     if let Some(mask) = command.umask {
         rustix::process::umask(Mode::from_bits_truncate(mask));
     }
+    if let Some(terminal) = command.terminal {
+        return spawn_in_terminal(&command, &program, stdio, terminal);
+    }
     match posix_spawn(&program, &argv, &env, &cwd, &stdio) {
         // A script with no `#!` line is the shell's, as `execvp` has it.
         Err(Errno::NOEXEC) => {
@@ -72,6 +77,37 @@ pub fn spawn(mut command: Command, sent: Vec<OwnedFd>, proxy: Option<SocketAddr>
         }
         spawned => spawned,
     }
+}
+
+/// Forks, since `posix_spawn` cannot give a program a controlling terminal.
+fn spawn_in_terminal(
+    command: &Command,
+    program: &CString,
+    stdio: Vec<Option<OwnedFd>>,
+    terminal: usize,
+) -> Result<Pid, Errno> {
+    let mut child = std::process::Command::new(OsStr::from_bytes(program.as_bytes()));
+    let (name, arguments) = command.argv.split_first().ok_or(Errno::INVAL)?;
+    child.arg0(name).args(arguments).env_clear().envs(command.env.iter().cloned()).current_dir(&command.cwd);
+    let mut stdio = stdio.into_iter().map(|given| given.map_or_else(Stdio::null, Stdio::from));
+    let mut next = || stdio.next().unwrap_or_else(Stdio::null);
+    child.stdin(next()).stdout(next()).stderr(next());
+    let terminal = i32::try_from(terminal).map_err(|_| Errno::BADF)?;
+    // SAFETY: the closure makes only system calls, which are safe between `fork` and `exec`.
+    unsafe {
+        child.pre_exec(move || {
+            let mut none = MaybeUninit::uninit();
+            libc::sigemptyset(none.as_mut_ptr());
+            libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+            (1..32).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+            rustix::process::setsid()?;
+            Ok(rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(terminal))?)
+        });
+    }
+    child
+        .spawn()
+        .map(|child| Pid::from_child(&child))
+        .map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
 }
 
 fn c_string(text: impl Into<Vec<u8>>) -> Result<CString, Errno> {

@@ -5,13 +5,12 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use run_code_protocol::VERSION;
 use run_code_protocol::channel::Channel;
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::jail::NewJail;
+use run_code_protocol::{VERSION, logging};
 use rustix::process::Pid;
 
-use crate::init::Tenant;
 use crate::process::{self, ChildWatch};
 use crate::process_tree::kill_descendants;
 use crate::walls::{self, Namespaces, Walls};
@@ -56,6 +55,9 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
     // SAFETY: the caller vouches for the threads.
     let support = unsafe { walls::detect_support() };
     supervisor.send(&support, &[])?;
+    let (level, mut pipe) = supervisor.receive::<Option<String>>()?;
+    level.zip(pipe.pop()).into_iter().for_each(|(level, pipe)| logging::start_on_pipe(&level, pipe));
+    tracing::debug!(?support, "the fork server has started");
 
     let mut inits = Vec::new();
     loop {
@@ -64,17 +66,19 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
         }
         match supervisor.try_receive::<NewJail>() {
             Ok(None) => children.wait_with(supervisor.as_fd())?,
-            Ok(Some((NewJail { policy, probe }, descriptors))) => {
+            Ok(Some((NewJail { policy, occupant }, descriptors))) => {
                 let Ok(descriptors) = <[OwnedFd; 3]>::try_from(descriptors) else { continue };
                 let mut crash_log = File::from(descriptors[2].try_clone()?);
                 let walls = Walls { policy: &policy, support: &support };
                 let namespaces = walls.namespaces();
-                let tenant = probe.as_ref().map_or(Tenant::Worker(worker), Tenant::Probe);
-                let init = |given| init::run(given, walls, namespaces, tenant);
+                let init = |given| init::run(given, walls, namespaces, &occupant, worker);
                 let flags = namespaces.map_or(0, Namespaces::clone_flags);
                 // SAFETY: there is one thread, and the init uses only what it is given.
                 match unsafe { process::fork(c"prc-init", flags, descriptors, init) } {
-                    Ok(pid) => inits.push(pid),
+                    Ok(pid) => {
+                        tracing::debug!(%pid, "forked an init");
+                        inits.push(pid);
+                    }
                     // The supervisor reads this once it finds the sockets closed.
                     Err(error) => drop(writeln!(crash_log, "cannot start a jail: {error}")),
                 }
@@ -91,6 +95,7 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
 fn note_ending(inits: &mut Vec<Pid>, pid: Pid, status: ExitStatus) {
     let Some(index) = inits.iter().position(|init| *init == pid) else { return };
     inits.swap_remove(index);
+    tracing::debug!(%pid, ?status, "an init has ended");
     // An init that was killed has left its processes to us.
     if status != ExitStatus::Code(0) {
         kill_descendants(inits);

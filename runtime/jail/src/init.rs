@@ -8,9 +8,9 @@ use std::path::Path;
 
 use run_code_policy::{Access, Policy, Profile};
 use run_code_protocol::channel::Channel;
-use run_code_protocol::command::{Command, Signal};
+use run_code_protocol::command::{Command, Signal, open_pty};
 use run_code_protocol::init::{FromInit, ToInit};
-use run_code_protocol::jail::Probe;
+use run_code_protocol::jail::{Occupant, Probe};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, getpid};
 
@@ -19,13 +19,6 @@ use crate::process_tree::{ProcessTable, kill_descendants};
 use crate::protected::Protected;
 use crate::walls::{Namespaces, Walls};
 use crate::{WorkerMain, command, probe};
-
-/// What runs in the worker's place.
-#[derive(Clone, Copy)]
-pub enum Tenant<'a> {
-    Worker(WorkerMain),
-    Probe(&'a Probe),
-}
 
 struct Init<'a> {
     policy: &'a Policy,
@@ -44,25 +37,22 @@ pub fn run(
     [socket, worker_socket, crash_log]: [OwnedFd; 3],
     walls: Walls<'_>,
     namespaces: Option<Namespaces>,
-    tenant: Tenant<'_>,
+    occupant: &Occupant,
+    worker_main: WorkerMain,
 ) -> io::Result<()> {
     rustix::stdio::dup2_stderr(crash_log)?;
     let supervisor = Channel::new(socket);
     let open_files = rustix::process::getrlimit(Resource::Nofile).maximum;
     rustix::process::setrlimit(Resource::Nofile, Rlimit { current: open_files, maximum: open_files })?;
-    let proxy = match walls.raise(namespaces)? {
-        Some(listener) => {
-            supervisor.send(&FromInit::Proxy, &[listener.as_fd()]).and(listener.local_addr().map(Some))?
-        }
-        None => None,
-    };
+    let listener = walls.raise(namespaces)?;
+    tracing::debug!(namespaces = namespaces.is_some(), rules = walls.policy.files.len(), "the walls are up");
+    supervisor.send(&FromInit::Ready, listener.as_ref().map(AsFd::as_fd).as_slice())?;
+    let proxy = listener.map(|listener| listener.local_addr()).transpose()?;
 
     let protected = Protected::new(walls.policy, namespaces.is_some());
     let children = ChildWatch::new()?;
-    // SAFETY: an init has one thread, and the worker uses only its socket.
-    let worker =
-        unsafe { process::fork(c"prc-worker", 0, [worker_socket], |[socket]| move_in(tenant, walls, socket)) }?;
-    let (policy, worker) = (walls.policy, Some(worker));
+    let policy = walls.policy;
+    let worker = start_occupant(occupant, worker_main, walls, worker_socket)?;
     let has_own_network = namespaces.is_some_and(Namespaces::has_own_network);
     let mut init = Init {
         policy,
@@ -80,47 +70,56 @@ pub fn run(
     init.stop()
 }
 
-fn move_in(tenant: Tenant<'_>, walls: Walls<'_>, socket: OwnedFd) -> io::Result<()> {
-    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-    // A crash is an everyday ending here, and must not leave a core file.
-    rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-    if !matches!(tenant, Tenant::Probe(Probe { as_worker: false, .. })) {
-        walls.raise_for_worker()?;
-    }
-    match tenant {
-        Tenant::Worker(main) => main(socket),
-        Tenant::Probe(probe) => probe::run(&probe.attempts, socket),
-    }
+/// Forks the worker, or the probe that takes its place.
+fn start_occupant(occupant: &Occupant, main: WorkerMain, walls: Walls<'_>, socket: OwnedFd) -> io::Result<Option<Pid>> {
+    let probe = match occupant {
+        Occupant::Nobody => return Ok(None),
+        Occupant::Worker => None,
+        Occupant::Probe(probe) => Some(probe),
+    };
+    let run = |[socket]: [OwnedFd; 1]| {
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        // A crash is an everyday ending here, and must not leave a core file.
+        rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        if !matches!(probe, Some(Probe { as_worker: false, .. })) {
+            walls.raise_for_worker()?;
+        }
+        match probe {
+            None => main(socket),
+            Some(probe) => probe::run(&probe.attempts, socket),
+        }
+    };
+    // SAFETY: an init has one thread, and the worker uses only its socket.
+    unsafe { process::fork(c"prc-worker", 0, [socket], run) }.map(Some)
 }
 
 impl Init<'_> {
     fn serve(&mut self) -> io::Result<()> {
         loop {
             self.report_endings()?;
+            let mut made = Vec::new();
             let answer = match self.supervisor.try_receive()? {
                 Some((ToInit::Spawn(command), stdio)) => self.spawn(command, stdio),
                 Some((ToInit::Signal(signal), _)) => self.signal(signal).map(|()| signal.pid),
-                Some((ToInit::MakeSocket { ipv6 }, _)) => match self.make_socket(ipv6) {
-                    Ok(socket) => {
-                        self.supervisor.send(&FromInit::Answer(Ok(0)), &[socket.as_fd()])?;
-                        continue;
-                    }
-                    Err(errno) => Err(errno),
-                },
+                Some((ToInit::MakeSocket { ipv6 }, _)) => {
+                    self.make_socket(ipv6).map(|socket| made.push(socket)).map(|()| 0)
+                }
+                Some((ToInit::OpenTerminal, _)) => open_pty().map(|ends| made.extend(ends)).map(|()| 0),
                 Some((ToInit::ExpectChanges, _)) => {
                     self.started_commands = true;
-                    continue;
+                    Ok(0)
                 }
                 None => {
                     self.children.wait_with(self.supervisor.as_fd())?;
                     continue;
                 }
             };
-            self.supervisor.send(&FromInit::Answer(answer.map_err(Errno::raw_os_error)), &[])?;
+            let made = Vec::from_iter(made.iter().map(AsFd::as_fd));
+            self.supervisor.send(&FromInit::Answer(answer.map_err(Errno::raw_os_error)), &made)?;
         }
     }
 
-    /// Never one of the host's network: the supervisor connects it with no check.
+    /// Makes a socket in the jail's own network. It is never one of the host's: the supervisor connects it with no check.
     fn make_socket(&self, ipv6: bool) -> Result<OwnedFd, Errno> {
         use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
         if !self.has_own_network {
@@ -133,10 +132,11 @@ impl Init<'_> {
     fn spawn(&mut self, mut command: Command, stdio: Vec<OwnedFd>) -> Result<i32, Errno> {
         // Under `none`, the directory that the run starts in is not in the jail at all.
         let cwd = Path::new(&command.cwd);
-        if self.policy.profile == Profile::None && self.policy.check_file(Access::Inspect, cwd).is_err() {
+        if self.policy.profile == Profile::None && !self.policy.allows(Access::Inspect, cwd) {
             command.cwd = "/".to_owned();
         }
         let pid = command::spawn(command, stdio, self.proxy)?;
+        tracing::debug!(%pid, "started a command");
         self.started_commands = true;
         self.commands.insert(pid);
         Ok(pid.as_raw_pid())
@@ -153,7 +153,7 @@ impl Init<'_> {
         Ok(())
     }
 
-    /// Reaches only the run's own commands and what they started.
+    /// Sends a signal. It reaches only the run's own commands and what they started.
     fn signal(&self, Signal { pid, signal, tree }: Signal) -> Result<(), Errno> {
         let table = ProcessTable::read();
         let mut targets =
@@ -180,7 +180,7 @@ impl Init<'_> {
         sent.fold(Err(Errno::SRCH), Result::or)
     }
 
-    /// The supervisor may be gone by now, so nothing here depends on reaching it.
+    /// Ends every process. The supervisor may be gone by now, so nothing here depends on reaching it.
     fn stop(self) -> io::Result<()> {
         if let Some(worker) = self.worker {
             rustix::process::kill_process(worker, rustix::process::Signal::KILL)?;

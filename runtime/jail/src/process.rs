@@ -6,9 +6,10 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use run_code_protocol::command::ExitStatus;
+use run_code_protocol::logging;
 use rustix::process::{Pid, WaitOptions, WaitStatus};
 
-/// Runs `child` in a new process that has only the descriptors in `kept`, besides 0, 1 and 2,
+/// Runs `child` in a new process that has only the descriptors in `kept`, besides 0, 1, 2 and the log's,
 /// and new namespaces of the kinds that the `CLONE_NEW` flags name.
 ///
 /// # Safety
@@ -31,7 +32,7 @@ pub unsafe fn fork<const N: usize>(
     if pid != 0 {
         return Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
     }
-    let stripped = close_all_but(kept.each_ref().map(AsRawFd::as_raw_fd));
+    let stripped = close_all_but(kept.iter().map(AsRawFd::as_raw_fd).chain(logging::descriptor()).collect());
     let ended = stripped.and_then(|()| Ok(rustix::thread::set_name(name)?)).and_then(|()| child(kept));
     if let Err(error) = &ended {
         eprintln!("{}: {error}", name.to_string_lossy());
@@ -40,10 +41,10 @@ pub unsafe fn fork<const N: usize>(
     unsafe { libc::_exit(i32::from(ended.is_err())) }
 }
 
-fn close_all_but<const N: usize>(mut kept: [i32; N]) -> io::Result<()> {
+fn close_all_but(mut kept: Vec<i32>) -> io::Result<()> {
     kept.sort_unstable();
     let mut first = 3;
-    for next_kept in kept.into_iter().chain([i32::MAX]) {
+    for next_kept in kept.iter().copied().chain([i32::MAX]) {
         // SAFETY: `fork`'s caller has promised to leave these descriptors alone.
         if first < next_kept && unsafe { libc::syscall(libc::SYS_close_range, first, next_kept - 1, 0) } != 0 {
             return close_one_by_one(&kept);

@@ -58,7 +58,7 @@ impl<'a> Protected<'a> {
         let dotted = entries.filter(|entry| entry.file_name().as_bytes().starts_with(b".")).map(|entry| entry.path());
         dotted.filter(|path| {
             let has_rule = self.policy.files.iter().any(|rule| rule.path == *path);
-            !has_rule && self.policy.check_file(Access::Read, path).is_err()
+            !has_rule && !self.policy.allows(Access::Read, path)
         })
     }
 }

@@ -1,3 +1,4 @@
+use run_code_policy::Denial;
 use serde::{Deserialize, Serialize};
 
 /// A program to start. The descriptors sent with it become its 0, 1, 2 and onward, but for the gaps in `stdio`.
@@ -15,6 +16,9 @@ pub struct Command {
     /// Files of a remote back end, for gaps in `stdio`.
     #[serde(default)]
     pub remote_files: Vec<(usize, String)>,
+    /// The number of a descriptor that is a pty, and is to be the program's controlling terminal.
+    #[serde(default)]
+    pub terminal: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -37,6 +41,15 @@ pub enum ExitStatus {
 #[serde(rename_all = "lowercase")]
 pub enum Refusal {
     Errno(i32),
-    /// The policy's message.
-    Denied(String),
+    Denied(Box<Denial>),
+}
+
+/// Opens a new pty, and gives its master and its slave.
+pub fn open_pty() -> rustix::io::Result<[std::os::fd::OwnedFd; 2]> {
+    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let master = openpt(flags)?;
+    unlockpt(&master)?;
+    let slave = ioctl_tiocgptpeer(&master, flags)?;
+    Ok([master, slave])
 }

@@ -2,6 +2,7 @@
 //! back-pressure both ways. Shutting down the writing side ends the request's body; closing the
 //! socket abandons the exchange.
 
+use run_code_policy::Denial;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,9 +30,7 @@ pub enum FetchEvent {
     /// The whole body has been written to the socket. The socket's end alone does not say so.
     Complete,
     Failed(FetchFailure),
-    Denied {
-        reason: String,
-    },
+    Denied(Box<Denial>),
 }
 
 /// The fields of the error that Node gives as a failed fetch's `cause`.

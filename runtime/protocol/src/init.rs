@@ -15,14 +15,16 @@ pub enum ToInit {
     MakeSocket {
         ipv6: bool,
     },
-    /// Commands in a container are about to have the run's files. It has no answer.
+    /// A new pty. Its master and its slave come with the answer.
+    OpenTerminal,
+    /// Commands in a container are about to have the run's files.
     ExpectChanges,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromInit {
-    /// Comes with the socket on which commands expect the filtering proxy.
-    Proxy,
+    /// The walls are up. It comes with the socket on which commands expect the filtering proxy, if there is one.
+    Ready,
     /// Answers a request: the process's id, or an errno.
     Answer(Result<i32, i32>),
     CommandExited {

@@ -38,8 +38,17 @@ pub fn process_limit(cores: u32) -> u32 {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NewJail {
     pub policy: Policy,
-    /// Takes the place of the snippet runtime, behind the same walls.
-    pub probe: Option<Probe>,
+    pub occupant: Occupant,
+}
+
+/// The process that an init starts by itself, before any command.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Occupant {
+    Worker,
+    /// Takes the worker's place, behind the same walls.
+    Probe(Probe),
+    /// The jail is for commands alone, and no V8 starts.
+    Nobody,
 }
 
 /// System calls to try with no policy check before them. The answer is, for each, 0 or its errno.

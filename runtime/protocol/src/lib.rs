@@ -8,6 +8,7 @@ mod image;
 pub mod init;
 pub mod jail;
 mod limits;
+pub mod logging;
 mod package;
 mod result;
 pub mod socket;

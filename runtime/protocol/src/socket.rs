@@ -6,6 +6,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use run_code_policy::Denial;
 use serde::{Deserialize, Serialize};
 
 /// The supervisor numbers accepted connections from here on, and the worker all else below it.
@@ -128,8 +129,7 @@ pub enum SocketFailure {
     Errno(i32),
     /// Node's code for a lookup that failed.
     Lookup(String),
-    /// The policy's message.
-    Denied(String),
+    Denied(Box<Denial>),
     /// Why the upstream proxy gave no tunnel.
     Proxy(String),
 }

@@ -1,6 +1,6 @@
 //! How a worker comes by the machine code of a WASI program, on a socket for that one program.
 //!
-//! The worker sends [`Wanted`] and gets an [`Answer`]. A builder is sent the program, answers with a
+//! The worker sends [`Wanted`] and gets an [`CodeReply`]. A builder is sent the program, answers with a
 //! `Result<(), String>`, and then sends the code. Both travel as [`Bytes`], of which an empty one is the last.
 
 use std::io;
@@ -36,7 +36,7 @@ pub enum Origin {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Answer {
+pub enum CodeReply {
     /// Comes with the code, as a file that the worker cannot change.
     Code,
     /// Another answer follows the program.

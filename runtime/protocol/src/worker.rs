@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use run_code_policy::Policy;
+use run_code_policy::{Denial, Front, Note, Policy};
 use serde::{Deserialize, Serialize};
 
 use crate::code::{Bytes, Digest, SourceText};
@@ -35,16 +35,26 @@ pub enum ToWorker {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preparation {
     pub policy: Policy,
-    pub surroundings: Surroundings,
+    pub process: ProcessInfo,
     pub memory_bytes: usize,
     pub locale: Vec<(String, String)>,
-    /// The snippet is to run in Node.js, and V8 is not started.
-    pub unsandboxed: bool,
+    pub engine: Engine,
+    /// Whom the errors that a snippet catches are worded for.
+    pub front: Front,
 }
 
-/// What the shims are told ahead of a run.
+/// What runs a snippet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Engine {
+    /// V8 in the worker, with our shims.
+    Isolate,
+    /// The user's Node.js, as a command of the sandbox. The worker starts no V8.
+    Node,
+}
+
+/// The directory and the variables of `process`, which the shims are told ahead of a run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Surroundings {
+pub struct ProcessInfo {
     /// Where the run will start, unless it says otherwise.
     pub cwd: String,
     /// `PWD`, if it is there, is to follow the run's directory.
@@ -112,10 +122,10 @@ pub enum FromWorker<'a> {
         bytes: &'a [u8],
     },
     Image(#[serde(with = "serde_bytes")] &'a [u8]),
-    Note(String),
+    Note(Note),
     Written(String),
     Removed(String),
-    Denied(String),
+    Denied(Box<Denial>),
     /// This and the next two are from Node.js, which opens its own sockets and starts its own commands.
     Contacted(String),
     CommandStarted {

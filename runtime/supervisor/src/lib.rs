@@ -3,48 +3,37 @@
 //! A [`Runtime`] keeps workers ready. It needs a tokio runtime, and the `pi-run-code` binary to make them from.
 
 mod code_cache;
-mod commands;
-mod conditions;
-pub mod doctor;
-mod fork_server;
-mod gaps;
-mod jail;
-mod link;
-mod network;
 mod output;
 mod packages;
-mod receipt;
-mod remote;
 mod report;
 mod request;
 mod run;
+mod setup;
 mod spares;
 mod status;
-mod temp_files;
 mod watchdog;
 
-use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use run_code_sandbox::Host;
 use tokio::sync::{Semaphore, mpsc};
 
-pub use conditions::this_environment;
-pub use fork_server::Launcher;
 pub use packages::InstallReport;
 pub use report::describe_error;
 pub use request::{Answer, Event, OutputMode, RunRequest};
-pub use run_code_policy::{BackendFlags, BackendKind, ConfigError, Flags, Profile, Project};
+pub use run_code_config::{BackendKind, ConfigError, Flags, Project};
+pub use run_code_policy::{Front, Profile};
 pub use run_code_protocol::{
     CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log, MAX_SNIPPET_BYTES,
     MAX_VALUE_BYTES, RunError, RunResult, Usage,
 };
-pub use status::{ConfiguredPackage, EnvironmentStatus, PendingTrust, RunLimits, SpritesStatus, Status, Walls};
+pub use run_code_sandbox::{Launcher, StartError, Walls, doctor};
+pub use status::{ConfiguredPackage, EnvironmentStatus, PendingTrust, RunLimits, SpritesStatus, Status};
 
 use crate::code_cache::CodeCache;
-use crate::conditions::Ground;
-use crate::gaps::Gap;
+
 use crate::packages::Packages;
-use crate::remote::Connector;
+use crate::setup::SetupCache;
 use crate::spares::Spares;
 
 /// Later calls wait their turn. Each run costs three processes and some descriptors.
@@ -58,23 +47,13 @@ pub struct Options {
     pub spares: usize,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    #[error(transparent)]
-    System(#[from] io::Error),
-}
-
 pub struct Runtime {
-    ground: Arc<Ground>,
+    host: Arc<Host>,
+    setups: Arc<SetupCache>,
     spares: Arc<Spares>,
     code_cache: Arc<CodeCache>,
     packages: Packages,
-    connector: Connector,
     turns: Semaphore,
-    /// Each gap is told in one result, not in all.
-    gaps_told: Mutex<Vec<Gap>>,
 }
 
 impl Runtime {
@@ -83,39 +62,31 @@ impl Runtime {
     /// # Errors
     ///
     /// If a directory in the flags is missing, or the binary cannot be started or is of another version.
-    pub fn start(options: Options) -> Result<Self, StartError> {
-        Self::start_on(BackendFlags::default(), options)
-    }
-
-    /// Starts on another back end than that of the config files.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::start`].
-    pub fn start_on(backend: BackendFlags, Options { launcher, flags, spares }: Options) -> Result<Self, StartError> {
-        let (ground, server) = Ground::with_fork_server(flags, backend, launcher)?;
-        let ground = Arc::new(ground);
-        let spares = Spares::start(server, spares, ground.clone());
+    pub fn start(Options { launcher, flags, spares }: Options) -> Result<Self, StartError> {
+        let host = Arc::new(Host::start(flags, launcher)?);
+        let setups = Arc::new(SetupCache::new(host.clone()));
+        let spares = Spares::start(spares, setups.clone());
         Ok(Self {
-            code_cache: CodeCache::new(&ground, spares.clone()),
+            code_cache: CodeCache::new(host.clone()),
             spares,
-            ground,
+            setups,
+            host,
             packages: Packages::default(),
-            connector: Connector::default(),
             turns: Semaphore::new(MAX_RUNS_AT_ONCE),
-            gaps_told: Mutex::default(),
         })
     }
 
     pub fn project(&self) -> &Project {
-        &self.ground.project
+        &self.host.project
     }
 
+    /// Reads the config now, so that a fault shows before the first run.
+    ///
     /// # Errors
     ///
     /// If a config file or a flag is invalid, as things stand.
     pub fn check_config(&self) -> Result<(), ConfigError> {
-        self.ground.conditions().map(drop)
+        self.host.spec().map(drop)
     }
 
     /// Runs one snippet. Every kind of failure is a result.
@@ -140,6 +111,7 @@ impl Runtime {
     /// Ends the spares, and blocks until no process of this runtime is left. Dropping it does the
     /// same without the wait.
     pub fn shut_down(self) {
-        self.spares.shut_down();
+        self.spares.clear();
+        self.host.shut_down();
     }
 }

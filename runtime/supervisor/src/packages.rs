@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use run_code_packages::install::{Cancellation, Installed, Installer, Occasion};
-use run_code_policy::{ConfigError, PackageSet, pending_trust};
-use run_code_protocol::{ErrorKind, PackageGlobal, RunError};
+use run_code_config::{ConfigError, PackageSet, pending_trust};
+use run_code_installer::{Cancellation, Installed, Installer, Occasion};
+use run_code_policy::Note;
+use run_code_protocol::{ErrorKind, PackageGlobal};
+use run_code_sandbox::{Host, SandboxError, Spec};
 use tokio::sync::mpsc;
 
-use crate::conditions::{Conditions, Ground};
-use crate::receipt::Receipt;
+use crate::setup::Setup;
 use crate::{Event, Runtime};
+use run_code_sandbox::Receipt;
 
 /// What was found last, so that a warm call only has to see that it still holds.
 #[derive(Default)]
@@ -36,9 +38,8 @@ impl Drop for CancelOnDrop {
     }
 }
 
-fn installer<'a>(ground: &'a Ground, conditions: &'a Conditions) -> Installer<'a> {
-    let Conditions { policy, settings, .. } = conditions;
-    Installer { project: &ground.project, policy, env: &ground.machine.env, sets: &settings.packages }
+fn installer<'a>(host: &'a Host, Spec { policy, config, .. }: &'a Spec) -> Installer<'a> {
+    Installer { project: &host.project, policy, env: &host.machine.env, sets: &config.packages }
 }
 
 fn globals(sets: &[PackageSet], installed: &Installed) -> Vec<PackageGlobal> {
@@ -51,10 +52,10 @@ fn globals(sets: &[PackageSet], installed: &Installed) -> Vec<PackageGlobal> {
     }))
 }
 
-/// Dropping the future ends npm.
+/// Installs on another thread. Dropping the future ends npm.
 async fn install(
-    ground: Arc<Ground>,
-    conditions: Arc<Conditions>,
+    host: Arc<Host>,
+    spec: Arc<Spec>,
     occasion: Occasion,
     events: &mpsc::Sender<Event>,
 ) -> Result<(Installed, Vec<String>), String> {
@@ -65,7 +66,7 @@ async fn install(
     let installing = tokio::task::spawn_blocking(move || {
         // Others may be waiting for the install, so a caller that is not listening does not hold it up.
         let progress = |text| _ = events.upgrade().map(|events| events.try_send(Event::Progress { text }));
-        installer(&ground, &conditions).install(occasion, &progress, &cancellation)
+        installer(&host, &spec).install(occasion, &progress, &cancellation)
     });
     installing.await.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }
@@ -75,42 +76,43 @@ impl Packages {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Gives the run's packages, and the conditions to start it under: an install changes them,
+    /// Gives the run's packages, and the setup to start it with: an install changes that,
     /// since a jail can show only a directory that exists.
     pub async fn prepare(
         &self,
         runtime: &Runtime,
-        mut conditions: Arc<Conditions>,
+        mut setup: Setup,
         events: &mpsc::Sender<Event>,
         receipt: &Receipt,
-    ) -> Result<(Vec<PackageGlobal>, Arc<Conditions>), RunError> {
+    ) -> Result<(Vec<PackageGlobal>, Setup), SandboxError> {
         loop {
-            let sets = &conditions.settings.packages;
+            let sets = &setup.spec.config.packages;
             if sets.is_empty() {
-                return Ok((Vec::new(), conditions));
+                return Ok((Vec::new(), setup));
             }
             if let Some((known, installed)) = &*self.latest()
                 && known == sets
                 && installed.is_current()
             {
-                return Ok((globals(sets, installed), conditions));
+                return Ok((globals(sets, installed), setup));
             }
-            let installed = match installer(&runtime.ground, &conditions).find_installed() {
+            let installed = match installer(&runtime.host, &setup.spec).find_installed() {
                 Some(installed) => installed,
                 None => {
-                    let outcome = install(runtime.ground.clone(), conditions.clone(), Occasion::Run, events).await;
-                    let (installed, failures) = outcome.map_err(|error| RunError::new(ErrorKind::Internal, error))?;
-                    failures.into_iter().for_each(|failure| receipt.warn(failure));
+                    let outcome = install(runtime.host.clone(), setup.spec.clone(), Occasion::Run, events).await;
+                    let (installed, failures) =
+                        outcome.map_err(|error| SandboxError::new(ErrorKind::Internal, error))?;
+                    failures.into_iter().for_each(|failure| receipt.warn(Note::run(failure)));
                     installed
                 }
             };
             let globals = globals(sets, &installed);
             *self.latest() = Some((sets.clone(), installed));
-            let now = crate::run::current_conditions(runtime)?;
-            if now.settings.packages == *sets {
+            let now = runtime.setups.runnable()?;
+            if now.spec.config.packages == *sets {
                 return Ok((globals, now));
             }
-            conditions = now;
+            setup = now;
         }
     }
 }
@@ -124,15 +126,20 @@ impl Runtime {
     ///
     /// If a config file or a flag is invalid.
     pub async fn install(&self, update: bool, events: mpsc::Sender<Event>) -> Result<InstallReport, ConfigError> {
-        let conditions = self.ground.conditions()?;
+        let spec = self.host.spec()?;
         let occasion = if update { Occasion::Update } else { Occasion::ByHand };
-        let (usable, failures) = match install(self.ground.clone(), conditions.clone(), occasion, &events).await {
-            Ok((installed, failures)) => (globals(&conditions.settings.packages, &installed), failures),
+        let (usable, failures) = match install(self.host.clone(), spec.clone(), occasion, &events).await {
+            Ok((installed, failures)) => (globals(&spec.config.packages, &installed), failures),
             Err(error) => (Vec::new(), vec![error]),
         };
         let usable = usable.into_iter().filter(|package| package.failure.is_none()).map(|package| package.name);
-        let Ground { project, flags, machine, .. } = &*self.ground;
-        let is_untrusted = !flags.trust && pending_trust(project, machine)?.is_some();
-        Ok(InstallReport { usable: usable.collect(), failures, notes: conditions.settings.notes.clone(), is_untrusted })
+        let Host { project, flags, .. } = &*self.host;
+        let is_untrusted = !flags.trust && pending_trust(project)?.is_some();
+        Ok(InstallReport {
+            usable: usable.collect(),
+            failures,
+            notes: spec.config.notes.iter().map(|note| note.words(flags.front)).collect(),
+            is_untrusted,
+        })
     }
 }

@@ -5,7 +5,7 @@ use run_code_protocol::{ErrorKind, MAX_VALUE_BYTES, RunError, RunResult, Usage};
 use serde_json::value::RawValue;
 
 use crate::output::Transcript;
-use crate::receipt::Receipt;
+use run_code_sandbox::Receipt;
 
 /// For each of an error's texts. The whole message still reaches `text`, or its file.
 const MAX_ERROR_FIELD_BYTES: usize = 16 * 1024;

@@ -1,8 +1,12 @@
+//! What a caller asks of a run, and what it is told while the run lasts.
+
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use run_code_config::Config;
+use run_code_policy::Profile;
 use run_code_protocol::worker;
 use run_code_protocol::{Level, MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, MB};
 use serde_json::value::RawValue;
@@ -20,6 +24,9 @@ pub struct RunRequest {
     pub args: Vec<String>,
     /// Async globals that the caller answers; see [`Event::Call`]. `tools.read` makes an object `tools`.
     pub functions: Vec<String>,
+    /// The names of the agent's other tools, which run outside the sandbox. With this the snippet gets an object
+    /// `tools`, which holds those that `allow.tools` grants. A use of one is an [`Event::Call`] of `tools.NAME`.
+    pub tools: Option<Vec<String>>,
     /// A JSON object. With it the snippet gets `load(key)`, which reads from it, and `store(key, value)`.
     /// Each write is an [`Event::Call`] of `store` with `[key, value]`, or `[key]` to delete. Nothing awaits its answer.
     pub store: Option<String>,
@@ -60,6 +67,14 @@ impl RunRequest {
             (code, _, false) => Ok(Self::new(code)),
             (code, _, true) => Err(code.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1),
         }
+    }
+
+    /// Adds the tools that the config grants to the functions.
+    pub(crate) fn grant_tools(&mut self, config: &Config) {
+        let Some(tools) = self.tools.take() else { return };
+        let granted = tools.iter().filter(|name| config.policy.profile == Profile::Host || config.tools.contains(name));
+        // A name that ends with its dot makes the object, even if it stays empty.
+        self.functions.extend([""].into_iter().chain(granted.map(String::as_str)).map(|name| format!("tools.{name}")));
     }
 
     pub(crate) fn offers(&self, function: &str) -> bool {

@@ -4,14 +4,15 @@ mod description;
 
 use std::fmt::Display;
 
-use run_code_policy::{
-    Backend, CheckpointMode, ConfigError, Profile, Reach, Reason, Right, Scope, SpritesMode, ToolActivation,
-    TrustRequest, is_inside_sprite, pending_trust,
+use run_code_config::{
+    Backend, CheckpointMode, ConfigError, Scope, SpritesMode, ToolActivation, TrustRequest, is_inside_sprite,
+    pending_trust,
 };
+use run_code_policy::{Note, Profile, Reach, Reason, Right};
+use run_code_sandbox::{Gap, Walls};
 use serde::{Serialize, Serializer};
 
 use crate::Runtime;
-use crate::gaps::Gap;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -80,14 +81,6 @@ pub struct SpritesStatus {
     pub inside: bool,
 }
 
-/// The kernel's mechanisms that confine a run.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Walls {
-    pub namespaces: bool,
-    pub landlock: bool,
-    pub seccomp: bool,
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct ConfiguredPackage {
     pub name: String,
@@ -114,15 +107,15 @@ fn by_name<S: Serializer>(value: &impl Display, serializer: S) -> Result<S::Ok, 
 }
 
 impl Runtime {
+    /// Describes what a run would get right now.
+    ///
     /// # Errors
     ///
     /// If a config file or a flag is invalid, as things stand.
     pub fn status(&self) -> Result<Status, ConfigError> {
-        let conditions = self.ground.conditions()?;
-        let (settings, limits, kernel) = (&conditions.settings, conditions.limits, &self.ground.kernel);
-        let unsandboxed = self.ground.flags.unsandboxed;
-        let is_jailed = !unsandboxed && conditions.policy.needs_jail();
-        let packages = settings.packages.iter().flat_map(|set| {
+        let spec = self.host.spec()?;
+        let (config, limits, flags) = (&spec.config, spec.config.limits, &self.host.flags);
+        let packages = config.packages.iter().flat_map(|set| {
             set.packages.iter().map(|package| ConfiguredPackage {
                 name: package.name.clone(),
                 version: package.version.clone(),
@@ -134,44 +127,45 @@ impl Runtime {
         let mut status = Status {
             version: run_code_protocol::VERSION,
             project: self.project().path().to_string_lossy().into_owned(),
-            profile: conditions.policy.profile,
-            backend: settings.backend.name(),
-            environment: match &settings.backend {
+            profile: spec.policy.profile,
+            backend: config.backend.name(),
+            environment: match &config.backend {
                 Backend::Local => None,
                 Backend::Docker(docker) => Some(docker.container.clone()),
                 Backend::Sprite { name, .. } => Some(name.clone()),
             }
-            .map(|name| EnvironmentStatus { name, description: settings.backend.describe() }),
-            sprites: settings.sprites.as_ref().ok().map(|config| SpritesStatus {
-                sprite: config.sprite.clone(),
-                mode: config.mode,
-                tool_activation: config.tool_activation,
-                checkpoint_mode: config.checkpoint.mode,
+            .map(|name| EnvironmentStatus { name, description: config.backend.describe() }),
+            sprites: config.sprites.as_ref().ok().map(|sprites| SpritesStatus {
+                sprite: sprites.sprite.clone(),
+                mode: sprites.mode,
+                tool_activation: sprites.tool_activation,
+                checkpoint_mode: sprites.checkpoint.mode,
                 inside: is_inside_sprite(),
             }),
             limits: RunLimits { memory_mb: limits.memory_mb, cpu_ms: limits.cpu_ms, timeout_ms: limits.timeout_ms },
-            can_write: (conditions.policy.files.iter())
+            can_write: (spec.policy.files.iter())
                 .any(|rule| rule.right == Right::Write && !matches!(rule.reason, Reason::Temp | Reason::System))
-                || (conditions.policy.remote && !settings.backend.mounts_project()),
-            has_network: conditions.policy.network.reach() != Reach::None,
-            walls: Walls {
-                namespaces: is_jailed && kernel.namespaces.is_ok(),
-                landlock: is_jailed && kernel.landlock_abi > 0,
-                seccomp: !unsandboxed && kernel.seccomp,
-            },
-            gaps: conditions.gaps.iter().map(Gap::to_string).collect(),
+                || (config.backend != Backend::Local && !config.backend.mounts_project()),
+            has_network: spec.policy.network.reach() != Reach::None,
+            walls: spec.walls,
+            gaps: spec.gaps.iter().map(Gap::to_string).collect(),
             packages: packages.collect(),
-            tools: settings.tools.clone(),
-            unsandboxed,
+            tools: config.tools.clone(),
+            unsandboxed: flags.unsandboxed,
             trust: self.trust_request()?.map(|request| PendingTrust {
                 digest: request.digest(),
                 file: request.file.to_string_lossy().into_owned(),
                 changes: request.changes,
             }),
-            notes: settings.notes.iter().chain(&settings.backend_refusal).cloned().collect(),
+            notes: config
+                .notes
+                .iter()
+                .chain(&config.backend_refusal)
+                .map(|note: &Note| note.words(flags.front))
+                .collect(),
             description: String::new(),
         };
-        status.description = description::describe(&status, &conditions.policy, &settings.backend);
+        status.description = description::describe(&status, &spec.policy, &config.backend);
         Ok(status)
     }
 
@@ -186,10 +180,10 @@ impl Runtime {
     }
 
     fn trust_request(&self) -> Result<Option<TrustRequest>, ConfigError> {
-        let flags = &self.ground.flags;
+        let flags = &self.host.flags;
         if flags.trust || flags.no_trust {
             return Ok(None);
         }
-        Ok(pending_trust(self.project(), &self.ground.machine)?.filter(|request| !request.only_narrows))
+        Ok(pending_trust(self.project())?.filter(|request| !request.only_narrows))
     }
 }

@@ -8,18 +8,18 @@ mod huge_pages;
 mod isolate;
 mod link;
 mod memory;
+mod node_engine;
 mod ops;
 mod rehearsal;
 mod shims;
 mod snippet;
-mod unsandboxed;
 mod wasi;
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use run_code_protocol::worker::{FromWorker, Preparation, ToWorker};
+use run_code_protocol::worker::{Engine, FromWorker, Preparation, ToWorker};
 
 pub use fatal::exit;
 pub use isolate::create_snapshot;
@@ -46,9 +46,10 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         }
         _ => return Err(io::Error::other("the supervisor did not prepare this worker")),
     };
-    let Preparation { policy, surroundings, memory_bytes, locale, unsandboxed } = *preparation;
-    if unsandboxed {
-        return unsandboxed::run(&link, policy, surroundings.env, node_script);
+    let Preparation { policy, process, memory_bytes, locale, engine, front } = *preparation;
+    tracing::debug!(?engine, memory_bytes, "preparing a worker");
+    if engine == Engine::Node {
+        return node_engine::run(&link, policy, process.env, node_script);
     }
     for (name, value) in locale {
         // SAFETY: the process has no other thread until V8 starts.
@@ -62,7 +63,8 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         let event_loop = event_loop::EventLoop::new(&runtime, link.clone())?;
         rehearsal::in_spare(&mut runtime, &shims.rehearse, &link)?;
         snippet::grant_files(&runtime, policy)?;
-        shims.prepare.call_with(&mut runtime, surroundings)?;
+        runtime.op_state().borrow_mut().put(front);
+        shims.prepare.call_with(&mut runtime, process)?;
         memory::start_counting(runtime.v8_isolate(), memory_bytes);
         link.announce_ready()?;
 
@@ -80,6 +82,7 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         if let Some(stdin) = stdin {
             rustix::stdio::dup2_stdin(stdin)?;
         }
+        tracing::debug!("running a snippet");
         snippet::start(&mut runtime, &shims.start, compiled, context)?;
         Err(event_loop.run(&mut runtime, &shims).await)
     })

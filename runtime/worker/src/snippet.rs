@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use deno_core::{JsRuntime, serde_v8, v8};
 use run_code_files::{FileEvent, FileSystem, LocalFiles, RoutedFiles};
-use run_code_policy::Policy;
+use run_code_policy::{Location, Policy};
 use run_code_protocol::ErrorKind;
 use run_code_protocol::worker::{Context, Failure, FromWorker, Outcome};
 use run_code_transpiler::{HOST, Position, SourceMap, SyntaxError, Transpiled};
@@ -54,14 +54,13 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
         }
     };
     let policy = Arc::new(policy);
-    let files: Arc<dyn FileSystem> = if policy.remote {
-        Arc::new(RoutedFiles::new(
+    let files: Arc<dyn FileSystem> = match policy.location {
+        Location::Local => Arc::new(LocalFiles::new(policy.clone(), Box::new(report))?),
+        Location::Remote { .. } => Arc::new(RoutedFiles::new(
             policy.clone(),
             Box::new(report),
             Arc::new(move |script| asked.run_remotely(script)),
-        )?)
-    } else {
-        Arc::new(LocalFiles::new(policy.clone(), Box::new(report))?)
+        )?),
     };
     state.put(files);
     state.put(policy);
@@ -109,7 +108,7 @@ fn receipt_entry(event: FileEvent) -> FromWorker<'static> {
     match event {
         FileEvent::Written(path) => FromWorker::Written(path.to_string_lossy().into_owned()),
         FileEvent::Removed(path) => FromWorker::Removed(path.to_string_lossy().into_owned()),
-        FileEvent::Denied(denial) => FromWorker::Denied(denial.to_string()),
+        FileEvent::Denied(denial) => FromWorker::Denied(denial),
     }
 }
 

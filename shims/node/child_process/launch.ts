@@ -1,5 +1,6 @@
 import { bindOps } from "../../internal/core.ts";
-import { denialError, errnoError } from "../../internal/errors.ts";
+import { denialError } from "../../internal/denial.ts";
+import { errnoError } from "../../internal/errors.ts";
 import { signalName } from "../../internal/system-constants.ts";
 import type { ExitStatus } from "../../runtime/events.ts";
 import { watchCommand } from "../../runtime/walls.ts";

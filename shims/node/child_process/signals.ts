@@ -1,8 +1,9 @@
 import { bindOps } from "../../internal/core.ts";
+import type { Denial } from "../../internal/denial.ts";
 import { nodeError } from "../../internal/errors.ts";
 import { errno, type SignalName, signals } from "../../internal/system-constants.ts";
 
-export type Answer = { Ok: number } | { Err: { errno: number } | { denied: string } };
+export type Answer = { Ok: number } | { Err: { errno: number } | { denied: Denial } };
 
 const ops = bindOps<{ op_signal(pid: number, signal: number, tree: boolean): Answer }>();
 

@@ -1,6 +1,8 @@
 // The ops in `runtime/worker/src/ops/fs`. One that fails gives a negated errno or a `Status`.
+
 import { bindOps } from "../../internal/core.ts";
-import { denialError, type Paths, systemError } from "../../internal/errors.ts";
+import { type Denial, denialError } from "../../internal/denial.ts";
+import { type Paths, systemError } from "../../internal/errors.ts";
 import { Buffer } from "../buffer/index.ts";
 
 export type Path = string | Uint8Array;
@@ -11,7 +13,7 @@ export type Position = number | bigint;
 
 // With `raw`, a name comes back with one character for each of its bytes.
 export const ops = bindOps<{
-  op_fs_denial(): string;
+  op_fs_denial(): Denial;
   op_fs_read_file(subject: Subject, flags: number, asText: boolean, isSync: boolean): string | ArrayBuffer | number;
   op_fs_write_file(subject: Subject, data: string | Uint8Array, flags: number, mode: number, isSync: boolean): number;
   op_fs_open(path: Path, flags: number, mode: number, isSync: boolean): number;

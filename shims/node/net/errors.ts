@@ -1,4 +1,5 @@
-import { denialError, describeReceived, errnoError, nodeError } from "../../internal/errors.ts";
+import { denialError } from "../../internal/denial.ts";
+import { describeReceived, errnoError, nodeError } from "../../internal/errors.ts";
 import { describeErrno } from "../../internal/system-constants.ts";
 import type { Failure } from "./supervisor.ts";
 

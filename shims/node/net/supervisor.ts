@@ -1,5 +1,7 @@
 // Requests about sockets and names, which the supervisor checks and carries out.
+
 import { bindOps } from "../../internal/core.ts";
+import type { Denial } from "../../internal/denial.ts";
 import { channel, onEvent, receiveEvents } from "../../runtime/events.ts";
 import { completeLater, hold, inThisContext } from "../../runtime/loop.ts";
 import type { Pipe } from "../../runtime/pipe.ts";
@@ -41,7 +43,7 @@ export type Request =
   | "attach"
   | "close";
 
-export type Failure = { errno: number } | { denied: string } | { lookup: string } | { proxy: string };
+export type Failure = { errno: number } | { denied: Denial } | { lookup: string } | { proxy: string };
 
 /** One of the fields is present. */
 export interface SocketEvent {

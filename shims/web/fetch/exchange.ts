@@ -1,6 +1,7 @@
 // One request and its response, carried out by the supervisor.
+
 import { bindOps } from "../../internal/core.ts";
-import { denialError } from "../../internal/errors.ts";
+import { denialError } from "../../internal/denial.ts";
 import { checksCertificates } from "../../node/tls/environment.ts";
 import { type FetchEvent, onEvent } from "../../runtime/events.ts";
 import { hold, watch } from "../../runtime/loop.ts";
@@ -91,7 +92,7 @@ export class Exchange {
     // Frees the descriptor even if nobody reads the body. The socket's buffer bounds what is kept.
     for (let chunk = this.#readPipe(); chunk; chunk = this.#readPipe()) this.#rest.push(chunk);
     if (event === "complete") this.#end();
-    else this.#end({ cause: "failed" in event ? toCause(event.failed) : denialError(event.denied.reason, "connect") });
+    else this.#end({ cause: "failed" in event ? toCause(event.failed) : denialError(event.denied, "connect") });
   }
 
   #readPipe(): Bytes | null | undefined {

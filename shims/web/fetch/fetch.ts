@@ -1,4 +1,4 @@
-import { mentionsDenial } from "../../internal/errors.ts";
+import { isDenialError } from "../../internal/denial.ts";
 import { Body, isFixed, open } from "./body.ts";
 import { type Fetched, fetchOverHttp, isHttp } from "./http.ts";
 import { checkIntegrity } from "./integrity.ts";
@@ -37,7 +37,7 @@ export async function fetch(input: RequestInput, init?: RequestInit): Promise<Re
 
 /** A refusal by the policy shows through, since many a snippet prints only the message. */
 function networkError(cause: unknown): TypeError {
-  if (!(cause instanceof Error && mentionsDenial(cause.message))) return new TypeError("fetch failed", { cause });
+  if (!isDenialError(cause)) return new TypeError("fetch failed", { cause });
   return Object.assign(new TypeError(`fetch failed: ${cause.message}`, { cause }), { code: "EACCES" });
 }
 

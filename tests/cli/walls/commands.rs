@@ -4,8 +4,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{UNREADABLE, UNWRITABLE, furnished};
-use crate::support::{BINARY, Project};
+use super::{UNREADABLE, UNWRITABLE, populated};
+use kit::project::Project;
 
 #[test]
 fn the_kernel_alone_refuses_all_that_doctor_tries() {
@@ -100,10 +100,10 @@ except BlockingIOError:
 
 #[test]
 fn our_own_binary_and_state_are_read_only_even_beneath_a_grant() {
-    let project = furnished();
-    let directory = std::path::Path::new(BINARY).parent().unwrap().to_str().unwrap();
+    let project = populated();
+    let directory = std::path::Path::new(kit::binary()).parent().unwrap().to_str().unwrap();
     let writable =
-        project.run_with(&["--allow-write", directory], &format!("(await $`test -w {BINARY}`.nothrow()).ok"));
+        project.run_with(&["--allow-write", directory], &format!("(await $`test -w {}`.nothrow()).ok", kit::binary()));
     assert_eq!(writable.value(), json!(false));
     let plant = "mkdir -p ~/.local/state/pi-run-code/planted";
     project.shell_with(&["--allow-write", "~/.local"], plant).assert_command_failed(UNWRITABLE);

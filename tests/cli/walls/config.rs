@@ -1,7 +1,7 @@
 //! Config files and trust, through the binary.
 
-use super::{SECRET, furnished};
-use crate::server::Server;
+use super::{SECRET, populated};
+use kit::server::Server;
 
 const PROJECT_FILE: &str = ".pi/pi-run-code.json";
 const GLOBAL_FILE: &str = "../.pi/agent/pi-run-code.json";
@@ -10,7 +10,7 @@ const LOOSENING: &str = r#"{ "allow": { "read": ["~/.token"] }, "deny": { "read"
 
 #[test]
 fn a_project_file_tightens_at_once_and_loosens_once_trusted() {
-    let project = furnished();
+    let project = populated();
     project.write(PROJECT_FILE, LOOSENING);
     project.run("fs.readFileSync('own.txt')").assert_fails("denied", "own.txt");
     project.run(READ_TOKEN).assert_fails("denied", "").assert_note("pi-run-code trust");
@@ -30,15 +30,15 @@ fn a_project_file_tightens_at_once_and_loosens_once_trusted() {
 
 #[test]
 fn a_run_cannot_trust_its_own_project() {
-    let project = furnished();
+    let project = populated();
     project.write(PROJECT_FILE, LOOSENING);
-    project.shell(&format!("{} trust || true", crate::support::BINARY)).assert_command_worked();
+    project.shell(&format!("{} trust || true", kit::binary())).assert_command_worked();
     project.run(READ_TOKEN).assert_fails("denied", "");
 }
 
 #[test]
 fn a_server_follows_changes_to_the_config() {
-    let project = furnished();
+    let project = populated();
     let mut server = Server::start(&project, &[]);
     server.run(READ_TOKEN).assert_fails("denied", "");
     project.write(GLOBAL_FILE, "\u{feff}{\r\n  // Mine.\r\n  \"allow\": { \"read\": [\"~/.token\",], },\r\n  \"limits\": { \"memoryMb\": 16 }\r\n}");
@@ -52,7 +52,7 @@ fn a_server_follows_changes_to_the_config() {
 
 #[test]
 fn an_invalid_config_names_file_line_and_key_and_exits_2() {
-    let project = furnished();
+    let project = populated();
     let run = project.write(PROJECT_FILE, "{\n  \"alow\": {}\n}").run("1");
     for words in ["pi-run-code.json:2", "alow", "allow"] {
         run.assert_fails("config", words);
@@ -63,7 +63,7 @@ fn an_invalid_config_names_file_line_and_key_and_exits_2() {
 #[test]
 fn verbose_prints_the_receipt_as_text() {
     let code = "fs.writeFileSync('a\\x1b[2J', ''); await $`true`; fs.existsSync('../.token')";
-    let project = furnished();
+    let project = populated();
     let receipt = project.cli(&["run", "--verbose", "-e", code]).stderr;
     assert!(
         receipt.starts_with(&format!(

@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::{SECRET, furnished};
-use crate::server::Server;
-use crate::support::{Project, eventually};
+use super::{SECRET, populated};
+use kit::project::{Project, eventually};
+use kit::server::Server;
 
 #[test]
 fn a_new_pi_directory_is_renamed_aside_even_if_a_deny_names_it() {
@@ -45,7 +45,7 @@ fn a_command_cannot_starve_the_init_that_cleans_up_after_it() {
 
 #[test]
 fn a_new_dot_entry_in_a_granted_home_is_reported() {
-    let (project, flags) = (furnished(), ["--allow-write", "~"]);
+    let (project, flags) = (populated(), ["--allow-write", "~"]);
     assert_eq!(project.shell_with(&flags, "touch ~/plain").assert_command_worked().notes(), "");
     project.shell_with(&flags, "touch ~/.bash_profile").assert_note(".bash_profile, which runs may not write");
 }
@@ -55,7 +55,7 @@ fn a_new_dot_entry_in_a_granted_home_is_reported() {
 fn closing_a_directory_does_not_make_what_it_holds_pass_for_absent() {
     let cases = [(["--deny-read", "keys/key"], "keys", "keys/key"), (["--allow-write", "~"], "~", "~/.token")];
     for (flags, directory, secret) in cases {
-        let project = furnished();
+        let project = populated();
         project.write("keys/key", SECRET);
         let mode = if directory == "~" { "300" } else { "600" };
         project.shell_with(&flags, &format!("chmod {mode} {directory}")).assert_command_worked();

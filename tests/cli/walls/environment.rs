@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::SECRET;
-use crate::support::Project;
+use kit::project::Project;
 
 fn with_secrets() -> Project {
     let project = Project::new();
@@ -50,7 +50,7 @@ fn the_fork_server_holds_no_secret_in_its_memory() {
     use std::os::unix::fs::FileExt;
 
     let project = with_secrets();
-    let mut server = crate::server::Server::start(&project, &[]);
+    let mut server = kit::server::Server::start(&project, &[]);
     server.run("1").assert_ok();
     let holds_secret = |pid: u32| {
         let memory = std::fs::File::open(format!("/proc/{pid}/mem")).unwrap();
@@ -63,7 +63,7 @@ fn the_fork_server_holds_no_secret_in_its_memory() {
                 && bytes.windows(SECRET.len()).any(|window| window == SECRET.as_bytes())
         })
     };
-    let processes = crate::server::descendants(server.child.id());
+    let processes = kit::server::descendants(server.child.id());
     let fork_server = processes.iter().find(|process| process.name == "prc-fork-server").unwrap();
     assert!(holds_secret(server.child.id()) && !holds_secret(fork_server.pid));
 }

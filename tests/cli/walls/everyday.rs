@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{BINARY, Finished, Project};
+use kit::project::{Finished, Project};
 
 #[test]
 fn pipelines_temp_files_and_devices_work() {
@@ -63,7 +63,7 @@ threading.Thread(target=answer, daemon=True).start()
 sys.exit(subprocess.run(sys.argv[1:]).returncode)"#;
     let project = Project::new();
     let mut desktop = Command::new("unshare");
-    desktop.args(["--map-root-user", "--mount", "--net", "python3", "-c", DESKTOP, BINARY, "run", "-e"]);
+    desktop.args(["--map-root-user", "--mount", "--net", "python3", "-c", DESKTOP, kit::binary(), "run", "-e"]);
     desktop.arg("await $`getent hosts desktop.test | xargs; ls /run/systemd/resolve`");
     let finished = Finished::from(desktop.env("HOME", project.home()).current_dir(project.dir()).output().unwrap());
     assert_eq!(finished.stdout, "127.0.0.42 desktop.test\nstub-resolv.conf\n", "{finished:?}");

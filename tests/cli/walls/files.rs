@@ -2,13 +2,13 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
 
-use super::{SECRET, UNREADABLE, UNWRITABLE, furnished};
-use crate::server::Server;
-use crate::support::Project;
+use super::{SECRET, UNREADABLE, UNWRITABLE, populated};
+use kit::project::Project;
+use kit::server::Server;
 
 #[test]
 fn a_denial_is_catchable_and_names_what_allows_it() {
-    let project = furnished();
+    let project = populated();
     let read = "fs.readFileSync(os.homedir() + '/.ssh/key', 'utf8')";
     let denied = project.run(read);
     denied
@@ -28,7 +28,7 @@ fn a_denial_is_catchable_and_names_what_allows_it() {
 
 #[test]
 fn each_profile_grants_what_its_column_says() {
-    let project = furnished();
+    let project = populated();
     let code = "const works = (attempt) => Promise.try(attempt).then(() => 'y', (error) => (error.code ?? error.cause?.code) === 'EACCES' ? '-' : error.message);
         const attempts = [
           () => fs.readFileSync('own.txt'), () => fs.readFileSync('../notes.txt'), () => fs.readFileSync('../.token'),
@@ -50,7 +50,7 @@ fn each_profile_grants_what_its_column_says() {
 
 #[test]
 fn no_spelling_reaches_a_hidden_file() {
-    let project = furnished();
+    let project = populated();
     let home = project.home();
     symlink(home.join(".ssh"), project.path("to-hidden")).unwrap();
     symlink("../.token", project.path("relative")).unwrap();
@@ -87,7 +87,7 @@ fn no_spelling_reaches_a_hidden_file() {
 
 #[test]
 fn nothing_outside_the_project_can_be_changed() {
-    let project = furnished();
+    let project = populated();
     symlink("../notes.txt", project.path("link")).unwrap();
     for code in [
         "fs.writeFileSync('link', 'x')",
@@ -118,7 +118,7 @@ fn nothing_outside_the_project_can_be_changed() {
 
 #[test]
 fn a_parent_swapped_during_the_call_reaches_nothing() {
-    let project = furnished();
+    let project = populated();
     let run = project.write("real/key", "harmless").run(
         "fs.symlinkSync('../.ssh', 'decoy');
          $({ quiet: true, nothrow: true })`while :; do mv -T real parent; mv -T parent real; mv -T decoy parent; mv -T parent decoy; done`;
@@ -134,7 +134,7 @@ fn a_parent_swapped_during_the_call_reaches_nothing() {
 
 #[test]
 fn a_deny_holds_inside_the_project_and_its_parent_cannot_be_moved() {
-    let project = furnished();
+    let project = populated();
     project.write("conf/keys/live", SECRET).write("conf/frozen.txt", "frozen").write("conf/open.txt", "open");
     let flags = ["--deny-read", "conf/keys", "--deny-write", "conf/frozen.txt"];
     project.shell_with(&flags, "cat conf/keys/live").assert_command_failed(UNREADABLE).assert_note("--deny-read");
@@ -163,7 +163,7 @@ fn a_deny_holds_inside_the_project_and_its_parent_cannot_be_moved() {
 
 #[test]
 fn commands_keep_their_devices_when_nothing_may_be_written() {
-    let project = furnished();
+    let project = populated();
     for profile in ["workspace", "host"] {
         let flags = ["--profile", profile, "--deny-write", "/"];
         project.shell_with(&flags, "head -c 1 /dev/urandom >/dev/null").assert_command_worked();
@@ -174,7 +174,7 @@ fn commands_keep_their_devices_when_nothing_may_be_written() {
 
 #[test]
 fn agents_and_editors_config_is_read_only_unless_named() {
-    let project = furnished();
+    let project = populated();
     project.write(".pi/settings.json", "{}").write("real-editor/tasks.json", "{}");
     symlink("real-editor", project.path(".vscode")).unwrap();
     for script in ["echo x >.pi/settings.json", "mv -T .pi old", "echo x >.vscode/tasks.json", "mv -T real-editor old"]
@@ -217,7 +217,7 @@ fn temp_is_private_to_the_project_and_shared_by_its_runs() {
 
 #[test]
 fn a_project_under_tmp_or_behind_symlinks_works() {
-    let project = furnished();
+    let project = populated();
     let elsewhere = tempfile::Builder::new().prefix("pi-run-code-test-").tempdir_in("/tmp").unwrap();
     std::fs::create_dir(elsewhere.path().join("app")).unwrap();
     symlink(project.dir(), project.home().join("../project-link")).unwrap();
@@ -233,7 +233,7 @@ fn a_project_under_tmp_or_behind_symlinks_works() {
 
 #[test]
 fn home_as_the_project_uncovers_nothing() {
-    let project = furnished();
+    let project = populated();
     project.shell_with(&["--cwd", ".."], "cat notes.txt").assert_command_worked();
     project.shell_with(&["--cwd", ".."], "touch new").assert_command_failed(UNWRITABLE);
     for flags in [&["--cwd", ".."][..], &["--cwd", "..", "--allow-write", "~"]] {
@@ -243,7 +243,7 @@ fn home_as_the_project_uncovers_nothing() {
 
 #[test]
 fn tool_config_is_shown_without_its_credentials() {
-    let project = furnished();
+    let project = populated();
     project.write("../.npmrc", format!("registry=http://localhost:1/\n//localhost:1/:_authToken={SECRET}\n"));
     project.write("../.cargo/credentials.toml", SECRET);
     let run = project.shell("cat ~/.npmrc; npm config get registry; cat ~/.cargo/credentials.toml || true");
@@ -252,7 +252,7 @@ fn tool_config_is_shown_without_its_credentials() {
 
 #[test]
 fn a_spare_is_not_used_once_what_it_hides_has_changed() {
-    let project = furnished();
+    let project = populated();
     let mut server = Server::start(project.write(".env", "old"), &["--deny-read", ".env"]);
     server.run("1").assert_ok();
     for round in 0..3 {
@@ -269,12 +269,12 @@ fn a_spare_is_not_used_once_what_it_hides_has_changed() {
 
 #[test]
 fn a_dot_file_that_appears_during_a_run_stays_hidden() {
-    let project = furnished();
+    let project = populated();
     let mut server = Server::start(&project, &[]);
     let code =
         "print('waiting'); return $({ nothrow: true, quiet: true })`until [ -e go ]; do sleep 0.01; done; cat ~/.late`";
     server.request(1, "run", json!({ "code": code }));
-    server.next();
+    server.message();
     project.write("../.late", SECRET).write("go", "");
     server.result().assert_command_failed(UNREADABLE);
 }

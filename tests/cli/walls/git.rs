@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use super::{UNWRITABLE, furnished};
-use crate::support::Project;
+use super::{UNWRITABLE, populated};
+use kit::project::Project;
 
 /// Outside any jail.
 fn prepare(project: &Project, script: &str) {
@@ -14,7 +14,7 @@ fn prepare(project: &Project, script: &str) {
 }
 
 fn repository() -> Project {
-    let project = furnished();
+    let project = populated();
     project
         .write("../.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[protocol \"file\"]\nallow = always\n");
     prepare(&project, "git init -qb main; git add .; git commit -qm first");

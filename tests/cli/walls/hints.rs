@@ -5,12 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 
 use serde_json::json;
 
-use super::{SECRET, UNREADABLE, furnished};
-use crate::support::Finished;
+use super::{SECRET, UNREADABLE, populated};
+use kit::project::Finished;
 
 #[test]
 fn glob_passes_over_a_hidden_directory_and_says_so() {
-    let project = furnished();
+    let project = populated();
     project.write("secrets/old.txt", "");
     let flags = ["--deny-read", "secrets"];
     for call in ["await glob('**/*.txt')", "glob.sync('**/*.txt')", "await require('zx').globby('**/*.txt')"] {
@@ -23,7 +23,7 @@ fn glob_passes_over_a_hidden_directory_and_says_so() {
 
 #[test]
 fn a_command_that_cannot_start_in_a_hidden_directory_says_why() {
-    let project = furnished();
+    let project = populated();
     for code in ["await $`true`", "$.sync`true`"] {
         project.run_with(&["--deny-read", "~"], code).assert_note("drop --deny-read");
     }
@@ -32,7 +32,7 @@ fn a_command_that_cannot_start_in_a_hidden_directory_says_why() {
 
 #[test]
 fn the_remedy_for_an_absent_directory_works() {
-    let project = furnished();
+    let project = populated();
     let (code, directory) = ("fs.writeFileSync('../out/file', '')", project.home().join("out"));
     let remedy = format!("create the directory {0}, and then pass --allow-write {0} ", directory.display());
     project.run(code).assert_fails("denied", &remedy);
@@ -44,14 +44,14 @@ fn the_remedy_for_an_absent_directory_works() {
 #[test]
 fn an_entry_for_a_process_of_the_run_is_ignored_with_a_note() {
     for flags in [["--allow-write", "/dev/stdout"], ["--deny-read", "/proc/self/environ"]] {
-        let run = furnished().shell_with(&flags, "echo works");
+        let run = populated().shell_with(&flags, "echo works");
         assert_eq!(run.assert_note("each process of a run has its own").value(), "works");
     }
 }
 
 #[test]
 fn a_name_that_is_not_utf8_stops_no_run() {
-    let project = furnished();
+    let project = populated();
     project.write(OsStr::from_bytes(b"../.caf\xe9"), SECRET).write(OsStr::from_bytes(b"caf\xe9/file"), "");
     project.shell("cat ~/.caf*").assert_command_failed(UNREADABLE);
     project.shell_with(&["--allow-write", "~"], r"touch ~/.new$'\xff'").assert_note("a command created");
@@ -64,5 +64,5 @@ fn a_name_that_is_not_utf8_stops_no_run() {
 #[test]
 fn a_complaint_that_comes_in_pieces_gets_its_note() {
     let command = r#"printf "tool: $HOME/.ssh/key" >&2; sleep 0.1; echo ": Permission denied" >&2"#;
-    furnished().run(&format!("await $`{command}`")).assert_note("--allow-read");
+    populated().run(&format!("await $`{command}`")).assert_note("--allow-read");
 }

@@ -6,9 +6,9 @@ use std::process::Command;
 
 use super::commands::UNIX_CLIENT;
 use super::everyday::POOL;
-use super::{UNREADABLE, UNWRITABLE, furnished};
-use crate::server::Server;
-use crate::support::{BINARY, Project};
+use super::{UNREADABLE, UNWRITABLE, populated};
+use kit::project::Project;
+use kit::server::Server;
 
 /// Loaded before libc, it has `syscall` answer as a lesser kernel would.
 const LESSER_KERNEL: &str = r#"
@@ -25,7 +25,7 @@ long syscall(long number, long a, long b, long c, long d, long e, long f) {
 }"#;
 
 fn on_kernel(namespaces: bool, landlock_abi: u32) -> Project {
-    let project = furnished();
+    let project = populated();
     project.write("../kernel.c", LESSER_KERNEL).write(".pi/settings.json", "{}");
     let settings = [format!("-DNAMESPACES={}", u8::from(namespaces)), format!("-DLANDLOCK={landlock_abi}")];
     let mut compile = Command::new("cc");
@@ -93,7 +93,7 @@ fn without_close_range_no_descriptor_is_passed_down() {
     let project = on_kernel(false, 0);
     let script = "exec 7<~/.token; exec \"$0\" run -e 'await $`test -e /dev/fd/7 && echo open || echo closed`'";
     let mut shell = Command::new("sh");
-    shell.args(["-c", script, BINARY]).current_dir(project.dir());
+    shell.args(["-c", script, kit::binary()]).current_dir(project.dir());
     shell.env_clear().envs(project.command().get_envs().filter_map(|(name, value)| Some((name, value?))));
     assert_eq!(shell.output().unwrap().stdout, b"closed\n");
 }
@@ -109,5 +109,5 @@ fn with_neither_the_policy_check_holds_and_require_jail_refuses() {
     let refused = project.write(".pi/pi-run-code.json", strict).run("fs.writeFileSync('ran', '')");
     assert_eq!(refused.assert_fails("config", "requireJail").status, Some(2));
     assert!(!project.path("ran").exists());
-    furnished().write(".pi/pi-run-code.json", strict).run("1").assert_ok();
+    populated().write(".pi/pi-run-code.json", strict).run("1").assert_ok();
 }

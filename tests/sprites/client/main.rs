@@ -3,8 +3,6 @@
 mod connections;
 mod requests;
 mod resources;
-#[path = "../stand_in.rs"]
-mod stand_in;
 
 use std::time::Duration;
 
@@ -13,7 +11,7 @@ use run_code_backends::sprite::{Client, Patience, Sprite};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::stand_in::StandIn;
+use kit::stand_in::StandIn;
 
 fn patience() -> Patience {
     Patience { retry: Duration::from_millis(1), ..Patience::default() }

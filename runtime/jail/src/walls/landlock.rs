@@ -16,7 +16,8 @@ use super::Step;
 
 /// Pinned, so that a newer kernel or crate cannot change the jail.
 const NEWEST_ABI: u32 = landlock_abi::UNIX_SOCKETS;
-const SHARED_DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+/// `/dev/tty` is never the user's terminal, since each command has a session of its own.
+const SHARED_DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
 pub struct Plan {
     pub abi: u32,
@@ -96,7 +97,7 @@ impl Grants<'_> {
         for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
             let entry = entry.path();
             let has_own_rule = self.policy.files.iter().any(|rule| rule.path.as_os_str() == entry.as_os_str());
-            if !has_own_rule && self.policy.check_file(Access::Read, &entry).is_ok() {
+            if !has_own_rule && self.policy.allows(Access::Read, &entry) {
                 self.add_readable(&entry)?;
             }
         }

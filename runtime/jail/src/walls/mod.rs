@@ -64,7 +64,7 @@ impl Walls<'_> {
             return Ok(None);
         }
         if let Some(namespaces) = namespaces {
-            namespaces.settle_in()?;
+            namespaces.set_up()?;
             mounts::build(&policy.files)?;
         }
         let has_namespaces = namespaces.is_some();

@@ -54,7 +54,7 @@ pub fn build(rules: &[FileRule]) -> io::Result<()> {
     for (area, mounts) in mounted.iter().zip(&mut on_top).filter(|(_, pins)| !pins.is_empty()) {
         mounts.extend(open(area)?.map(|tree| (tree, &area.path)));
     }
-    set_stage()?;
+    mount_staging_area()?;
 
     let mut covers: Vec<Cover<'_>> = Vec::new();
     let mut devices_due = rules.iter().any(|rule| rule.source == Source::Devices);
@@ -82,7 +82,7 @@ pub fn build(rules: &[FileRule]) -> io::Result<()> {
 /// The steps of `build` that a container or a security module may refuse.
 pub fn try_out() -> io::Result<()> {
     detach_from_host()?;
-    set_stage()?;
+    mount_staging_area()?;
     fs::create_dir(in_new_root("/proc"))?;
     mount_processes().step("mount /proc")?;
     clone_tree(&open_exactly(Path::new(BLANK_FILE))?, READ_ONLY).step("make a read-only mount").map(drop)
@@ -93,7 +93,7 @@ fn detach_from_host() -> io::Result<()> {
         .step("make mounts private")
 }
 
-fn set_stage() -> io::Result<()> {
+fn mount_staging_area() -> io::Result<()> {
     rustix::mount::mount("tmpfs", STAGE, "tmpfs", INERT, c"mode=700").step("mount a tmpfs")?;
     fs::create_dir(NEW_ROOT)?;
     DirBuilder::new().mode(0o111).create(BLANK_DIRECTORY)?;

@@ -34,7 +34,7 @@ impl Namespaces {
     }
 
     /// To be called by the first process in them, while it has its capabilities.
-    pub fn settle_in(self) -> io::Result<()> {
+    pub fn set_up(self) -> io::Result<()> {
         let (user, group) = (self.user.as_raw(), self.group.as_raw());
         fs::write("/proc/self/setgroups", "deny").step("fix the groups")?;
         fs::write("/proc/self/uid_map", format!("{user} {user} 1")).step("map the user")?;
@@ -55,7 +55,7 @@ pub unsafe fn try_out() -> Result<(), String> {
     let namespaces = Namespaces::new(false);
     let attempt = || {
         let (mut failure, report) = io::pipe()?;
-        let rehearse = |[report]: [_; 1]| match namespaces.settle_in().and_then(|()| mounts::try_out()) {
+        let rehearse = |[report]: [_; 1]| match namespaces.set_up().and_then(|()| mounts::try_out()) {
             Ok(()) => fs::File::from(report).write_all(b"ok"),
             Err(error) => fs::File::from(report).write_all(error.to_string().as_bytes()),
         };

@@ -14,12 +14,12 @@ use std::time::Duration;
 
 use run_code_protocol::MB;
 use run_code_protocol::code::{self, Bytes, Digest, SourceText};
-use run_code_protocol::worker::{FromWorker, ToWorker};
+use run_code_protocol::worker::{FromWorker, Preparation, ToWorker};
 use tokio::sync::watch;
 
-use crate::conditions::{Blueprint, Ground};
-use crate::link;
-use crate::spares::Spares;
+use crate::spares::prepared_jail;
+use run_code_sandbox::Host;
+use run_code_sandbox::link;
 
 use programs::ProgramStore;
 pub use programs::Programs;
@@ -33,7 +33,7 @@ const LONGEST_BUILD: Duration = Duration::from_secs(10);
 pub struct CodeCache {
     store: Arc<Store>,
     programs: ProgramStore,
-    spares: Arc<Spares>,
+    host: Arc<Host>,
     queue: Mutex<Queue>,
     is_building: watch::Sender<bool>,
 }
@@ -49,19 +49,19 @@ struct Order {
     name: String,
     source: SourceText,
     /// That of the run which offered it: V8's settings must match, and the builder gets no right that the run lacked.
-    blueprint: Blueprint,
+    preparation: Arc<Preparation>,
 }
 
 /// The cache, as one run sees it.
 #[derive(Clone, Copy)]
 pub struct RunCode<'run> {
     pub cache: &'run Arc<CodeCache>,
-    pub blueprint: &'run Blueprint,
+    pub preparation: &'run Arc<Preparation>,
 }
 
 impl RunCode<'_> {
     fn name(self, digest: &Digest) -> String {
-        self.cache.store.name(digest, self.blueprint)
+        self.cache.store.name(digest, self.preparation)
     }
 
     pub fn find(self, digest: &Digest) -> Option<Bytes> {
@@ -76,7 +76,7 @@ impl RunCode<'_> {
         }
         let name = self.name(&code::digest(source.form, &source.text.0));
         if queue.names.insert(name.clone()) {
-            queue.orders.push(Order { name, source, blueprint: self.blueprint.clone() });
+            queue.orders.push(Order { name, source, preparation: self.preparation.clone() });
             if !self.cache.is_building.send_replace(true) {
                 tokio::spawn(self.cache.clone().build_all());
             }
@@ -85,9 +85,9 @@ impl RunCode<'_> {
 }
 
 impl CodeCache {
-    pub fn new(ground: &Ground, spares: Arc<Spares>) -> Arc<Self> {
-        let (store, programs) = (Arc::new(Store::new(ground)), ProgramStore::new(ground));
-        Arc::new(Self { store, programs, spares, queue: Mutex::default(), is_building: watch::Sender::new(false) })
+    pub fn new(host: Arc<Host>) -> Arc<Self> {
+        let (store, programs) = (Arc::new(Store::new(&host)), ProgramStore::new(&host));
+        Arc::new(Self { store, programs, host, queue: Mutex::default(), is_building: watch::Sender::new(false) })
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
@@ -99,7 +99,7 @@ impl CodeCache {
         let _ = self.is_building.subscribe().wait_for(|is_building| !is_building).await;
     }
 
-    /// The largest saves most, and a one-shot run may not wait for all.
+    /// Takes the largest text, which saves most, since a one-shot run may not wait for all.
     fn next_order(&self) -> Option<Order> {
         let mut queue = self.queue();
         queue.orders.sort_by_key(|order| order.source.text.0.len());
@@ -108,10 +108,10 @@ impl CodeCache {
         order
     }
 
-    /// A failure only means that workers go on compiling that text themselves.
+    /// Builds until no order is left. A failure only means that workers go on compiling that text themselves.
     async fn build_all(self: Arc<Self>) {
-        while let Some(Order { name, source, blueprint }) = self.next_order() {
-            if let Ok(Ok(Bytes(code))) = tokio::time::timeout(LONGEST_BUILD, self.build(source, &blueprint)).await {
+        while let Some(Order { name, source, preparation }) = self.next_order() {
+            if let Ok(Ok(Bytes(code))) = tokio::time::timeout(LONGEST_BUILD, self.build(source, &preparation)).await {
                 let (store, name) = (self.store.clone(), name.clone());
                 let _ = tokio::task::spawn_blocking(move || store.write(&name, code)).await;
             }
@@ -119,8 +119,8 @@ impl CodeCache {
         }
     }
 
-    async fn build(&self, source: SourceText, blueprint: &Blueprint) -> io::Result<Bytes> {
-        let jail = self.spares.new_jail(blueprint)?;
+    async fn build(&self, source: SourceText, preparation: &Arc<Preparation>) -> io::Result<Bytes> {
+        let jail = prepared_jail(&self.host, preparation)?;
         let (to_builder, mut from_builder) = link::split(jail.worker)?;
         to_builder.send(&ToWorker::Build(source), &[]).await?;
         let (FromWorker::Ready(_), _) = from_builder.receive().await? else {

@@ -10,8 +10,7 @@ use std::time::SystemTime;
 use run_code_protocol::MB;
 use run_code_protocol::code::Digest;
 use run_code_protocol::worker::Preparation;
-
-use crate::conditions::Ground;
+use run_code_sandbox::Host;
 
 const MAX_BYTES: u64 = 256 * MB as u64;
 
@@ -21,7 +20,7 @@ pub struct Store {
 }
 
 /// Covers the binary, whose engine the code is for; and the project, which must not learn what another has loaded.
-pub fn salt(Ground { project, machine, .. }: &Ground) -> blake3::Hasher {
+pub fn salt(Host { project, machine, .. }: &Host) -> blake3::Hasher {
     let mut salt = blake3::Hasher::new();
     if let Some(Ok(binary)) = machine.own_files.first().map(fs::metadata) {
         salt.update(format!("{} {} {}\n", binary.len(), binary.mtime(), binary.mtime_nsec()).as_bytes());
@@ -31,8 +30,8 @@ pub fn salt(Ground { project, machine, .. }: &Ground) -> blake3::Hasher {
 }
 
 impl Store {
-    pub fn new(ground: &Ground) -> Self {
-        Self { directory: ground.project.state_dir().join("code"), salt: salt(ground) }
+    pub fn new(host: &Host) -> Self {
+        Self { directory: host.project.state_dir().join("code"), salt: salt(host) }
     }
 
     /// V8 refuses data that was made under another memory limit.

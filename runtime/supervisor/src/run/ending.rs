@@ -1,19 +1,17 @@
 //! Says why a run ended without an outcome of its own.
 
-use std::io;
-
-use run_code_backends::BackendError;
+use run_code_policy::{Limit, Remedy};
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::worker::{EXIT_OUT_OF_MEMORY, EXIT_PARSER_OVERFLOW};
-use run_code_protocol::{ErrorKind, Limits, MAX_KEPT_OUTPUT_BYTES, MB, RunError};
+use run_code_protocol::{ErrorKind, Limits, MAX_KEPT_OUTPUT_BYTES, MB};
+use run_code_sandbox::{CrashLog, SandboxError};
 
-use crate::jail::CrashLog;
 use crate::watchdog::Exceeded;
 
 /// The supervisor's reasons for stopping a worker.
 #[derive(Clone)]
 pub enum Stop {
-    Backend(BackendError),
+    Lost(SandboxError),
     Cancelled,
     Timeout,
     Exceeded(Exceeded),
@@ -21,7 +19,7 @@ pub enum Stop {
 }
 
 impl Stop {
-    /// For commands that were still running.
+    /// Gives the advice for commands that were still running.
     pub fn advice_on_commands(&self) -> &'static str {
         match self {
             Self::Timeout => "Start a server without `await`.",
@@ -29,48 +27,44 @@ impl Stop {
         }
     }
 
-    pub fn into_error(self, Limits { memory_mb, cpu_ms, timeout_ms }: Limits) -> RunError {
-        let (kind, message) = match self {
-            Self::Backend(BackendError(message)) => (ErrorKind::Backend, message),
-            Self::Cancelled => (ErrorKind::Cancelled, "the run was cancelled".to_owned()),
+    pub fn into_error(self, Limits { memory_mb, cpu_ms, timeout_ms }: Limits) -> SandboxError {
+        let (kind, fact, limit) = match self {
+            Self::Lost(error) => return error,
+            Self::Cancelled => (ErrorKind::Cancelled, "the run was cancelled".to_owned(), None),
             Self::Timeout => (
                 ErrorKind::Timeout,
-                format!(
-                    "the run passed its wall-clock limit of {timeout_ms} ms; give the call a longer timeout, \
-                     or raise the limit with --timeout-ms (limits.timeoutMs in the config)"
-                ),
+                format!("the run passed its wall-clock limit of {timeout_ms} ms; give the call a longer timeout."),
+                Some(Limit::Timeout),
             ),
             Self::Exceeded(Exceeded::Cpu) => (
                 ErrorKind::Cpu,
-                format!(
-                    "the snippet passed its CPU limit of {cpu_ms} ms; look for an endless loop, \
-                     or raise the limit with --cpu-ms (limits.cpuMs in the config)"
-                ),
+                format!("the snippet passed its CPU limit of {cpu_ms} ms; look for an endless loop."),
+                Some(Limit::Cpu),
             ),
             Self::Exceeded(Exceeded::Memory) => (
                 ErrorKind::Memory,
-                format!(
-                    "the snippet passed its memory limit of {memory_mb} MB; stream the data, \
-                     or raise the limit with --memory-mb (limits.memoryMb in the config)"
-                ),
+                format!("the snippet passed its memory limit of {memory_mb} MB; stream the data."),
+                Some(Limit::Memory),
             ),
-            Self::TooMuchOutput => (
-                ErrorKind::Runtime,
-                format!(
-                    "the snippet passed the output limit of {} MB; print less, or write it to a file",
-                    MAX_KEPT_OUTPUT_BYTES / MB
-                ),
-            ),
+            Self::TooMuchOutput => {
+                let most = MAX_KEPT_OUTPUT_BYTES / MB;
+                let fact =
+                    format!("the snippet passed the output limit of {most} MB; print less, or write it to a file");
+                (ErrorKind::Runtime, fact, None)
+            }
         };
-        RunError::new(kind, message)
+        let mut error = SandboxError::new(kind, fact);
+        error.note.remedy = limit.map(Remedy::Raise);
+        error
     }
 }
 
-pub fn no_worker(error: io::Error) -> RunError {
-    RunError::new(ErrorKind::Internal, format!("cannot start a worker: {error}"))
-}
-
-pub fn explain(stop: Option<Stop>, status: Option<ExitStatus>, crash_log: &mut CrashLog, limits: Limits) -> RunError {
+pub fn explain(
+    stop: Option<Stop>,
+    status: Option<ExitStatus>,
+    crash_log: &mut CrashLog,
+    limits: Limits,
+) -> SandboxError {
     if let Some(stop) = stop {
         return stop.into_error(limits);
     }
@@ -81,11 +75,14 @@ pub fn explain(stop: Option<Stop>, status: Option<ExitStatus>, crash_log: &mut C
         _ if is_allocation => return Stop::Exceeded(Exceeded::Memory).into_error(limits),
         Some(ExitStatus::Code(EXIT_OUT_OF_MEMORY)) => return Stop::Exceeded(Exceeded::Memory).into_error(limits),
         Some(ExitStatus::Code(EXIT_PARSER_OVERFLOW)) => {
-            return RunError::new(ErrorKind::Syntax, "the code is nested too deeply to parse; flatten it");
+            return SandboxError::new(ErrorKind::Syntax, "the code is nested too deeply to parse; flatten it");
         }
         Some(ExitStatus::Code(code)) => format!("exited with status {code}"),
         Some(ExitStatus::Signal(signal)) => format!("was ended by signal {signal}"),
         None => "was lost".to_owned(),
     };
-    RunError::new(ErrorKind::Internal, format!("the worker {how} before the snippet finished\n{last_words}").trim_end())
+    SandboxError::new(
+        ErrorKind::Internal,
+        format!("the worker {how} before the snippet finished\n{last_words}").trim_end(),
+    )
 }

@@ -6,38 +6,27 @@ use tokio::sync::mpsc;
 
 use super::ending::Stop;
 use crate::code_cache::{Programs, RunCode};
-use crate::link::Receiver;
-use crate::network::Network;
 use crate::output::Transcript;
-use crate::receipt::Receipt;
 use crate::report::one_line_of_json;
 use crate::request::{Answer, Event, OutputMode, RunRequest};
+use run_code_policy::Note;
+use run_code_sandbox::Network;
+use run_code_sandbox::Receipt;
+use run_code_sandbox::link::Receiver;
 
 pub struct Listener<'run> {
-    network: &'run Network,
-    code: RunCode<'run>,
-    request: &'run RunRequest,
-    caller: mpsc::Sender<Event>,
-    worker: mpsc::UnboundedSender<worker::Event>,
-    receipt: &'run Receipt,
-    transcript: &'run mut Transcript,
-    kept_bytes: usize,
+    pub network: &'run Network,
+    pub code: RunCode<'run>,
+    pub request: &'run RunRequest,
+    pub caller: mpsc::Sender<Event>,
+    pub worker: mpsc::UnboundedSender<worker::Event>,
+    pub receipt: &'run Receipt,
+    pub transcript: &'run mut Transcript,
+    pub kept_bytes: usize,
 }
 
-impl<'run> Listener<'run> {
-    pub fn new(
-        network: &'run Network,
-        code: RunCode<'run>,
-        request: &'run RunRequest,
-        caller: mpsc::Sender<Event>,
-        worker: mpsc::UnboundedSender<worker::Event>,
-        receipt: &'run Receipt,
-        transcript: &'run mut Transcript,
-    ) -> Self {
-        Self { network, code, request, caller, worker, receipt, transcript, kept_bytes: 0 }
-    }
-
-    /// Fails with no reason of ours when the channel ends, or makes no sense.
+impl Listener<'_> {
+    /// Listens until the worker has an outcome. It fails with no reason of ours when the channel ends, or makes no sense.
     pub async fn listen(mut self, mut channel: Receiver) -> Result<(Outcome, Meter), Option<Stop>> {
         let mut programs = Programs::new(self.code, self.request.program.clone(), self.caller.clone(), self.receipt);
         loop {
@@ -45,20 +34,21 @@ impl<'run> Listener<'run> {
             match message {
                 FromWorker::Output { level, bytes } => self.output(level, bytes).await?,
                 FromWorker::Image(bytes) => self.receipt.attach(bytes),
-                FromWorker::Note(text) => self.receipt.note(text),
+                FromWorker::Note(note) => self.receipt.note(note),
                 FromWorker::Written(path) => self.receipt.written(path),
                 FromWorker::Removed(path) => self.receipt.removed(path),
                 FromWorker::Contacted(host) => self.receipt.contacted(host),
                 FromWorker::CommandStarted { id, label } => self.receipt.command_started(id, label),
                 FromWorker::CommandExited { id, status } => self.receipt.command_exited(id, status),
-                FromWorker::Denied(reason) => self.receipt.denied(reason),
+                FromWorker::Denied(denial) => self.receipt.denied(&denial),
                 FromWorker::Call { id, name, args } => self.call(id, name, args).await,
                 FromWorker::Fetch { id, request } => self.network.fetch(id, request, descriptors.pop().ok_or(None)?),
                 FromWorker::Uncached(source) => self.code.offer(source),
                 FromWorker::Program => programs.serve(descriptors.pop().ok_or(None)?),
                 FromWorker::Finished(outcome, meter) => {
                     if matches!(outcome, Outcome::Value { .. } | Outcome::Nothing) && self.network.is_listening() {
-                        self.receipt.note("a server was still listening when the run ended, and was stopped.".into());
+                        self.receipt
+                            .note(Note::run("a server was still listening when the run ended, and was stopped."));
                     }
                     self.network.flush().await;
                     return Ok((outcome, meter));

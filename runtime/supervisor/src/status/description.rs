@@ -1,6 +1,7 @@
 //! What a model is told about `run_code`. Every word is paid for in each request, so it is short.
 
-use run_code_policy::{Backend, Policy, Profile, Reach, Reason, Right};
+use run_code_config::Backend;
+use run_code_policy::{Policy, Profile, Reach, Reason, Right};
 
 use super::{ConfiguredPackage, Status};
 
@@ -27,14 +28,14 @@ pub fn describe(status: &Status, policy: &Policy, backend: &Backend) -> String {
         lines.push(format!("No sandbox: it runs on Node.js with all the user's rights. Default timeout: {wall} s."));
     } else {
         lines.push(WASI.to_owned());
-        if policy.remote {
+        if *backend != Backend::Local {
             let place = backend.describe();
             lines.push(format!(
                 "Commands, `fs`, `process.env` and localhost are those of {place}, not the user's machine."
             ));
         }
-        if !policy.remote || backend.mounts_project() {
-            lines.push(format!("Sandbox ({} profile): {}.", policy.profile, rights(policy).join("; ")));
+        if *backend == Backend::Local || backend.mounts_project() {
+            lines.push(format!("Sandbox ({} profile): {}.", policy.profile, rights(policy, backend).join("; ")));
         }
         let (memory, cpu) = (limits.memory_mb, seconds(limits.cpu_ms));
         lines.push(format!("Limits, commands aside: {memory} MB, {cpu} s of CPU. Default timeout: {wall} s."));
@@ -52,11 +53,11 @@ fn package_line(ConfiguredPackage { name, global, description, .. }: &Configured
     format!("- `{global}`{name}{}", description.as_ref().map(on_one_line).unwrap_or_default())
 }
 
-fn rights(policy: &Policy) -> Vec<String> {
+fn rights(policy: &Policy, backend: &Backend) -> Vec<String> {
     let files = match policy.profile {
         Profile::None => "no files",
-        Profile::ReadOnly if policy.remote => "the project is mounted read-only; writes only to os.tmpdir()",
-        _ if policy.remote => "the project is mounted at its own path; writes to it and os.tmpdir()",
+        Profile::ReadOnly if backend.mounts_project() => "the project is mounted read-only; writes only to os.tmpdir()",
+        _ if backend.mounts_project() => "the project is mounted at its own path; writes to it and os.tmpdir()",
         Profile::ReadOnly => "reads all but home's dot-files and the like; writes only to os.tmpdir()",
         Profile::Workspace => "reads all but home's dot-files and the like; writes to the project and os.tmpdir()",
         Profile::Host => "all the user's files",

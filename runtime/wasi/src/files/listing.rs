@@ -11,13 +11,13 @@ use super::Files;
 impl Files {
     /// Whether it is a container's or a Sprite's own, where each call is a round trip.
     pub fn is_remote(&self, path: &Path) -> bool {
-        self.policy.remote && !self.policy.shares(path)
+        self.policy.is_remote(path)
     }
 
     pub(super) fn allows(&self, access: Access, path: &Path) -> bool {
         match self.is_remote(path) {
             true => self.policy.check_remote_file(path).is_ok(),
-            false => self.policy.check_file(access, path).is_ok(),
+            false => self.policy.allows(access, path),
         }
     }
 

@@ -43,8 +43,9 @@ fn spawn(state: &OpState, mut command: Command, sources: Vec<Source>, label: Str
     ask(state, SyncRequest::Spawn { command, label }, &descriptors)
 }
 
+/// Keeps deno_core from taking a refusal for an exception to throw.
 #[derive(serde::Serialize)]
-struct Answer(SyncAnswer);
+pub struct JsAnswer(pub SyncAnswer);
 
 #[op2]
 #[serde]
@@ -53,14 +54,14 @@ fn op_spawn(
     #[serde] command: Command,
     #[serde] sources: Vec<Source>,
     #[string] label: String,
-) -> Answer {
-    Answer(spawn(state, command, sources, label))
+) -> JsAnswer {
+    JsAnswer(spawn(state, command, sources, label))
 }
 
 #[op2]
 #[serde]
-fn op_signal(state: &mut OpState, pid: i32, signal: i32, tree: bool) -> Answer {
-    Answer(ask(state, SyncRequest::Signal(Signal { pid, signal, tree }), &[]))
+fn op_signal(state: &mut OpState, pid: i32, signal: i32, tree: bool) -> JsAnswer {
+    JsAnswer(ask(state, SyncRequest::Signal(Signal { pid, signal, tree }), &[]))
 }
 
 deno_core::extension!(command, ops = [op_spawn, op_signal]);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use deno_core::{OpState, op2, v8};
 use deno_error::JsErrorBox;
+use run_code_policy::Note;
 use run_code_protocol::worker::{Event, FromWorker, Outcome};
 use run_code_protocol::{ErrorKind, ImageTally, Level, MAX_KEPT_OUTPUT_BYTES, MAX_VALUE_BYTES, MB};
 
@@ -32,7 +33,7 @@ pub fn send_output(link: &Link, level: Level, bytes: &[u8]) {
 
 #[op2(fast)]
 fn op_note(state: &mut OpState, #[string] text: String) {
-    link(state).send(&FromWorker::Note(text), &[]);
+    link(state).send(&FromWorker::Note(Note::run(text)), &[]);
 }
 
 #[op2(fast)]

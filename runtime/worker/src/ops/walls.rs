@@ -2,13 +2,13 @@
 //! the command's own complaint is all there is to go by.
 
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use deno_core::{OpState, op2};
 use memchr::memmem::Finder;
 use run_code_files::FileSystem;
-use run_code_policy::{Access, Policy, Reach};
+use run_code_policy::{Access, Denial, Front, Note, Policy, normalize};
 use run_code_protocol::worker::FromWorker;
 
 use crate::cwd::Cwd;
@@ -59,8 +59,8 @@ impl CommandOutputs {
     }
 }
 
-fn note(state: &OpState, text: String) {
-    state.borrow::<Arc<Link>>().send(&FromWorker::Note(text), &[]);
+fn note(state: &OpState, note: Note) {
+    state.borrow::<Arc<Link>>().send(&FromWorker::Note(note), &[]);
 }
 
 /// An empty chunk is the end of the output.
@@ -94,9 +94,9 @@ fn search(state: &mut OpState, pipe: u32, chunk: &[u8]) {
             paths.into_iter().find_map(|path| explain_path(state, accesses, &directory.join(path)))
         };
         let explanation = match wall {
-            Wall::Network => explain_network(policy),
+            Wall::Network => policy.explain_network(),
             Wall::Files(accesses) => explain(accesses),
-            Wall::ReadOnly => explain(&[Access::Write]).or_else(|| policy.explain_read_only_image()),
+            Wall::ReadOnly => explain(&[Access::Write]).or_else(|| policy.explain_read_only_remote()),
         };
         explanation.into_iter().for_each(|text| note(state, text));
     }
@@ -119,36 +119,19 @@ fn named_paths<'a>(before: &'a str, after: &'a str) -> Vec<&'a str> {
     paths
 }
 
-fn explain_path(state: &OpState, accesses: &[Access], path: &Path) -> Option<String> {
-    let mut tidy = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(tidy.pop()),
-            component => tidy.push(component),
-        }
-    }
-    let policy = state.borrow::<Arc<Policy>>();
-    let explain = |path: &Path| accesses.iter().find_map(|access| policy.explain(*access, path));
+fn explain_path(state: &OpState, accesses: &[Access], path: &Path) -> Option<Note> {
+    let (path, policy) = (normalize(path), state.borrow::<Arc<Policy>>());
+    let explain = |path: &Path| accesses.iter().find_map(|access| policy.explain(*access, path, Path::exists));
     // Asking a remote back end would cost a round trip for each complaint.
-    let is_here = !policy.remote || policy.shares(&tidy);
-    let real = || is_here.then(|| state.borrow::<Arc<dyn FileSystem>>().real_path(&tidy).ok())?;
-    explain(&tidy).or_else(|| explain(&real()?))
+    let real = || (!policy.is_remote(&path)).then(|| state.borrow::<Arc<dyn FileSystem>>().real_path(&path).ok())?;
+    explain(&path).or_else(|| explain(&real()?))
 }
 
-fn explain_network(policy: &Policy) -> Option<String> {
-    let text = match policy.network.reach() {
-        Reach::Open => return None,
-        _ if policy.remote => "a command failed to reach the network, which this run's container does not have.",
-        Reach::None => {
-            "a command failed to reach the network, which this run does not have. \
-             The user can allow a host with --allow-net HOST, or \"allow\": {\"net\": [\"HOST\"]} in the config."
-        }
-        Reach::Filtered => {
-            "a command failed to reach the network directly. The network is restricted, \
-             so commands reach it only through the proxy in their HTTP_PROXY and HTTPS_PROXY."
-        }
-    };
-    Some(text.to_owned())
+/// Words a denial for the error that the snippet is about to get.
+#[op2]
+#[string]
+fn op_word_denial(state: &OpState, #[serde] denial: Denial) -> String {
+    denial.words(state.try_borrow::<Front>().copied().unwrap_or_default())
 }
 
 #[op2(fast)]
@@ -172,7 +155,7 @@ fn op_explain_variable(state: &mut OpState, #[string] name: &str) {
 
 deno_core::extension!(
     walls,
-    ops = [op_watch_command_output, op_explain_missing_file, op_explain_variable],
+    ops = [op_watch_command_output, op_explain_missing_file, op_explain_variable, op_word_denial],
     state = |state| state.put(CommandOutputs::default()),
 );
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::pipe::Pipes;
 use crate::link::Link;
 use crate::memory;
-use crate::wasi::{Ending, Job, Running, Source, Surroundings, start};
+use crate::wasi::{Ending, Job, Running, Services, Source, start};
 
 /// By the number of the pipe that was their bell.
 #[derive(Default)]
@@ -42,12 +42,12 @@ fn op_wasi_start(state: &mut OpState, #[serde] job: Job, #[serde] inputs: Inputs
     let socket = state.borrow_mut::<Pipes>().take(bell).ok_or_else(|| JsErrorBox::type_error("no such pipe"))?;
     let Inputs { path, bytes, stdin } = inputs;
     let source = path.map(Source::Path).or(bytes.map(|bytes| Source::Bytes(bytes.to_vec()))).unwrap_or(Source::Given);
-    let surroundings = Surroundings {
+    let services = Services {
         link: state.borrow::<Arc<Link>>().clone(),
         files: state.borrow::<Arc<dyn FileSystem>>().clone(),
         policy: state.borrow::<Arc<Policy>>().clone(),
     };
-    let running = start(job, source, stdin.map(|bytes| bytes.to_vec()), UnixStream::from(socket), surroundings)
+    let running = start(job, source, stdin.map(|bytes| bytes.to_vec()), UnixStream::from(socket), services)
         .map_err(|error| JsErrorBox::generic(format!("cannot start a WASI program: {error}; run fewer at once")))?;
     state.borrow_mut::<Programs>().0.insert(bell, running);
     Ok(())

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use run_code_files::{FileError, FileSystem, OpenFile, OpenFlags};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::code::Bytes;
-use run_code_protocol::wasi::{self, Answer, CHUNK_BYTES, MAX_PROGRAM_BYTES, Origin, Wanted};
+use run_code_protocol::wasi::{self, CHUNK_BYTES, CodeReply, MAX_PROGRAM_BYTES, Origin, Wanted};
 use run_code_protocol::worker::FromWorker;
 use run_code_wasi::Program;
 
@@ -100,13 +100,13 @@ fn ask(link: &Link, wanted: &Wanted, contents: Option<&Contents>) -> Result<File
     drop(theirs);
     loop {
         match (supervisor.receive()?, contents) {
-            ((Answer::Code, mut code), _) => return Ok(code.pop().ok_or(FileError::Os(libc::EMFILE))?.into()),
-            ((Answer::Refused(reason), _), _) => return Err(Ending::Failed(reason)),
-            ((Answer::SendProgram, _), Some(contents)) => wasi::each_chunk(
+            ((CodeReply::Code, mut code), _) => return Ok(code.pop().ok_or(FileError::Os(libc::EMFILE))?.into()),
+            ((CodeReply::Refused(reason), _), _) => return Err(Ending::Failed(reason)),
+            ((CodeReply::SendProgram, _), Some(contents)) => wasi::each_chunk(
                 |buffer, position| contents.read_at(buffer, position),
                 |chunk| Ok(wasi::send_chunk(&supervisor, chunk)?),
             )?,
-            ((Answer::SendProgram, _), None) => return Err(io::Error::from(io::ErrorKind::InvalidData).into()),
+            ((CodeReply::SendProgram, _), None) => return Err(io::Error::from(io::ErrorKind::InvalidData).into()),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use run_code_policy::Denial;
+use run_code_policy::{Denial, Note};
 use run_code_protocol::Level;
 use run_code_protocol::worker::FromWorker;
 use run_code_wasi::{Host, Output};
@@ -28,7 +28,7 @@ pub struct ProgramHost {
     /// In order, with a new piece at each change of stream.
     output: Mutex<Vec<(Output, Vec<u8>)>>,
     charged: AtomicUsize,
-    noted: Mutex<Vec<String>>,
+    noted: Mutex<Vec<Note>>,
 }
 
 /// Rings even if the program's thread panics.
@@ -92,7 +92,7 @@ impl Host for ProgramHost {
 
     fn denied(&self, denial: &Denial) {
         let mut noted = self.noted.lock().unwrap_or_else(PoisonError::into_inner);
-        let note = format!("The sandbox stood in a WASI program's way: {denial}");
+        let note = Note::of_denial("The sandbox stood in a WASI program's way", denial.clone());
         if noted.len() < MAX_NOTED_DENIALS && !noted.contains(&note) {
             noted.push(note.clone());
             self.link.send(&FromWorker::Note(note), &[]);

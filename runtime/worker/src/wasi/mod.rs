@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use run_code_files::{FileError, FileSystem};
-use run_code_policy::Policy;
+use run_code_policy::{Denial, Policy};
 use run_code_wasi::{Input, Invocation, View};
 use serde::{Deserialize, Serialize};
 
@@ -37,14 +37,14 @@ pub enum Ending {
     Failed(String),
     Unreadable {
         errno: i32,
-        denial: Option<String>,
+        denial: Option<Box<Denial>>,
     },
 }
 
 impl From<FileError> for Ending {
     fn from(error: FileError) -> Self {
-        let denial = matches!(error, FileError::Denied(_)).then(|| error.to_string());
-        Self::Unreadable { errno: error.errno(), denial }
+        let errno = error.errno();
+        Self::Unreadable { errno, denial: if let FileError::Denied(denial) = error { Some(denial) } else { None } }
     }
 }
 
@@ -54,7 +54,7 @@ impl From<std::io::Error> for Ending {
     }
 }
 
-pub struct Surroundings {
+pub struct Services {
     pub link: Arc<Link>,
     pub files: Arc<dyn FileSystem>,
     pub policy: Arc<Policy>,
@@ -72,7 +72,7 @@ pub fn start(
     source: Source,
     stdin: Option<Vec<u8>>,
     bell: UnixStream,
-    Surroundings { link, files, policy }: Surroundings,
+    Services { link, files, policy }: Services,
 ) -> std::io::Result<Running> {
     let host = Arc::new(ProgramHost::new(link.clone(), bell, streams)?);
     run_code_wasi::Host::grow(&*host, stdin.as_ref().map_or(0, Vec::len));

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{CLIENTS, Site};
 use crate::sites::{make_certificate, serve_at};
-use crate::support::Project;
+use kit::project::Project;
 
 const RESTRICTED: &[&str] = &["--allow-net", "elsewhere.invalid"];
 
@@ -116,7 +116,7 @@ fn fetch_checks_the_certificate_of_a_commands_server() {
 #[test]
 fn with_listed_hosts_the_snippets_server_is_reached_by_its_commands_but_not_by_another_run() {
     let project = Project::new();
-    let mut server = crate::server::Server::start(&project, RESTRICTED);
+    let mut server = kit::server::Server::start(&project, RESTRICTED);
     let code = "const server = require('http').createServer((_, response) => response.end('own')).listen(0);
         const url = `http://localhost:${server.address().port}`;
         const answers = [await (await fetch(url)).text()];
@@ -125,7 +125,7 @@ fn with_listed_hosts_the_snippets_server_is_reached_by_its_commands_but_not_by_a
         while (!fs.existsSync('done')) await sleep(10);
         return answers";
     server.request("only", "run", json!({ "code": code }));
-    let url = server.next()["params"]["text"].as_str().unwrap().to_owned();
+    let url = server.message()["params"]["text"].as_str().unwrap().to_owned();
     let stranger = project.run_with(RESTRICTED, &format!("await fetch('{url}')"));
     project.write("done", "");
     assert_eq!(server.result().value(), json!(["own", "own", "own", "own"]));

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use crate::sites::{read_head, serve_at};
-use crate::support::{Project, Run};
+use kit::project::{Project, Run};
 
 /// Keeps the head of each request. It answers `/to/URL` with a redirect, and all else with `reached`.
 struct Site {
@@ -86,8 +86,12 @@ const verdict = (attempt) => attempt.then(() => "reached", (error) => inspected(
 "#;
 const CLIENT_NAMES: [&str; 6] = ["fetch", "http", "net", "tls", "https", "WebSocket"];
 
-impl Project {
+trait AllClients {
     /// Tries each client, and expects each to be `reached`, or each `denied`.
+    fn assert_all(&self, expected: &str, flags: &[&str], host: &str, port: u16) -> Run;
+}
+
+impl AllClients for Project {
     #[track_caller]
     fn assert_all(&self, expected: &str, flags: &[&str], host: &str, port: u16) -> Run {
         let run = self.run_with(

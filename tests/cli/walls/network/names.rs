@@ -6,8 +6,8 @@ use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::json;
 
-use super::Site;
-use crate::support::{Finished, Project};
+use super::{AllClients, Site};
+use kit::project::{Finished, Project};
 
 const IS_ISOLATED: &str = "TEST_HAS_OWN_NETWORK";
 

@@ -2,9 +2,9 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::json;
 
-use super::{CLIENT_NAMES, CLIENTS, Site};
-use crate::server::Server;
-use crate::support::Project;
+use super::{AllClients, CLIENT_NAMES, CLIENTS, Site};
+use kit::project::Project;
+use kit::server::Server;
 
 #[test]
 fn every_client_reaches_a_listed_host_and_no_other_port_of_it() {
@@ -105,7 +105,7 @@ fn a_snippet_listens_on_loopback_only() {
         let code = "const server = require('net').createServer((socket) => socket.on('data', () => process.exit()).on('error', () => {}));
                     void server.listen(0, '0.0.0.0', () => print(server.address().port))";
         server.request("only", "run", json!({ "code": code }));
-        let port: u16 = server.next()["params"]["text"].as_str().unwrap().parse().unwrap();
+        let port: u16 = server.message()["params"]["text"].as_str().unwrap().parse().unwrap();
         assert_eq!(TcpStream::connect(("127.0.0.2", port)).is_ok(), is_wildcard);
         std::io::Write::write_all(&mut TcpStream::connect(("127.0.0.1", port)).unwrap(), b"end").unwrap();
         server.result().assert_ok();
@@ -147,7 +147,7 @@ fn a_restricted_run_shares_a_port_with_itself_but_not_with_another_program() {
         "{listen} print(await listen(await listen(0))); while (!fs.existsSync('done')) await sleep(10); return"
     );
     other.request("only", "run", json!({ "code": code }));
-    let port: u16 = other.next()["params"]["text"].as_str().unwrap().parse().unwrap();
+    let port: u16 = other.message()["params"]["text"].as_str().unwrap().parse().unwrap();
     let join = format!("{listen} return listen({port})");
     let outcomes = [project.run_with(&flags, &join), project.run(&join)];
     project.write("done", "");

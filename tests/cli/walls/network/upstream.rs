@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::names::isolated;
 use crate::sites::{TlsServer, make_certificate, serve};
-use crate::support::Project;
+use kit::project::Project;
 
 /// The verdict of each client that speaks HTTPS to `url`.
 const SECURE_CLIENTS: &str = r#"

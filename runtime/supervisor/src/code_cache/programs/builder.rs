@@ -12,9 +12,9 @@ use run_code_protocol::wasi::CHUNK_BYTES;
 use run_code_protocol::worker::{FromWorker, ToWorker};
 
 use super::store::{MAX_BYTES, Unsealed};
-use crate::jail::Jail;
-use crate::link;
 use crate::watchdog::{Exceeded, Watchdog};
+use run_code_sandbox::Jail;
+use run_code_sandbox::link;
 
 /// Many times what CRuby or esbuild takes.
 const MAX_CPU_MINUTES: u64 = 10;

@@ -13,17 +13,19 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use run_code_policy::Note;
 use run_code_protocol::MB;
 use run_code_protocol::code::{Bytes, Digest};
-use run_code_protocol::wasi::{Answer, MAX_PROGRAM_BYTES, Origin, Wanted, too_large};
+use run_code_protocol::jail::Occupant;
+use run_code_protocol::wasi::{CodeReply, MAX_PROGRAM_BYTES, Origin, Wanted, too_large};
+use run_code_protocol::worker::Preparation;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::{CodeCache, RunCode};
-use crate::conditions::Blueprint;
-use crate::link::{self, Receiver, Sender};
-use crate::receipt::Receipt;
 use crate::request::Event;
+use run_code_sandbox::Receipt;
+use run_code_sandbox::link::{self, Receiver, Sender};
 
 pub use store::ProgramStore;
 
@@ -42,7 +44,7 @@ pub struct Programs {
 #[derive(Clone)]
 struct Supply {
     cache: Arc<CodeCache>,
-    blueprint: Blueprint,
+    preparation: Arc<Preparation>,
     given: Option<Arc<File>>,
     caller: mpsc::Sender<Event>,
     /// The name of what is being compiled.
@@ -51,8 +53,8 @@ struct Supply {
 
 impl Programs {
     pub fn new(code: RunCode<'_>, given: Option<Arc<File>>, caller: mpsc::Sender<Event>, receipt: &Receipt) -> Self {
-        let (cache, blueprint) = (code.cache.clone(), code.blueprint.clone());
-        let supply = Supply { cache, blueprint, given, caller, compiling: watch::Sender::new(None) };
+        let (cache, preparation) = (code.cache.clone(), code.preparation.clone());
+        let supply = Supply { cache, preparation, given, caller, compiling: watch::Sender::new(None) };
         Self { supply, receipt: receipt.clone(), task: None }
     }
 
@@ -68,10 +70,10 @@ impl Drop for Programs {
     fn drop(&mut self) {
         self.task.iter().for_each(JoinHandle::abort);
         if let Some(name) = &*self.supply.compiling.borrow() {
-            self.receipt.note(format!(
+            self.receipt.note(Note::run(format!(
                 "{name} was still being compiled, and that work is lost. It is needed only once, and can take a minute: \
                  give one run a timeout that is long enough."
-            ));
+)));
         }
     }
 }
@@ -82,8 +84,8 @@ impl Supply {
         let (wanted, mut descriptors) = from_worker.receive().await?;
         let code = self.obtain(wanted, descriptors.pop(), &to_worker, &mut from_worker).await;
         match code.unwrap_or_else(|error| Err(format!("could not be compiled: {error}"))) {
-            Ok(code) => to_worker.send(&Answer::Code, &[code.as_fd()]).await,
-            Err(reason) => to_worker.send(&Answer::Refused(reason), &[]).await,
+            Ok(code) => to_worker.send(&CodeReply::Code, &[code.as_fd()]).await,
+            Err(reason) => to_worker.send(&CodeReply::Refused(reason), &[]).await,
         }
     }
 
@@ -102,13 +104,13 @@ impl Supply {
         if file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|found| found.len() > MAX_PROGRAM_BYTES as u64)) {
             return Ok(Err(too_large()));
         }
-        let (cache, blueprint, opened) = (self.cache.clone(), self.blueprint.clone(), file.clone());
+        let (cache, preparation, opened) = (self.cache.clone(), self.preparation.clone(), file.clone());
         let find = move || {
             let digest = match origin {
                 Origin::Worker(digest) => digest,
                 _ => source::digest(&*opened.ok_or(io::ErrorKind::InvalidData)?, &cache.programs)?,
             };
-            io::Result::Ok(cache.programs.lend(&digest, &blueprint.policy).filter(|_| !afresh))
+            io::Result::Ok(cache.programs.lend(&digest, &preparation.policy).filter(|_| !afresh))
         };
         if let Some(code) = spawn_blocking(find).await?? {
             return Ok(Ok(code));
@@ -116,7 +118,7 @@ impl Supply {
         let program = match file {
             Some(file) => spawn_blocking(move || source::read(&file)).await??,
             None => {
-                to_worker.send(&Answer::SendProgram, &[]).await?;
+                to_worker.send(&CodeReply::SendProgram, &[]).await?;
                 receive_program(from_worker).await?
             }
         };
@@ -136,8 +138,8 @@ impl Supply {
     }
 
     async fn find(&self, digest: Digest) -> io::Result<Option<File>> {
-        let (cache, blueprint) = (self.cache.clone(), self.blueprint.clone());
-        Ok(spawn_blocking(move || cache.programs.lend(&digest, &blueprint.policy)).await?)
+        let (cache, preparation) = (self.cache.clone(), self.preparation.clone());
+        Ok(spawn_blocking(move || cache.programs.lend(&digest, &preparation.policy)).await?)
     }
 
     async fn compile(&self, program: Vec<u8>, afresh: bool) -> io::Result<Result<File, String>> {
@@ -147,7 +149,8 @@ impl Supply {
         if !afresh && let Some(code) = self.find(digest).await? {
             return Ok(Ok(code));
         }
-        let built = builder::build(self.cache.spares.bare_jail(&self.blueprint.policy)?, program).await?;
+        let built =
+            builder::build(self.cache.host.new_jail(&self.preparation.policy, Occupant::Worker)?, program).await?;
         if let (Ok(code), Ok(claim)) = (&built, claim) {
             let code = code.try_clone()?;
             // A failure only means that the next run compiles it again.

@@ -14,10 +14,10 @@ use run_code_policy::{Policy, Right, holds};
 use run_code_protocol::MB;
 use run_code_protocol::code::Digest;
 use run_code_protocol::jail::landlock_abi;
+use run_code_sandbox::Host;
 use rustix::fs::{MemfdFlags, SealFlags, StatVfsMountFlags};
 
 use crate::code_cache::store::salt;
-use crate::conditions::Ground;
 
 pub const MAX_BYTES: u64 = 1024 * MB as u64;
 const FORMAT: u32 = 2;
@@ -88,9 +88,9 @@ fn memo_contents(digest: &Digest) -> Vec<u8> {
 }
 
 impl ProgramStore {
-    pub fn new(ground: &Ground) -> Self {
-        let has_landlock = ground.kernel.landlock_abi >= landlock_abi::TRUNCATE;
-        Self { directory: ground.project.state_dir().join("wasi"), salt: salt(ground), has_landlock }
+    pub fn new(host: &Host) -> Self {
+        let has_landlock = host.kernel.landlock_abi >= landlock_abi::TRUNCATE;
+        Self { directory: host.project.state_dir().join("wasi"), salt: salt(host), has_landlock }
     }
 
     fn entry(&self, digest: &Digest) -> PathBuf {

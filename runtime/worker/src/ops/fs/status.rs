@@ -4,8 +4,9 @@ use std::cell::Cell;
 
 use deno_core::{OpState, op2, v8};
 use run_code_files::{FileError, Result};
+use run_code_policy::Denial;
 
-/// The policy refused; [`op_fs_denial`] has its words.
+/// The policy refused; [`op_fs_denial`] has the denial.
 const DENIED: i32 = -1000;
 /// The call would have to wait for another process, and was told not to.
 pub const WOULD_WAIT: i32 = -1001;
@@ -18,13 +19,13 @@ pub const TOO_LONG: i32 = -1004;
 pub const AFTER_OPENING: i32 = -10_000;
 
 #[derive(Default)]
-pub struct LastDenial(Cell<String>);
+pub struct LastDenial(Cell<Option<Box<Denial>>>);
 
 pub fn failure(state: &OpState, error: FileError) -> i32 {
     match error {
         FileError::Os(errno) => -errno,
         FileError::Denied(denial) => {
-            state.borrow::<LastDenial>().0.set(denial.to_string());
+            state.borrow::<LastDenial>().0.set(Some(denial));
             DENIED
         }
     }
@@ -47,7 +48,7 @@ pub fn value<'s>(
 }
 
 #[op2]
-#[string]
-pub fn op_fs_denial(state: &OpState) -> String {
+#[serde]
+pub fn op_fs_denial(state: &OpState) -> Option<Box<Denial>> {
     state.borrow::<LastDenial>().0.take()
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use deno_core::{OpState, op2};
 use deno_error::JsErrorBox;
 use run_code_files::FileSystem;
-use run_code_packages::{PackageScope, PackageType, Request, ResolveError, Resolved, Resolver};
+use run_code_policy::Denial;
 use run_code_protocol::worker::FromWorker;
+use run_code_resolver::{PackageScope, PackageType, Request, ResolveError, Resolved, Resolver};
 use serde::Serialize;
 
 use crate::link::Link;
@@ -31,7 +32,7 @@ fn probing<T>(look: impl FnOnce() -> T) -> T {
 pub enum Resolution {
     Found { path: String },
     Missing { absent_package: Option<String>, hint: Option<String> },
-    Denied { reason: String, path: String },
+    Denied { denial: Box<Denial>, path: String },
     Invalid { code: &'static str, message: String },
 }
 
@@ -47,7 +48,7 @@ impl From<Result<Resolved, ResolveError>> for Resolution {
             Ok(Resolved::File(path)) => Self::Found { path: text(&path) },
             Ok(Resolved::Builtin(path)) => Self::Found { path },
             Err(ResolveError::Missing { absent_package, hint }) => Self::Missing { absent_package, hint },
-            Err(ResolveError::Denied { reason, path }) => Self::Denied { reason, path: text(&path) },
+            Err(ResolveError::Denied { denial, path }) => Self::Denied { denial, path: text(&path) },
             Err(ResolveError::Invalid(fault)) => Self::Invalid { code: fault.code(), message: fault.to_string() },
         }
     }
@@ -81,8 +82,8 @@ fn text(path: &Path) -> String {
 pub fn op_resolve_module(state: &mut OpState, #[serde] request: Request) -> Result<Resolution, JsErrorBox> {
     let resolver = resolver(state)?;
     let resolution = probing(|| resolver.resolve(&request)).into();
-    if let Resolution::Denied { reason, .. } = &resolution {
-        state.borrow::<Arc<Link>>().send(&FromWorker::Denied(reason.clone()), &[]);
+    if let Resolution::Denied { denial, .. } = &resolution {
+        state.borrow::<Arc<Link>>().send(&FromWorker::Denied(denial.clone()), &[]);
     }
     Ok(resolution)
 }

@@ -1,6 +1,6 @@
 //! TLS as a function of bytes: the shims carry the records over whatever stream they have.
 
-mod settings;
+mod options;
 mod trust;
 
 use std::collections::HashMap;
@@ -15,7 +15,7 @@ use rustls::{ClientConnection, Connection, Error, ProtocolVersion};
 use serde::Serialize;
 use webpki::KeyUsage;
 
-use settings::Settings;
+use options::TlsOptions;
 
 /// The most that TLS 1.3 can derive with SHA-256.
 const MAX_EXPORTED_BYTES: u32 = 255 * 32;
@@ -155,9 +155,9 @@ impl Sessions {
 /// An empty name sends none.
 #[op2]
 #[serde]
-fn op_tls_connect(state: &mut OpState, id: u32, #[serde] settings: Settings, #[string] name: String) -> Progress {
+fn op_tls_connect(state: &mut OpState, id: u32, #[serde] options: TlsOptions, #[string] name: String) -> Progress {
     let name = ServerName::try_from(name).unwrap_or_else(|_| Ipv4Addr::UNSPECIFIED.into());
-    match settings.client().and_then(|config| ClientConnection::new(Arc::new(config), name)) {
+    match options.client().and_then(|config| ClientConnection::new(Arc::new(config), name)) {
         Ok(connection) => state.borrow_mut::<Sessions>().open(id, connection.into(), &[]),
         Err(error) => Progress::failed(error),
     }
@@ -172,12 +172,12 @@ fn op_tls_receive(state: &mut OpState, id: u32, #[buffer] received: &[u8]) -> Pr
 
 #[op2]
 #[serde]
-fn op_tls_answer_hello(state: &mut OpState, id: u32, #[serde] settings: Settings) -> Progress {
+fn op_tls_answer_hello(state: &mut OpState, id: u32, #[serde] options: TlsOptions) -> Progress {
     let sessions = state.borrow_mut::<Sessions>();
     let Some(Session::AwaitingSettings(accepted, received)) = sessions.0.remove(&id) else {
         return Progress::failed(io::Error::other("no hello awaits an answer"));
     };
-    match settings.server().map(|config| accepted.into_connection(Arc::new(config))) {
+    match options.server().map(|config| accepted.into_connection(Arc::new(config))) {
         Ok(Ok(connection)) => sessions.open(id, connection.into(), &received),
         Ok(Err(refusal)) => Progress::refused(refusal),
         Err(error) => Progress::failed(error),
@@ -236,8 +236,8 @@ fn op_tls_close(state: &mut OpState, id: u32) {
 
 #[op2]
 #[serde]
-fn op_tls_check_identity(#[serde] settings: Settings) -> Option<Failure> {
-    settings.identity().err().map(Failure::from)
+fn op_tls_check_identity(#[serde] options: TlsOptions) -> Option<Failure> {
+    options.identity().err().map(Failure::from)
 }
 
 #[op2]

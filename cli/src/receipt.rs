@@ -1,0 +1,32 @@
+//! Shows a run's notes and effects on standard error.
+
+use std::io::{self, Write};
+
+use run_code_policy::quote;
+use run_code_supervisor::Effects;
+
+pub fn print_notes(notes: &[String]) -> io::Result<()> {
+    notes.iter().try_for_each(|note| writeln!(io::stderr(), "Note: {}", quote::plain(note)))
+}
+
+pub fn print_effects(effects: &Effects) -> io::Result<()> {
+    let commands = Vec::from_iter(effects.commands.iter().map(|command| match (command.exit_code, command.signal) {
+        (Some(code), _) => format!("{} (exit {code})", command.command),
+        (_, Some(signal)) => format!("{} (signal {signal})", command.command),
+        _ => format!("{} (stopped)", command.command),
+    }));
+    let mut stderr = io::stderr().lock();
+    for (verb, entries) in [
+        ("wrote", &effects.written),
+        ("removed", &effects.removed),
+        ("ran", &commands),
+        ("reached", &effects.hosts),
+        ("denied", &effects.denied),
+    ] {
+        entries.iter().try_for_each(|entry| writeln!(stderr, "{verb:<8} {}", quote::plain(entry)))?;
+    }
+    if effects.truncated {
+        writeln!(stderr, "and more than the receipt keeps")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Pulls and builds images.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
+use futures_util::TryStreamExt;
+use run_code_config::ImageSource;
+
+use super::context::{NAME_IN_CONTEXT, context};
+use super::engine::{cause_of, status_of};
+use super::{Engine, Progress};
+use crate::{BackendError, Result};
+
+impl Engine {
+    /// `None` if the engine lacks it.
+    pub async fn image_id(&self, name: &str) -> Result<Option<String>> {
+        match self.client().inspect_image(name).await {
+            Ok(image) => Ok(image.id),
+            Err(error) if status_of(&error) == Some(404) => Ok(None),
+            Err(error) => Err(self.failure(&format!("look for the image {name}"), &error)),
+        }
+    }
+
+    /// Gives the image's id. `network` is for the steps of a build.
+    pub async fn provide_image(
+        &self,
+        source: &ImageSource,
+        network: Option<&str>,
+        progress: Progress<'_>,
+    ) -> Result<String> {
+        match source {
+            ImageSource::Name(name) => self.ensure_image(name, progress).await,
+            ImageSource::Dockerfile(file) => self.build_image(file, network, progress).await,
+        }
+    }
+
+    /// Pulls it if it is missing, and gives its id.
+    pub async fn ensure_image(&self, name: &str, progress: Progress<'_>) -> Result<String> {
+        if let Some(id) = self.image_id(name).await? {
+            return Ok(id);
+        }
+        progress(format!("pulling the image {name}"));
+        // With no tag, the engine would pull them all.
+        let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+        let from_image = Some(if has_tag { name.to_owned() } else { format!("{name}:latest") });
+        let options = CreateImageOptions { from_image, ..CreateImageOptions::default() };
+        let failed = |cause: String| {
+            BackendError(format!(
+                "the image {name} is missing, and could not be pulled: {cause}. Check its name, \
+                 or get it with `docker pull {name}`, which can sign in to a private registry"
+            ))
+        };
+        let mut pulling = self.client().create_image(Some(options), None, None);
+        let mut told = HashMap::new();
+        while let Some(step) = pulling.try_next().await.map_err(|error| failed(cause_of(&error)))? {
+            let tenths =
+                step.progress_detail.and_then(|detail| detail.current?.saturating_mul(10).checked_div(detail.total?));
+            let share = tenths.map(|tenths| format!(" {tenths}0%")).unwrap_or_default();
+            let (layer, state) = (step.id.unwrap_or_default(), step.status.unwrap_or_default() + &share);
+            if told.insert(layer.clone(), state.clone()).as_ref() != Some(&state) {
+                progress(format!("{layer} {state}").trim().to_owned());
+            }
+        }
+        self.image_id(name).await?.ok_or_else(|| failed("the engine gave no reason".into()))
+    }
+
+    /// Builds it unless this Dockerfile, as it is now, has been built. Gives the image's id.
+    pub async fn build_image(
+        &self,
+        dockerfile: &Path,
+        network: Option<&str>,
+        progress: Progress<'_>,
+    ) -> Result<String> {
+        let shown = dockerfile.display();
+        let failed = |cause: String| {
+            BackendError(format!("the image of {shown} could not be built: {cause}. Correct the file, and try again"))
+        };
+        let text = std::fs::read(dockerfile).map_err(|error| failed(error.to_string()))?;
+        let digest = blake3::Hasher::new().update(dockerfile.as_os_str().as_encoded_bytes()).update(&text).finalize();
+        let tag = format!("pi-run-code-built:{}", &digest.to_hex()[..16]);
+        if let Some(id) = self.image_id(&tag).await? {
+            return Ok(id);
+        }
+        progress(format!("building the image of {shown}"));
+        let directory = dockerfile.parent().unwrap_or(Path::new("/")).to_owned();
+        let packing = tokio::task::spawn_blocking(move || context(&directory, &text)).await;
+        let context = packing.map_err(std::io::Error::other).flatten().map_err(|error| failed(error.to_string()))?;
+        let options = BuildImageOptions {
+            dockerfile: NAME_IN_CONTEXT.into(),
+            t: Some(tag.clone()),
+            networkmode: network.map(str::to_owned),
+            rm: true,
+            forcerm: true,
+            ..BuildImageOptions::default()
+        };
+        let mut building = self.client().build_image(options, None, Some(bollard::body_full(context.into())));
+        while let Some(step) = building.try_next().await.map_err(|error| failed(cause_of(&error)))? {
+            let lines = step.stream.iter().flat_map(|text| text.lines()).map(str::trim).filter(|line| !line.is_empty());
+            lines.for_each(|line| progress(line.to_owned()));
+        }
+        self.image_id(&tag).await?.ok_or_else(|| failed("the engine gave no reason".into()))
+    }
+}

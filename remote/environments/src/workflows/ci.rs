@@ -1,0 +1,96 @@
+//! A command on the pushed head of the current branch, in that branch's own environment.
+
+use run_code_config::project_slug;
+
+use super::bootstrap::{Bootstrapped, is_cleanup_due};
+use super::checkpoints::CI_FAILED;
+use super::jobs::{Job, check_text};
+use super::repository::Changes;
+use crate::place::Place;
+use crate::{Error, Report, Result, Workbench, names};
+
+const MAX_SHOWN_BYTES: usize = 32_000;
+/// In an environment that CI made under a name that it was given.
+const MARK: &str = r#""$HOME/.local/share/pi-run-code/v1/made-for-ci""#;
+
+impl Workbench {
+    pub(crate) async fn ci(&self, given_name: Option<String>, command: Option<String>) -> Result<Report> {
+        let config = &self.config.ci;
+        let command = &command.unwrap_or_else(|| config.command.clone());
+        check_text("the CI command", command)?;
+        let local_commit = self.local_git(&["rev-parse", "-q", "--verify", "HEAD"]).await;
+        let branch = self.local_git(&["symbolic-ref", "-q", "HEAD"]).await;
+        let (scope, reference) = match (&local_commit, branch.as_ref().and_then(|it| it.strip_prefix("refs/heads/"))) {
+            (None, _) => ("workspace", self.config.bootstrap.branch.as_deref()),
+            (Some(commit), None) => ("detached", Some(commit.as_str())),
+            (Some(_), Some(branch)) => (branch, Some(branch)),
+        };
+        let own_name = names::of_branch(&config.name_prefix, &project_slug(self.project.path()), scope)?;
+        let name = match given_name {
+            Some(name) => self.name_for(&name).await?,
+            None => own_name.clone(),
+        };
+        let _claim = self.claim(&name)?;
+        let existing = self.prepare(std::slice::from_ref(&name)).await?.pop().flatten();
+        // Somebody's work may be in any other, so that is neither reset nor destroyed.
+        let is_ours = self.selected() != Some(&name)
+            && match &existing {
+                Some(place) if name != own_name => self.is_marked(place).await?,
+                _ => true,
+            };
+        if is_ours {
+            self.plan_cleanup(config.cleanup, &name);
+        }
+        let ran = async {
+            let place = match existing {
+                Some(place) => place,
+                None => {
+                    let place = self.make(&name).await?;
+                    self.persist(&place, "mark it", &format!("mkdir -p {MARK}"), b"").await.map(|_| place)?
+                }
+            };
+            let changes = if is_ours { Changes::Discard } else { Changes::Refuse };
+            let Bootstrapped { place, commit, .. } = self.bring_up(&name, Some(place), reference, changes).await?;
+            self.say(&format!("[{name}] $ {command}"));
+            let job = Job { kind: "ci", command, has_variables: true, ..Job::default() };
+            let outcome = self.run_job(&place, job, &format!("[{name}] "), MAX_SHOWN_BYTES).await?;
+            Result::Ok((commit, outcome))
+        };
+        let ran = ran.await;
+        let is_ok = ran.as_ref().is_ok_and(|(_, outcome)| outcome.is_ok());
+        let is_due = is_cleanup_due(config.cleanup, is_ok);
+        if is_due && !is_ours {
+            self.note(format!("ci.cleanup spares {name}, which is selected or was not made by CI"));
+        }
+        let is_gone = is_due && is_ours && self.clean_up(&name).await;
+        let mut fate = if is_gone { format!("{name} is destroyed.") } else { format!("{name} is kept.") };
+        let mut checkpoint = None;
+        if !is_ok && !is_gone && matches!(ran, Ok(_) | Err(Error::Failed(_))) {
+            let comment = format!("{CI_FAILED}{:.100}", if ran.is_ok() { command } else { "its bootstrap" });
+            match async { self.take_checkpoint(&self.open(&name).await?, &comment).await }.await {
+                Ok(id) => fate = format!("{name} is kept, and checkpoint {} holds the failure.", checkpoint.insert(id)),
+                Err(error) => self.note(format!("no checkpoint of the failure could be taken: {error}")),
+            }
+        }
+        let (commit, outcome) = match ran {
+            Ok(ran) => ran,
+            Err(error) if (is_gone && self.has_created(&name)) || self.find(&name).await.is_ok() => {
+                return Err(error.and(&fate));
+            }
+            Err(error) => return Err(error),
+        };
+        if let Some((tested, local)) = commit.as_ref().zip(local_commit).filter(|(tested, local)| *tested != local) {
+            self.note(format!(
+                "this tested {tested:.12}, the pushed head, and not {local:.12}, which is checked out here"
+            ));
+        }
+        let at = commit.as_ref().map(|commit| format!(" on {scope} at {commit:.12}")).unwrap_or_default();
+        let text = format!("{}CI {}{at}: {command:.200}\n{fate}", outcome.shown(), outcome.verdict());
+        let report = Report::new(text).ok_if(is_ok).with("name", name).with("exitCode", outcome.exit_code());
+        Ok(report.with("commit", commit).with("checkpoint", checkpoint).with("kept", !is_gone))
+    }
+
+    async fn is_marked(&self, place: &Place) -> Result<bool> {
+        Ok(!self.persist(place, "look at it", &format!("[ ! -d {MARK} ] || echo yes"), b"").await?.is_empty())
+    }
+}

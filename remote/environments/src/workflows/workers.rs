@@ -1,0 +1,124 @@
+//! Independent tasks, all at once, on a pool of environments.
+
+use futures_util::future::join_all;
+use run_code_config::project_slug;
+use serde::Serialize;
+
+use super::bootstrap::is_cleanup_due;
+use super::jobs::{Job, check_text};
+use super::repository::Changes;
+use crate::place::Place;
+use crate::report::{plain, tail};
+use crate::{Error, Report, Result, Workbench, names};
+
+const MAX_TASKS: usize = 16;
+/// Shared out among the tasks. The rest of a report is their headings.
+const MAX_SHOWN_BYTES: usize = 36_000;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TaskResult {
+    task: String,
+    worker: String,
+    ok: bool,
+    exit_code: Option<i32>,
+    output: String,
+    /// Why it has no status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+impl Workbench {
+    pub(crate) fn pool_prefix(&self) -> String {
+        names::pool(&self.config.workers.name_prefix, &project_slug(self.project.path()))
+    }
+
+    pub(crate) async fn workers(&self, is_agent: bool, tasks: &[String], count: Option<u8>) -> Result<Report> {
+        let config = &self.config.workers;
+        let count = usize::from(count.unwrap_or(config.count));
+        if ![tasks.len(), count].iter().all(|number| (1..=MAX_TASKS).contains(number)) {
+            return Err(Error::Usage(format!("give from 1 to {MAX_TASKS} tasks, and a count in the same range")));
+        }
+        tasks.iter().try_for_each(|task| check_text("a task", task))?;
+        let agent = config.agent_command.as_deref().filter(|command| is_agent && !command.trim().is_empty());
+        if is_agent && agent.is_none() {
+            return Err(Error::Config(
+                "agent tasks need workers.agentCommand, such as \"pi -p\", in a trusted sprites.json".into(),
+            ));
+        }
+        let names =
+            Vec::from_iter((1..=count.min(tasks.len())).map(|number| format!("{}{number}", self.pool_prefix())));
+        let _claims = names.iter().map(|name| self.claim(name)).collect::<Result<Vec<_>>>()?;
+        let existing = self.prepare(&names).await?;
+        let ours = Vec::from_iter(names.iter().filter(|name| self.selected() != Some(name)));
+        ours.iter().for_each(|name| self.plan_cleanup(config.cleanup, name));
+        let branch = self.config.bootstrap.branch.as_deref();
+        let starting =
+            names.iter().zip(existing).map(|(name, place)| self.bring_up(name, place, branch, Changes::Keep));
+        let workers = Vec::from_iter(join_all(starting).await.into_iter().map(|worker| worker.map(|it| it.place)));
+
+        // Those that came up take over from those that did not.
+        let mut pool = Vec::from_iter(names.iter().zip(&workers));
+        if workers.iter().any(Result::is_ok) {
+            pool.retain(|(name, worker)| {
+                let tell =
+                    |error: &&Error| self.note(format!("{name} got no tasks: {}", tail(&error.to_string(), 400)));
+                worker.as_ref().inspect_err(tell).is_ok()
+            });
+        }
+        let limit = MAX_SHOWN_BYTES / tasks.len();
+        let running = tasks.iter().zip(pool.iter().cycle()).enumerate();
+        let running =
+            running.map(|(index, (task, (name, worker)))| self.run_task(index + 1, task, agent, name, worker, limit));
+        let (results, sections): (Vec<_>, Vec<_>) = join_all(running).await.into_iter().unzip();
+
+        let passed = results.iter().filter(|result| result.ok).count();
+        let mut gone = Vec::new();
+        if is_cleanup_due(config.cleanup, passed == tasks.len()) {
+            gone = join_all(ours.iter().map(async |&name| self.clean_up(name).await.then_some(name))).await;
+        }
+        let exists = |(name, worker): &(&String, &Result<Place>)| {
+            (worker.is_ok() || self.has_created(name)) && !gone.contains(&Some(name))
+        };
+        let kept = Vec::from_iter(names.iter().zip(&workers).filter(exists).map(|(name, _)| name.as_str()));
+        let fate = if kept.is_empty() { String::new() } else { format!(" Kept: {}.", kept.join(", ")) };
+        let text = format!("{}\n{passed} of {} tasks succeeded.{fate}", sections.join("\n"), tasks.len());
+        Ok(Report::new(text).ok_if(passed == tasks.len()).with("results", results).with("kept", kept))
+    }
+
+    /// Also gives its part of the report's text.
+    async fn run_task(
+        &self,
+        number: usize,
+        task: &str,
+        agent: Option<&str>,
+        name: &str,
+        worker: &Result<Place>,
+        limit: usize,
+    ) -> (TaskResult, String) {
+        let job = Job {
+            kind: "task",
+            command: agent.unwrap_or(task),
+            input: agent.map_or("", |_| task),
+            has_variables: true,
+        };
+        let outcome = match worker {
+            Ok(place) => {
+                self.say(&format!("Task {number} started on {name}"));
+                self.run_job(place, job, &format!("[task {number}] "), limit).await
+            }
+            Err(error) => Err(error.clone()),
+        };
+        let (verdict, output, exit_code) = match outcome {
+            Ok(outcome) => (outcome.verdict(), outcome.shown(), outcome.exit_code()),
+            Err(error) => ("could not be carried out".into(), tail(&format!("{error}\n"), limit), None),
+        };
+        self.say(&format!("Task {number} {verdict}"));
+        let task = format!("{:.120}", plain(task).replace('\n', " "));
+        // Spelling out control characters may have made it longer.
+        let output = tail(&plain(&output), limit + 200);
+        let section = format!("Task {number} {verdict} on {name}: {task}\n{output}");
+        let error = exit_code.is_none().then_some(verdict);
+        (TaskResult { task, worker: name.into(), ok: exit_code == Some(0), exit_code, output, error }, section)
+    }
+}

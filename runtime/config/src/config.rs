@@ -1,0 +1,102 @@
+//! From config, flags and the files as they are, to all that a run is started with.
+
+use std::sync::Arc;
+
+use run_code_policy::variables::VariablePolicy;
+use run_code_policy::{Limits, NetworkPolicy, Note, Policy, Profile};
+
+use crate::merge::Merged;
+use crate::sprites::Sprites;
+use crate::survey::Survey;
+use crate::{Backend, ConfigError, Flags, Machine, PackageSet, Project, SpritesConfig, backend, plan};
+
+/// The outcome of the config files and the flags, for the files as they are now.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub policy: Policy,
+    pub limits: Limits,
+    pub require_jail: bool,
+    pub backend: Backend,
+    /// Why no snippet can run on that back end: it is not named in full, or cannot enforce the policy.
+    pub backend_refusal: Option<Note>,
+    /// `backend.network`, whatever the kind.
+    pub docker_network: Option<String>,
+    /// An invalid `sprites.json` fails only what needs it.
+    pub sprites: Result<SpritesConfig, ConfigError>,
+    /// What the run gets: the host's variables that pass, and those that make temp and caches private.
+    /// On a remote back end, only those that `allow.env` names.
+    pub environment: Vec<(String, String)>,
+    /// The names of the host's variables that do not pass.
+    pub withheld: Vec<String>,
+    /// From trusted config only. The global set comes first.
+    pub packages: Vec<PackageSet>,
+    /// `allow.tools`: the session's tools that a snippet may call.
+    pub tools: Vec<String>,
+    /// What was ignored, and the remedy.
+    pub notes: Vec<Note>,
+    survey: Arc<Survey>,
+}
+
+impl Config {
+    /// Reads the config and plans the policy. It starts no process, and equal situations give equal policies.
+    pub fn load(project: &Project, flags: &Flags, machine: &Machine) -> Result<Self, ConfigError> {
+        // First, because it may add an entry to a directory that is about to be listed.
+        project.state.create_directories()?;
+        let mut survey = Survey::new();
+        let Merged { mut settings, notes } = Merged::load(project, flags, &mut survey)?;
+        let sprites = Sprites::load(project, flags, &mut survey)?;
+        settings.backend.selects_sprite = sprites.selects_sprite;
+        let backend = settings.backend.resolve(&sprites.config)?;
+        let (profile, allow, deny) = (settings.profile, &settings.allow, &settings.deny);
+        let mut policy = Policy {
+            profile,
+            network: NetworkPolicy::new(profile, allow.net.entries.clone(), deny.net.entries.clone()),
+            commands: profile != Profile::None || allow.shell.is_allowed,
+            location: backend.location(),
+            variables: VariablePolicy {
+                allowed: allow.env.entries.clone(),
+                denied: deny.env.entries.clone(),
+                tokens: sprites.token_variables,
+            },
+            namespaces: machine.namespaces,
+            ..Policy::default()
+        };
+        let planned = plan::plan_files(&mut policy, project, &settings, &backend, machine, &mut survey)?;
+
+        let (mut environment, withheld) = policy.variables.filter(profile, &machine.env);
+        if backend != Backend::Local {
+            environment = policy.variables.filter(Profile::None, &machine.env).0;
+        }
+        for (name, value) in planned.variables {
+            let is_same = |other: &str| other == name || (name.starts_with("npm_") && other.eq_ignore_ascii_case(name));
+            // A variable that `allow.env` names keeps the host's value.
+            let is_kept = |allowed: &String| machine.variable(allowed).is_some() && !withheld.contains(allowed);
+            if !allow.env.entries.iter().any(|allowed| is_same(allowed) && is_kept(allowed)) {
+                environment.retain(|(other, _)| !is_same(other));
+                environment.push((name.to_owned(), value.to_string_lossy().into_owned()));
+            }
+        }
+        let notes = project.state.note.iter().chain(&notes).chain(&sprites.notes).chain(&planned.notes);
+        Ok(Self {
+            notes: notes.cloned().collect(),
+            backend_refusal: backend::refusal(&backend, &policy, &settings, &survey.resolve(&project.home).real),
+            backend,
+            docker_network: settings.backend.keys.network.value,
+            sprites: sprites.config,
+            policy,
+            limits: Limits::from(&settings.limits),
+            require_jail: settings.require_jail.0,
+            environment,
+            withheld,
+            packages: settings.packages.0,
+            tools: settings.allow.tools.entries,
+            survey: Arc::new(survey),
+        })
+    }
+
+    /// Says whether all that [`Self::load`] looked at is unchanged. If not, loading again may still give
+    /// an equal policy.
+    pub fn is_current(&self) -> bool {
+        self.survey.is_current()
+    }
+}

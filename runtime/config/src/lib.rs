@@ -1,0 +1,33 @@
+//! Reads config files, flags and trust, and plans a policy for this machine.
+//!
+//! [`Project::find`] fixes the project at start-up. [`Config::load`] then adds up the layers of settings, and looks at
+//! the files to make a policy, which answers every later question by itself. `settings/mod.rs` defines each key.
+
+mod backend;
+mod config;
+mod error;
+mod file;
+mod flags;
+mod machine;
+mod merge;
+mod packages;
+mod parse;
+mod plan;
+mod project;
+mod settings;
+mod shape;
+mod sprites;
+mod state;
+mod survey;
+mod trust;
+
+pub use backend::{Backend, BackendKind, DockerSettings, ImageSource, Mount, mounts};
+pub use config::Config;
+pub use error::ConfigError;
+pub use flags::Flags;
+pub use machine::Machine;
+pub use packages::{Package, PackageSet, Scope};
+pub use project::Project;
+pub use settings::{check_docker_name, check_sprite_name, json_schema};
+pub use sprites::*;
+pub use trust::{TrustRequest, pending_trust, revoke_trust};

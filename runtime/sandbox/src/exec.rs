@@ -1,0 +1,107 @@
+//! Runs one program in a sandbox of its own.
+
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use run_code_policy::quote;
+use run_code_protocol::ErrorKind;
+use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
+use run_code_protocol::jail::Occupant;
+use run_code_protocol::worker::Event;
+use tokio::sync::{Mutex, mpsc};
+
+use crate::{Entry, Host, JAIL_ATTEMPTS, Jail, Receipt, Sandbox, SandboxError, Terminal};
+
+/// A sandbox with no worker, which is waiting for its program.
+pub struct Exec {
+    pub sandbox: Sandbox,
+    env: Vec<(String, String)>,
+    events: Mutex<mpsc::UnboundedReceiver<Event>>,
+    has_exited: AtomicBool,
+}
+
+impl Exec {
+    /// Starts the sandbox, and waits until its walls are up.
+    pub async fn start(
+        host: &Host,
+        receipt: &Receipt,
+        progress: &(dyn Fn(String) + Send + Sync),
+    ) -> Result<Self, SandboxError> {
+        let mut last_words = String::new();
+        for _ in 0..JAIL_ATTEMPTS {
+            let spec = host.spec()?;
+            spec.check()?;
+            let jail = host.new_jail(&spec.policy, Occupant::Nobody).map_err(SandboxError::no_jail)?;
+            let Jail { init, mut crash_log, .. } = jail;
+            let place = spec.enter(Entry { host, cwd: Path::new(""), receipt, progress }).await?;
+            let mut env = place.context().map_or(&spec.config.environment, |context| &context.env).clone();
+            env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| place.cwd().clone_into(value));
+            let (sender, events) = mpsc::unbounded_channel();
+            let sandbox = Sandbox::start(&spec, place, init, receipt.clone(), sender)?;
+            if sandbox.until_ready().await {
+                host.note_spec(&spec, receipt);
+                return Ok(Self { sandbox, env, events: events.into(), has_exited: false.into() });
+            }
+            last_words = crash_log.read_when_closed(sandbox).await;
+        }
+        Err(SandboxError::no_jail(last_words))
+    }
+
+    /// Starts the program. Each of `stdio` that is `None` is a new pty like `terminal`, whose other end is given back.
+    pub async fn spawn(
+        &self,
+        argv: Vec<String>,
+        stdio: [Option<OwnedFd>; 3],
+        terminal: Option<Terminal>,
+    ) -> Result<(i32, Option<OwnedFd>), Refusal> {
+        let label = Vec::from_iter(argv.iter().map(|word| quote::shell_for_display(word))).join(" ");
+        let command = Command {
+            program: argv.first().cloned().ok_or(Refusal::Errno(libc::ENOENT))?,
+            argv,
+            cwd: self.sandbox.place().cwd().to_owned(),
+            env: self.env.clone(),
+            stdio: stdio.iter().map(Option::is_some).collect(),
+            umask: None,
+            remote_files: Vec::new(),
+            terminal: None,
+        };
+        let stdio = stdio.into_iter().flatten().collect();
+        match terminal {
+            Some(terminal) => {
+                let (pid, pty) = self.sandbox.spawn_in_terminal(command, label, stdio, terminal).await?;
+                Ok((pid, Some(pty)))
+            }
+            None => Ok((self.sandbox.spawn(command, Some(label), stdio).await?, None)),
+        }
+    }
+
+    /// Signals the program's process group, as a terminal would.
+    pub async fn signal(&self, pid: i32, signal: i32) {
+        // It may have ended already.
+        let _ = self.sandbox.signal(Signal { pid: -pid, signal, tree: false }).await;
+    }
+
+    /// Delivers the program's last output, and stops whatever it has left running.
+    pub async fn finish(&self) {
+        if self.has_exited.load(Ordering::Relaxed) {
+            self.sandbox.place().flush().await;
+        }
+        self.sandbox.finish("").await;
+    }
+
+    /// Waits for the program to exit.
+    pub async fn wait(&self) -> Result<ExitStatus, SandboxError> {
+        let mut events = self.events.lock().await;
+        tokio::select! {
+                    biased;
+                    Some(Event::Exited { status, .. }) = events.recv() => {
+        self.has_exited.store(true, Ordering::Relaxed);
+        Ok(status)
+        }
+                    lost = self.sandbox.until_lost() => {
+                        Err(lost.unwrap_or_else(|| SandboxError::new(ErrorKind::Internal, "the jail was ended from outside")))
+                    }
+                }
+    }
+}

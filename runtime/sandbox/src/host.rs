@@ -1,0 +1,105 @@
+//! What stays the same for all the sandboxes of one program: the project, the flags, the kernel and the fork server.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use run_code_config::{Config, ConfigError, Flags, Machine, Project};
+use run_code_policy::{Note, Policy};
+use run_code_protocol::jail::{KernelSupport, Occupant};
+use rustix::process::Pid;
+
+use crate::fork_server::ForkServer;
+use crate::remote::Connector;
+use crate::{Gap, Jail, Launcher, Receipt, Spec, StartError, lock};
+
+pub struct Host {
+    pub project: Project,
+    pub flags: Flags,
+    pub machine: Machine,
+    pub kernel: KernelSupport,
+    pub(crate) connector: Connector,
+    /// Gone once shut down.
+    server: Mutex<Option<ForkServer>>,
+    latest: Mutex<Option<Arc<Spec>>>,
+    /// Each gap is told in one result, not in all.
+    gaps_told: Mutex<Vec<Gap>>,
+}
+
+/// Lists the binary, and the directories that it loads libraries from. Where such a directory holds the
+/// project, which must stay writable, the library stands for it.
+fn own_files(fork_server: Pid, project: &Path) -> Vec<PathBuf> {
+    let process = Path::new("/proc").join(fork_server.as_raw_pid().to_string());
+    let binary = std::fs::read_link(process.join("exe")).ok();
+    let maps = std::fs::read_to_string(process.join("maps")).unwrap_or_default();
+    let mapped = maps.lines().filter_map(|line| line.find('/').map(|at| Path::new(&line[at..])));
+    let libraries = mapped.filter(|path| Some(*path) != binary.as_deref() && path.to_string_lossy().contains(".so"));
+    let place =
+        |library: &Path| library.parent().filter(|parent| !project.starts_with(parent)).unwrap_or(library).into();
+    let places = BTreeSet::from_iter(libraries.map(place));
+    binary.into_iter().chain(places).collect()
+}
+
+impl Host {
+    /// Finds the project, and starts the fork server.
+    pub fn start(flags: Flags, launcher: Launcher) -> Result<Self, StartError> {
+        // The config is loaded while the kernel is tried, on the guess that it gives us namespaces.
+        let mut machine = Machine::of_this_process();
+        let (server, found) = ForkServer::connect_while(launcher, |pid| {
+            let project = Project::find(&flags, &machine)?;
+            machine.own_files = own_files(pid, project.path());
+            let config = Config::load(&project, &flags, &machine).ok();
+            Ok::<_, ConfigError>((project, config))
+        })?;
+        let ((project, config), kernel) = (found?, server.kernel.clone());
+        machine.namespaces = kernel.namespaces.is_ok();
+        let spec = config.filter(|_| machine.namespaces).map(|config| Spec::new(config, &flags, &kernel));
+        tracing::info!(project = ?project.path(), "the supervisor has started");
+        Ok(Self {
+            project,
+            flags,
+            machine,
+            kernel,
+            connector: Connector::default(),
+            server: Some(server).into(),
+            latest: spec.into(),
+            gaps_told: Mutex::default(),
+        })
+    }
+
+    /// Gives what a sandbox would get right now. The config is loaded again if any file that it rests on has changed.
+    pub fn spec(&self) -> Result<Arc<Spec>, ConfigError> {
+        let mut latest = lock(&self.latest);
+        if let Some(spec) = latest.as_ref().filter(|spec| spec.config.is_current()) {
+            return Ok(spec.clone());
+        }
+        tracing::debug!("loading the config");
+        let config = Config::load(&self.project, &self.flags, &self.machine)?;
+        Ok(latest.insert(Spec::new(config, &self.flags, &self.kernel)).clone())
+    }
+
+    /// Asks the fork server for a jail, and does not wait for it.
+    pub fn new_jail(&self, policy: &Policy, occupant: Occupant) -> io::Result<Jail> {
+        let mut server = lock(&self.server);
+        let server = server.as_mut().ok_or_else(|| io::Error::other("the runtime has been shut down"))?;
+        Jail::start(server, policy, occupant)
+    }
+
+    /// Notes what was ignored in the config and, the first time, what the kernel does not enforce.
+    pub fn note_spec(&self, spec: &Spec, receipt: &Receipt) {
+        let mut told = lock(&self.gaps_told);
+        for gap in &spec.gaps {
+            if !told.contains(gap) {
+                receipt.note(Note::run(format!("not every wall is up. {gap}")));
+                told.push(gap.clone());
+            }
+        }
+        spec.config.notes.iter().for_each(|note| receipt.note(note.clone()));
+    }
+
+    /// Blocks until the fork server and all its jails have ended. Each [`Jail`] must have been dropped.
+    pub fn shut_down(&self) {
+        lock(&self.server).take().into_iter().for_each(ForkServer::shut_down);
+    }
+}

@@ -1,0 +1,224 @@
+//! The supervisor's end of the conversation with a jail's init. A task carries it on, so no caller has to poll it.
+
+use std::collections::{HashSet, VecDeque};
+use std::io;
+use std::net::TcpListener;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+
+use run_code_policy::Note;
+use run_code_protocol::command::{ExitStatus, Refusal};
+use run_code_protocol::init::{Created, FromInit, ToInit};
+use run_code_protocol::worker::{Event, SyncAnswer};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::AbortHandle;
+
+use crate::link::{self, Receiver, Sender};
+use crate::place::Launch;
+use crate::{Receipt, lock};
+
+/// A number, such as a process's id, and the descriptors that came with it.
+type Reply = Result<(i32, Vec<OwnedFd>), Refusal>;
+
+struct Request {
+    message: ToInit,
+    descriptors: Vec<OwnedFd>,
+    pending: Pending,
+}
+
+/// A request that has not been answered yet.
+struct Pending {
+    reply: oneshot::Sender<Reply>,
+    /// For a command, its label if it has one.
+    command: Option<Option<String>>,
+}
+
+/// What the init has said so far.
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    pub is_ready: bool,
+    /// Whether a command has run, so that the init has something to clean up.
+    pub has_commands: bool,
+    /// Once it has stopped, how many processes it had to kill.
+    pub killed: Option<usize>,
+    pub worker_status: Option<ExitStatus>,
+}
+
+/// Dropping it ends the jail.
+pub struct Init {
+    asker: Asker,
+    socket: Sender,
+    progress: watch::Sender<Progress>,
+    task: AbortHandle,
+    /// Closes when the task ends, which it does when the init has gone.
+    alive: watch::Receiver<()>,
+    events: mpsc::UnboundedSender<Event>,
+}
+
+/// Puts requests to an init, and does not keep it alive.
+#[derive(Clone)]
+pub struct Asker(mpsc::UnboundedSender<Request>);
+
+impl Asker {
+    pub async fn ask(&self, message: ToInit) -> Reply {
+        self.send(message, Vec::new(), None).await
+    }
+
+    async fn send(&self, message: ToInit, descriptors: Vec<OwnedFd>, command: Option<Option<String>>) -> Reply {
+        let (reply, replied) = oneshot::channel();
+        // If the init has gone, the reply is dropped.
+        let _ = self.0.send(Request { message, descriptors, pending: Pending { reply, command } });
+        replied.await.unwrap_or(Err(Refusal::Errno(libc::EIO)))
+    }
+}
+
+impl Init {
+    /// Starts listening to an init. The exits of commands go to `events`, and the proxy's socket to `proxy`.
+    pub(crate) fn connect(
+        socket: UnixStream,
+        receipt: Receipt,
+        events: mpsc::UnboundedSender<Event>,
+        proxy: oneshot::Sender<TcpListener>,
+    ) -> io::Result<Self> {
+        let (to_init, from_init) = link::split(socket)?;
+        let ((requests, queue), (running, alive)) = (mpsc::unbounded_channel(), watch::channel(()));
+        let progress = watch::Sender::default();
+        let listener = Listener { receipt, events: events.clone(), progress: progress.clone(), proxy: Some(proxy) };
+        let socket = to_init.clone();
+        let task = tokio::spawn(async move {
+            let pending = Mutex::default();
+            tokio::select! {
+                _ = listener.listen(from_init, &pending) => drop(running),
+                // What the init said before it went is still to be read.
+                Some(()) = async { send_all(queue, &to_init, &pending).await.ok() } => {}
+            }
+        });
+        Ok(Self { asker: Asker(requests), socket, progress, task: task.abort_handle(), alive, events })
+    }
+
+    pub(crate) fn asker(&self) -> Asker {
+        self.asker.clone()
+    }
+
+    /// Gives the channel on which the exits of commands are told.
+    pub(crate) fn events(&self) -> mpsc::UnboundedSender<Event> {
+        self.events.clone()
+    }
+
+    pub(crate) async fn ask(&self, message: ToInit) -> Reply {
+        self.asker.ask(message).await
+    }
+
+    pub(crate) async fn spawn(&self, Launch { command, label, stdio }: Launch) -> SyncAnswer {
+        self.progress.send_modify(|progress| progress.has_commands = true);
+        Ok(self.asker.send(ToInit::Spawn(command), stdio, Some(label)).await?.0)
+    }
+
+    /// Tells the init that commands elsewhere are about to have the run's files, so that it looks at what they
+    /// created even if we are killed.
+    pub(crate) async fn expect_changes(&self) {
+        if !self.progress().has_commands {
+            self.progress.send_modify(|progress| progress.has_commands = true);
+            // If the init has gone, so has the worker, and the run is about to end.
+            let _ = self.ask(ToInit::ExpectChanges).await;
+        }
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        *self.progress.borrow()
+    }
+
+    /// Waits until the init has come so far, or has gone.
+    pub(crate) async fn until(&self, has_come: impl Fn(&Progress) -> bool) -> Progress {
+        let (mut progress, mut alive) = (self.progress.subscribe(), self.alive.clone());
+        tokio::select! {
+            _ = progress.wait_for(has_come) => {}
+            _ = alive.changed() => {}
+        }
+        self.progress()
+    }
+
+    /// Tells the init to end every process.
+    pub(crate) fn close(&self) {
+        self.socket.close();
+    }
+}
+
+impl Drop for Init {
+    fn drop(&mut self) {
+        // The task holds the socket until the executor gets round to it, and our caller may block the executor.
+        self.close();
+        self.task.abort();
+    }
+}
+
+async fn send_all(
+    mut queue: mpsc::UnboundedReceiver<Request>,
+    to_init: &Sender,
+    waiting: &Mutex<VecDeque<Pending>>,
+) -> io::Result<()> {
+    while let Some(Request { message, descriptors, pending }) = queue.recv().await {
+        lock(waiting).push_back(pending);
+        let sent = to_init.send(&message, &Vec::from_iter(descriptors.iter().map(AsFd::as_fd))).await;
+        sent.inspect_err(|_| drop(lock(waiting).pop_back()))?;
+    }
+    Ok(())
+}
+
+struct Listener {
+    receipt: Receipt,
+    events: mpsc::UnboundedSender<Event>,
+    progress: watch::Sender<Progress>,
+    proxy: Option<oneshot::Sender<TcpListener>>,
+}
+
+impl Listener {
+    async fn listen(mut self, mut from_init: Receiver, waiting: &Mutex<VecDeque<Pending>>) -> io::Result<()> {
+        let mut unlisted = HashSet::new();
+        loop {
+            let (message, mut descriptors) = from_init.receive().await?;
+            match message {
+                FromInit::Ready => {
+                    // Only the first message can bring it, since nothing else is in the jail yet when that is sent.
+                    drop(self.proxy.take().zip(descriptors.pop()).map(|(proxy, socket)| proxy.send(socket.into())));
+                    self.progress.send_modify(|progress| progress.is_ready = true);
+                }
+                FromInit::Answer(answer) => {
+                    let Pending { reply, command } = lock(waiting).pop_front().ok_or(io::ErrorKind::InvalidData)?;
+                    match (answer, command) {
+                        (Ok(pid), Some(Some(label))) => self.receipt.command_started(pid, label),
+                        (Ok(pid), Some(None)) => _ = unlisted.insert(pid),
+                        _ => {}
+                    }
+                    // Whoever asked may have given up.
+                    drop(reply.send(answer.map(|number| (number, descriptors)).map_err(Refusal::Errno)));
+                }
+                FromInit::CommandExited { pid, status } => {
+                    tracing::debug!(pid, ?status, "a command has exited");
+                    if !unlisted.remove(&pid) {
+                        self.receipt.command_exited(pid, status);
+                    }
+                    // The worker may have finished.
+                    let _ = self.events.send(Event::Exited { pid, status });
+                }
+                FromInit::WorkerExited(status) => {
+                    self.progress.send_modify(|progress| progress.worker_status = Some(status));
+                }
+                FromInit::Stopped { processes, created } => {
+                    created.into_iter().for_each(|created| self.receipt.warn(describe_creation(created)));
+                    self.progress
+                        .send_modify(|progress| progress.killed = Some(processes.saturating_sub(unlisted.len())));
+                }
+            }
+        }
+    }
+}
+
+fn describe_creation(Created { path, moved_to }: Created) -> Note {
+    let created = format!("a command created {}, which runs may not write", path.display());
+    Note::run(match moved_to {
+        Some(aside) => format!("{created}. It has been renamed to {}, so that nothing loads it.", aside.display()),
+        None => format!("{created}. It is still there, and other tools may act on it: the user should review it."),
+    })
+}

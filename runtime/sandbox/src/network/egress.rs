@@ -1,0 +1,264 @@
+//! The one place where the policy is asked about the network, and where names become addresses.
+//! A connection goes only to an address that was passed here.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use run_code_policy::{Cause, Denial, Policy, Reach, Refused, Remedy};
+use run_code_protocol::socket::SocketFailure;
+use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
+
+use super::inside::Inside;
+use super::lock;
+use super::names::{self, is_localhost, literal};
+use crate::init::Asker;
+use crate::receipt::Receipt;
+use crate::remote::Loopback;
+
+pub const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+/// Each takes a thread.
+const MAX_LOOKUPS_AT_ONCE: usize = 16;
+const MAX_REMEMBERED_NAMES: usize = 4096;
+const MAX_NAME_BYTES: usize = 255;
+/// Behind a proxy, this machine may have no name server that answers.
+const PROXIED_LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreachable {
+    #[error("{}", .0.fact())]
+    Denied(Box<Denial>),
+    /// Node's code for the lookup's failure.
+    #[error("the name could not be resolved ({0})")]
+    Unknown(&'static str),
+}
+
+impl From<Unreachable> for SocketFailure {
+    fn from(failure: Unreachable) -> Self {
+        match failure {
+            Unreachable::Denied(denial) => Self::Denied(denial),
+            Unreachable::Unknown(code) => Self::Lookup(code.to_owned()),
+        }
+    }
+}
+
+/// A run's way out. Each denial that a public method gives has been put in the receipt.
+pub struct Egress {
+    policy: Arc<Policy>,
+    pub receipt: Receipt,
+    /// Where the run itself listens. It may always connect there.
+    own: Mutex<Vec<SocketAddr>>,
+    /// What the worker's lookups gave.
+    remembered: Mutex<HashMap<String, Vec<IpAddr>>>,
+    pub lookup_turns: Semaphore,
+    pub inside: Inside,
+    remote: Option<Loopback>,
+}
+
+/// Finds where a connection to this address arrives: the wildcard stands for loopback.
+fn destination(to: SocketAddr) -> SocketAddr {
+    let address = to.ip().to_canonical();
+    SocketAddr::new(
+        if address.is_unspecified() { LOOPBACK[usize::from(address.is_ipv6())] } else { address },
+        to.port(),
+    )
+}
+
+/// Lists what a host stands for without a lookup.
+fn known_addresses(host: &str, port: u16) -> impl Iterator<Item = SocketAddr> {
+    let addresses = if is_localhost(host) { LOOPBACK.to_vec() } else { Vec::from_iter(literal(host)) };
+    addresses.into_iter().map(move |address| SocketAddr::new(address, port))
+}
+
+impl Egress {
+    pub fn new(policy: Arc<Policy>, remote: Option<Loopback>, init: Asker, receipt: Receipt) -> Self {
+        let lookup_turns = Semaphore::new(MAX_LOOKUPS_AT_ONCE);
+        let inside = Inside::new(&policy, init);
+        Self { policy, receipt, own: Mutex::default(), remembered: Mutex::default(), lookup_turns, inside, remote }
+    }
+
+    fn refuse(&self, denial: Box<Denial>) -> Box<Denial> {
+        self.receipt.denied(&denial);
+        denial
+    }
+
+    fn record_contact(&self, host: &str, port: u16) {
+        self.receipt.contacted(match literal(host) {
+            Some(address) => SocketAddr::new(address, port).to_string(),
+            None => format!("{host}:{port}"),
+        });
+    }
+
+    pub fn is_restricted(&self) -> bool {
+        self.policy.network.reach() != Reach::Open
+    }
+
+    pub fn may_listen(&self, address: IpAddr) -> bool {
+        self.policy.check_listen(address).is_ok()
+    }
+
+    pub fn check_listen(&self, address: IpAddr) -> Result<(), Box<Denial>> {
+        self.policy.check_listen(address).map_err(|denial| self.refuse(denial))
+    }
+
+    pub fn add_own(&self, address: SocketAddr) {
+        lock(&self.own).push(destination(address));
+    }
+
+    pub fn remove_own(&self, address: SocketAddr) {
+        let mut own = lock(&self.own);
+        if let Some(index) = own.iter().position(|own| *own == destination(address)) {
+            own.swap_remove(index);
+        }
+    }
+
+    pub fn is_own(&self, to: SocketAddr) -> bool {
+        lock(&self.own).contains(&destination(to))
+    }
+
+    /// Lists the run's own listeners that this host and port stand for, with no lookup.
+    fn own_at(&self, host: &str, port: u16) -> Vec<SocketAddr> {
+        known_addresses(host, port).filter(|to| self.is_own(*to)).collect()
+    }
+
+    /// Connects to a server of the run's commands, if this host and port stand for one. It
+    /// needs no check, since nothing else is in that network. On a remote back end, loopback is always there.
+    pub async fn connect_inside(&self, host: &str, port: u16) -> Option<io::Result<TcpStream>> {
+        if !self.own_at(host, port).is_empty() {
+            return None;
+        }
+        for to in known_addresses(host, port).map(destination).filter(|to| to.ip().is_loopback()) {
+            let connected = match &self.remote {
+                Some(_) if !self.inside.may_exist() && self.policy.check_host(host, port).is_err() => None,
+                Some(remote) => Some(remote.connect(port).await),
+                None => self.inside.connect(to).await.map(Ok),
+            };
+            if connected.is_some() {
+                self.record_contact(host, port);
+                return connected;
+            }
+        }
+        None
+    }
+
+    fn judge(&self, host: &str, to: SocketAddr) -> Result<(), Box<Denial>> {
+        if self.is_own(to) {
+            return Ok(());
+        }
+        self.policy.check_host(host, to.port())?;
+        if self.remote.is_some() && destination(to).ip().is_loopback() {
+            let refused = Refused::Host { host: host.to_owned(), port: to.port() };
+            return Err(Denial::new(
+                refused,
+                Cause::HostLoopback,
+                Remedy::Advice("Connect to localhost instead".into()),
+            ));
+        }
+        self.policy.check_address(host, to.ip(), to.port())
+    }
+
+    /// Checks all that can be checked without a lookup, which for an address is everything.
+    pub fn admit(&self, host: &str, port: u16) -> Result<(), Box<Denial>> {
+        let verdict = match literal(host) {
+            Some(address) => self.judge(host, (address, port).into()).inspect(|()| self.record_contact(host, port)),
+            None if self.own_at(host, port).is_empty() => self.policy.check_host(host, port),
+            None => Ok(()),
+        };
+        verdict.map_err(|denial| self.refuse(denial))
+    }
+
+    /// Gives the addresses of this host that the run may connect to, of which there is at least one.
+    pub async fn resolve(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, Unreachable> {
+        self.admit(host, port).map_err(Unreachable::Denied)?;
+        if let Some(address) = literal(host) {
+            return Ok(vec![(address, port).into()]);
+        }
+        let (mut passed, mut refusal) = (Vec::new(), None);
+        if self.policy.check_host(host, port).is_err() {
+            passed = self.own_at(host, port);
+        } else {
+            for address in self.ask_system(host).await? {
+                match self.judge(host, (address, port).into()) {
+                    Ok(()) => passed.push((address, port).into()),
+                    Err(denial) => refusal = refusal.or(Some(denial)),
+                }
+            }
+        }
+        if passed.is_empty() {
+            return Err(
+                refusal.map_or(Unreachable::Unknown("ENOTFOUND"), |denial| Unreachable::Denied(self.refuse(denial)))
+            );
+        }
+        self.record_contact(host, port);
+        Ok(passed)
+    }
+
+    /// Checks a host that an upstream proxy is to reach. That picks the address itself, so all those that are known here must pass.
+    pub async fn admit_through_proxy(&self, host: &str, port: u16) -> Result<(), Box<Denial>> {
+        self.admit(host, port)?;
+        if self.is_restricted() && literal(host).is_none() {
+            let known = tokio::time::timeout(PROXIED_LOOKUP_PATIENCE, self.ask_system(host)).await;
+            for address in known.into_iter().flatten().flatten() {
+                self.judge(host, (address, port).into()).map_err(|denial| self.refuse(denial))?;
+            }
+        }
+        self.record_contact(host, port);
+        Ok(())
+    }
+
+    /// Checks that this name may be put to a name server.
+    pub fn check_name(&self, name: &str) -> Result<(), Box<Denial>> {
+        self.judge_name(name, None).map_err(|denial| self.refuse(denial))
+    }
+
+    fn judge_name(&self, name: &str, port: Option<u16>) -> Result<(), Box<Denial>> {
+        port.map_or_else(|| self.policy.network.check_lookup(name), |port| self.policy.check_host(name, port))
+    }
+
+    /// Looks a name up for the worker, which chooses among the addresses and comes back to `admit_chosen`.
+    pub async fn look_up(&self, name: &str, port: Option<u16>) -> Result<Vec<IpAddr>, Unreachable> {
+        let addresses = match self.judge_name(name, port) {
+            Ok(()) => self.ask_system(name).await?,
+            // Known without asking anybody, and needed for the run's own servers.
+            Err(denial) if is_localhost(name) && name.len() <= MAX_NAME_BYTES => {
+                match port.map(|port| self.own_at(name, port)) {
+                    Some(own) if !own.is_empty() => own.iter().map(SocketAddr::ip).collect(),
+                    Some(_) if !self.inside.may_exist() => return Err(Unreachable::Denied(self.refuse(denial))),
+                    _ => LOOPBACK.to_vec(),
+                }
+            }
+            Err(denial) => return Err(Unreachable::Denied(self.refuse(denial))),
+        };
+        let mut remembered = lock(&self.remembered);
+        if remembered.len() == MAX_REMEMBERED_NAMES {
+            remembered.clear();
+        }
+        // Earlier answers stay, since a connection that was given one may not have begun yet.
+        let known = remembered.entry(name.to_owned()).or_default();
+        known.retain(|address| !addresses.contains(address));
+        known.truncate(64);
+        known.splice(..0, addresses.iter().copied());
+        Ok(addresses)
+    }
+
+    /// Checks an address that the worker chose. The name lends its rights to the address only if our own lookup tied the two.
+    pub fn admit_chosen(&self, name: Option<String>, to: SocketAddr) -> Result<(), Box<Denial>> {
+        let gave_address =
+            |name: &String| lock(&self.remembered).get(name).is_some_and(|known| known.contains(&to.ip()));
+        let host = name.filter(gave_address).unwrap_or_else(|| to.ip().to_string());
+        self.judge(&host, to).map_err(|denial| self.refuse(denial))?;
+        self.record_contact(&host, to.port());
+        Ok(())
+    }
+
+    async fn ask_system(&self, name: &str) -> Result<Vec<IpAddr>, Unreachable> {
+        if name.len() > MAX_NAME_BYTES {
+            return Err(Unreachable::Unknown("EINVAL"));
+        }
+        let _turn = self.lookup_turns.acquire().await;
+        names::addresses_of(name).await.map_err(Unreachable::Unknown)
+    }
+}

@@ -1,0 +1,142 @@
+//! A run's effects, notes and images, bounded whatever the worker reports. This is where they are worded.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use run_code_policy::{Denial, Front, Note};
+use run_code_protocol::command::ExitStatus;
+use run_code_protocol::{CommandEffect, Effects, Image, ImageTally};
+use rustix::time::{ClockId, Timespec, clock_gettime};
+
+const MAX_ENTRIES: usize = 200;
+const MAX_NOTES: usize = 20;
+const MAX_ENTRY_BYTES: usize = 1000;
+
+#[derive(Clone)]
+pub struct Receipt {
+    entries: Arc<Mutex<Entries>>,
+    front: Front,
+    /// When the run began, by the clock that files are stamped with.
+    pub(crate) began: Timespec,
+}
+
+#[derive(Default)]
+struct Entries {
+    effects: Effects,
+    notes: Vec<String>,
+    images: Vec<Image>,
+    image_tally: ImageTally,
+    /// Where each running command stands in the list.
+    running: HashMap<i32, usize>,
+    overflowed: bool,
+}
+
+fn shortened(mut text: String) -> String {
+    if text.len() > MAX_ENTRY_BYTES {
+        text.truncate(text.floor_char_boundary(MAX_ENTRY_BYTES));
+        text.push('…');
+    }
+    text
+}
+
+/// Adds an entry unless it is there already. It gives false if there was no room.
+fn add_once(list: &mut Vec<String>, entry: String, room: usize) -> bool {
+    let entry = shortened(entry);
+    let is_listed = list.contains(&entry);
+    let has_room = list.len() < room;
+    if !is_listed && has_room {
+        list.push(entry);
+    }
+    is_listed || has_room
+}
+
+impl Receipt {
+    pub fn new(front: Front) -> Self {
+        Self { entries: Arc::default(), front, began: clock_gettime(ClockId::RealtimeCoarse) }
+    }
+
+    fn entries(&self) -> MutexGuard<'_, Entries> {
+        crate::lock(&self.entries)
+    }
+
+    fn add(&self, list: fn(&mut Effects) -> &mut Vec<String>, entry: String) {
+        let entries = &mut *self.entries();
+        entries.overflowed |= !add_once(list(&mut entries.effects), entry, MAX_ENTRIES);
+    }
+
+    pub fn written(&self, path: String) {
+        self.add(|effects| &mut effects.written, path);
+    }
+
+    pub fn removed(&self, path: String) {
+        self.add(|effects| &mut effects.removed, path);
+    }
+
+    pub fn contacted(&self, host: String) {
+        self.add(|effects| &mut effects.hosts, host);
+    }
+
+    pub fn denied(&self, denial: &Denial) {
+        self.add(|effects| &mut effects.denied, denial.words(self.front));
+    }
+
+    /// Words a denial that is to be shown at once, outside the result.
+    pub fn words(&self, denial: &Denial) -> String {
+        denial.words(self.front)
+    }
+
+    pub fn note(&self, note: Note) {
+        add_once(&mut self.entries().notes, note.words(self.front), MAX_NOTES);
+    }
+
+    /// Adds a note that the worker cannot crowd out with its own.
+    pub fn warn(&self, note: Note) {
+        add_once(&mut self.entries().notes, note.words(self.front), 3 * MAX_NOTES);
+    }
+
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.entries().notes)
+    }
+
+    pub fn attach(&self, bytes: &[u8]) {
+        let admitted = self.entries().image_tally.admit(bytes);
+        match admitted {
+            Ok(mime_type) => self.entries().images.push(Image { data: BASE64_STANDARD.encode(bytes), mime_type }),
+            Err(why) => self.note(Note::run(format!("an image was left out: {why}."))),
+        }
+    }
+
+    pub fn take_images(&self) -> Vec<Image> {
+        std::mem::take(&mut self.entries().images)
+    }
+
+    pub fn command_started(&self, pid: i32, label: String) {
+        let Entries { effects, running, overflowed, .. } = &mut *self.entries();
+        if effects.commands.len() == MAX_ENTRIES {
+            *overflowed = true;
+            return;
+        }
+        running.insert(pid, effects.commands.len());
+        effects.commands.push(CommandEffect { command: shortened(label), exit_code: None, signal: None });
+    }
+
+    pub fn command_exited(&self, pid: i32, status: ExitStatus) {
+        let Entries { effects, running, .. } = &mut *self.entries();
+        let Some(command) = running.remove(&pid).and_then(|index| effects.commands.get_mut(index)) else { return };
+        match status {
+            ExitStatus::Code(code) => command.exit_code = Some(code),
+            ExitStatus::Signal(signal) => command.signal = Some(signal),
+        }
+    }
+
+    pub fn with_effects<T>(&self, look: impl FnOnce(&Effects) -> T) -> T {
+        look(&self.entries().effects)
+    }
+
+    pub fn close(&self) -> (Effects, Vec<String>) {
+        let Entries { mut effects, notes, overflowed, .. } = std::mem::take(&mut *self.entries());
+        effects.truncated = overflowed;
+        (effects, notes)
+    }
+}

@@ -1,0 +1,148 @@
+//! A sandbox that has been started: it spawns commands behind the policy, and is finished.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use run_code_policy::{Note, Policy};
+use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
+use run_code_protocol::worker::{Event, ScriptAnswer, SyncAnswer};
+use rustix::termios::Winsize;
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::place::Launch;
+use crate::{Init, Network, Place, Receipt, SandboxError, Spec, Terminal, temp_files};
+
+/// A process in uninterruptible sleep can outlast SIGKILL; the result does not wait for it.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Dropping it ends its processes and its connections.
+pub struct Sandbox {
+    pub network: Network,
+    place: Box<dyn Place>,
+    init: Init,
+    policy: Arc<Policy>,
+    receipt: Receipt,
+
+    is_finished: AtomicBool,
+}
+
+impl Sandbox {
+    /// Starts a sandbox in a jail that was made for this spec. What its commands and connections do is told to `events`.
+    pub fn start(
+        spec: &Spec,
+        place: Box<dyn Place>,
+        init: UnixStream,
+        receipt: Receipt,
+        events: mpsc::UnboundedSender<Event>,
+    ) -> Result<Self, SandboxError> {
+        let (policy, (proxy_opened, proxy)) = (spec.policy.clone(), oneshot::channel());
+        let init = Init::connect(init, receipt.clone(), events.clone(), proxy_opened).map_err(SandboxError::no_jail)?;
+        let network = Network::new(policy.clone(), place.loopback(), init.asker(), receipt.clone(), events);
+        network.start_proxy(proxy);
+        tracing::debug!(profile = %policy.profile, backend = spec.config.backend.name(), "a sandbox has started");
+        Ok(Self { network, place, init, policy, receipt, is_finished: false.into() })
+    }
+
+    pub fn place(&self) -> &dyn Place {
+        &*self.place
+    }
+
+    /// Waits until the walls are up, and says whether they are. If not, nothing has run.
+    pub async fn until_ready(&self) -> bool {
+        self.init.until(|progress| progress.is_ready).await.is_ready
+    }
+
+    fn admit(&self, command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> Result<Launch, Refusal> {
+        let checked = self.policy.check_command(&command.program);
+        checked.inspect_err(|denial| self.receipt.denied(denial)).map_err(Refusal::Denied)?;
+        Ok(Launch { command, label, stdio })
+    }
+
+    /// Starts a command, and gives its id. With a label, the receipt lists it.
+    pub async fn spawn(&self, command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> SyncAnswer {
+        self.place.spawn(&self.init, self.admit(command, label, stdio)?).await
+    }
+
+    /// Starts a command as [`Place::spawn_in_terminal`] does.
+    pub async fn spawn_in_terminal(
+        &self,
+        command: Command,
+        label: String,
+        stdio: Vec<OwnedFd>,
+        terminal: Terminal,
+    ) -> Result<(i32, OwnedFd), Refusal> {
+        self.place.spawn_in_terminal(&self.init, self.admit(command, Some(label), stdio)?, terminal).await
+    }
+
+    pub async fn resize(&self, pid: i32, pty: &OwnedFd, size: Winsize) {
+        self.place.resize(pid, pty, size).await;
+    }
+
+    pub async fn signal(&self, signal: Signal) -> SyncAnswer {
+        self.place.signal(&self.init, signal).await
+    }
+
+    /// Runs a script about remote files. That can do all that a command can, so it needs the same right.
+    pub async fn run_script(&self, script: &[u8]) -> Option<ScriptAnswer> {
+        Some(self.policy.commands.then(|| self.place.run_script(&self.init, script))??.await)
+    }
+
+    pub fn has_run_commands(&self) -> bool {
+        self.init.progress().has_commands
+    }
+
+    /// Completes if the back end fails, with its error, or if the init ends, with none.
+    pub async fn until_lost(&self) -> Option<SandboxError> {
+        tokio::select! {
+            biased;
+            error = self.place.until_lost() => Some(error),
+            _ = self.init.until(|_| false) => None,
+        }
+    }
+
+    /// Stops every command, and completes the receipt. `advice` is for the note about commands that were running.
+    ///
+    /// If there never was a command, there is nothing to wait for, and the jail lives until [`Self::into_init`]'s
+    /// result is dropped.
+    pub async fn finish(&self, advice: &str) {
+        if self.is_finished.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let mut killed = self.place.stop().await;
+        if self.has_run_commands() {
+            self.init.close();
+            let stopped = tokio::time::timeout(STOP_PATIENCE, self.init.until(|progress| progress.killed.is_some()));
+            killed += stopped.await.ok().and_then(|progress| progress.killed).unwrap_or(0);
+        }
+        if killed > 0 {
+            let what = if killed == 1 { "1 process was".into() } else { format!("{killed} processes were") };
+            let fact = format!("{what} still running and had to be stopped: no process outlives its run.");
+            let parts = [fact.as_str(), advice, self.place.advice_on_servers()];
+            self.receipt.note(Note::run(Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ")));
+        }
+        tracing::debug!(killed, "a sandbox has finished");
+    }
+
+    /// Finishes, ends the worker too, and tells how that ended.
+    pub async fn kill(&self, advice: &str) -> Option<ExitStatus> {
+        self.finish(advice).await;
+        self.init.close();
+        let ended = self.init.until(|progress| progress.worker_status.is_some());
+        tokio::time::timeout(STOP_PATIENCE, ended).await.ok()?.worker_status
+    }
+
+    /// Notes where on the host the files are that the run has written to its private `/tmp`.
+    pub fn note_temp_files(&self) {
+        let note = self.receipt.with_effects(|effects| temp_files::note(&self.policy, effects, self.receipt.began));
+        note.into_iter().for_each(|note| self.receipt.note(Note::run(note)));
+    }
+
+    /// Ends all but the jail, so that the caller can choose a quiet moment for that.
+    pub fn into_init(self) -> Init {
+        self.init
+    }
+}

@@ -1,0 +1,36 @@
+//! Answers the questions that a worker waits for, on its synchronous lane.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use run_code_protocol::worker::{Engine, Question, SyncAnswer, SyncRequest};
+use run_code_sandbox::{Sandbox, link};
+
+use crate::code_cache::RunCode;
+
+/// Serves until the worker has gone, or asks for what it cannot have.
+pub async fn serve(lane: OwnedFd, sandbox: &Sandbox, code: RunCode<'_>) -> io::Result<()> {
+    let (answers, mut questions) = link::split(lane.into())?;
+    loop {
+        match questions.receive().await? {
+            (Question::Request(request), descriptors) => {
+                answers.send(&answer(request, descriptors, sandbox, code.preparation.engine).await, &[]).await?;
+            }
+            (Question::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
+            (Question::RemoteScript(script), _) => {
+                answers.send(&sandbox.run_script(&script.0).await.ok_or(io::ErrorKind::InvalidData)?, &[]).await?;
+            }
+        }
+    }
+}
+
+async fn answer(request: SyncRequest, descriptors: Vec<OwnedFd>, sandbox: &Sandbox, engine: Engine) -> SyncAnswer {
+    match request {
+        SyncRequest::Socket { id, request } => sandbox.network.answer(id, request, descriptors).await,
+        SyncRequest::Signal(signal) => sandbox.signal(signal).await,
+        // The one command of the other engine is Node.js itself, which reports the snippet's commands on its own.
+        SyncRequest::Spawn { command, label } => {
+            sandbox.spawn(command, (engine == Engine::Isolate).then_some(label), descriptors).await
+        }
+    }
+}

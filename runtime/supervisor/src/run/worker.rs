@@ -1,0 +1,91 @@
+//! Watches a worker that has its job, until it has an outcome or has to be stopped.
+
+use std::io;
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use run_code_protocol::Limits;
+use run_code_protocol::worker::{Engine, Event, Meter, Outcome, ToWorker};
+use run_code_sandbox::link::Sender;
+use run_code_sandbox::{Sandbox, SandboxError};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::ending::{self, Stop};
+use super::lane;
+use super::listener::Listener;
+use super::start::Worker;
+use crate::watchdog::Watchdog;
+
+/// A worker that is busy, or waits for a synchronous command, says nothing.
+const LAST_WORDS_PATIENCE: Duration = Duration::from_millis(100);
+
+/// Gives the outcome, with the sandbox finished. `used` is set to what the worker has used.
+pub async fn supervise(
+    Worker { to_worker, from_worker, lane, idle, mut crash_log, events }: Worker,
+    sandbox: &Sandbox,
+    listener: Listener<'_>,
+    limits: Limits,
+    interrupt: Pin<&mut impl Future<Output = Stop>>,
+    used: &mut Meter,
+) -> Result<Outcome, SandboxError> {
+    let watchdog = Watchdog::new(&lane, idle).map_err(SandboxError::no_jail)?;
+    let (code, is_isolate) = (listener.code, listener.code.preparation.engine == Engine::Isolate);
+    let must_stop = async {
+        tokio::select! {
+            biased;
+            stop = interrupt => Some(stop),
+            exceeded = watchdog.until_exceeded(limits), if is_isolate => Some(Stop::Exceeded(exceeded)),
+            lost = sandbox.until_lost() => lost.map(Stop::Lost),
+        }
+    };
+    let serving = async { tokio::try_join!(lane::serve(lane, sandbox, code), forward(events, &to_worker)) };
+    let mut listening = pin!(listener.listen(from_worker));
+    let (stop, mut report) = tokio::select! {
+        biased;
+        stop = must_stop => (stop, None),
+        report = &mut listening => (None, Some(report)),
+        // It fails only when the worker has gone.
+        _ = serving => (None, None),
+    };
+
+    if matches!(stop, Some(Stop::Timeout)) && sandbox.has_run_commands() && is_isolate {
+        let last_words = async {
+            let _ = to_worker.send(&ToWorker::Event(Event::TimeUp {}), &[]).await;
+            (&mut listening).await
+        };
+        report = tokio::time::timeout(LAST_WORDS_PATIENCE, last_words).await.ok();
+    }
+    if !matches!(report, Some(Ok(_))) {
+        watchdog.sample();
+        watchdog.kill();
+    }
+    if let Some(stop) = &stop {
+        sandbox.kill(stop.advice_on_commands()).await;
+    }
+    // What the worker printed before it was stopped is still in the channel.
+    let report = match report {
+        Some(report) => report,
+        None => listening.await,
+    };
+    let advice = "Await each command that should finish.";
+    let outcome = match (stop, report) {
+        (None, Ok((outcome, meter))) => {
+            watchdog.record(meter);
+            sandbox.finish(advice).await;
+            Ok(outcome)
+        }
+        (stop, report) => {
+            let status = sandbox.kill(advice).await;
+            Err(ending::explain(stop.or(report.err().flatten()), status, &mut crash_log, limits))
+        }
+    };
+    *used = watchdog.used();
+    outcome
+}
+
+async fn forward(mut events: UnboundedReceiver<Event>, to_worker: &Sender) -> io::Result<()> {
+    while let Some(event) = events.recv().await {
+        to_worker.send(&ToWorker::Event(event), &[]).await?;
+    }
+    Ok(())
+}

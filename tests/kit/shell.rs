@@ -1,0 +1,39 @@
+//! Runs a shell script through a snippet, and checks how it ended.
+
+use crate::project::{Project, Run};
+
+/// Stands for a secret in the files and variables of tests.
+pub const SECRET: &str = "fake-secret-7f3a";
+
+impl Project {
+    /// Runs a script with `$`. The value is its output, with the status if it failed.
+    pub fn shell_with(&self, flags: &[&str], script: &str) -> Run {
+        let script = serde_json::to_string(script).unwrap();
+        self.run_with(
+            flags,
+            &format!("return $({{ nothrow: true, quiet: true }})`bash -euo pipefail -c ${{{script}}}`"),
+        )
+    }
+
+    pub fn shell(&self, script: &str) -> Run {
+        self.shell_with(&[], script)
+    }
+}
+
+impl Run {
+    #[track_caller]
+    pub fn assert_command_worked(&self) -> &Self {
+        assert_eq!(self.assert_ok().result["effects"]["commands"][0]["exitCode"], 0, "{}", self.text());
+        self
+    }
+
+    /// The command ran, failed, and said one of these words.
+    #[track_caller]
+    pub fn assert_command_failed(&self, any_of: &[&str]) -> &Self {
+        let output = self.value();
+        let output = output.as_str().unwrap();
+        assert!(output.contains("[exit code") && any_of.iter().any(|words| output.contains(words)), "{output}");
+        assert!(!output.contains(SECRET), "{output}");
+        self
+    }
+}
