@@ -28,6 +28,14 @@ pub enum Command {
     /// It has the policy that a snippet's commands have. There is no wall limit unless --timeout-ms sets one.
     #[command(after_help = EXEC_EXAMPLES)]
     Exec(ExecArguments),
+    /// List this project's runs that changed files, newest first
+    History(crate::history::HistoryArguments),
+    /// Show what a run changed, as a unified diff
+    Diff(crate::history::DiffArguments),
+    /// Take back what a run did to files. Repeat it to go further back
+    ///
+    /// If a file has changed since the run, nothing is touched, and the exit status is 1. An undo can itself be undone.
+    Undo(crate::history::UndoArguments),
 
     /// Answer line-delimited JSON-RPC 2.0 on stdio, with workers kept ready
     ///
@@ -83,6 +91,9 @@ const SERVE_METHODS: &str = r#"Methods:
                                                  answered with a result, even if the snippet fails
   status                                         the profile, walls, limits and packages that a run would get
   trust   {digest}                               trusts the project's config as status showed it
+  history                                        the runs that changed files, newest first
+  diff    {id?, maxFiles?}                       what a run changed
+  undo    {id?, force?, paths?}                  takes that back
   cancel  {id}                                   stops the run that was requested with that id
 
 Sent by the server:

@@ -13,10 +13,11 @@ pub fn doctor(launcher: Launcher) -> Result<u8, Fatal> {
     let Examination { kernel, findings } = examine(launcher)?;
     let yes_or_no = |has| if has { "yes" } else { "no" };
     let mut report = format!(
-        "namespaces  {}\nLandlock    {}\nseccomp     {}\n\n{:<38}Wall\n",
+        "namespaces  {}\nLandlock    {}\nseccomp     {}\nbroker      {}\n\n{:<38}Wall\n",
         kernel.namespaces.map_or_else(|why| format!("no: {why}"), |()| "yes".into()),
         if kernel.landlock_abi == 0 { "no".into() } else { format!("version {} in use", kernel.landlock_abi) },
         yes_or_no(kernel.seccomp),
+        kernel.broker.map_or_else(|why| format!("no, so undo rests on snapshots: {why}"), |()| "yes".into()),
         "Tried with no policy check",
     );
     let mut remedies = BTreeSet::new();

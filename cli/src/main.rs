@@ -4,6 +4,7 @@ mod arguments;
 mod doctor;
 mod env;
 mod exec;
+mod history;
 mod install;
 mod mcp;
 mod pi_box;
@@ -82,6 +83,9 @@ fn dispatch() -> Result<u8, Fatal> {
     match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments, fork_server()?),
         Command::Exec(arguments) => exec::exec(arguments, fork_server()?),
+        Command::History(arguments) => history::history(arguments),
+        Command::Diff(arguments) => history::diff(arguments),
+        Command::Undo(arguments) => history::undo(arguments),
         Command::Serve(arguments) => serve::serve(arguments, fork_server()?),
         Command::Mcp(arguments) => mcp::mcp(arguments, fork_server()?),
         Command::Env(arguments) => env::env(arguments),

@@ -9,6 +9,12 @@ pub fn print_notes(notes: &[String]) -> io::Result<()> {
     notes.iter().try_for_each(|note| writeln!(io::stderr(), "Note: {}", quote::plain(note)))
 }
 
+/// Says what a run has removed or overwritten, and how to take that back.
+pub fn print_changes(changes: Option<&str>, id: &str) -> io::Result<()> {
+    changes
+        .map_or(Ok(()), |changes| writeln!(io::stderr(), "Files: {changes}. To take that back: pi-run-code undo {id}"))
+}
+
 pub fn print_effects(effects: &Effects) -> io::Result<()> {
     let commands = Vec::from_iter(effects.commands.iter().map(|command| match (command.exit_code, command.signal) {
         (Some(code), _) => format!("{} (exit {code})", command.command),

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::Fatal;
 use crate::arguments::RunArguments;
-use crate::receipt::{print_effects, print_notes};
+use crate::receipt::{print_changes, print_effects, print_notes};
 use crate::session::{block_on, interruption, is_unsandboxed, start_runtime};
 
 const WASM_MAGIC: &[u8; 4] = b"\0asm";
@@ -167,6 +167,7 @@ fn print_result(result: &RunResult, mode: OutputMode, at_line_start: bool) -> io
     if let Some(error) = &result.error {
         writeln!(io::stderr(), "{}", describe_error(error))?;
     }
+    print_changes(result.changes.as_deref(), &result.id)?;
     print_notes(&result.notes)
 }
 

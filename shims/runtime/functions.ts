@@ -1,5 +1,6 @@
 // The client's functions, as async globals, and the values that it keeps between runs.
 import { bindOps } from "../internal/core.ts";
+import { type Denial, denialError } from "../internal/denial.ts";
 import { invalidArgType } from "../internal/errors.ts";
 import { defineGlobals } from "../internal/globals.ts";
 import { onEvent } from "./events.ts";
@@ -37,6 +38,14 @@ async function call(name: string, args: unknown[]): Promise<unknown> {
   release();
   if ("Err" in answer) throw new Error(answer.Err);
   return JSON.parse(answer.Ok);
+}
+
+/** Takes back a run's changes of files: by default, those of the newest run that has not been undone. */
+export async function undo(id?: unknown): Promise<unknown> {
+  if (id !== undefined && typeof id !== "string") throw invalidArgType("id", "string", id);
+  const answer = (await call("pi-run-code.undo", id === undefined ? [] : [id])) as { Ok: unknown } | { Err: Denial };
+  if ("Err" in answer) throw denialError(answer.Err, "undo");
+  return answer.Ok;
 }
 
 /** A name such as `tools.read` makes an object `tools` with that method; `tools.` makes only the object. */

@@ -4,9 +4,10 @@ import { atob, Buffer, btoa } from "../node/buffer/index.ts";
 import console from "../node/console.ts";
 import process from "../node/process/index.ts";
 import { print } from "./display.ts";
+import { undo } from "./functions.ts";
 import { image } from "./image.ts";
 
-defineGlobals({ Buffer, atob, btoa, console, process, print, image });
+defineGlobals({ Buffer, atob, btoa, console, process, print, image, undo });
 defineLazyGlobals({
   navigator: () => require("../web/navigator.ts").navigator,
   wasi: () => require("../wasi/index.ts").wasi,

@@ -9,7 +9,7 @@ import { defineGlobals } from "../internal/globals.ts";
 import { afterAsyncPackages, definePackages } from "../modules/package-globals.ts";
 import { print } from "../runtime/display.ts";
 import { listenToSupervisor } from "../runtime/events.ts";
-import { defineFunctions, defineStore } from "../runtime/functions.ts";
+import { defineFunctions, defineStore, undo } from "../runtime/functions.ts";
 import { image } from "../runtime/image.ts";
 import type { Context } from "../runtime/run.ts";
 import { type SnippetFunction, snippetHost } from "../runtime/snippet-host.ts";
@@ -63,10 +63,16 @@ syncBuiltinESMExports();
 prepareZx();
 expectLateStdin(job.mentionsStdin);
 const wasi = absentFunctions("wasi", "run", "unset PI_RUN_CODE_UNSANDBOXED, or use node:wasi");
-defineGlobals({ print, image, wasi, require: scope.require });
+let isListening = functions.length > 0;
+function undoOnNode(id?: unknown) {
+  if (!isListening) listenToSupervisor();
+  isListening = true;
+  return undo(id);
+}
+defineGlobals({ print, image, wasi, undo: undoOnNode, require: scope.require });
 definePackages(packages, scope);
 defineFunctions(functions);
 if (store) defineStore(store);
-if (functions.length > 0) listenToSupervisor();
+if (isListening) listenToSupervisor();
 const body = compile(job)(snippetHost(scope), scope.module, scope.module.exports, filename, cwd);
 live(afterAsyncPackages(packages, filename, body));

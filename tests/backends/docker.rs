@@ -14,6 +14,7 @@ pub const CASES: Cases<fn()> = named![
     the_container_is_locked_down_and_kept_warm,
     the_rules_of_the_project_hold_for_commands_and_for_fs,
     each_profile_has_its_own_container,
+    what_the_container_does_to_the_project_can_be_undone,
     what_is_outside_the_mounts_is_the_containers,
     files_belong_to_the_calling_user,
     without_bash_values_are_quoted_for_dash,
@@ -89,6 +90,16 @@ fn the_rules_of_the_project_hold_for_commands_and_for_fs() {
     assert_eq!(run.value(), json!([done, "granted", "EACCES"]));
     run.assert_note("it can make git run code").assert_note("renamed to");
     assert!(!project.path(".pi").exists());
+}
+
+fn what_the_container_does_to_the_project_can_be_undone() {
+    let place = Place::new(Kind::Debian);
+    let project = place.project.write("src/main.ts", "main").write("notes", "old").write("other", "old");
+    let before = kit::tree::Tree::of(&project.dir());
+    let run = project.run("fs.writeFileSync('other', 'new'); await $`rm -r src; echo new >notes; touch made`");
+    assert!(run.assert_ok().text().contains("removed 1, changed 2, created 1"), "{}", run.text());
+    assert_eq!(project.cli(&["undo"]).status, Some(0));
+    before.assert_same(&kit::tree::Tree::of(&project.dir()), run.text());
 }
 
 fn each_profile_has_its_own_container() {

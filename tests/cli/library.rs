@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use run_code_supervisor::{Flags, Launcher, Options, RunRequest, Runtime};
+use run_code_supervisor::{Flags, Launcher, Options, RunRequest, Runtime, UndoRequest};
 
 use kit::project::{Finished, Project};
 
@@ -40,6 +40,20 @@ fn a_run_can_be_a_task_and_the_hosts_environment_does_not_unsandbox_it() {
         assert!(text.starts_with("Failed, denied") && text.contains(r#"put "allow": {"write""#), "{text}");
         assert!(!text.contains("--allow"), "a program has no flags to pass: {text}");
         assert!(Path::new("inside").exists() && !Path::new("../outside").exists());
+    });
+}
+
+#[test]
+fn a_program_lists_shows_and_undoes_a_run() {
+    in_own_process(async {
+        let options = Options { launcher: Launcher::binary(kit::binary()), flags: Flags::default(), spares: 0 };
+        let (runtime, events) = (Runtime::start(options).unwrap(), tokio::sync::mpsc::channel(1).0);
+        std::fs::write("notes", "old\n").unwrap();
+        let result = runtime.run(RunRequest::new("fs.rmSync('notes')"), events, std::future::pending()).await;
+        assert_eq!(runtime.history().await.unwrap()[0].id.to_string(), result.id);
+        assert!(runtime.diff(None, 1).await.unwrap().files[0].patch.ends_with("-old\n"));
+        runtime.undo(UndoRequest::default()).await.unwrap();
+        assert_eq!(std::fs::read("notes").unwrap(), b"old\n");
     });
 }
 

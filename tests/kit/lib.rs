@@ -1,10 +1,12 @@
 //! What the test targets share: a throwaway project for the real binary, a client of `serve`, and the Sprites stand-in.
 
+pub mod kernel;
 pub mod project;
 pub mod server;
 pub mod shell;
 pub mod stand_in;
 pub mod terminal;
+pub mod tree;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;

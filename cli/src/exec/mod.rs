@@ -19,7 +19,7 @@ use self::terminal::UserTerminal;
 use crate::Fatal;
 use crate::arguments::ExecArguments;
 use crate::install::show_progress;
-use crate::receipt::{print_effects, print_notes};
+use crate::receipt::{print_changes, print_effects, print_notes};
 use crate::session::{block_on, with_environment};
 
 const TIMED_OUT: u8 = 124;
@@ -38,9 +38,14 @@ pub fn exec(ExecArguments { verbose, flags, command }: ExecArguments, launcher: 
         exec.finish().await;
         status
     });
-    let (effects, notes) = receipt.close();
+    // A script that reads the program's standard error gets only that.
+    let is_read_by_person = verbose || rustix::termios::isatty(io::stderr());
+    let changes = receipt.describe_changes(!matches!(status, Ok(0)), host.project.path()).filter(|_| is_read_by_person);
+    let (id, (effects, notes)) = (receipt.id().to_string(), receipt.close());
     // The program's status matters more than a reader who has gone.
-    let _ = print_notes(&notes).and_then(|()| if verbose { print_effects(&effects) } else { Ok(()) });
+    let _ = print_changes(changes.as_deref(), &id)
+        .and(print_notes(&notes))
+        .and_then(|()| if verbose { print_effects(&effects) } else { Ok(()) });
     status
 }
 

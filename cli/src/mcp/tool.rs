@@ -29,6 +29,8 @@ pub fn describe(status: Status) -> Tool {
     let output = json!({
         "type": "object",
         "properties": {
+            "id": { "type": "string" },
+            "engine": { "type": "string" },
             "ok": { "type": "boolean" },
             "value": { "description": "The result, if it is JSON of at most 50 KB" },
             "logs": { "type": "array", "items": { "type": "object" } },

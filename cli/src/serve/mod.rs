@@ -1,5 +1,6 @@
 //! `pi-run-code serve`.
 
+mod history;
 pub mod rpc;
 pub mod stdio;
 
@@ -173,12 +174,22 @@ impl Server {
                 let cancelled = self.runs.borrow_mut().get_mut(&id).and_then(Option::take).is_some();
                 json!({ "cancelled": cancelled })
             }),
+            "history" | "diff" | "undo" => {
+                let (server, id, given) = (self.clone(), id?, given.to_owned());
+                tasks.spawn_local(async move {
+                    let answer = history::answer(&server.runtime, &method, &given).await;
+                    server
+                        .send(answer.map_or_else(|fault| rpc::failure(&id, fault), |result| rpc::response(&id, result)))
+                        .await;
+                });
+                return None;
+            }
             "status" => self.runtime.status().map(|status| json!(status)).map_err(config_fault),
             "trust" => params(given).and_then(|TrustParams { digest }| {
                 Ok(json!({ "trusted": self.runtime.trust(&digest).map_err(config_fault)? }))
             }),
             _ => {
-                let why = format!("no method {method:?}; there are run, cancel, status and trust");
+                let why = format!("no method {method:?}; there are run, cancel, status, trust, history, diff and undo");
                 Err(Fault::new(rpc::METHOD_NOT_FOUND, why))
             }
         };

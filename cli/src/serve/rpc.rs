@@ -10,6 +10,9 @@ pub const METHOD_NOT_FOUND: i32 = -32601;
 pub const INVALID_PARAMS: i32 = -32602;
 pub const INVALID_CONFIG: i32 = -32000;
 
+pub const HISTORY_FAILED: i32 = -32001;
+pub const CONFLICT: i32 = -32002;
+
 pub struct Fault {
     pub code: i32,
     pub message: String,

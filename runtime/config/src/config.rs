@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use run_code_policy::variables::VariablePolicy;
-use run_code_policy::{Limits, NetworkPolicy, Note, Policy, Profile};
+use run_code_policy::{HistorySettings, Limits, NetworkPolicy, Note, Policy, Profile};
 
 use crate::merge::Merged;
 use crate::sprites::Sprites;
@@ -15,6 +15,7 @@ use crate::{Backend, ConfigError, Flags, Machine, PackageSet, Project, SpritesCo
 pub struct Config {
     pub policy: Policy,
     pub limits: Limits,
+    pub history: HistorySettings,
     pub require_jail: bool,
     pub backend: Backend,
     /// Why no snippet can run on that back end: it is not named in full, or cannot enforce the policy.
@@ -63,6 +64,11 @@ impl Config {
         };
         let planned = plan::plan_files(&mut policy, project, &settings, &backend, machine, &mut survey)?;
 
+        // Under `host` a command may gain privileges, as through sudo, which no process with a seccomp filter can.
+        policy.brokered = machine.broker && backend == Backend::Local && profile != Profile::Host;
+        let history = project.history(settings.history.max_mb.0, settings.history.days.0);
+        policy.history = (history.max_mb > 0 && policy.recorded_places().next().is_some()).then(|| history.clone());
+
         let (mut environment, withheld) = policy.variables.filter(profile, &machine.env);
         if backend != Backend::Local {
             environment = policy.variables.filter(Profile::None, &machine.env).0;
@@ -85,6 +91,7 @@ impl Config {
             sprites: sprites.config,
             policy,
             limits: Limits::from(&settings.limits),
+            history,
             require_jail: settings.require_jail.0,
             environment,
             withheld,

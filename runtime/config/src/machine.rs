@@ -8,16 +8,18 @@ pub struct Machine {
     pub env: Vec<(String, String)>,
     /// Whether the jail can show one path at another.
     pub namespaces: bool,
+    /// Whether the jail can have a broker.
+    pub broker: bool,
     /// Our binary and its libraries.
     pub own_files: Vec<PathBuf>,
 }
 
 impl Machine {
-    /// Takes this process's environment, and assumes that the kernel gives namespaces.
+    /// Takes this process's environment, and assumes that the kernel gives namespaces and a broker.
     pub fn of_this_process() -> Self {
         let text = |raw: std::ffi::OsString| raw.to_string_lossy().into_owned();
         let env = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
-        Self { env, namespaces: true, own_files: Vec::new() }
+        Self { env, namespaces: true, broker: true, own_files: Vec::new() }
     }
 
     /// Gives a variable. An empty one counts as unset.

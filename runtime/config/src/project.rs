@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use run_code_policy::HistorySettings;
+
 use crate::state::State;
 use crate::{ConfigError, Flags, Machine};
 
@@ -81,6 +83,11 @@ impl Project {
     /// `$HOME` as it is spelled.
     pub fn home(&self) -> &Path {
         &self.home
+    }
+
+    /// Says where this project's history is, and gives it these bounds.
+    pub fn history(&self, max_mb: u32, days: u32) -> HistorySettings {
+        HistorySettings { state: self.state.directory.clone(), project: self.path.clone(), max_mb, days }
     }
 
     pub fn agent_dir(&self) -> &Path {

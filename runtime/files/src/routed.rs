@@ -11,8 +11,8 @@ use run_code_policy::Policy;
 use crate::LastLink::{Follow, Keep};
 use crate::remote::RemoteFiles;
 use crate::{
-    Change, CopyOptions, DirEntry, FileError, FileEvent, FileSystem, LastLink, LocalFiles, Metadata, OpenFile,
-    OpenFlags, Owner, Result, ScriptRunner, Times, VolumeUsage, Watcher,
+    BeforeChange, Change, CopyOptions, DirEntry, FileError, FileEvent, FileSystem, LastLink, LocalFiles, Metadata,
+    OpenFile, OpenFlags, Owner, Result, ScriptRunner, Times, VolumeUsage, Watcher,
 };
 
 const MAX_LINKS: usize = 40;
@@ -58,18 +58,19 @@ fn remote_place(policy: &Policy, path: &Path, last: LastLink) -> Option<PathBuf>
 }
 
 impl RoutedFiles {
-    /// `observer` hears of every change and every refusal.
+    /// Opens the files. `observer` is told of every change and every refusal.
     ///
     /// # Errors
     /// As [`LocalFiles::new`].
     pub fn new(
         policy: Arc<Policy>,
         observer: Box<dyn Fn(FileEvent) + Send + Sync>,
+        before_change: Option<BeforeChange>,
         runner: ScriptRunner,
     ) -> std::io::Result<Self> {
         let observer: Arc<dyn Fn(FileEvent) + Send + Sync> = observer.into();
         let shared = observer.clone();
-        let local = LocalFiles::new(policy.clone(), Box::new(move |event| shared(event)))?;
+        let local = LocalFiles::new(policy.clone(), Box::new(move |event| shared(event)), before_change)?;
         Ok(Self { policy, local, remote: RemoteFiles(runner), observer })
     }
 

@@ -7,10 +7,9 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use run_code_protocol::command::Command;
-use rustix::fs::{Access, Mode};
+use rustix::fs::{Access, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
@@ -51,9 +50,12 @@ pub fn spawn(mut command: Command, sent: Vec<OwnedFd>, proxy: Option<SocketAddr>
     }
     // Moved above the numbers that they are to have, so that placing one cannot overwrite another.
     let lowest_free = i32::try_from(command.stdio.len()).map_err(|_| Errno::TOOBIG)?;
-    let mut sent = sent.into_iter().map(|fd| rustix::io::fcntl_dupfd_cloexec(fd, lowest_free));
-    let stdio = command.stdio.iter().map(|given| given.then(|| sent.next().unwrap_or(Err(Errno::BADF))).transpose());
-    let stdio: Vec<Option<OwnedFd>> = stdio.collect::<Result<_, _>>()?;
+    let mut sent = sent.into_iter().map(Ok);
+    // Opened here, since the broker could not answer for it while the command is starting.
+    let null = || rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty());
+    let mut next = |is_sent| if is_sent { sent.next().unwrap_or(Err(Errno::BADF)) } else { null() };
+    let stdio = command.stdio.iter().map(|&is_sent| rustix::io::fcntl_dupfd_cloexec(next(is_sent)?, lowest_free));
+    let stdio: Vec<OwnedFd> = stdio.collect::<Result<_, _>>()?;
 
     let program = c_string(locate(&command)?.into_os_string().into_vec())?;
     let argv: Vec<CString> = command.argv.iter().cloned().map(c_string).collect::<Result<_, _>>()?;
@@ -61,6 +63,7 @@ pub fn spawn(mut command: Command, sent: Vec<OwnedFd>, proxy: Option<SocketAddr>
     let env: Vec<CString> = env.collect::<Result<_, _>>()?;
     let cwd = c_string(command.cwd.clone())?;
 
+    let _spawning = crate::broker::lock_spawning();
     // Once a snippet has set a mask, all its later commands name one, so this is never undone.
     if let Some(mask) = command.umask {
         rustix::process::umask(Mode::from_bits_truncate(mask));
@@ -80,18 +83,12 @@ pub fn spawn(mut command: Command, sent: Vec<OwnedFd>, proxy: Option<SocketAddr>
 }
 
 /// Forks, since `posix_spawn` cannot give a program a controlling terminal.
-fn spawn_in_terminal(
-    command: &Command,
-    program: &CString,
-    stdio: Vec<Option<OwnedFd>>,
-    terminal: usize,
-) -> Result<Pid, Errno> {
+fn spawn_in_terminal(command: &Command, program: &CString, stdio: Vec<OwnedFd>, terminal: usize) -> Result<Pid, Errno> {
     let mut child = std::process::Command::new(OsStr::from_bytes(program.as_bytes()));
     let (name, arguments) = command.argv.split_first().ok_or(Errno::INVAL)?;
     child.arg0(name).args(arguments).env_clear().envs(command.env.iter().cloned()).current_dir(&command.cwd);
-    let mut stdio = stdio.into_iter().map(|given| given.map_or_else(Stdio::null, Stdio::from));
-    let mut next = || stdio.next().unwrap_or_else(Stdio::null);
-    child.stdin(next()).stdout(next()).stderr(next());
+    let [input, output, errors] = <[OwnedFd; 3]>::try_from(stdio).or(Err(Errno::INVAL))?;
+    child.stdin(input).stdout(output).stderr(errors);
     let terminal = i32::try_from(terminal).map_err(|_| Errno::BADF)?;
     // SAFETY: the closure makes only system calls, which are safe between `fork` and `exec`.
     unsafe {
@@ -139,7 +136,7 @@ fn posix_spawn(
     argv: &[CString],
     env: &[CString],
     cwd: &CString,
-    stdio: &[Option<OwnedFd>],
+    stdio: &[OwnedFd],
 ) -> Result<Pid, Errno> {
     let pointers = |strings: &[CString]| {
         Vec::from_iter(strings.iter().map(|string| string.as_ptr().cast_mut()).chain([std::ptr::null_mut()]))
@@ -163,11 +160,7 @@ fn posix_spawn(
 
         let mut errno = libc::posix_spawn_file_actions_addchdir_np(actions, cwd.as_ptr());
         for (number, fd) in (0..).zip(stdio) {
-            let added = match fd {
-                Some(fd) => libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), number),
-                None => libc::posix_spawn_file_actions_addopen(actions, number, c"/dev/null".as_ptr(), libc::O_RDWR, 0),
-            };
-            errno = errno.max(added);
+            errno = errno.max(libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), number));
         }
         if errno == 0 {
             errno = libc::posix_spawn(&mut pid, program.as_ptr(), actions, attributes, argv.as_ptr(), env.as_ptr());

@@ -9,6 +9,7 @@ use run_code_protocol::channel::Channel;
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::jail::NewJail;
 use run_code_protocol::{VERSION, logging};
+use rustix::fs::{Mode, OFlags};
 use rustix::process::Pid;
 
 use crate::process::{self, ChildWatch};
@@ -66,12 +67,15 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
         }
         match supervisor.try_receive::<NewJail>() {
             Ok(None) => children.wait_with(supervisor.as_fd())?,
-            Ok(Some((NewJail { policy, occupant }, descriptors))) => {
-                let Ok(descriptors) = <[OwnedFd; 3]>::try_from(descriptors) else { continue };
+            Ok(Some((NewJail { id, policy, occupant }, descriptors))) => {
+                let Ok([socket, worker_socket, log]) = <[OwnedFd; 3]>::try_from(descriptors) else { continue };
+                // Opened here, so that it leads to the host's own mounts and not to the jail's copies.
+                let host = rustix::fs::open("/", OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+                let descriptors = [socket, worker_socket, log, host];
                 let mut crash_log = File::from(descriptors[2].try_clone()?);
                 let walls = Walls { policy: &policy, support: &support };
                 let namespaces = walls.namespaces();
-                let init = |given| init::run(given, walls, namespaces, &occupant, worker);
+                let init = |given| init::run(given, id, walls, namespaces, &occupant, worker);
                 let flags = namespaces.map_or(0, Namespaces::clone_flags);
                 // SAFETY: there is one thread, and the init uses only what it is given.
                 match unsafe { process::fork(c"prc-init", flags, descriptors, init) } {

@@ -5,8 +5,9 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
-use run_code_policy::{Access, Policy, Profile};
+use run_code_policy::{Access, Policy, Profile, RunId};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::command::{Command, Signal, open_pty};
 use run_code_protocol::init::{FromInit, ToInit};
@@ -14,6 +15,7 @@ use run_code_protocol::jail::{Occupant, Probe};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, getpid};
 
+use crate::broker::Record;
 use crate::process::{self, ChildWatch};
 use crate::process_tree::{ProcessTable, kill_descendants};
 use crate::protected::Protected;
@@ -22,7 +24,9 @@ use crate::{WorkerMain, command, probe};
 
 struct Init<'a> {
     policy: &'a Policy,
-    protected: Protected<'a>,
+    /// Only where there is no broker, which would refuse to create them.
+    protected: Option<Protected<'a>>,
+    record: Arc<Mutex<Record>>,
     supervisor: Channel,
     children: ChildWatch,
     proxy: Option<SocketAddr>,
@@ -34,29 +38,34 @@ struct Init<'a> {
 }
 
 pub fn run(
-    [socket, worker_socket, crash_log]: [OwnedFd; 3],
+    [socket, worker_socket, crash_log, host]: [OwnedFd; 4],
+    id: RunId,
     walls: Walls<'_>,
     namespaces: Option<Namespaces>,
     occupant: &Occupant,
     worker_main: WorkerMain,
 ) -> io::Result<()> {
     rustix::stdio::dup2_stderr(crash_log)?;
+    let record = Arc::new(Mutex::new(Record::new(id, host, Channel::new(socket.try_clone()?))));
     let supervisor = Channel::new(socket);
     let open_files = rustix::process::getrlimit(Resource::Nofile).maximum;
     rustix::process::setrlimit(Resource::Nofile, Rlimit { current: open_files, maximum: open_files })?;
-    let listener = walls.raise(namespaces)?;
+    // Before the broker's thread starts, since that must not take the signal for a child's end either.
+    let children = ChildWatch::new()?;
+    let listener = walls.raise(namespaces, &record)?;
     tracing::debug!(namespaces = namespaces.is_some(), rules = walls.policy.files.len(), "the walls are up");
     supervisor.send(&FromInit::Ready, listener.as_ref().map(AsFd::as_fd).as_slice())?;
     let proxy = listener.map(|listener| listener.local_addr()).transpose()?;
 
-    let protected = Protected::new(walls.policy, namespaces.is_some());
-    let children = ChildWatch::new()?;
+    let protected = (!walls.policy.brokered).then(|| Protected::new(walls.policy, namespaces.is_some()));
     let policy = walls.policy;
     let worker = start_occupant(occupant, worker_main, walls, worker_socket)?;
+    walls.raise_for_commands()?;
     let has_own_network = namespaces.is_some_and(Namespaces::has_own_network);
     let mut init = Init {
         policy,
         protected,
+        record,
         supervisor,
         children,
         proxy,
@@ -81,6 +90,10 @@ fn start_occupant(occupant: &Occupant, main: WorkerMain, walls: Walls<'_>, socke
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         // A crash is an everyday ending here, and must not leave a core file.
         rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        if walls.policy.brokered {
+            // The broker has to read its paths. Commands are kept from tracing it by a Landlock domain of their own.
+            rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::Dumpable)?;
+        }
         if !matches!(probe, Some(Probe { as_worker: false, .. })) {
             walls.raise_for_worker()?;
         }
@@ -89,7 +102,7 @@ fn start_occupant(occupant: &Occupant, main: WorkerMain, walls: Walls<'_>, socke
             Some(probe) => probe::run(&probe.attempts, socket),
         }
     };
-    // SAFETY: an init has one thread, and the worker uses only its socket.
+    // SAFETY: the broker has had no call yet, and so holds no lock. The worker uses only its socket.
     unsafe { process::fork(c"prc-worker", 0, [socket], run) }.map(Some)
 }
 
@@ -186,9 +199,13 @@ impl Init<'_> {
             rustix::process::kill_process(worker, rustix::process::Signal::KILL)?;
         }
         let (processes, created) = match self.started_commands {
-            true => (kill_descendants(self.worker.as_slice()), self.protected.find_created()),
+            true => (
+                kill_descendants(self.worker.as_slice()),
+                self.protected.iter().flat_map(Protected::find_created).collect(),
+            ),
             false => (0, Vec::new()),
         };
+        Record::end(&self.record);
         let _ = self.supervisor.send(&FromInit::Stopped { processes, created }, &[]);
         if let Some(worker) = self.worker {
             let _ = self.supervisor.send(&FromInit::WorkerExited(process::wait_for(worker)?), &[]);

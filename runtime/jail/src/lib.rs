@@ -1,10 +1,11 @@
 //! The processes around a worker: the fork server, each run's init with its walls, and local commands.
 //!
-//! None of them ever has a second thread or an initialised V8, so each may fork freely.
+//! None of them has an initialised V8. Only an init has a second thread, its broker, which is idle while the init forks.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("pi-run-code runs on Linux only; elsewhere, use a container or a virtual machine");
 
+mod broker;
 mod command;
 mod fork_server;
 mod init;

@@ -14,14 +14,14 @@ use rustix::process::{Pid, WaitOptions, WaitStatus};
 ///
 /// # Safety
 ///
-/// The caller must have no other thread. `child` must use no descriptor but those.
+/// No other thread of the caller may hold a lock. `child` must use no descriptor but those.
 pub unsafe fn fork<const N: usize>(
     name: &CStr,
     namespace_flags: i32,
     kept: [OwnedFd; N],
     child: impl FnOnce([OwnedFd; N]) -> io::Result<()>,
 ) -> io::Result<Pid> {
-    // SAFETY: with one thread, no lock can be held by a thread that the child lacks.
+    // SAFETY: the caller vouches that no lock is held by a thread that the child lacks.
     // The bare `clone` has `fork`'s meaning when it is given no stack.
     let pid = unsafe {
         match namespace_flags {

@@ -6,6 +6,7 @@
 
 pub mod claims;
 mod denial;
+mod history;
 mod limits;
 mod network;
 mod note;
@@ -19,6 +20,7 @@ mod rule;
 pub mod variables;
 
 pub use denial::{Cause, Denial, Refused};
+pub use history::{HistorySettings, READ_ONLY_OPEN, RunId};
 pub use limits::{Limit, Limits, MB};
 pub use network::{NetworkPolicy, Pattern, Reach};
 pub use note::{Note, Topic};

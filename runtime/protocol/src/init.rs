@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use run_code_policy::{Denial, Note};
 use serde::{Deserialize, Serialize};
 
 use crate::command::{Command, ExitStatus, Signal};
@@ -32,6 +33,12 @@ pub enum FromInit {
         status: ExitStatus,
     },
     WorkerExited(ExitStatus),
+    /// The broker is about to record the run's first change.
+    Recording,
+    /// The broker has refused a command this.
+    Denied(Box<Denial>),
+    /// A change was refused because it could not be saved.
+    NotSaved(Note),
     /// No command is left; `processes` had to be killed.
     Stopped {
         processes: usize,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use run_code_policy::Policy;
+use run_code_policy::{Policy, RunId};
 use serde::{Deserialize, Serialize};
 
 /// The fork server's second message: what it found when it tried each mechanism.
@@ -13,6 +13,8 @@ pub struct KernelSupport {
     /// 0 without Landlock.
     pub landlock_abi: u32,
     pub seccomp: bool,
+    /// A seccomp listener that can read its callers' paths; or why there is none.
+    pub broker: Result<(), String>,
     /// Whether a jail's processes can be bounded in number.
     pub process_limit: bool,
 }
@@ -37,6 +39,8 @@ pub fn process_limit(cores: u32) -> u32 {
 /// and a pipe for whatever either says as it fails.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NewJail {
+    /// That of the one run which the jail will serve.
+    pub id: RunId,
     pub policy: Policy,
     pub occupant: Occupant,
 }

@@ -2,9 +2,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Image;
+use crate::worker::Engine;
 
 #[derive(Debug, Serialize)]
 pub struct RunResult {
+    /// Names the run in the history, if it changed files.
+    pub id: String,
+    pub engine: Engine,
     pub ok: bool,
     /// Present when the result is JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -23,6 +27,9 @@ pub struct RunResult {
     /// The result as `text` shows it, but never cut.
     #[serde(skip)]
     pub shown: Option<String>,
+    /// What `text` says the run has removed, changed and created, if it says so.
+    #[serde(skip)]
+    pub changes: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Between the supervisor and a worker. Events flow both ways on one socket; a second, the
 //! synchronous lane, carries the requests that the worker waits for.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use run_code_policy::{Denial, Front, Note, Policy};
@@ -14,6 +15,9 @@ use crate::{ErrorKind, Level, PackageGlobal};
 
 /// The worker's exit status once it finds itself past its memory limit.
 pub const EXIT_OUT_OF_MEMORY: i32 = 90;
+/// The function behind the global `undo`, which the supervisor answers itself.
+pub const UNDO_FUNCTION: &str = "pi-run-code.undo";
+
 /// The worker's exit status when the parser runs out of stack.
 pub const EXIT_PARSER_OVERFLOW: i32 = 91;
 
@@ -45,6 +49,7 @@ pub struct Preparation {
 
 /// What runs a snippet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Engine {
     /// V8 in the worker, with our shims.
     Isolate,
@@ -190,6 +195,13 @@ pub enum Question {
     CachedCode(Digest),
     /// A shell script about the files of a remote back end. Answered with a `ScriptAnswer`.
     RemoteScript(Bytes),
+    /// Where there is no broker, asks for this real path to be saved. Answered with a `Result<(), i32>`.
+    BeforeChange {
+        #[serde(with = "run_code_policy::path_bytes")]
+        path: PathBuf,
+        /// Whether the change reaches all that lies beneath it.
+        is_whole: bool,
+    },
 }
 
 /// A script's output if it succeeded, and otherwise its standard error.

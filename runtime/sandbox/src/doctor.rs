@@ -120,7 +120,8 @@ fn examine_with(server: &mut ForkServer) -> io::Result<Examination> {
 
 fn workspace_policy(home: &Path, project: &Path, lists_hosts: bool, kernel: &KernelSupport) -> io::Result<Policy> {
     let env = vec![("HOME".to_owned(), home.to_string_lossy().into_owned())];
-    let machine = Machine { env, namespaces: kernel.namespaces.is_ok(), own_files: Vec::new() };
+    let machine =
+        Machine { env, namespaces: kernel.namespaces.is_ok(), broker: kernel.broker.is_ok(), own_files: Vec::new() };
     let allow_net = Vec::from_iter(lists_hosts.then(|| "listed.invalid".to_owned()));
     let flags = Flags { cwd: Some(project.into()), project: Some(project.into()), allow_net, ..Flags::default() };
     let settings = Project::find(&flags, &machine).and_then(|project| Config::load(&project, &flags, &machine));
@@ -128,7 +129,7 @@ fn workspace_policy(home: &Path, project: &Path, lists_hosts: bool, kernel: &Ker
 }
 
 fn probe(server: &mut ForkServer, policy: &Policy, probe: Probe) -> io::Result<Vec<i32>> {
-    let Jail { init: _init, worker, mut crash_log } = Jail::start(server, policy, Occupant::Probe(probe))?;
+    let Jail { init: _init, worker, mut crash_log, .. } = Jail::start(server, policy, Occupant::Probe(probe))?;
     let answer = Channel::new(worker).receive();
     answer.map(|(errnos, _)| errnos).map_err(|_| {
         // An init that fails closes its sockets before it says why.

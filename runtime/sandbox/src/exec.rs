@@ -33,12 +33,12 @@ impl Exec {
             let spec = host.spec()?;
             spec.check()?;
             let jail = host.new_jail(&spec.policy, Occupant::Nobody).map_err(SandboxError::no_jail)?;
-            let Jail { init, mut crash_log, .. } = jail;
+            let Jail { id, init, mut crash_log, .. } = jail;
             let place = spec.enter(Entry { host, cwd: Path::new(""), receipt, progress }).await?;
             let mut env = place.context().map_or(&spec.config.environment, |context| &context.env).clone();
             env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| place.cwd().clone_into(value));
             let (sender, events) = mpsc::unbounded_channel();
-            let sandbox = Sandbox::start(&spec, place, init, receipt.clone(), sender)?;
+            let sandbox = Sandbox::start(&spec, place, (id, init), receipt.clone(), sender)?;
             if sandbox.until_ready().await {
                 host.note_spec(&spec, receipt);
                 return Ok(Self { sandbox, env, events: events.into(), has_exited: false.into() });

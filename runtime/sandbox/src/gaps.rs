@@ -60,13 +60,12 @@ pub fn of_jail(policy: &Policy, kernel: &KernelSupport) -> Vec<Gap> {
     if is_jailed && let Err(why) = &kernel.namespaces {
         let losses = [
             (
-                true,
+                !policy.brokered,
                 "only `fs` is kept from hidden and read-only places inside writable ones, such as .git/hooks and .pi/",
             ),
-            (
-                true,
-                "commands can list hidden directories, change the mode and times of the user's files, see the host's processes and share its /dev/shm",
-            ),
+            (!policy.brokered, "commands can change the mode and times of the user's files"),
+            (policy.brokered, "commands can read hidden places inside writable ones"),
+            (true, "commands can list hidden directories, see the host's processes and share its /dev/shm"),
             (true, "the number of processes is not bounded"),
             (is_filtered && abi >= landlock_abi::TCP, "a command can reach any host on the proxy's port number"),
         ];
@@ -78,7 +77,10 @@ pub fn of_jail(policy: &Policy, kernel: &KernelSupport) -> Vec<Gap> {
             (abi == 0 && alone, "commands can read and write all that the user can"),
             (abi == 0 && !alone, "a dot-entry of home that appears during a run is not hidden from its commands"),
             ((1..landlock_abi::REFER).contains(&abi), "moving a file to another directory fails"),
-            ((1..landlock_abi::TRUNCATE).contains(&abi) && alone, "commands can truncate the user's files"),
+            (
+                (1..landlock_abi::TRUNCATE).contains(&abi) && alone && !policy.brokered,
+                "commands can truncate the user's files",
+            ),
             (
                 abi < landlock_abi::TCP && alone && is_filtered,
                 "commands get no network, since they cannot be held to the listed hosts",
@@ -115,6 +117,7 @@ mod tests {
             namespaces: if namespaces { Ok(()) } else { Err("refused".into()) },
             landlock_abi,
             seccomp: true,
+            broker: Ok(()),
             process_limit: namespaces,
         };
         let words = |policy, kernel| Vec::from_iter(of_jail(&policy, &kernel).iter().map(Gap::to_string)).join("\n");

@@ -44,7 +44,7 @@ fn own_files(fork_server: Pid, project: &Path) -> Vec<PathBuf> {
 impl Host {
     /// Finds the project, and starts the fork server.
     pub fn start(flags: Flags, launcher: Launcher) -> Result<Self, StartError> {
-        // The config is loaded while the kernel is tried, on the guess that it gives us namespaces.
+        // The config is loaded while the kernel is tried, on the guess that it gives us namespaces and a broker.
         let mut machine = Machine::of_this_process();
         let (server, found) = ForkServer::connect_while(launcher, |pid| {
             let project = Project::find(&flags, &machine)?;
@@ -53,8 +53,9 @@ impl Host {
             Ok::<_, ConfigError>((project, config))
         })?;
         let ((project, config), kernel) = (found?, server.kernel.clone());
-        machine.namespaces = kernel.namespaces.is_ok();
-        let spec = config.filter(|_| machine.namespaces).map(|config| Spec::new(config, &flags, &kernel));
+        (machine.namespaces, machine.broker) = (kernel.namespaces.is_ok(), kernel.broker.is_ok());
+        let spec =
+            config.filter(|_| machine.namespaces && machine.broker).map(|config| Spec::new(config, &flags, &kernel));
         tracing::info!(project = ?project.path(), "the supervisor has started");
         Ok(Self {
             project,

@@ -40,6 +40,8 @@ pub struct Progress {
     pub is_ready: bool,
     /// Whether a command has run, so that the init has something to clean up.
     pub has_commands: bool,
+    /// Whether the broker has begun a record.
+    pub is_recording: bool,
     /// Once it has stopped, how many processes it had to kill.
     pub killed: Option<usize>,
     pub worker_status: Option<ExitStatus>,
@@ -129,6 +131,12 @@ impl Init {
         *self.progress.borrow()
     }
 
+    /// Says whether the init may have more to tell of the run. If not, nothing needs to wait for it to stop.
+    pub(crate) fn has_more_to_tell(&self) -> bool {
+        // The broker speaks before it lets the worker go on, but we may not have listened yet.
+        self.socket.has_unread_input() || self.progress().has_commands || self.progress().is_recording
+    }
+
     /// Waits until the init has come so far, or has gone.
     pub(crate) async fn until(&self, has_come: impl Fn(&Progress) -> bool) -> Progress {
         let (mut progress, mut alive) = (self.progress.subscribe(), self.alive.clone());
@@ -175,7 +183,7 @@ struct Listener {
 
 impl Listener {
     async fn listen(mut self, mut from_init: Receiver, waiting: &Mutex<VecDeque<Pending>>) -> io::Result<()> {
-        let mut unlisted = HashSet::new();
+        let (mut unlisted, mut remedies) = (HashSet::new(), Vec::new());
         loop {
             let (message, mut descriptors) = from_init.receive().await?;
             match message {
@@ -201,6 +209,16 @@ impl Listener {
                     }
                     // The worker may have finished.
                     let _ = self.events.send(Event::Exited { pid, status });
+                }
+                FromInit::Recording => self.progress.send_modify(|progress| progress.is_recording = true),
+                FromInit::NotSaved(note) => self.receipt.warn(note),
+                FromInit::Denied(denial) => {
+                    self.receipt.denied(&denial);
+                    // One note for each remedy is enough, however many files are behind it.
+                    if !remedies.contains(&denial.remedy) {
+                        remedies.push(denial.remedy.clone());
+                        self.receipt.note(Note::of_denial("The sandbox stood in the way", *denial));
+                    }
                 }
                 FromInit::WorkerExited(status) => {
                     self.progress.send_modify(|progress| progress.worker_status = Some(status));

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use run_code_policy::Policy;
+use run_code_policy::{Policy, RunId};
 use run_code_protocol::jail::{NewJail, Occupant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -17,6 +17,8 @@ use crate::fork_server::ForkServer;
 pub const JAIL_ATTEMPTS: usize = 4;
 
 pub struct Jail {
+    /// That of the one run which it will serve.
+    pub id: RunId,
     pub init: UnixStream,
     pub worker: UnixStream,
     pub crash_log: CrashLog,
@@ -28,9 +30,10 @@ impl Jail {
         let (init, init_end) = UnixStream::pair()?;
         let (worker, worker_end) = UnixStream::pair()?;
         let (crash_log, crash_log_end) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
-        let order = NewJail { policy: policy.clone(), occupant };
+        let id = run_code_history::new_run_id();
+        let order = NewJail { id, policy: policy.clone(), occupant };
         server.request_jail(&order, &[init_end.as_fd(), worker_end.as_fd(), crash_log_end.as_fd()])?;
-        Ok(Self { init, worker, crash_log: CrashLog(crash_log.into()) })
+        Ok(Self { id, init, worker, crash_log: CrashLog(crash_log.into()) })
     }
 
     pub fn is_alive(&self) -> bool {

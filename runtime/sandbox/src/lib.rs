@@ -18,6 +18,7 @@ mod local;
 mod network;
 mod place;
 mod receipt;
+mod record;
 mod remote;
 mod sandbox;
 mod spec;

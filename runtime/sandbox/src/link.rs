@@ -47,6 +47,11 @@ impl Sender {
         when_ready(&self.0, Interest::WRITABLE, || outgoing.send(self.0.get_ref())).await
     }
 
+    /// Says whether the other end has sent something that has not been read.
+    pub fn has_unread_input(&self) -> bool {
+        rustix::io::ioctl_fionread(self.0.get_ref()).is_ok_and(|count| count > 0)
+    }
+
     pub fn close(&self) {
         // Fails only if the other end is gone already.
         let _ = self.0.get_ref().shutdown(std::net::Shutdown::Write);

@@ -1,10 +1,12 @@
 //! A run's effects, notes and images, bounded whatever the worker reports. This is where they are worded.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use run_code_policy::{Denial, Front, Note};
+use run_code_history::Overview;
+use run_code_policy::{Denial, Front, Note, RunId};
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::{CommandEffect, Effects, Image, ImageTally};
 use rustix::time::{ClockId, Timespec, clock_gettime};
@@ -30,6 +32,8 @@ struct Entries {
     /// Where each running command stands in the list.
     running: HashMap<i32, usize>,
     overflowed: bool,
+    id: Option<RunId>,
+    changes: Overview,
 }
 
 fn shortened(mut text: String) -> String {
@@ -71,6 +75,36 @@ impl Receipt {
 
     pub fn removed(&self, path: String) {
         self.add(|effects| &mut effects.removed, path);
+    }
+
+    /// Gives the run's id. One that never got a sandbox has one all the same.
+    pub fn id(&self) -> RunId {
+        *self.entries().id.get_or_insert_with(run_code_history::new_run_id)
+    }
+
+    pub(crate) fn set_id(&self, id: RunId) {
+        self.entries().id = Some(id);
+    }
+
+    /// Adds what the run's record shows, which takes in what its commands did.
+    pub(crate) fn changed(&self, changes: Overview) {
+        // One more than fits shows that the list is cut.
+        let text = |paths: [&[PathBuf]; 3]| {
+            Vec::from_iter(
+                paths.into_iter().flatten().take(MAX_ENTRIES + 1).map(|path| path.to_string_lossy().into_owned()),
+            )
+        };
+        text([&changes.changed, &changes.created, &changes.created_directories])
+            .into_iter()
+            .for_each(|path| self.written(path));
+        text([&changes.removed, &changes.removed_directories, &[]]).into_iter().for_each(|path| self.removed(path));
+        self.entries().changes = changes;
+    }
+
+    /// Sums up the run's changes if it has removed or overwritten anything, or has failed after changing anything.
+    pub fn describe_changes(&self, has_failed: bool, project: &Path) -> Option<String> {
+        let changes = &self.entries().changes;
+        (changes.is_destructive() || (has_failed && !changes.created.is_empty())).then(|| changes.words(project))
     }
 
     pub fn contacted(&self, host: String) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use run_code_policy::{Note, Policy};
+use run_code_policy::{Note, Policy, RunId};
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
 use run_code_protocol::worker::{Event, ScriptAnswer, SyncAnswer};
 use rustix::termios::Winsize;
@@ -14,6 +14,7 @@ use rustix::termios::Winsize;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::place::Launch;
+use crate::record::Record;
 use crate::{Init, Network, Place, Receipt, SandboxError, Spec, Terminal, temp_files};
 
 /// A process in uninterruptible sleep can outlast SIGKILL; the result does not wait for it.
@@ -26,7 +27,9 @@ pub struct Sandbox {
     init: Init,
     policy: Arc<Policy>,
     receipt: Receipt,
-
+    record: Record,
+    /// Names the run in the history, if it starts no command.
+    title: String,
     is_finished: AtomicBool,
 }
 
@@ -35,7 +38,7 @@ impl Sandbox {
     pub fn start(
         spec: &Spec,
         place: Box<dyn Place>,
-        init: UnixStream,
+        (id, init): (RunId, UnixStream),
         receipt: Receipt,
         events: mpsc::UnboundedSender<Event>,
     ) -> Result<Self, SandboxError> {
@@ -44,7 +47,19 @@ impl Sandbox {
         let network = Network::new(policy.clone(), place.loopback(), init.asker(), receipt.clone(), events);
         network.start_proxy(proxy);
         tracing::debug!(profile = %policy.profile, backend = spec.config.backend.name(), "a sandbox has started");
-        Ok(Self { network, place, init, policy, receipt, is_finished: false.into() })
+        receipt.set_id(id);
+        let record = Record::new(id, policy.clone(), receipt.clone());
+        Ok(Self { network, place, init, policy, receipt, record, title: String::new(), is_finished: false.into() })
+    }
+
+    /// Says what the history is to call the run, if it starts no command.
+    pub fn set_title(&mut self, title: &str) {
+        title.clone_into(&mut self.title);
+    }
+
+    /// Saves a path that the worker is about to change, where there is no broker to do so. It fails with an errno.
+    pub async fn before_change(&self, path: &std::path::Path, is_whole: bool) -> Result<(), i32> {
+        self.record.before_change(path, is_whole).await
     }
 
     pub fn place(&self) -> &dyn Place {
@@ -56,15 +71,16 @@ impl Sandbox {
         self.init.until(|progress| progress.is_ready).await.is_ready
     }
 
-    fn admit(&self, command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> Result<Launch, Refusal> {
+    async fn admit(&self, command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> Result<Launch, Refusal> {
         let checked = self.policy.check_command(&command.program);
         checked.inspect_err(|denial| self.receipt.denied(denial)).map_err(Refusal::Denied)?;
+        self.record.before_command().await.map_err(Refusal::Errno)?;
         Ok(Launch { command, label, stdio })
     }
 
     /// Starts a command, and gives its id. With a label, the receipt lists it.
     pub async fn spawn(&self, command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> SyncAnswer {
-        self.place.spawn(&self.init, self.admit(command, label, stdio)?).await
+        self.place.spawn(&self.init, self.admit(command, label, stdio).await?).await
     }
 
     /// Starts a command as [`Place::spawn_in_terminal`] does.
@@ -75,7 +91,7 @@ impl Sandbox {
         stdio: Vec<OwnedFd>,
         terminal: Terminal,
     ) -> Result<(i32, OwnedFd), Refusal> {
-        self.place.spawn_in_terminal(&self.init, self.admit(command, Some(label), stdio)?, terminal).await
+        self.place.spawn_in_terminal(&self.init, self.admit(command, Some(label), stdio).await?, terminal).await
     }
 
     pub async fn resize(&self, pid: i32, pty: &OwnedFd, size: Winsize) {
@@ -106,18 +122,25 @@ impl Sandbox {
 
     /// Stops every command, and completes the receipt. `advice` is for the note about commands that were running.
     ///
-    /// If there never was a command, there is nothing to wait for, and the jail lives until [`Self::into_init`]'s
+    /// If there never was a command or a change, there is nothing to wait for, and the jail lives until [`Self::into_init`]'s
     /// result is dropped.
     pub async fn finish(&self, advice: &str) {
         if self.is_finished.swap(true, Ordering::Relaxed) {
             return;
         }
         let mut killed = self.place.stop().await;
-        if self.has_run_commands() {
+        if self.init.has_more_to_tell() {
             self.init.close();
             let stopped = tokio::time::timeout(STOP_PATIENCE, self.init.until(|progress| progress.killed.is_some()));
             killed += stopped.await.ok().and_then(|progress| progress.killed).unwrap_or(0);
         }
+        let label = || {
+            let commands = self
+                .receipt
+                .with_effects(|effects| Vec::from_iter(effects.commands.iter().map(|each| each.command.clone())));
+            if commands.is_empty() { self.title.clone() } else { commands.join("; ") }
+        };
+        self.record.seal(self.init.progress().is_recording, label).await;
         if killed > 0 {
             let what = if killed == 1 { "1 process was".into() } else { format!("{killed} processes were") };
             let fact = format!("{what} still running and had to be stopped: no process outlives its run.");

@@ -5,7 +5,7 @@ use run_code_protocol::{ErrorKind, MAX_VALUE_BYTES, RunError, RunResult, Usage};
 use serde_json::value::RawValue;
 
 use crate::output::Transcript;
-use run_code_sandbox::Receipt;
+use run_code_sandbox::{Host, Receipt};
 
 /// For each of an error's texts. The whole message still reaches `text`, or its file.
 const MAX_ERROR_FIELD_BYTES: usize = 16 * 1024;
@@ -15,6 +15,7 @@ pub fn assemble(
     transcript: Transcript,
     receipt: &Receipt,
     usage: Usage,
+    host: &Host,
 ) -> RunResult {
     let (shown, json, mut error) = match outcome {
         Ok(Outcome::Nothing | Outcome::Exit(0)) => (None, None, None),
@@ -25,13 +26,15 @@ pub fn assemble(
     };
     let value = json.filter(|json| json.len() <= MAX_VALUE_BYTES).and_then(one_line_of_json);
     let images = receipt.take_images();
+    let (id, changes) = (receipt.id().to_string(), receipt.describe_changes(error.is_some(), host.project.path()));
     let (effects, notes) = receipt.close();
     let nothing = if images.is_empty() { "(no output)" } else { "(image attached)" };
 
     let (logs, text) = transcript.finish(|has_logs| {
         let result = error.as_ref().map(describe_error).or_else(|| shown.clone()).filter(|text| !text.is_empty());
         let result = result.or_else(|| (!has_logs).then(|| nothing.to_owned()));
-        let notes = Vec::from_iter(notes.iter().map(|note| format!("Note: {note}"))).join("\n");
+        let changes = changes.iter().map(|changes| format!("Files: {changes}. To take that back: undo(\"{id}\")"));
+        let notes = Vec::from_iter(changes.chain(notes.iter().map(|note| format!("Note: {note}")))).join("\n");
         Vec::from_iter(result.into_iter().chain((!notes.is_empty()).then_some(notes))).join("\n\n")
     });
     if let Some(RunError { message, stack, excerpt, .. }) = &mut error {
@@ -39,7 +42,22 @@ pub fn assemble(
             shorten(field);
         }
     }
-    RunResult { ok: error.is_none(), value, logs, error, notes, text, images, effects, usage, shown }
+    let engine = crate::setup::engine(&host.flags);
+    RunResult {
+        id,
+        engine,
+        changes,
+        ok: error.is_none(),
+        value,
+        logs,
+        error,
+        notes,
+        text,
+        images,
+        effects,
+        usage,
+        shown,
+    }
 }
 
 /// A line break in a worker's JSON would let it forge the messages of a line-delimited protocol.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use run_code_config::ConfigError;
+use run_code_config::{ConfigError, Flags};
 use run_code_protocol::worker::{Engine, Preparation, ProcessInfo};
 use run_code_sandbox::{Host, SandboxError, Spec, lock};
 
@@ -40,6 +40,10 @@ impl SetupCache {
     }
 }
 
+pub fn engine(flags: &Flags) -> Engine {
+    if flags.unsandboxed { Engine::Node } else { Engine::Isolate }
+}
+
 fn preparation(Host { project, flags, machine, .. }: &Host, Spec { config, .. }: &Spec) -> Preparation {
     let variables = machine.env.iter().filter(|(name, _)| LOCALE_VARIABLES.contains(&name.as_str()));
     Preparation {
@@ -52,7 +56,7 @@ fn preparation(Host { project, flags, machine, .. }: &Host, Spec { config, .. }:
         memory_bytes: config.limits.memory_bytes(),
         // Later entries win.
         locale: system_time_zone().map(|zone| ("TZ".to_owned(), zone)).into_iter().chain(variables.cloned()).collect(),
-        engine: if flags.unsandboxed { Engine::Node } else { Engine::Isolate },
+        engine: engine(flags),
         front: flags.front,
     }
 }

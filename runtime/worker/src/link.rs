@@ -113,6 +113,11 @@ impl Link {
         Ok(answer.map(|Bytes(output)| output).map_err(|Bytes(complaint)| complaint))
     }
 
+    /// Has the supervisor save what is at a path. It fails with an errno.
+    pub fn before_change(&self, path: &std::path::Path, is_whole: bool) -> Result<(), i32> {
+        or_exit(self.put_question(&Question::BeforeChange { path: path.to_owned(), is_whole }, &[]))
+    }
+
     fn put_question<T: DeserializeOwned>(&self, question: &Question, descriptors: &[BorrowedFd<'_>]) -> io::Result<T> {
         let mut lane = lock(&self.sync_lane);
         lane.send(question, descriptors)?;

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use deno_core::{JsRuntime, serde_v8, v8};
-use run_code_files::{FileEvent, FileSystem, LocalFiles, RoutedFiles};
+use run_code_files::{BeforeChange, FileError, FileEvent, FileSystem, LocalFiles, RoutedFiles};
 use run_code_policy::{Location, Policy};
 use run_code_protocol::ErrorKind;
 use run_code_protocol::worker::{Context, Failure, FromWorker, Outcome};
@@ -47,7 +47,9 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
     let state = runtime.op_state();
     let mut state = state.borrow_mut();
     let link = state.borrow::<Arc<Link>>().clone();
-    let asked = link.clone();
+    let (asked, saver) = (link.clone(), link.clone());
+    let save = move |path: &std::path::Path, is_whole| saver.before_change(path, is_whole).map_err(FileError::Os);
+    let before_change = (policy.history.is_some() && !policy.brokered).then(|| Box::new(save) as BeforeChange);
     let report = move |event| {
         if !crate::ops::modules::is_probing() {
             link.send(&receipt_entry(event), &[]);
@@ -55,10 +57,11 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
     };
     let policy = Arc::new(policy);
     let files: Arc<dyn FileSystem> = match policy.location {
-        Location::Local => Arc::new(LocalFiles::new(policy.clone(), Box::new(report))?),
+        Location::Local => Arc::new(LocalFiles::new(policy.clone(), Box::new(report), before_change)?),
         Location::Remote { .. } => Arc::new(RoutedFiles::new(
             policy.clone(),
             Box::new(report),
+            before_change,
             Arc::new(move |script| asked.run_remotely(script)),
         )?),
     };

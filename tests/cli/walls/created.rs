@@ -1,4 +1,4 @@
-//! Protected paths that do not exist yet, and so have no mount to guard them.
+//! Protected paths that do not exist yet, and so have no mount to guard them. Without a broker, they are found afterwards.
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -6,13 +6,30 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::{SECRET, populated};
+use kit::kernel::Kernel;
 use kit::project::{Project, eventually};
 use kit::server::Server;
 
 #[test]
+fn the_broker_refuses_to_create_one() {
+    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES] {
+        let project = populated().on_kernel(kernel);
+        for (script, name) in
+            [("mkdir .pi", ".pi"), ("echo >.envrc", ".envrc"), ("touch ~/.bash_profile", "../.bash_profile")]
+        {
+            project
+                .shell_with(&["--allow-write", "~"], script)
+                .assert_command_failed(super::UNWRITABLE)
+                .assert_note(name.trim_start_matches("../"));
+            assert!(!project.path(name).exists());
+        }
+    }
+}
+
+#[test]
 fn a_new_pi_directory_is_renamed_aside_even_if_a_deny_names_it() {
     for flag in ["--deny-write", "--deny-read"] {
-        let project = Project::new();
+        let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
         project.shell_with(&[flag, ".pi"], "mkdir .pi").assert_note("renamed to");
         assert!(!project.path(".pi").exists());
 
@@ -24,7 +41,7 @@ fn a_new_pi_directory_is_renamed_aside_even_if_a_deny_names_it() {
 #[test]
 fn an_overlapping_run_cannot_pass_a_new_pi_directory_off_as_an_old_one() {
     for make in ["mkdir .pi", "ln -s elsewhere .pi"] {
-        let project = Project::new();
+        let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
         let mut server = Server::start(&project, &[]);
         let wait = |file| format!("until test -e {file}; do sleep 0.01; done");
         let first = format!("await $`{make}; touch made; {}; rm -r .pi; touch removed`", wait("started"));
@@ -38,14 +55,14 @@ fn an_overlapping_run_cannot_pass_a_new_pi_directory_off_as_an_old_one() {
 
 #[test]
 fn a_command_cannot_starve_the_init_that_cleans_up_after_it() {
-    let project = Project::new();
+    let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
     let run = project.shell("mkdir .pi; prlimit --nofile=64 true; prlimit --pid 1 --nofile=0");
     run.assert_command_failed(&["not permitted"]).assert_note("renamed to");
 }
 
 #[test]
 fn a_new_dot_entry_in_a_granted_home_is_reported() {
-    let (project, flags) = (populated(), ["--allow-write", "~"]);
+    let (project, flags) = (populated().on_kernel(Kernel::WITHOUT_LISTENER), ["--allow-write", "~"]);
     assert_eq!(project.shell_with(&flags, "touch ~/plain").assert_command_worked().notes(), "");
     project.shell_with(&flags, "touch ~/.bash_profile").assert_note(".bash_profile, which runs may not write");
 }

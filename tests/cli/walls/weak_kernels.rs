@@ -1,4 +1,4 @@
-//! Kernels that lack a wall. Only the answer to "what do you have?" is made up; the walls that go up are real.
+//! Kernels that lack a wall.
 
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
@@ -7,31 +7,13 @@ use std::process::Command;
 use super::commands::UNIX_CLIENT;
 use super::everyday::POOL;
 use super::{UNREADABLE, UNWRITABLE, populated};
+use kit::kernel::Kernel;
 use kit::project::Project;
 use kit::server::Server;
 
-/// Loaded before libc, it has `syscall` answer as a lesser kernel would.
-const LESSER_KERNEL: &str = r#"
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <errno.h>
-#include <sched.h>
-#include <sys/syscall.h>
-long syscall(long number, long a, long b, long c, long d, long e, long f) {
-  if (!NAMESPACES && number == SYS_clone && (a & CLONE_NEWUSER)) return errno = EPERM, -1;
-  if (!NAMESPACES && !LANDLOCK && number == SYS_close_range) return errno = ENOSYS, -1;
-  if (number == SYS_landlock_create_ruleset && c == 1) return LANDLOCK ? LANDLOCK : (errno = ENOSYS, -1);
-  return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);
-}"#;
-
-fn on_kernel(namespaces: bool, landlock_abi: u32) -> Project {
-    let project = populated();
-    project.write("../kernel.c", LESSER_KERNEL).write(".pi/settings.json", "{}");
-    let settings = [format!("-DNAMESPACES={}", u8::from(namespaces)), format!("-DLANDLOCK={landlock_abi}")];
-    let mut compile = Command::new("cc");
-    compile.args(["-shared", "-fPIC", "-w", "kernel.c", "-o", "kernel.so"]).args(settings);
-    assert!(compile.current_dir(project.home()).status().unwrap().success());
-    project.env("LD_PRELOAD", project.home().join("kernel.so"));
+fn on_kernel(namespaces: bool, landlock_abi: u8) -> Project {
+    let project = populated().on_kernel(Kernel { namespaces, landlock: Some(landlock_abi), listener: true });
+    project.write(".pi/settings.json", "{}");
     project
 }
 
@@ -50,15 +32,24 @@ fn without_namespaces_landlock_holds_and_the_first_result_says_what_does_not() {
     let project = on_kernel(false, 6);
     assert_files_and_sockets_are_held(&project);
     let mut server = Server::start(&project, &[]);
-    server.run("1").assert_note("User namespaces are not available").assert_note(".git/hooks");
+    server.run("1").assert_note("User namespaces are not available").assert_note("can read hidden places");
     assert_eq!(server.run("1").notes(), "");
     server.run("await $`(setsid sleep 600 >/dev/null 2>&1 &)`").assert_note("1 process was still running");
 
     let doctor = project.cli(&["doctor"]);
     assert_eq!(doctor.status, Some(1));
-    for (attempt, verdict) in [("command: read a hidden file", "holds"), ("command: write in .pi/", "OPEN")] {
-        assert!(doctor.stdout.lines().any(|row| row.starts_with(attempt) && row.contains(verdict)), "{doctor:?}");
+    for attempt in ["command: read a hidden file", "command: write in .pi/"] {
+        assert!(doctor.stdout.lines().any(|row| row.starts_with(attempt) && row.contains("holds")), "{doctor:?}");
     }
+}
+
+#[test]
+fn without_a_listener_too_the_doctor_finds_what_is_open() {
+    let doctor = populated().on_kernel(Kernel { namespaces: false, ..Kernel::WITHOUT_LISTENER }).cli(&["doctor"]);
+    assert!(
+        doctor.stdout.lines().any(|row| row.starts_with("command: write in .pi/") && row.contains("OPEN")),
+        "{doctor:?}"
+    );
 }
 
 #[test]

@@ -11,7 +11,7 @@ use serde_json::Value;
 use self::backend::BackendSetting;
 pub use self::backend::{BackendLayer, check_docker_name, check_remote_directory, check_sprite_name};
 pub use self::kinds::Listed;
-use self::kinds::{Bound, Denies, Grants, Hosts, Ignored, RequireJail, Shell};
+use self::kinds::{Bound, Choice, Denies, Grants, Hosts, Ignored, RequireJail, Shell};
 use self::setting::section;
 pub use self::setting::{Change, Origin, Setting};
 use crate::packages::{self, Packages};
@@ -41,12 +41,14 @@ section! {
         "deny" => deny: Deny = Deny::default(), Shape::Object(Deny::KEYS);
         /// What one run may use.
         "limits" => limits: LimitKeys = LimitKeys::default(), Shape::Object(LimitKeys::KEYS);
+        /// How much is kept for undo, over all projects.
+        "history" => history: HistoryKeys = HistoryKeys::default(), Shape::Object(HistoryKeys::KEYS);
         /// Refuses to run where the kernel cannot enforce the whole policy.
         "requireJail" => require_jail: RequireJail = RequireJail(false), Shape::Boolean;
-        /// npm packages that snippets get as globals.
-        "packages" => packages: Packages = Packages::default(), packages::SHAPE;
         /// Where commands run, and where the files are.
         "backend" => backend: BackendSetting = BackendSetting::default(), backend::SHAPE;
+        /// npm packages that snippets get as globals.
+        "packages" => packages: Packages = Packages::default(), packages::SHAPE;
     }
 }
 
@@ -88,6 +90,16 @@ section! {
         "cpuMs" => cpu_ms: Bound<u64> = Bound(Limits::DEFAULT.cpu_ms), MILLISECONDS;
         /// The whole run's time, in milliseconds.
         "timeoutMs" => timeout_ms: Bound<u64> = Bound(Limits::DEFAULT.timeout_ms), MILLISECONDS;
+    }
+}
+
+section! {
+    /// A lower bound drops other projects' records and a higher one fills the disk, so either needs trust.
+    HistoryKeys, written as HistoryLayer {
+        /// The most that saved files may take, in megabytes. With 0, no history is kept.
+        "maxMb" => max_mb: Choice<u32> = Choice(2048), Shape::Integer { least: 0, most: u32::MAX as u64 };
+        /// For how many days a run can be undone.
+        "days" => days: Choice<u32> = Choice(7), Shape::Integer { least: 1, most: 3650 };
     }
 }
 

@@ -33,7 +33,12 @@ impl World {
         let project = home.join("project");
         fs::create_dir_all(project.join(".git")).unwrap();
         let env = vec![("HOME".into(), text(&home)), ("PATH".into(), "/usr/bin:/bin".into())];
-        Self { _root: root, home, project, machine: Machine { env, namespaces: true, own_files: Vec::new() } }
+        Self {
+            _root: root,
+            home,
+            project,
+            machine: Machine { env, namespaces: true, broker: true, own_files: Vec::new() },
+        }
     }
 
     pub fn path(&self, path: &str) -> PathBuf {

@@ -27,7 +27,12 @@ pub enum FileEvent {
     Denied(Box<Denial>),
 }
 
+/// Saves what is at a real path before it is changed, and with `true` all beneath it. Where the jail has a broker,
+/// that does the saving instead.
+pub type BeforeChange = Box<dyn Fn(&Path, bool) -> Result<()> + Send + Sync>;
+
 pub(super) struct Gate {
+    before_change: Option<BeforeChange>,
     policy: Arc<Policy>,
     observer: Box<dyn Fn(FileEvent) + Send + Sync>,
     listings: Listings,
@@ -86,8 +91,12 @@ impl CheckedEntry<'_> {
 }
 
 impl Gate {
-    pub fn new(policy: Arc<Policy>, observer: Box<dyn Fn(FileEvent) + Send + Sync>) -> Self {
-        Self { policy, observer, listings: Listings::default() }
+    pub fn new(
+        policy: Arc<Policy>,
+        observer: Box<dyn Fn(FileEvent) + Send + Sync>,
+        before_change: Option<BeforeChange>,
+    ) -> Self {
+        Self { before_change, policy, observer, listings: Listings::default() }
     }
 
     pub fn list(&self, path: &Path) -> Result<Vec<DirEntry>> {
@@ -143,7 +152,7 @@ impl Gate {
 
     /// Asks for further rights to a place that was checked before.
     pub fn require(&self, needs: &[Access], real: &Path) -> Result<()> {
-        self.reported(self.judge(needs, real))
+        self.reported(self.judge(needs, real)).and_then(|()| self.save(needs, real))
     }
 
     pub fn reported<T>(&self, outcome: Result<T>) -> Result<T> {
@@ -197,8 +206,9 @@ impl Gate {
         }
         // Most paths have no symlink, and the open that is needed anyway proves it.
         if let Some(real) = resolve::without_looking(path)
-            && self.judge(needs, &real).is_ok()
+            && needs.iter().all(|&access| self.policy.allows(access, &real))
         {
+            self.save(needs, &real)?;
             match open(&real) {
                 Err(Errno::LOOP) => {}
                 outcome => return Ok((outcome?, real)),
@@ -206,7 +216,14 @@ impl Gate {
         }
         let real = resolve::by_walking(path, last, &self.policy)?;
         self.judge(needs, &real)?;
+        self.save(needs, &real)?;
         Ok((open(&real)?, Cow::Owned(real)))
+    }
+
+    fn save(&self, needs: &[Access], real: &Path) -> Result<()> {
+        let is_whole = needs.contains(&Access::Remove);
+        let save = self.before_change.as_ref().filter(|_| is_whole || needs.contains(&Access::Write));
+        save.filter(|_| self.policy.is_recorded(real)).map_or(Ok(()), |save| save(real, is_whole))
     }
 
     fn judge(&self, needs: &[Access], real: &Path) -> Result<()> {

@@ -21,7 +21,7 @@ use rustix::fs::AtFlags;
 use rustix::io::Errno;
 
 use self::file::LocalFile;
-pub use self::gate::FileEvent;
+pub use self::gate::{BeforeChange, FileEvent};
 use self::gate::{CheckedEntry, Gate};
 use self::resolve::Ending;
 use self::watcher::LocalWatcher;
@@ -38,15 +38,19 @@ pub struct LocalFiles {
 }
 
 impl LocalFiles {
-    /// `observer` hears of every change and every refusal.
+    /// Opens the files. `observer` is told of every change and every refusal.
     ///
     /// # Errors
     /// If the root directory cannot be opened and examined, as under a filter that forbids the
     /// system calls which this needs.
-    pub fn new(policy: Arc<Policy>, observer: Box<dyn Fn(FileEvent) + Send + Sync>) -> io::Result<Self> {
+    pub fn new(
+        policy: Arc<Policy>,
+        observer: Box<dyn Fn(FileEvent) + Send + Sync>,
+        before_change: Option<BeforeChange>,
+    ) -> io::Result<Self> {
         let (flags, mode) = (rustix::fs::OFlags::PATH, rustix::fs::Mode::empty());
         sys::metadata(sys::open_without_links(Path::new("/"), flags, mode)?.as_fd())?;
-        let gate = Arc::new(Gate::new(policy, observer));
+        let gate = Arc::new(Gate::new(policy, observer, before_change));
         Ok(Self { gate })
     }
 

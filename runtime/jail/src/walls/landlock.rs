@@ -2,17 +2,19 @@
 //! holds something hidden is granted entry by entry. That also shuts out what appears in it later.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, Ruleset,
     RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
 };
-use run_code_policy::{Access, FileRule, Kind, Policy, Right, Source, holds};
+use run_code_policy::{Access, FileRule, Kind, Policy, Reason, Right, Source, holds};
 use run_code_protocol::jail::landlock_abi;
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 
 use super::Step;
+use crate::broker::is_kernels;
 
 /// Pinned, so that a newer kernel or crate cannot change the jail.
 const NEWEST_ABI: u32 = landlock_abi::UNIX_SOCKETS;
@@ -70,10 +72,39 @@ pub fn restrict(policy: &Policy, plan: Plan) -> io::Result<()> {
             Source::Host | Source::Replaced(_) => grants.add_rule(rule)?,
         }
     }
-    match grants.ruleset.restrict_self().step("apply Landlock")?.ruleset {
+    enforce(grants.ruleset)
+}
+
+fn enforce(ruleset: RulesetCreated) -> io::Result<()> {
+    match ruleset.restrict_self().step("apply Landlock")?.ruleset {
         RulesetStatus::FullyEnforced => Ok(()),
         _ => Err(io::Error::other("the kernel did not enforce all of the Landlock ruleset")),
     }
+}
+
+fn handling(rights: BitFlags<AccessFs>) -> io::Result<RulesetCreated> {
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(rights);
+    ruleset.and_then(Ruleset::create).step("create a Landlock ruleset")
+}
+
+/// Lets the broker, and so all that the init starts, write nothing but the writable places and our state directory.
+pub fn restrict_broker(policy: &Policy, abi: u32, state: Option<OwnedFd>) -> io::Result<()> {
+    let abi = ABI::from(abi as i32);
+    let handled = AccessFs::from_write(abi) & !AccessFs::ResolveUnix & !AccessFs::IoctlDev;
+    let mut grants = Grants { ruleset: handling(handled)?, policy, abi, handled };
+    for rule in policy.files.iter().filter(|rule| rule.right == Right::Write && rule.reason != Reason::Pinned) {
+        grants.add(&rule.path, handled)?;
+    }
+
+    if let Some(state) = state {
+        (&mut grants.ruleset).add_rule(PathBeneath::new(state, handled)).step("grant the history")?;
+    }
+    enforce(grants.ruleset)
+}
+
+/// Enters a domain that forbids nothing more of use. From inside one, no process outside it can be traced.
+pub fn enter_inner_domain() -> io::Result<()> {
+    enforce(handling(AccessFs::MakeBlock.into())?)
 }
 
 impl Grants<'_> {
@@ -82,9 +113,15 @@ impl Grants<'_> {
             (Right::Hidden, _) | (_, None | Some(Kind::Link)) => Ok(()),
             (Right::Read, _) => self.add_readable(&rule.path),
             // A socket can be reached only through a grant that names it.
-            (Right::Write, Some(Kind::File)) => self.add(&rule.path, self.handled),
-            (Right::Write, _) => self.add(&rule.path, self.handled & !AccessFs::ResolveUnix),
+            (Right::Write, Some(Kind::File)) => self.add(&rule.path, self.for_writing(&rule.path)),
+            (Right::Write, _) => self.add(&rule.path, self.for_writing(&rule.path) & !AccessFs::ResolveUnix),
         }
+    }
+
+    /// Gives the rights to a writable place. With a broker, they allow no change but binding a socket.
+    fn for_writing(&self, path: &Path) -> BitFlags<AccessFs> {
+        let unrecorded = AccessFs::from_read(self.abi) | AccessFs::MakeSock | AccessFs::ResolveUnix;
+        if self.policy.brokered && !is_kernels(path) { unrecorded } else { self.handled }
     }
 
     fn add_readable(&mut self, path: &Path) -> io::Result<()> {
@@ -110,7 +147,8 @@ impl Grants<'_> {
         let devices: &[&str] = if are_our_own { &["/dev"] } else { &SHARED_DEVICES };
         devices.iter().try_for_each(|device| self.add(Path::new(device), to_use))?;
         // POSIX semaphores, such as those of Python's multiprocessing.
-        self.add(Path::new("/dev/shm"), self.handled & !AccessFs::ResolveUnix)
+        let shared = Path::new("/dev/shm");
+        self.add(shared, self.for_writing(shared) & !AccessFs::ResolveUnix)
     }
 
     /// What has gone, or is a symlink, gets no grant.

@@ -9,10 +9,12 @@ mod seccomp;
 use std::fmt::Display;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use run_code_policy::{Policy, Profile, Reach};
 use run_code_protocol::jail::{KernelSupport, landlock_abi};
 
+use crate::broker::{self, Record};
 pub use namespaces::Namespaces;
 
 /// The proxy's port in a network namespace: above those that the kernel hands out.
@@ -35,10 +37,17 @@ impl<T, E: Display> Step<T> for Result<T, E> {
 pub unsafe fn detect_support() -> KernelSupport {
     // SAFETY: the caller vouches for the threads.
     let namespaces = unsafe { namespaces::try_out() };
+    let landlock_abi = landlock::abi();
     KernelSupport {
+        // It rests on Landlock to refuse what it lets through, and must itself be able to move files.
+        broker: if landlock_abi < landlock_abi::REFER {
+            Err("it needs Landlock version 2".into())
+        } else {
+            broker::try_out()
+        },
         process_limit: namespaces.is_ok() && namespaces::can_limit_processes(),
         namespaces,
-        landlock_abi: landlock::abi(),
+        landlock_abi,
         seccomp: seccomp::is_available(),
     }
 }
@@ -58,15 +67,15 @@ impl Walls<'_> {
     }
 
     /// Confines the init and all that it will start. Gives the socket on which commands expect the proxy.
-    pub fn raise(self, namespaces: Option<Namespaces>) -> io::Result<Option<TcpListener>> {
+    pub fn raise(self, namespaces: Option<Namespaces>, record: &Arc<Mutex<Record>>) -> io::Result<Option<TcpListener>> {
         let Self { policy, support } = self;
         if !policy.needs_jail() {
             return Ok(None);
         }
-        if let Some(namespaces) = namespaces {
-            namespaces.set_up()?;
-            mounts::build(&policy.files)?;
-        }
+        let processes = match namespaces {
+            Some(namespaces) => namespaces.set_up().and_then(|()| mounts::build(&policy.files))?,
+            None => std::fs::File::open("/proc").step("open /proc")?.into(),
+        };
         let has_namespaces = namespaces.is_some();
         let reach = policy.network.reach();
         // Without a network of its own, only Landlock can hold a command to the proxy.
@@ -79,13 +88,6 @@ impl Walls<'_> {
 
         privileges::drop_all()?;
         let hides_sockets = policy.profile != Profile::Host;
-        if support.landlock_abi > 0 {
-            let only_port = proxy_port.filter(|_| !has_namespaces);
-            landlock::restrict(
-                policy,
-                landlock::Plan { abi: support.landlock_abi, has_namespaces, hides_sockets, only_port },
-            )?;
-        }
         if support.seccomp {
             let internet = match (has_namespaces || reach == Reach::Open, &proxy) {
                 (true, _) => seccomp::Internet::Any,
@@ -95,7 +97,32 @@ impl Walls<'_> {
             let unix = !hides_sockets || support.landlock_abi >= landlock_abi::UNIX_SOCKETS;
             seccomp::restrict_commands(seccomp::Sockets { internet, unix })?;
         }
+        let broker = policy.brokered.then(|| {
+            let state = record.lock().unwrap_or_else(PoisonError::into_inner).open_state_directory(policy)?;
+            landlock::restrict_broker(policy, support.landlock_abi, state)?;
+            broker::start(policy.clone(), processes, record.clone(), support.landlock_abi >= landlock_abi::TRUNCATE)
+        });
+        let broker = broker.transpose().step("start the broker")?;
+        if support.landlock_abi > 0 {
+            let only_port = proxy_port.filter(|_| !has_namespaces);
+            landlock::restrict(
+                policy,
+                landlock::Plan { abi: support.landlock_abi, has_namespaces, hides_sockets, only_port },
+            )?;
+        }
+        broker.map_or(Ok(()), broker::Waiting::trap_this_thread).step("send changes to the broker")?;
         Ok(proxy)
+    }
+
+    /// Further confines the init's commands, once the worker has been forked.
+    pub fn raise_for_commands(self) -> io::Result<()> {
+        if self.policy.brokered {
+            landlock::enter_inner_domain()?;
+            if self.support.landlock_abi < landlock_abi::TRUNCATE {
+                broker::refuse_marked_opens().step("filter openat2")?;
+            }
+        }
+        Ok(())
     }
 
     /// Further confines the worker, under every profile. It must have no thread yet.

@@ -35,7 +35,8 @@ struct Cover<'rule> {
     directory: Option<OwnedFd>,
 }
 
-pub fn build(rules: &[FileRule]) -> io::Result<()> {
+/// Enters the new view. It gives the jail's own `/proc`, which a rule may have covered.
+pub fn build(rules: &[FileRule]) -> io::Result<OwnedFd> {
     let is_mounted =
         |rule: &&FileRule| rule.found.is_some() && matches!(rule.source, Source::Host | Source::Replaced(_));
     let (pinned, mounted): (Vec<_>, Vec<_>) =
@@ -57,6 +58,7 @@ pub fn build(rules: &[FileRule]) -> io::Result<()> {
     mount_staging_area()?;
 
     let mut covers: Vec<Cover<'_>> = Vec::new();
+    let mut processes = None;
     let mut devices_due = rules.iter().any(|rule| rule.source == Source::Devices);
     for (index, (rule, source)) in mounted.iter().zip(sources).enumerate() {
         let is_parent =
@@ -70,13 +72,15 @@ pub fn build(rules: &[FileRule]) -> io::Result<()> {
         if index == 0 {
             make_mount_point(&covers, Path::new("/proc"), true)?;
             mount_processes().step("mount /proc")?;
+            processes = Some(open_exactly(&in_new_root("/proc"))?);
         }
         if std::mem::take(&mut devices_due) {
             make_mount_point(&covers, Path::new("/dev"), true)?;
             covers.push(Cover { path: Path::new("/dev"), directory: Some(mount_devices().step("mount /dev")?) });
         }
     }
-    enter_new_root()
+    enter_new_root()?;
+    processes.ok_or_else(|| io::Error::other("the policy has no rule for the root"))
 }
 
 /// The steps of `build` that a container or a security module may refuse.

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::claims::{Ceiling, HomeGuard};
 use crate::variables::VariablePolicy;
 use crate::{
-    Cause, Denial, FileRule, Kind, List, NetworkPolicy, Note, Profile, Reach, Reason, Refused, Remedy, Right, Source,
-    holds, normalize, quote,
+    Cause, Denial, FileRule, HistorySettings, Kind, List, NetworkPolicy, Note, Profile, Reach, Reason, Refused, Remedy,
+    Right, Source, holds, normalize, quote,
 };
 
 mod location;
@@ -44,6 +44,10 @@ pub struct Policy {
     /// Already folded into `files`. Kept so that a denial never suggests a grant that would lose.
     pub ceilings: Vec<Ceiling>,
     pub namespaces: bool,
+    /// Whether every change of a file goes through the jail's broker. If not, the history rests on snapshots.
+    pub brokered: bool,
+    /// Without it, no change is recorded.
+    pub history: Option<HistorySettings>,
     /// Differs when a file that the jail would mount or enumerate is another one.
     pub digest: u64,
 }

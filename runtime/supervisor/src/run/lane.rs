@@ -17,6 +17,9 @@ pub async fn serve(lane: OwnedFd, sandbox: &Sandbox, code: RunCode<'_>) -> io::R
                 answers.send(&answer(request, descriptors, sandbox, code.preparation.engine).await, &[]).await?;
             }
             (Question::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
+            (Question::BeforeChange { path, is_whole }, _) => {
+                answers.send(&sandbox.before_change(&path, is_whole).await, &[]).await?
+            }
             (Question::RemoteScript(script), _) => {
                 answers.send(&sandbox.run_script(&script.0).await.ok_or(io::ErrorKind::InvalidData)?, &[]).await?;
             }

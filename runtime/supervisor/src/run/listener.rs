@@ -1,22 +1,24 @@
 //! Acts on what a worker sends. Nothing in it is believed further than the run's own result.
 
-use run_code_protocol::worker::{self, FromWorker, Meter, Outcome};
+use run_code_protocol::worker::{self, FromWorker, Meter, Outcome, UNDO_FUNCTION};
 use run_code_protocol::{Level, MAX_KEPT_OUTPUT_BYTES};
 use tokio::sync::mpsc;
 
 use super::ending::Stop;
 use crate::code_cache::{Programs, RunCode};
+use crate::history;
 use crate::output::Transcript;
 use crate::report::one_line_of_json;
 use crate::request::{Answer, Event, OutputMode, RunRequest};
 use run_code_policy::Note;
-use run_code_sandbox::Network;
 use run_code_sandbox::Receipt;
 use run_code_sandbox::link::Receiver;
+use run_code_sandbox::{Network, Spec};
 
 pub struct Listener<'run> {
     pub network: &'run Network,
     pub code: RunCode<'run>,
+    pub spec: &'run Spec,
     pub request: &'run RunRequest,
     pub caller: mpsc::Sender<Event>,
     pub worker: mpsc::UnboundedSender<worker::Event>,
@@ -84,6 +86,10 @@ impl Listener<'_> {
     async fn call(&mut self, id: u32, name: String, args: String) {
         let answer = Answer::new(id, self.worker.clone());
         match one_line_of_json(args).filter(|args| args.get().starts_with('[')) {
+            Some(args) if name == UNDO_FUNCTION => {
+                let undone = history::undo_for_snippet(self.spec, self.receipt, &args).await;
+                answer.send(undone.as_deref().map_err(String::as_str));
+            }
             _ if !self.request.offers(&name) => answer.send(Err("the client offers no such function")),
             Some(args) => self.tell(Event::Call { name, args, answer }).await,
             None => answer.send(Err("the arguments are not a JSON array on one line")),

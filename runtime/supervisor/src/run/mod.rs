@@ -47,7 +47,7 @@ pub async fn run(
         cpu_ms: milliseconds(run.used.cpu),
         peak_memory_mb: run.used.peak_resident_bytes.div_ceil(MB as u64),
     };
-    let result = report::assemble(outcome, run.transcript, &run.receipt, usage);
+    let result = report::assemble(outcome, run.transcript, &run.receipt, usage, &runtime.host);
     tracing::info!(failure = ?result.error.as_ref().map(|error| error.kind), usage.wall_ms, "a run has ended");
     result
 }
@@ -98,6 +98,7 @@ impl Run<'_> {
         let listener = Listener {
             network: &sandbox.network,
             code: RunCode { cache: &runtime.code_cache, preparation: &setup.worker },
+            spec: &setup.spec,
             request: &self.request,
             caller: events,
             worker: to_worker,

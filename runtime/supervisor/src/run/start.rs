@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
+use run_code_policy::RunId;
 use run_code_protocol::worker::{self, Context, FromWorker, Meter, Preparation, ToWorker};
 use run_code_protocol::{ErrorKind, MAX_SNIPPET_BYTES, MB, PackageGlobal};
 use run_code_sandbox::link::{self, Receiver, Sender};
@@ -17,6 +18,8 @@ use crate::{Event, RunRequest, Runtime};
 
 /// A socket takes this much without waiting for its reader.
 const MAX_AHEAD_BYTES: usize = 32 * 1024;
+
+const MAX_TITLE_BYTES: usize = 200;
 
 pub struct Started {
     pub setup: Setup,
@@ -43,7 +46,7 @@ pub struct Compiling {
     preparation: Arc<Preparation>,
     /// False if the jail had failed. A worker that ends later has been ended by its snippet.
     was_alive: bool,
-    init: UnixStream,
+    init: (RunId, UnixStream),
     to_worker: Sender,
     from_worker: Receiver,
     crash_log: CrashLog,
@@ -52,12 +55,12 @@ pub struct Compiling {
 impl Compiling {
     async fn start(
         preparation: Arc<Preparation>,
-        Jail { init, worker, crash_log }: Jail,
+        Jail { id, init, worker, crash_log }: Jail,
         code: &str,
     ) -> io::Result<Self> {
         let (to_worker, from_worker) = link::split(worker)?;
         let was_alive = to_worker.send(&ToWorker::Compile(code.to_owned()), &[]).await.is_ok();
-        Ok(Self { preparation, was_alive, init, to_worker, from_worker, crash_log })
+        Ok(Self { preparation, was_alive, init: (id, init), to_worker, from_worker, crash_log })
     }
 
     /// Lets a spare compile before we know that it is fit, since checking the config takes as long as compiling.
@@ -108,7 +111,9 @@ pub async fn start(
         let _ = to_worker.send(&job, request.stdin.as_ref().map(AsFd::as_fd).as_slice()).await;
         let _in_progress = runtime.spares.refill_around_run();
         let (queue, events) = mpsc::unbounded_channel();
-        let sandbox = Sandbox::start(&setup.spec, place, init, receipt.clone(), queue.clone())?;
+        let mut sandbox = Sandbox::start(&setup.spec, place, init, receipt.clone(), queue.clone())?;
+        let code = request.code.trim_start();
+        sandbox.set_title(&code[..code.floor_char_boundary(MAX_TITLE_BYTES)]);
         // A worker says that it is ready before it looks at its job, so until then no code has run.
         if was_alive
             && let Ok((FromWorker::Ready(idle), mut descriptors)) = from_worker.receive().await

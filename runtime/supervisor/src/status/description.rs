@@ -14,6 +14,7 @@ const SHELL: &str = "Shell, as in zx: (await $`ls ${dir}`).stdout. It quotes the
     fails unless you add `.nothrow()`.";
 const WASI: &str = "`await wasi.run(pathOrBytes, { args, env, stdin })` runs a WASI .wasm program, and gives \
     `{ stdout, stderr, exitCode }`.";
+const UNDO: &str = "`await undo(id?)` takes back an earlier call's changes to files, commands' too.";
 /// A longer list is cut; a refusal names the rest.
 const MAX_LISTED: usize = 8;
 
@@ -39,6 +40,9 @@ pub fn describe(status: &Status, policy: &Policy, backend: &Backend) -> String {
         }
         let (memory, cpu) = (limits.memory_mb, seconds(limits.cpu_ms));
         lines.push(format!("Limits, commands aside: {memory} MB, {cpu} s of CPU. Default timeout: {wall} s."));
+    }
+    if policy.history.is_some() {
+        lines.push(UNDO.to_owned());
     }
     if !status.packages.is_empty() {
         lines.push("npm packages, as globals:".to_owned());

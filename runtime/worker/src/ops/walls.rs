@@ -1,5 +1,5 @@
-//! Notes that explain what a run ran into. The kernel refuses a command without telling us, so
-//! the command's own complaint is all there is to go by.
+//! Notes that explain what a run ran into. The broker sees only changes, so for a read or a connection that the
+//! kernel refuses, and where there is no broker, the command's own complaint is all there is to go by.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -89,7 +89,9 @@ fn search(state: &mut OpState, pipe: u32, chunk: &[u8]) {
         let end = memchr::memchr(b'\n', &chunk[at..]).map_or(chunk.len(), |length| at + length);
         let [before, after] = [&chunk[start..at], &chunk[at..end]].map(String::from_utf8_lossy);
         let policy = state.borrow::<Arc<Policy>>();
-        let explain = |accesses| {
+        let explain = |accesses: &[Access]| {
+            let accesses =
+                &Vec::from_iter(accesses.iter().copied().filter(|access| !policy.brokered || *access == Access::Read));
             let paths = named_paths(&before, &after);
             paths.into_iter().find_map(|path| explain_path(state, accesses, &directory.join(path)))
         };

@@ -22,7 +22,7 @@ const MAX_RESIDENT_MB: u64 = 4096;
 
 /// The inner error is worded to follow the program's name.
 pub async fn build(jail: Jail, program: Vec<u8>) -> io::Result<Result<File, String>> {
-    let Jail { init, worker, mut crash_log } = jail;
+    let Jail { init, worker, mut crash_log, .. } = jail;
     let built = supervise(worker, program).await;
     // Either way this drops the init's socket, which ends the builder.
     match built {

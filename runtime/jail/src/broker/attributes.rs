@@ -1,0 +1,105 @@
+//! Sets a file's length, mode, owner, times and extended attributes.
+//!
+//! Landlock does not judge most of these, so no such call is ever let through.
+
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use run_code_policy::Access;
+use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
+use rustix::io::Errno;
+
+use super::call::{At, Attribute};
+use super::caller::Caller;
+use super::listener::Reply;
+use super::locate::{Located, Place, is_kernels};
+use super::{Broker, Outcome};
+
+impl Broker<'_> {
+    pub(super) fn set(&mut self, caller: &Caller<'_>, at: &At, attribute: &Attribute) -> Outcome {
+        let (handle, kind) = match caller.file(at)? {
+            Located::Place(mut place) => {
+                self.prepare(&mut place, attribute)?;
+                let (target, flags) = (place.existing()?, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC);
+                (rustix::fs::openat(target.parent, target.name(), flags, Mode::empty())?, place.kind())
+            }
+            Located::Nameless(handle, file) => {
+                if !matches!(file.kind(), FileType::Fifo | FileType::Socket if file.size == 0 && is_anonymous(&handle))
+                    && !self.is_removed(&file)?
+                {
+                    return Err(Errno::PERM.into());
+                }
+                (handle, Some(file.kind()))
+            }
+        };
+        apply(caller, &handle, kind, attribute)?;
+        Ok(Reply::Done)
+    }
+
+    /// Judges the change, and saves what it replaces.
+    fn prepare(&mut self, place: &mut Place, attribute: &Attribute) -> Result<(), Reply> {
+        let exists = place.existing().map(drop);
+        let is_own_terminal = self.policy.namespaces && place.path.starts_with("/dev/pts");
+        if self.judge(Access::Write, place, exists.is_ok()).is_err() && !(is_own_terminal && is_kernels(&place.path)) {
+            return Err(exists
+                .err()
+                .unwrap_or(if self.policy.namespaces { Errno::ROFS } else { Errno::ACCESS })
+                .into());
+        }
+        let file = exists.and(place.state.clone().ok_or(Errno::NOENT))?;
+        match *attribute {
+            Attribute::Length(_) if file.is_directory() => Err(Errno::ISDIR.into()),
+            Attribute::Length(_) if !file.is_file() => Err(Errno::INVAL.into()),
+            Attribute::Length(length) => self.before_writing(place, length < file.size),
+            // Package managers set the mode that a file has already, which is no reason to copy it.
+            Attribute::Mode(mode) if mode == file.mode & 0o7777 => Ok(()),
+            Attribute::Extended(..) if file.is_file() || file.is_directory() => {
+                self.isolate(place)?;
+                let target = place.target()?;
+                Ok(self.record.save(self.policy, &place.path, |recorder| recorder.before_setting_attribute(&target))?)
+            }
+            _ => self.isolate(place).and_then(|()| self.record_change(place)),
+        }
+    }
+}
+
+/// Says whether a pipe or a socket belongs to no file system, unlike one of the host's that was given as a stream.
+fn is_anonymous(handle: &OwnedFd) -> bool {
+    const PIPES: u32 = 0x5049_5045;
+    const SOCKETS: u32 = 0x534f_434b;
+    rustix::fs::fstatfs(handle).is_ok_and(|found| [PIPES, SOCKETS].contains(&(found.f_type as u32)))
+}
+
+/// Changes the very file behind `handle`.
+fn apply(caller: &Caller<'_>, handle: &OwnedFd, kind: Option<FileType>, attribute: &Attribute) -> Result<(), Errno> {
+    // Few calls take a descriptor that only names a file, but all take its link in `/proc`.
+    let link = || format!("self/fd/{}", handle.as_raw_fd());
+    let reopen = |access: OFlags| {
+        rustix::fs::openat(caller.processes, link(), access | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
+    };
+    match attribute {
+        Attribute::Length(length) => {
+            let _spawning = super::lock_spawning();
+            rustix::fs::ftruncate(reopen(OFlags::WRONLY)?, *length)
+        }
+        Attribute::Mode(_) if kind == Some(FileType::Symlink) => Err(Errno::OPNOTSUPP),
+        Attribute::Mode(mode) => {
+            rustix::fs::chmodat(caller.processes, link(), Mode::from_raw_mode(*mode), AtFlags::empty())
+        }
+        &Attribute::Owner(user, group) => {
+            // To the kernel, all ones is no id: it means "leave as it is".
+            let [user, group] = [user, group].map(|id| Some(id).filter(|&id| id != u32::MAX));
+            rustix::fs::chownat(handle, c"", user.map(Uid::from_raw), group.map(Gid::from_raw), AtFlags::EMPTY_PATH)
+        }
+        Attribute::Times(times) => rustix::fs::utimensat(handle, c"", times, AtFlags::EMPTY_PATH),
+        Attribute::Extended(..) if !matches!(kind, Some(FileType::RegularFile | FileType::Directory)) => {
+            Err(Errno::PERM)
+        }
+        Attribute::Extended(name, value) => {
+            let file = reopen(OFlags::RDONLY).or_else(|_| reopen(OFlags::WRONLY))?;
+            match value {
+                Some((value, flags)) => rustix::fs::fsetxattr(file, &name[..], value, *flags),
+                None => rustix::fs::fremovexattr(file, &name[..]),
+            }
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! Turns the many system calls that change a file into a few.
+
+use libc::*;
+use rustix::fs::{AtFlags, OFlags, RenameFlags, ResolveFlags, Timespec, Timestamps, XattrFlags};
+use rustix::io::Errno;
+
+use super::caller::Caller;
+use super::filter::FCHMODAT2;
+use super::listener::Notification;
+
+const MAX_ATTRIBUTE_BYTES: u64 = 64 * 1024;
+const OPEN_HOW_BYTES: u64 = 24;
+/// The flags of `open` that mean something. It ignores others, where `openat2` refuses them.
+const OPEN_FLAGS: u64 = 0o37777703;
+
+/// A path as a call names it.
+pub struct At {
+    /// The descriptor from which a relative path starts.
+    pub directory: i32,
+    /// Without one, the descriptor itself is meant.
+    pub path: Option<Vec<u8>>,
+    /// Whether a symlink at the end is followed.
+    pub follows: bool,
+    pub resolve: ResolveFlags,
+}
+
+pub enum Call {
+    /// It changes no file.
+    Harmless,
+    Open {
+        at: At,
+        flags: OFlags,
+        mode: u32,
+    },
+    Make {
+        at: At,
+        new: New,
+    },
+    Link {
+        from: At,
+        to: At,
+    },
+    Remove {
+        at: At,
+        flags: AtFlags,
+    },
+    Rename {
+        from: At,
+        to: At,
+        flags: RenameFlags,
+    },
+    Set {
+        at: At,
+        attribute: Attribute,
+    },
+    /// Truncates a file that is open for writing.
+    Shorten {
+        at: At,
+        length: u64,
+    },
+}
+
+pub enum New {
+    Directory(u32),
+    /// With its kind and its mode.
+    Node(u32),
+    Symlink(Vec<u8>),
+    /// By `bind`.
+    Socket,
+}
+
+pub enum Attribute {
+    Length(u64),
+    Mode(u32),
+    Owner(u32, u32),
+    Times(Timestamps),
+    /// Without a value, it is removed.
+    Extended(Vec<u8>, Option<(Vec<u8>, XattrFlags)>),
+}
+
+/// Says whether letting this call go on could truncate a file that it only reads, by the flags that the kernel will see.
+pub fn may_truncate_unseen(Notification { number, arguments, .. }: &Notification) -> bool {
+    let truncates =
+        |flags: u64| flags as c_int & (O_ACCMODE | O_TRUNC) == O_TRUNC || flags as c_int & O_ACCMODE == O_ACCMODE;
+    #[cfg(target_arch = "x86_64")]
+    if *number == SYS_open {
+        return truncates(arguments[1]);
+    }
+    *number == SYS_openat2 || (*number == SYS_openat && truncates(arguments[2]))
+}
+
+struct Reader<'r>(&'r Caller<'r>);
+
+impl Reader<'_> {
+    fn descriptor(&self, descriptor: u64) -> Result<At, Errno> {
+        let at = At { directory: descriptor as i32, path: None, follows: true, resolve: ResolveFlags::empty() };
+        if at.directory < 0 { Err(Errno::BADF) } else { Ok(at) }
+    }
+
+    /// Reads a path that takes `AT_SYMLINK_NOFOLLOW` and `AT_EMPTY_PATH`.
+    fn flagged(&self, directory: u64, path: u64, flags: u64) -> Result<At, Errno> {
+        let (flags, path) = (flags as c_int, self.0.string(path)?);
+        if flags & !(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0 {
+            return Err(Errno::INVAL);
+        }
+        if path.is_empty() && flags & AT_EMPTY_PATH == 0 {
+            return Err(Errno::NOENT);
+        }
+        let (path, follows) = (Some(path).filter(|path| !path.is_empty()), flags & AT_SYMLINK_NOFOLLOW == 0);
+        Ok(At { directory: directory as i32, path, follows, resolve: ResolveFlags::empty() })
+    }
+
+    fn entry(&self, directory: u64, path: u64) -> Result<At, Errno> {
+        self.flagged(directory, path, AT_SYMLINK_NOFOLLOW as u64)
+    }
+
+    fn followed(&self, directory: u64, path: u64) -> Result<At, Errno> {
+        self.flagged(directory, path, 0)
+    }
+
+    fn open(&self, directory: u64, path: u64, flags: u64, mode: u64) -> Result<Call, Errno> {
+        let flags = OFlags::from_bits_retain((flags & OPEN_FLAGS) as u32);
+        let changes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC);
+        if !changes || flags.contains(OFlags::PATH) {
+            return Ok(Call::Harmless);
+        }
+        let follows = !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL);
+        let creates = flags.contains(OFlags::CREATE) || flags.contains(OFlags::TMPFILE);
+        Ok(Call::Open {
+            at: At { follows, ..self.entry(directory, path)? },
+            flags,
+            mode: if creates { mode as u32 & 0o7777 } else { 0 },
+        })
+    }
+
+    fn open_how(&self, directory: u64, path: u64, how: u64, size: u64) -> Result<Call, Errno> {
+        let [flags, mode, resolve] =
+            if size < OPEN_HOW_BYTES { return Err(Errno::INVAL) } else { self.0.words(how)? };
+        let mut call = self.open(directory, path, flags, mode)?;
+        if let Call::Open { at, mode: used, .. } = &mut call {
+            at.resolve = ResolveFlags::from_bits_retain(resolve);
+            if flags & !OPEN_FLAGS != 0 || mode != u64::from(*used) || resolve > 0x3f {
+                return Err(Errno::INVAL);
+            }
+        }
+        Ok(call)
+    }
+
+    /// Reads two pairs of seconds and fractions, each of which is `unit` nanoseconds.
+    fn times(&self, directory: u64, path: u64, flags: u64, times: u64, unit: i64) -> Result<Call, Errno> {
+        let words = if times == 0 { None } else { Some(self.0.words::<4>(times)?.map(u64::cast_signed)) };
+        let time = |first: usize| match words {
+            Some(words) => Timespec { tv_sec: words[first], tv_nsec: words[first + 1].saturating_mul(unit) },
+            None => Timespec { tv_sec: 0, tv_nsec: UTIME_NOW },
+        };
+        let at = if path == 0 { self.descriptor(directory)? } else { self.flagged(directory, path, flags)? };
+        Ok(Call::Set {
+            at,
+            attribute: Attribute::Times(Timestamps { last_access: time(0), last_modification: time(2) }),
+        })
+    }
+
+    fn set_extended(&self, at: At, [_, name, value, size, flags, _]: [u64; 6]) -> Result<Call, Errno> {
+        let value =
+            if size > MAX_ATTRIBUTE_BYTES { return Err(Errno::TOOBIG) } else { self.0.bytes(value, size as usize)? };
+        let value = Some((value, XattrFlags::from_bits_retain(flags as u32)));
+        Ok(Call::Set { at, attribute: Attribute::Extended(self.0.string(name)?, value) })
+    }
+
+    fn bind(&self, address: u64, length: u64) -> Call {
+        let bytes = self.0.bytes(address, (length as usize).min(size_of::<sockaddr_un>())).unwrap_or_default();
+        let path =
+            bytes.strip_prefix(&(AF_UNIX as u16).to_ne_bytes()).and_then(|path| path.split(|&byte| byte == 0).next());
+        match path.filter(|path| !path.is_empty()) {
+            None => Call::Harmless,
+            Some(path) => {
+                let at = At {
+                    directory: AT_FDCWD,
+                    path: Some(path.to_vec()),
+                    follows: false,
+                    resolve: ResolveFlags::empty(),
+                };
+                Call::Make { at, new: New::Socket }
+            }
+        }
+    }
+}
+
+impl Call {
+    #[allow(non_upper_case_globals, reason = "these are libc's names")]
+    pub fn read(Notification { number, arguments, .. }: &Notification, caller: &Caller<'_>) -> Result<Self, Errno> {
+        let (read, [a, b, c, d, e, _]) = (Reader(caller), *arguments);
+        let cwd = AT_FDCWD as u64;
+        let set = |at, attribute| Ok(Self::Set { at, attribute });
+        let mode = |mode: u64| Attribute::Mode(mode as u32 & 0o7777);
+        let owner = |user: u64, group: u64| Attribute::Owner(user as u32, group as u32);
+        let unset = |name| caller.string(name).map(|name| Attribute::Extended(name, None));
+        let rename =
+            |from, to, flags: u64| Ok(Self::Rename { from, to, flags: RenameFlags::from_bits_retain(flags as u32) });
+        match *number {
+            SYS_openat => read.open(a, b, c, d),
+            SYS_openat2 => read.open_how(a, b, c, d),
+            SYS_mkdirat => Ok(Self::Make { at: read.entry(a, b)?, new: New::Directory(c as u32) }),
+            SYS_mknodat => Ok(Self::Make { at: read.entry(a, b)?, new: New::Node(c as u32) }),
+            SYS_symlinkat => Ok(Self::Make { new: New::Symlink(caller.string(a)?), at: read.entry(b, c)? }),
+            SYS_bind => Ok(read.bind(b, c)),
+            SYS_linkat if e as c_int & !(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH) != 0 => Err(Errno::INVAL),
+            SYS_linkat => {
+                let from = read.flagged(a, b, e & AT_EMPTY_PATH as u64)?;
+                Ok(Self::Link {
+                    from: At { follows: e & AT_SYMLINK_FOLLOW as u64 != 0, ..from },
+                    to: read.entry(c, d)?,
+                })
+            }
+            SYS_unlinkat => Ok(Self::Remove { at: read.entry(a, b)?, flags: AtFlags::from_bits_retain(c as u32) }),
+            SYS_renameat => rename(read.entry(a, b)?, read.entry(c, d)?, 0),
+            SYS_renameat2 => rename(read.entry(a, b)?, read.entry(c, d)?, e),
+            SYS_truncate if b.cast_signed() < 0 => Err(Errno::INVAL),
+            SYS_truncate => set(read.followed(cwd, a)?, Attribute::Length(b)),
+            SYS_ftruncate => Ok(Self::Shorten { at: read.descriptor(a)?, length: b }),
+            SYS_fchmod => set(read.descriptor(a)?, mode(b)),
+            SYS_fchmodat => set(read.followed(a, b)?, mode(c)),
+            FCHMODAT2 => set(read.flagged(a, b, d)?, mode(c)),
+            SYS_fchown => set(read.descriptor(a)?, owner(b, c)),
+            SYS_fchownat => set(read.flagged(a, b, e)?, owner(c, d)),
+            SYS_utimensat => read.times(a, b, d, c, 1),
+            SYS_setxattr => read.set_extended(read.followed(cwd, a)?, *arguments),
+            SYS_lsetxattr => read.set_extended(read.entry(cwd, a)?, *arguments),
+            SYS_fsetxattr => read.set_extended(read.descriptor(a)?, *arguments),
+            SYS_removexattr => set(read.followed(cwd, a)?, unset(b)?),
+            SYS_lremovexattr => set(read.entry(cwd, a)?, unset(b)?),
+            SYS_fremovexattr => set(read.descriptor(a)?, unset(b)?),
+            #[cfg(target_arch = "x86_64")]
+            older => match older {
+                SYS_open => read.open(cwd, a, b, c),
+                SYS_creat => read.open(cwd, a, (O_WRONLY | O_CREAT | O_TRUNC) as u64, b),
+                SYS_mkdir => Ok(Self::Make { at: read.entry(cwd, a)?, new: New::Directory(b as u32) }),
+                SYS_mknod => Ok(Self::Make { at: read.entry(cwd, a)?, new: New::Node(b as u32) }),
+                SYS_symlink => Ok(Self::Make { new: New::Symlink(caller.string(a)?), at: read.entry(cwd, b)? }),
+                SYS_link => Ok(Self::Link { from: read.entry(cwd, a)?, to: read.entry(cwd, b)? }),
+                SYS_unlink => Ok(Self::Remove { at: read.entry(cwd, a)?, flags: AtFlags::empty() }),
+                SYS_rmdir => Ok(Self::Remove { at: read.entry(cwd, a)?, flags: AtFlags::REMOVEDIR }),
+                SYS_rename => rename(read.entry(cwd, a)?, read.entry(cwd, b)?, 0),
+                SYS_chmod => set(read.followed(cwd, a)?, mode(b)),
+                SYS_chown => set(read.followed(cwd, a)?, owner(b, c)),
+                SYS_lchown => set(read.entry(cwd, a)?, owner(b, c)),
+                SYS_utimes => read.times(cwd, a, 0, b, 1000),
+                SYS_futimesat => read.times(a, b, 0, c, 1000),
+                SYS_utime if b == 0 => read.times(cwd, a, 0, 0, 1),
+                SYS_utime => {
+                    let [last_access, last_modification] =
+                        caller.words(b)?.map(|seconds| Timespec { tv_sec: seconds as i64, tv_nsec: 0 });
+                    set(read.followed(cwd, a)?, Attribute::Times(Timestamps { last_access, last_modification }))
+                }
+                _ => Err(Errno::NOSYS),
+            },
+            #[cfg(not(target_arch = "x86_64"))]
+            _ => Err(Errno::NOSYS),
+        }
+    }
+}

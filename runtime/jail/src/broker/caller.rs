@@ -1,0 +1,111 @@
+//! Reads what a call's arguments mean to the thread that made it: its memory, its descriptors and its umask.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+/// No page is smaller, so a read that stays within such a block is whole or fails.
+const BLOCK_BYTES: u64 = 4096;
+/// Most paths end within this.
+const FIRST_READ_BYTES: u64 = 256;
+
+pub struct Caller<'c> {
+    pub thread: i32,
+    pub processes: &'c OwnedFd,
+    /// The `status` file of the last thread that created something.
+    status: &'c mut Option<(i32, File)>,
+}
+
+pub fn read_memory(thread: i32, address: u64, buffer: &mut [u8]) -> Result<(), Errno> {
+    let ours = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let theirs = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
+    // SAFETY: the call writes only to the buffer, whose length it is told.
+    match unsafe { libc::process_vm_readv(thread, &ours, 1, &theirs, 1, 0) } {
+        -1 => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::FAULT)),
+        count if count as usize == buffer.len() => Ok(()),
+        _ => Err(Errno::FAULT),
+    }
+}
+
+impl<'c> Caller<'c> {
+    pub fn new(thread: i32, processes: &'c OwnedFd, status: &'c mut Option<(i32, File)>) -> Self {
+        Self { thread, processes, status }
+    }
+
+    pub fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
+        let mut bytes = vec![0; length];
+        read_memory(self.thread, address, &mut bytes).map(|()| bytes)
+    }
+
+    pub fn words<const N: usize>(&self, address: u64) -> Result<[u64; N], Errno> {
+        let mut words = [[0; 8]; N];
+        read_memory(self.thread, address, words.as_flattened_mut()).map(|()| words.map(u64::from_ne_bytes))
+    }
+
+    /// Reads a string of up to a path's length.
+    pub fn string(&self, address: u64) -> Result<Vec<u8>, Errno> {
+        let mut text = Vec::new();
+        while text.len() < libc::PATH_MAX as usize {
+            let next = address.checked_add(text.len() as u64).ok_or(Errno::FAULT)?;
+            let most = if text.is_empty() { FIRST_READ_BYTES } else { libc::PATH_MAX as u64 - text.len() as u64 };
+            let piece = self.bytes(next, (BLOCK_BYTES - next % BLOCK_BYTES).min(most) as usize)?;
+            let end = piece.iter().position(|&byte| byte == 0);
+            text.extend_from_slice(&piece[..end.unwrap_or(piece.len())]);
+            if end.is_some() {
+                return Ok(text);
+            }
+        }
+        Err(Errno::NAMETOOLONG)
+    }
+
+    /// Gives the link in `/proc` that stands for one of its descriptors, or for its directory.
+    pub fn link_to(&self, descriptor: i32) -> String {
+        match descriptor {
+            libc::AT_FDCWD => format!("{}/cwd", self.thread),
+            _ => format!("{}/fd/{descriptor}", self.thread),
+        }
+    }
+
+    /// Reads a link in `/proc`.
+    pub fn read_link(&self, link: &str) -> Result<PathBuf, Errno> {
+        match rustix::fs::readlinkat(self.processes, link, Vec::new()) {
+            Err(Errno::NOENT) => Err(Errno::BADF),
+            target => Ok(OsString::from_vec(target?.into_bytes()).into()),
+        }
+    }
+
+    pub fn umask(&mut self) -> io::Result<Mode> {
+        // The second line has it, after a name of at most 64 bytes.
+        let mut start = [0; 96];
+        // The file of a thread that has ended cannot be read, so one with a reused id is not taken for it.
+        if !matches!(self.status, Some((thread, status)) if *thread == self.thread && status.read_at(&mut start, 0).is_ok())
+        {
+            let (name, flags) = (format!("{}/status", self.thread), OFlags::RDONLY | OFlags::CLOEXEC);
+            let status = File::from(rustix::fs::openat(self.processes, name, flags, Mode::empty())?);
+            status.read_at(&mut start, 0)?;
+            *self.status = Some((self.thread, status));
+        }
+        let digits = start.split(|&byte| byte == b'\n').nth(1).and_then(|line| line.strip_prefix(b"Umask:\t"));
+        let mask = digits.and_then(|digits| u32::from_str_radix(str::from_utf8(digits).ok()?, 8).ok());
+        Ok(Mode::from_raw_mode(mask.ok_or(Errno::IO)?))
+    }
+
+    /// Creates something under the caller's umask, which the kernel applies unless the directory has a default ACL.
+    /// The init must not be starting a command.
+    pub fn with_umask<T>(&mut self, create: impl FnOnce() -> Result<T, Errno>) -> io::Result<T> {
+        let theirs = self.umask()?;
+        let ours = rustix::process::umask(theirs);
+        let created = create();
+        if ours != theirs {
+            rustix::process::umask(ours);
+        }
+        Ok(created?)
+    }
+}

@@ -1,0 +1,129 @@
+//! The broker: a thread of the init to which the kernel sends each call that could change a file.
+//!
+//! Landlock lets neither the worker nor a command change any file. The broker judges the path, has what is there
+//! saved, and makes the call itself, on the very entry that it judged. It lets a call go on only where the kernel will
+//! refuse it or where it changes nothing, so a process that swaps the path meanwhile gains nothing.
+
+mod attributes;
+mod call;
+mod caller;
+mod entries;
+mod filter;
+mod hard_links;
+mod listener;
+mod locate;
+mod open;
+mod record;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+
+use run_code_policy::{Access, Policy};
+use rustix::io::Errno;
+
+use self::call::Call;
+use self::caller::Caller;
+pub use self::filter::{refuse_marked_opens, try_out};
+use self::hard_links::HardLinks;
+use self::listener::{Listener, Notification, Reply};
+use self::locate::Place;
+pub use self::locate::is_kernels;
+pub use self::record::Record;
+
+/// Moving a deep tree takes a few frames for each level.
+const STACK_BYTES: usize = 16 << 20;
+
+/// The init's threads share one umask and one table of descriptors. This is held while the broker has another's mask or
+/// a file that is open for writing, and while a command starts, which must inherit neither.
+static SPAWNING: Mutex<()> = Mutex::new(());
+
+pub fn lock_spawning() -> MutexGuard<'static, ()> {
+    SPAWNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The reply to a call. The error is one too, which lets `?` end the work early.
+type Outcome = Result<Reply, Reply>;
+
+struct Broker<'b> {
+    policy: &'b Policy,
+    listener: &'b Arc<Listener>,
+    record: &'b mut Record,
+    hard_links: &'b mut HardLinks,
+    /// Whether Landlock refuses to truncate, without which an `open` that only reads is not safe to let through.
+    guards_truncation: bool,
+}
+
+/// A broker that is waiting for its listener.
+pub struct Waiting(mpsc::Sender<Listener>);
+
+/// Starts the broker's thread, with the rights that this thread has now. `processes` is the jail's `/proc`.
+pub fn start(
+    policy: Policy,
+    processes: OwnedFd,
+    record: Arc<Mutex<Record>>,
+    guards_truncation: bool,
+) -> io::Result<Waiting> {
+    let (sender, receiver) = mpsc::channel::<Listener>();
+    let serve = move || {
+        let Ok(listener) = receiver.recv().map(Arc::new) else { return };
+        let (mut hard_links, mut status) = (HardLinks::default(), None);
+        // If this ends, the listener closes, and every change fails.
+        while let Ok(notification) = listener.receive() {
+            let record = &mut *record.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut broker =
+                Broker { policy: &policy, listener: &listener, record, hard_links: &mut hard_links, guards_truncation };
+            broker.answer(&notification, Caller::new(notification.thread, &processes, &mut status));
+        }
+    };
+    std::thread::Builder::new().name("prc-broker".into()).stack_size(STACK_BYTES).spawn(serve)?;
+    Ok(Waiting(sender))
+}
+
+impl Waiting {
+    /// Sends the changes of this thread, and of all that it starts, to the broker.
+    pub fn trap_this_thread(self) -> io::Result<()> {
+        self.0.send(Listener::new(filter::install()?)).map_err(|_| io::Error::other("the broker has ended"))
+    }
+}
+
+impl Broker<'_> {
+    fn answer(&mut self, notification: &Notification, mut caller: Caller<'_>) {
+        let reply = match Call::read(notification, &caller) {
+            // The id may be another process's by now, and what was read would be that one's.
+            _ if !self.listener.is_waiting(notification.id) => return,
+            Ok(call) => self.carry_out(call, notification.id, &mut caller).unwrap_or_else(|reply| reply),
+            Err(errno) => Reply::Error(errno),
+        };
+        // The flags of `openat2` are in memory, so its caller could still add `O_TRUNC`. Programs fall back on `openat`.
+        let is_unsafe =
+            matches!(reply, Reply::Continue) && !self.guards_truncation && call::may_truncate_unseen(notification);
+        let errno = if notification.number == libc::SYS_openat2 { Errno::NOSYS } else { Errno::ACCESS };
+        self.listener.reply(notification.id, if is_unsafe { Reply::Error(errno) } else { reply });
+    }
+
+    fn carry_out(&mut self, call: Call, id: u64, caller: &mut Caller<'_>) -> Outcome {
+        match call {
+            Call::Harmless => Ok(Reply::Continue),
+            Call::Open { at, flags, mode } => self.open(caller, id, &at, flags, mode),
+            Call::Make { at, new } => self.make(caller, &at, new),
+            Call::Link { from, to } => self.link(caller, &from, &to),
+            Call::Remove { at, flags } => self.remove(caller, &at, flags),
+            Call::Rename { from, to, flags } => self.rename(caller, &from, &to, flags),
+            Call::Set { at, attribute } => self.set(caller, &at, &attribute),
+            Call::Shorten { at, length } => self.shorten(caller, &at, length),
+        }
+    }
+
+    /// Asks the policy. A refusal is reported, unless the call would have failed by itself, and is left to the kernel.
+    fn judge(&mut self, access: Access, place: &Place, would_work: bool) -> Result<(), Reply> {
+        if self.policy.allows(access, &place.path) {
+            return if is_kernels(&place.path) { Err(Reply::Continue) } else { Ok(()) };
+        }
+        // What is hidden may look absent.
+        if would_work || !self.policy.allows(Access::Inspect, &place.path) {
+            self.record.report_refusal(self.policy, access, &place.path);
+        }
+        Err(Reply::Continue)
+    }
+}

@@ -1,0 +1,101 @@
+//! What the broker keeps and tells: the run's journal, and the refusals that go to the supervisor.
+
+use std::collections::HashSet;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use run_code_history::{Recorder, SaveError};
+use run_code_policy::{Access, Policy, RunId};
+use run_code_protocol::channel::Channel;
+use run_code_protocol::init::FromInit;
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+/// The receipt keeps no more.
+const MAX_REPORTS: usize = 200;
+
+pub struct Record {
+    id: RunId,
+    /// The host's root directory, through which the store is reached. No other process of the jail has it.
+    host: OwnedFd,
+    supervisor: Channel,
+    /// Started at the first change, so that a run which changes nothing costs nothing.
+    recorder: Option<Recorder>,
+    has_announced: bool,
+    has_ended: bool,
+    reported: HashSet<PathBuf>,
+}
+
+impl Record {
+    pub fn new(id: RunId, host: OwnedFd, supervisor: Channel) -> Self {
+        Self { id, host, supervisor, recorder: None, has_announced: false, has_ended: false, reported: HashSet::new() }
+    }
+
+    /// Opens our state directory, in which the history lies, if the run has one.
+    pub fn open_state_directory(&self, policy: &Policy) -> std::io::Result<Option<OwnedFd>> {
+        let Some(history) = &policy.history else { return Ok(None) };
+        let (path, flags) = (history.state.strip_prefix("/").unwrap_or(&history.state), OFlags::PATH | OFlags::CLOEXEC);
+        Ok(Some(rustix::fs::openat(&self.host, path, flags, Mode::empty())?))
+    }
+
+    /// Closes the journal. Any change that is asked for later is refused.
+    pub fn end(record: &Mutex<Self>) {
+        let mut record = record.lock().unwrap_or_else(PoisonError::into_inner);
+        record.has_ended = true;
+        let recorder = record.recorder.take();
+        // On a full disk, closing truncates the journal. That call goes to the broker, which needs the lock.
+        drop(record);
+        recorder.into_iter().for_each(Recorder::end);
+    }
+
+    fn tell(&self, message: &FromInit) {
+        // If the supervisor has gone, the init is about to end the run.
+        let _ = self.supervisor.send(message, &[]);
+    }
+
+    fn is_news(&mut self, path: &Path) -> bool {
+        self.reported.len() < MAX_REPORTS && self.reported.insert(path.to_owned())
+    }
+
+    pub(super) fn recorder(&mut self) -> Option<&mut Recorder> {
+        self.recorder.as_mut()
+    }
+
+    /// Saves what a change of `path` needs, if that place has a history. A failure is reported, and is the call's own.
+    pub(super) fn save(
+        &mut self,
+        policy: &Policy,
+        path: &Path,
+        save: impl FnOnce(&mut Recorder) -> Result<(), SaveError>,
+    ) -> Result<(), Errno> {
+        let Some(settings) = policy.history.as_ref().filter(|_| policy.is_recorded(path)) else { return Ok(()) };
+        if self.has_ended {
+            return Err(Errno::ROFS);
+        }
+        if !std::mem::replace(&mut self.has_announced, true) {
+            self.tell(&FromInit::Recording);
+        }
+        let saved = (|| match &mut self.recorder {
+            Some(recorder) => save(recorder),
+            none => save(none.insert(Recorder::start(self.host.try_clone()?, settings, self.id)?)),
+        })();
+        saved.map_err(|error| {
+            tracing::warn!(%error, "a change could not be saved");
+            if self.is_news(path) {
+                self.tell(&FromInit::NotSaved(error.note(path, settings)));
+            }
+            error.errno()
+        })
+    }
+
+    pub(super) fn report_refusal(&mut self, policy: &Policy, access: Access, path: &Path) {
+        // Python tries to cache each module beside its source, and does well without.
+        if !path.iter().any(|name| name == "__pycache__")
+            && self.is_news(path)
+            && let Err(denial) = policy.check_file(access, path, Path::exists)
+        {
+            self.tell(&FromInit::Denied(denial));
+        }
+    }
+}
