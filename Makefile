@@ -9,7 +9,23 @@ WASI_INSTALLED := tests/wasi/node_modules/.package-lock.json
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
 
-.PHONY: build run install package check-package test test-on-engine test-live bench-backends test-unsandboxed test-pi test-sprites lint corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
+IS_ROOT := $(filter 0,$(shell id -u))
+SUBMAKE = $(MAKE) --assume-old=build --assume-old=build-for-tests
+CARGO_TEST_AS_NOBODY := cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/as-nobody"'
+PI_TEST := env PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=300000 --test-concurrency=3
+
+# Cargo is asked for the test targets, so that a new one runs in `make check` unless it is listed here.
+TEST_TARGETS = $(shell cargo metadata --no-deps --format-version 1 | grep -o '"kind":\["test"\][^}]*' | sed 's/.*"name":"\([^"]*\)".*/\1/')
+ENGINE_TESTS := backends environments wasi
+SLOW_TESTS := sprite_client
+SLOW_CASES := serve::a_thousand_calls limits::the_default_cpu_limit_holds
+test_targets_but = $(addprefix --test ,$(or $(filter-out $(1),$(TEST_TARGETS)),$(error cargo lists no test targets)))
+# With NO_SKIPS set, as it is in CI, what cannot be tested is a failure.
+not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SKIPS)'
+
+.PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
+.PHONY: test-as-nobody test-live bench-backends test-unsandboxed test-pi test-sprites lint
+.PHONY: corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
 
 build: prepare
 	cargo build $(CARGO_FLAGS)
@@ -26,26 +42,52 @@ package: build
 check-package: package $(PI_INSTALLED)
 	tools/with-node-26 tools/check-package $(BINARY) $(PACKAGES)
 
-test: build $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
-	tools/with-docker $(MAKE) --assume-old=build test-on-engine
+# The tests find the binary and this example by their paths.
+build-for-tests: prepare
+	cargo build $(CARGO_FLAGS) --bins --example host_function
 
-test-on-engine: build
+check: build-for-tests
+	cargo test $(CARGO_FLAGS) --lib $(call test_targets_but,$(ENGINE_TESTS) $(SLOW_TESTS)) -- $(SLOW_CASES:%=--skip %)
+	@echo "make check leaves out the slow tests and those that need Docker or root. make test runs them." >&2
+
+test: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
+ifneq ($(IS_ROOT)$(PI_RUN_CODE_TEST_DOCKER),)
+	tools/with-docker $(SUBMAKE) test-on-engine
+else
+	$(SUBMAKE) test-without-engine
+	@$(call not_tested,all that needs Docker. Run make test as root or set PI_RUN_CODE_TEST_DOCKER.)
+endif
+ifdef IS_ROOT
+	$(SUBMAKE) test-as-nobody
+else
+	@$(call not_tested,the walls as root. Run make test as root.)
+endif
+
+test-on-engine: build-for-tests
 	cargo test $(CARGO_FLAGS)
 	tools/run-corpus $(BINARY)
-	$(MAKE) --assume-old=build test-unsandboxed test-pi test-sprites
-	@# The walls differ for root, so root tries them a second time as an ordinary user.
-	@if [ "$$(id -u)" = 0 ]; then \
-		cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/as-nobody"' --test cli walls::; \
-	else \
-		echo "NOT TESTED: the walls as root. Run make test as root for that." >&2; \
-	fi
+	$(SUBMAKE) test-unsandboxed test-pi test-sprites
 
-test-unsandboxed: build
+# A test that needs an engine has docker, debian or busybox in its name, or is in a file named for the box or Docker.
+test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
+	cargo test $(CARGO_FLAGS) --lib $(call test_targets_but,$(ENGINE_TESTS))
+	cargo test $(CARGO_FLAGS) --doc
+	cargo test $(CARGO_FLAGS) $(ENGINE_TESTS:%=--test %) -- --skip docker --skip debian --skip busybox
+	tools/run-corpus $(BINARY)
+	$(PI_TEST) --test-skip-pattern=/docker/i $(filter-out tests/pi/box% %-docker.test.mjs,$(wildcard tests/pi/*.test.mjs))
+	$(SUBMAKE) test-unsandboxed test-sprites
+
+# The walls and the history differ for root, so root tries them a second time as an ordinary user.
+test-as-nobody: build-for-tests
+	$(CARGO_TEST_AS_NOBODY) --test cli walls::
+	$(if $(filter history,$(TEST_TARGETS)),$(CARGO_TEST_AS_NOBODY) --test history)
+
+test-unsandboxed: build-for-tests
 	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli unsandboxed::
 	PI_RUN_CODE_UNSANDBOXED=1 tools/with-node-26 tools/run-corpus $(BINARY)
 
 test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
-	PI_RUN_CODE_BIN=$(BINARY) tools/with-docker tools/with-node-26 node --test --test-timeout=300000 --test-concurrency=3 'tests/pi/*.test.mjs'
+	tools/with-docker $(PI_TEST) 'tests/pi/*.test.mjs'
 
 test-sprites: build $(STAND_IN_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
@@ -61,6 +103,7 @@ lint: $(PI_INSTALLED) prepare
 	$(NPM_BIN)/biome ci --error-on-warnings
 	$(NPM_BIN)/tsc --project shims
 	$(NPM_BIN)/tsc --project pi
+	shellcheck --shell=sh $$(find remote runtime -name '*.sh')
 
 corpus: build
 	tools/run-corpus $(BINARY)
