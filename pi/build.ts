@@ -18,7 +18,7 @@ export interface BuildWatcher {
 class Build {
   /** The current session. A build goes on through `/new` and `/fork`. */
   watcher: BuildWatcher | undefined;
-  /** Set while a build runs. */
+  /** This is set while a build runs. */
   progress: string | undefined;
   #make: ChildProcess | undefined;
 

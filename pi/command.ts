@@ -9,7 +9,7 @@ export const SUBCOMMANDS = ["status", "trust", "build"];
 function describeStatus({ server, status }: Ready): string {
   const { memoryMb, cpuMs, timeoutMs } = status.limits;
   const listed = (entries: string[]) => entries.join(", ") || "none";
-  const walls = Object.keys(status.walls).filter((wall) => status.walls[wall]);
+  const walls = Object.entries(status.walls).flatMap(([wall, isUp]) => (isUp ? [wall] : []));
   const wall = `${timeoutMs / 1000} s in all`;
   const rows = [
     ["binary", `${server.binary} (${status.version})`],
@@ -20,7 +20,7 @@ function describeStatus({ server, status }: Ready): string {
     ["back end", status.backend === "local" ? "local" : (status.environment?.description ?? status.backend)],
     ["limits", status.unsandboxed ? wall : `${memoryMb} MB, ${cpuMs / 1000} s of CPU, ${wall}`],
     ["packages", listed(status.packages.map(({ name, version, global }) => `${name}@${version} as ${global}`))],
-    ["tools", status.profile === "host" ? "all" : listed(status.tools)],
+    ["tools", status.allTools ? "all" : listed(status.tools)],
     ...status.notes.map((note) => ["note", note]),
   ];
   return rows.map(([label, value]) => label.padEnd(10) + value).join("\n");

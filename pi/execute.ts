@@ -11,7 +11,7 @@ import type { Effects } from "./protocol.ts";
 import type { RunListener } from "./server.ts";
 import { Store } from "./store.ts";
 import { messageOf } from "./text.ts";
-import { callTool, explainMissingTool, grantedTools } from "./tools.ts";
+import { callTool, explainMissingTool } from "./tools.ts";
 
 export const parameters = Type.Object({
   code: Type.String({ description: "TypeScript or JavaScript" }),
@@ -20,7 +20,7 @@ export const parameters = Type.Object({
 
 export type Parameters = Static<typeof parameters>;
 
-/** Kept in the session with each result. */
+/** This is kept in the session with each result. */
 export interface Receipt {
   version: 1;
   wallMs: number;
@@ -90,18 +90,18 @@ export async function execute(pi: ExtensionAPI, hub: Hub, call: Call): Promise<R
   const ended = new AbortController();
   try {
     const timeoutMs = inMilliseconds(params.timeout);
-    const { server, status } = await hub.prepare(ctx);
-    const functions = [TOOLS, ...grantedTools(status, ctx.tools).map((name) => TOOLS + name)];
+    const { server } = await hub.prepare(ctx);
+    const tools = ctx.tools.map(({ name }) => name);
     const listener: RunListener = {
       output: (text) => live.add(text),
       progress: (text) => live.showProgress(text),
-      // The child lets through only `store` and the names in `functions`.
+      // The child lets through only `store` and the tools that are granted.
       call: async (name, args) =>
         name === "store" ? store.change(args) : callTool(ctx, name.slice(TOOLS.length), args[0], ended.signal),
     };
-    const request = { code: params.code.toWellFormed(), timeoutMs, functions, store: store.initial };
+    const request = { code: params.code.toWellFormed(), timeoutMs, tools, store: store.initial };
     const { ok, error, text, images = [], effects, usage } = await server.run(request, listener, signal);
-    const note = error && explainMissingTool(error.message, status);
+    const note = error && explainMissingTool(error.message, tools);
     return {
       content: [
         { type: "text", text: note ? `${text}\n\nNote: ${note}` : text },

@@ -6,7 +6,6 @@ import { execute, parameters } from "./execute.ts";
 import type { Status } from "./protocol.ts";
 import { renderers } from "./render.ts";
 import { messageOf, tell } from "./text.ts";
-import { grantedTools } from "./tools.ts";
 
 const TOOL = "run_code";
 const SUMMARY = "Run TypeScript with Node.js APIs, npm packages and a shell";
@@ -17,9 +16,9 @@ export default async function runCode(pi: ExtensionAPI): Promise<void> {
   const { session } = hub;
   let registered: string | undefined;
 
-  /** Only when something has changed, since a new description costs the provider's prompt cache. */
+  /** Registers the tool only if something has changed, since a new description costs the provider's prompt cache. */
   function register(description: string, status?: Status): void {
-    const key = JSON.stringify([description, status?.profile, status?.tools]);
+    const key = JSON.stringify([description, status?.allTools, status?.tools]);
     if (key === registered) return;
     registered = key;
     pi.registerTool({
@@ -30,7 +29,9 @@ export default async function runCode(pi: ExtensionAPI): Promise<void> {
       parameters,
       exposure: "model-only",
       prepareLoadout({ callable }) {
-        const names = status ? grantedTools(status, callable) : [];
+        const names = callable
+          .map(({ name }) => name)
+          .filter((name) => status?.allTools || status?.tools.includes(name));
         const tools = `\n\`await tools.NAME(args)\` calls your other tools: ${names.join(", ")}.`;
         return names.length > 0 ? { descriptions: { [TOOL]: description + tools } } : undefined;
       },

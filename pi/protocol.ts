@@ -1,4 +1,4 @@
-// The parts of `pi-run-code serve`'s messages that the extension uses. See docs/serve.md.
+// The messages of `pi-run-code serve`; see docs/serve.md. tests/pi/protocol.test.mjs checks them against the binary.
 
 export interface Status {
   version: string;
@@ -6,12 +6,19 @@ export interface Status {
   profile: "none" | "read-only" | "workspace" | "host";
   backend: "local" | "docker" | "sprite";
   environment?: { name?: string; description: string };
-  sprites?: { sprite?: string; toolActivation: "auto" | "always" | "off"; checkpointMode: string; inside: boolean };
+  sprites?: {
+    sprite?: string;
+    mode: "auto" | "local" | "remote";
+    toolActivation: "auto" | "always" | "off";
+    checkpointMode: "off" | "risky" | "turn";
+    inside: boolean;
+  };
   limits: { memoryMb: number; cpuMs: number; timeoutMs: number };
-  walls: Record<string, boolean>;
+  walls: { namespaces: boolean; landlock: boolean; seccomp: boolean };
   gaps: string[];
-  packages: { name: string; version: string; global: string }[];
+  packages: { name: string; version: string; global: string; description?: string; scope: "global" | "project" }[];
   tools: string[];
+  allTools: boolean;
   unsandboxed: boolean;
   trust?: PendingTrust;
   notes: string[];
@@ -26,29 +33,55 @@ export interface PendingTrust {
 
 export interface RunParams {
   code: string;
+  cwd?: string;
   timeoutMs?: number;
-  functions: string[];
+  functions?: string[];
+  tools?: string[];
   store: Record<string, unknown>;
 }
 
 export interface Effects {
   written: string[];
   removed: string[];
-  commands: { command: string; exitCode?: number }[];
+  commands: { command: string; exitCode?: number; signal?: number }[];
   hosts: string[];
   denied: string[];
   truncated?: boolean;
 }
 
+type Level = "log" | "info" | "debug" | "warn" | "error";
+
+export interface RunError {
+  kind:
+    | "syntax"
+    | "runtime"
+    | "denied"
+    | "cpu"
+    | "memory"
+    | "timeout"
+    | "cancelled"
+    | "exit"
+    | "config"
+    | "backend"
+    | "internal";
+  message: string;
+  line?: number;
+  column?: number;
+  excerpt?: string;
+  stack?: string;
+  exitCode?: number;
+}
+
 export interface RunResult {
   ok: boolean;
-  error?: { kind: string; message: string };
+  error?: RunError;
   value?: unknown;
-  notes?: string[];
+  logs: { level: Level; text: string }[];
+  notes: string[];
   text: string;
   images?: { data: string; mimeType: string }[];
   effects: Effects;
-  usage: { wallMs: number };
+  usage: { wallMs: number; cpuMs: number; peakMemoryMb: number };
 }
 
 export type Message =

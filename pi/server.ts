@@ -33,7 +33,7 @@ export class Server {
   constructor(binary: string, flags: string[], cwd: string) {
     this.binary = binary;
     this.flags = flags;
-    const child = spawn(binary, ["serve", ...flags], { cwd });
+    const child = spawn(binary, ["serve", "--for-pi", ...flags], { cwd });
     this.#child = child;
     let unfinished = "";
     let stderr = "";

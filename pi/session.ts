@@ -66,7 +66,7 @@ export class Session {
     return [...trustFlags(ctx), ...this.#backendFlags()];
   }
 
-  /** False once another environment has been selected. */
+  /** Turns false once another environment has been selected. */
   #isCurrent(server: Server, ctx: ExtensionContext): boolean {
     return isDeepStrictEqual(server.flags, this.#flags(ctx));
   }

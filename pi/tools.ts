@@ -1,10 +1,5 @@
-// `tools.NAME()`: the session's other tools. They run outside the jail, so each needs a grant.
+// `tools.NAME()`: the session's other tools. They run outside the jail, so the binary offers only those granted.
 import type { ExtensionToolContext } from "@earendil-works/pi-coding-agent";
-import type { Status } from "./protocol.ts";
-
-export function grantedTools(status: Status, callable: readonly { name: string }[]): string[] {
-  return callable.map(({ name }) => name).filter((name) => status.profile === "host" || status.tools.includes(name));
-}
 
 /** Gives the tool's data if it has any, and else its text. A failure without data throws. */
 export async function callTool(ctx: ExtensionToolContext, name: string, args: unknown, signal: AbortSignal) {
@@ -15,11 +10,11 @@ export async function callTool(ctx: ExtensionToolContext, name: string, args: un
   return text;
 }
 
-/** The remedy, if a run failed for want of a tool. */
-export function explainMissingTool(message: string, status: Status): string | undefined {
+/** Words the remedy, if a run failed for want of a tool. The binary withholds a callable one only if ungranted. */
+export function explainMissingTool(message: string, callable: string[]): string | undefined {
   const name = /\btools\.(\S+) is not a function/.exec(message)?.[1];
   if (name === undefined) return undefined;
-  return grantedTools(status, [{ name }]).length > 0
-    ? `this session has no active tool named ${name} that a snippet can call.`
-    : `Pi's tools run outside the jail, so \`tools\` holds only those that allow.tools names. The user can add "${name}" there, in pi-run-code.json.`;
+  return callable.includes(name)
+    ? `Pi's tools run outside the jail, so \`tools\` holds only those that allow.tools names. The user can add "${name}" there, in pi-run-code.json.`
+    : `this session has no active tool named ${name} that a snippet can call.`;
 }

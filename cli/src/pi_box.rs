@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use clap::{Args, Subcommand};
+use run_code_box::{BoxError, Request};
 use run_code_config::{BackendKind, Config, Flags, Machine, Project};
-use run_code_environments::pi_box::{self, BoxError, Request};
-use run_code_policy::Profile;
+use run_code_policy::{Profile, quote};
 
 use crate::Fatal;
 use crate::session::{block_on, interruption};
-use run_code_policy::quote;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -70,12 +69,12 @@ impl From<BoxError> for Fatal {
 pub fn pi_box(BoxArguments { action, data, edit, project, trust, arguments }: BoxArguments) -> Result<u8, Fatal> {
     let machine = Machine::of_this_process();
     if let Some(Action::Watch { id }) = action {
-        return block_on(async { Ok(pi_box::watch(&machine, id).await.map(|()| 0)?) });
+        return block_on(async { Ok(run_code_box::watch(&machine, id).await.map(|()| 0)?) });
     }
     let flags = Flags { project, trust, profile: Some(Profile::Workspace), ..Flags::default() };
     let project = Project::find(&flags, &machine)?;
     if let Some(Action::Init) = action {
-        return init(data.unwrap_or_else(|| pi_box::default_data_directory(&project)));
+        return init(data.unwrap_or_else(|| run_code_box::default_data_directory(&project)));
     }
 
     let binary = std::env::current_exe()?;
@@ -92,11 +91,11 @@ pub fn pi_box(BoxArguments { action, data, edit, project, trust, arguments }: Bo
         binary: &binary,
         tell: &|line| _ = writeln!(io::stderr(), "{}", quote::plain(&line)),
     };
-    block_on(async { Ok(pi_box::run(&request, watcher, interruption()?).await?) })
+    block_on(async { Ok(run_code_box::run(&request, watcher, interruption()?).await?) })
 }
 
 fn init(directory: PathBuf) -> Result<u8, Fatal> {
-    let written = pi_box::init(&directory)?;
+    let written = run_code_box::init(&directory)?;
     let shown = quote::plain(&directory.to_string_lossy());
     if written.is_empty() {
         writeln!(io::stdout(), "{shown} lacks nothing.")?;

@@ -34,7 +34,7 @@ export class Child {
   readonly #process: ChildProcessWithoutNullStreams;
 
   constructor(binary: string, args: string[], cwd: string, input: unknown, progress?: (text: string) => void) {
-    const child = spawn(binary, ["env", "--json", ...args], { cwd });
+    const child = spawn(binary, ["env", "--json", "--for-pi", ...args], { cwd });
     this.#process = child;
     // A broken pipe means that the child has ended, which is handled below.
     child.stdin.on("error", () => {});
@@ -67,7 +67,7 @@ export class Child {
     });
   }
 
-  /** For a child that has answered. */
+  /** Lets a child that has answered exit. */
   release(): void {
     this.#process.stdin.end();
   }

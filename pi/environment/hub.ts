@@ -6,7 +6,8 @@ import type { Status } from "../protocol.ts";
 import { type Ready, Session } from "../session.ts";
 import { messageOf, printable, tell } from "../text.ts";
 import { Commands } from "./commands.ts";
-import { flagsOf, mayBeRemote, mayUseEnvironments, namesEnvironment, type Selection } from "./selection.ts";
+import { findMentions } from "./mentions.ts";
+import { flagsOf, namesEnvironment, type Selection } from "./selection.ts";
 import { Tools } from "./tools.ts";
 import { Workflows } from "./workflows.ts";
 
@@ -29,9 +30,9 @@ export class Hub {
   readonly watchers: ((ctx: ExtensionContext) => void | Promise<void>)[] = [];
   /** What Pi's flags select. Only the entry that registered them can read them. */
   initialSelection = (): Selection => ({ target: {}, isLocal: false });
-  /** Otherwise the binary is started, and the user asked about it, only for the sake of an environment. */
+  /** Without run_code, the binary is started, and the user asked about it, only for the sake of an environment. */
   isRunCodeOn = (): boolean => false;
-  /** As of the last `locate`; unset if the binary gave none. */
+  /** The last `locate` set this, unless the binary gave none. */
   status: Status | undefined;
   /** Decided for a whole prompt, so that an edit to the config cannot move its calls to this machine. */
   isRemote = false;
@@ -75,6 +76,11 @@ export class Hub {
   get targetName(): string | undefined {
     const { sprite, container, image } = this.selection.target;
     return image ? undefined : (sprite ?? container ?? this.#configuredName);
+  }
+
+  /** Says whether the tools are in an environment that the model did not go to by itself. */
+  get isUsersChoice(): boolean {
+    return this.isRemote && !this.selection.isModelsOwn;
   }
 
   get description(): string {
@@ -131,15 +137,18 @@ export class Hub {
   }
 
   async #locate(ctx: ExtensionContext): Promise<void> {
-    const isNeeded = this.isRunCodeOn() || mayUseEnvironments(this.selection, ctx.cwd);
+    const { cwd } = ctx;
+    const isNeeded = this.isRunCodeOn() || namesEnvironment(this.selection.target) || (await findMentions(cwd)).mayUse;
     const ready = isNeeded ? await this.session.prepare(ctx).catch(messageOf) : undefined;
     const status = typeof ready === "object" ? ready.status : undefined;
+    const maySelect = typeof ready === "string" && (await findMentions(cwd)).maySelect;
     this.#failure = typeof ready === "string" ? ready : undefined;
     if (this.session.isOver) return;
     const { target, isLocal } = this.selection;
     this.status = status;
     const hasLapsed = status !== undefined && this.#hasLapsed(status);
-    this.isRemote = status ? status.backend !== "local" || hasLapsed : mayBeRemote(this.selection, ctx.cwd);
+    const mayBeRemote = !isLocal && (namesEnvironment(target) || maySelect);
+    this.isRemote = status ? status.backend !== "local" || hasLapsed : mayBeRemote;
     if (status && !isLocal && !namesEnvironment(target) && !hasLapsed) {
       this.#isConfiguredRemote = this.isRemote;
       this.#configuredName = status.environment?.name ?? status.sprites?.sprite;

@@ -7,7 +7,6 @@ import type { Hub } from "./hub.ts";
 interface Call {
   input: unknown;
   ctx: ExtensionContext;
-  signal: AbortSignal | undefined;
 }
 
 export interface Tool {
@@ -72,7 +71,7 @@ export class Tools {
         const called = await this.#hub.workflows
           .call(ctx, ["tool", name, "-"], { input, signal, progress })
           .finally(() => clearTimeout(timer));
-        const { ok, text } = called.ok && tool.finish ? await tool.finish(called, { input, ctx, signal }) : called;
+        const { ok, text } = called.ok && tool.finish ? await tool.finish(called, { input, ctx }) : called;
         return { content: [{ type: "text", text: ok ? text : `Failed: ${text}` }], details: undefined, isError: !ok };
       },
     };

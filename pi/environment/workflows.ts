@@ -1,4 +1,4 @@
-// Calls the binary's workflows on the session's environment, and asks the user what its gate wants asked.
+// Calls the binary's workflows on the session's environment, and asks the user what they need confirmed.
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { trustFlags } from "../session.ts";
 import { ask } from "../text.ts";
@@ -27,17 +27,18 @@ export class Workflows {
   async call(ctx: ExtensionContext, args: string[], options: CallOptions = {}): Promise<Outcome> {
     // Settles trust first.
     const { server } = await this.#hub.session.prepare(ctx);
+    const origin = this.#hub.isUsersChoice ? ["--users-choice"] : [];
     // Fixed now, so that a yes cannot reach an environment that was selected under the dialog.
-    const line = [...trustFlags(ctx), ...flagsOf(this.#hub.selection.target), ...args];
+    const line = [...trustFlags(ctx), ...flagsOf(this.#hub.selection.target), ...origin, ...args];
     const outcome = await this.#run(server.binary, line, ctx.cwd, options);
     if (!outcome.needsConfirmation) return outcome;
     const { question, detail } = outcome.needsConfirmation;
-    const refusal = await this.refusal(ctx, question, detail, options.signal);
+    const refusal = await this.#refusal(ctx, question, detail, options.signal);
     return refusal ?? this.#run(server.binary, ["--yes", ...line], ctx.cwd, options);
   }
 
-  /** Nothing, if the user says yes. One dialog shows at a time, so that an answer is to the question on the screen. */
-  async refusal(ctx: ExtensionContext, question: string, detail: string, signal?: AbortSignal) {
+  /** Asks, and gives the refusal if there is one. One dialog shows at a time, so an answer fits the screen. */
+  async #refusal(ctx: ExtensionContext, question: string, detail: string, signal?: AbortSignal) {
     const answer = this.#dialog.then(() => ctx.hasUI && ask(ctx, question, detail, "Yes", signal));
     this.#dialog = answer.catch(() => {});
     if (await answer) return undefined;

@@ -145,14 +145,11 @@ export default async function sprite(pi: ExtensionAPI): Promise<void> {
     name: "sprite_manage",
     // So that the calls beside it see one selection or the other.
     executionMode: "sequential",
-    async finish(outcome, { input, ctx, signal }) {
+    async finish(outcome, { input, ctx }) {
       if (outcome.select === undefined) return outcome;
-      const isModelsOwn = !hub.isRemote || hub.selection.isModelsOwn;
+      if (outcome.select === null) return goLocal(ctx);
       const { cwd } = input as { cwd?: string };
-      if (outcome.select) return select(ctx, { ...selectionOf(outcome.select, cwd), isModelsOwn });
-      if (isModelsOwn) return goLocal(ctx);
-      const detail = `Its tools would act on this machine, and no longer on ${hub.description}.`;
-      return (await hub.workflows.refusal(ctx, "Let the model leave the environment?", detail, signal)) ?? goLocal(ctx);
+      return select(ctx, { ...selectionOf(outcome.select, cwd), isModelsOwn: !hub.isUsersChoice });
     },
   });
 }

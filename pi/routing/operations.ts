@@ -36,7 +36,7 @@ export interface Access {
   remote: Remote;
   ctx: ExtensionContext;
   signal: AbortSignal | undefined;
-  /** Absolute, in the environment. */
+  /** This is an absolute path in the environment. */
   path: string;
 }
 

@@ -81,7 +81,7 @@ export class Remote {
       call: async (called: string, [base64]: unknown[]) =>
         called === "client.input" ? input : onData?.(Buffer.from(String(base64), "base64")),
     };
-    const { error, value, notes = [] } = await server.run(request, listener, signal);
+    const { error, value, notes } = await server.run(request, listener, signal);
     if (error?.kind === "backend" || error?.kind === "config") refuse(error.message);
     hub.showTrouble(ctx, undefined);
     if (!error) return value as Output<N>;

@@ -15,7 +15,7 @@ const ADVICE =
 export function route(pi: ExtensionAPI, hub: Hub): Remote {
   const remote = new Remote(hub);
   const hostFiles = new HostFiles();
-  /** Not before an environment is selected, so that a session without one keeps its tools as they are. */
+  /** The tools are taken over only once an environment is selected, so that other sessions keep Pi's own. */
   let isRegistered = false;
   /** A turn keeps the tools that it began with. */
   let hasStaleTools = false;

@@ -32,7 +32,7 @@ export interface Router {
   hostFiles: HostFiles;
 }
 
-/** As Pi reads a path, but with the environment's directories. */
+/** Resolves a path as Pi does, but with the environment's directories. */
 function resolveIn({ cwd, home }: Directories, given: string): string {
   const path = given.replace(/^@/, "").replace(/^~(?=\/|$)/, () => home);
   return resolve(cwd, path.startsWith("file://") ? fileURLToPath(path) : path).toWellFormed();
@@ -67,7 +67,7 @@ export function registerRoutedTools({ pi, hub, remote, hostFiles }: Router, cwd:
     pi.registerTool({ ...local, execute, defaultActive: false });
   }
 
-  /** For a tool with a `path`: runs the tool that `build` gives, on an alias of that path. */
+  /** Runs the tool that `build` gives on an alias of the call's `path`. */
   function onPath<P extends TSchema, D>(
     build: (access: Access, alias: string) => { execute: Execute<P, D> } | Promise<{ execute: Execute<P, D> }>,
   ): Execute<P, D> {

@@ -2,6 +2,7 @@
 
 mod container_life;
 mod docker;
+mod exec;
 mod lifetime;
 mod place;
 mod sprite;
@@ -37,8 +38,10 @@ fn contract(kind: Kind) -> Vec<Trial> {
             Place::new(kind).project.run_with(&flags, &std::fs::read_to_string(path).unwrap()).assert_ok();
         })
     });
-    let others =
-        lifetime::CASES.iter().map(|(name, test)| trial(format!("{prefix}::{name}"), move || test(&Place::new(kind))));
+    let others = lifetime::CASES
+        .iter()
+        .chain(exec::CASES)
+        .map(|(name, test)| trial(format!("{prefix}::{name}"), move || test(&Place::new(kind))));
     snippets.chain(others).collect()
 }
 

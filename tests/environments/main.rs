@@ -22,11 +22,11 @@ macro_rules! on_both {
 mod bootstrap;
 mod checkpoints;
 mod ci;
-mod gate;
 mod manage;
 mod origin;
 mod rpc_host;
 mod running;
+mod safeguards;
 mod services;
 mod workers;
 mod world;

@@ -66,7 +66,7 @@ fn an_interrupted_creation_leaves_nothing_unannounced(world: &World) {
 }
 
 #[test]
-fn of_two_creations_at_once_one_is_told_that_it_exists() {
+fn of_two_docker_creations_at_once_one_is_told_that_it_exists() {
     let world = World::new(Kind::Docker("busybox:test"));
     let both = [(); 2].map(|()| world.start(&["create", &world.name("dev")]));
     let texts = both.map(|running| running.finish().field("text")).join("\n");

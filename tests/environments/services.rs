@@ -115,7 +115,7 @@ fn a_proxy_leads_to_a_service_until_its_input_closes(world: &World) {
 }
 
 #[test]
-fn a_proxy_on_the_hosts_network_leaves_the_port_to_the_server() {
+fn a_docker_proxy_on_the_hosts_network_leaves_the_port_to_the_server() {
     let world = World::new(Kind::Docker("debian:test"));
     world.set_network("host");
     let (name, port) = (&world.create("dev"), free_port());
@@ -137,7 +137,7 @@ fn docker_has_no_url_to_route() {
 }
 
 #[test]
-fn a_rotated_log_still_shows_its_end() {
+fn a_rotated_docker_log_still_shows_its_end() {
     let world = World::new(Kind::Docker("busybox:test"));
     let name = &world.create("dev");
     let create =

@@ -51,6 +51,15 @@ test("a write outside the project is denied", async () => {
   assert.ok(isError && !home.has("../outside.txt"));
 });
 
+test("a refusal names the line of the config, and no flag", async () => {
+  const { text } = await pi.run("fs.writeFileSync('../outside.txt', 'x')");
+  assert.match(text, /put "allow": \{"write": \[".*"\]\} in \.pi\/pi-run-code\.json/);
+  assert.doesNotMatch(text, / --\w/);
+  const shown = await pi.fails("/sprite list");
+  assert.match(shown, /put "backend": "docker" in pi-run-code\.json/);
+  assert.doesNotMatch(shown, / --\w/);
+});
+
 test("timeout is in seconds", async () => {
   assert.match((await pi.run({ code: "await sleep(1e6)", timeout: 0.2 })).text, /limit of 200 ms/);
   assert.match((await pi.run({ code: "1", timeout: -1 })).text, /^Failed: timeout is a number of seconds/);

@@ -8,6 +8,8 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { startStandIn } from "../sprites/stand-in.mjs";
 import { BINARY, eventually, Home } from "./pi.mjs";
 
+const YES = { action: "accept", content: { confirm: true } };
+
 async function connect(home, flags, { answer, mode = "legacy" } = {}) {
   const options = { capabilities: answer ? { elicitation: { form: {} } } : {}, versionNegotiation: { mode } };
   const client = new Client({ name: "test", version: "1" }, options);
@@ -57,7 +59,7 @@ for (const [kind, prepare] of Object.entries({ sprite: withSprites, docker: with
     await using home = await Home.create();
     const name = `mcp-${randomUUID().slice(0, 8)}`;
     await using service = await prepare(home, name);
-    await using server = await connect(home, ["--environments", ...service.flags]);
+    await using server = await connect(home, ["--environments", ...service.flags], { answer: () => YES });
     assert.match((await server.call("sprite_checkpoint", { action: "create" })).text, /env create/);
     assert.equal((await server.call("sprite_manage", { action: "create", name })).select?.backend, kind);
     assert.match((await server.client.listTools()).tools[0].description, new RegExp(name));
@@ -116,7 +118,49 @@ test("a model cannot take the host profile from a Sprite to this machine", async
   await using home = await Home.create();
   await using standIn = await withSprites(home);
   await standIn.create("dev");
-  await using server = await connect(home, ["--environments", "--sprite", "dev", "--profile", "host"]);
+  await using server = await connect(home, ["--environments", "--sprite", "dev", "--profile", "host"], {
+    answer: () => YES,
+  });
   assert.match((await server.call("sprite_manage", { action: "local" })).text, /Only the user/);
   assert.equal((await server.call("run_code", { code: "process.cwd()" })).value, "/workspace/project");
+});
+
+test("a model leaves an environment that the user chose only with a yes, and its own freely", async () => {
+  await using home = await Home.create();
+  await using standIn = await withSprites(home);
+  await standIn.create("dev");
+  const flags = ["--environments", "--sprite", "dev"];
+  const leave = (server) => server.call("sprite_manage", { action: "local" });
+  const directory = async (server) => (await server.call("run_code", { code: "process.cwd()" })).value;
+  await using mute = await connect(home, flags);
+  assert.match((await leave(mute)).text, /cannot ask/);
+  assert.equal(await directory(mute), "/workspace/project");
+
+  const answers = [{ action: "decline" }, YES];
+  await using server = await connect(home, flags, { answer: () => answers.shift() ?? { action: "decline" } });
+  await server.call("sprite_manage", { action: "select", name: "dev" });
+  assert.match((await leave(server)).text, /leave the environment\? The user said no/);
+  assert.equal(await directory(server), "/workspace/project");
+  await leave(server);
+  assert.equal(await directory(server), home.project);
+  await server.call("sprite_manage", { action: "select", name: "dev" });
+  assert.equal(await directory(server), "/workspace/project");
+  await leave(server);
+  assert.equal(await directory(server), home.project);
+});
+
+test("a refusal names the line of the config, and no flag", async () => {
+  await using home = await Home.create();
+  await using server = await connect(home, ["--environments"]);
+  for (const [tool, given, line] of [
+    ["run_code", { code: "fs.writeFileSync('../outside', '')" }, /"allow": \{"write": .* in \.pi\/pi-run-code\.json/],
+    ["sprite_manage", { action: "list" }, /"backend": "docker" in pi-run-code\.json/],
+    ["sprite_checkpoint", { action: "list" }, /"sprite" in \.pi\/sprites\.json/],
+    // This one runs in a process of its own.
+    ["sprite_bootstrap", {}, /"backend": "docker" in pi-run-code\.json/],
+  ]) {
+    const { text } = await server.call(tool, given);
+    assert.match(text, line);
+    assert.doesNotMatch(text, / --\w/);
+  }
 });

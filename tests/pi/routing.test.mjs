@@ -132,7 +132,7 @@ function behavesLikePi(open) {
   return () => ({ place, home, pi, sh });
 }
 
-describe("in a container with only busybox", () => {
+describe("in a Docker container with only busybox", () => {
   const current = behavesLikePi(async (files) => {
     const place = await Docker.open({ ...files, [USER_CONFIG]: { backend: { kind: "local", network: "none" } } });
     place.home.env.HOST_ONLY = "leaked";

@@ -87,6 +87,15 @@ test("while the environment is down, every tool fails", async () => {
   assert.doesNotMatch(pi.statusLine, /unavailable/);
 });
 
+test("even with a yes, the model cannot take the host profile to this machine", async () => {
+  home.write({ [USER_CONFIG]: { profile: "host" } });
+  pi.answer = () => true;
+  assert.match(await pi.toolFails("sprite_manage", { action: "local" }), /Only the user .* \/sprite local/);
+  pi.answer = () => false;
+  assert.equal(await directory(), "/workspace/my dir");
+  home.write({ [USER_CONFIG]: {} });
+});
+
 test("the model leaves an environment that the user chose only with a yes", async () => {
   assert.match(await pi.toolFails("sprite_manage", { action: "local" }), /did not confirm/);
   await pi.tool("sprite_manage", { action: "select", name: "dev" });

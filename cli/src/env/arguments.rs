@@ -33,6 +33,18 @@ pub struct EnvArguments {
     #[arg(long, value_name = "SECONDS")]
     pub wait: Option<u64>,
 
+    /// Word remedies for the users of Pi, who have no flags to pass
+    #[arg(long)]
+    pub for_pi: bool,
+
+    /// Word remedies for the users of an MCP client
+    #[arg(long)]
+    pub for_mcp: bool,
+
+    /// The model's tools are in an environment that the user chose
+    #[arg(long)]
+    pub users_choice: bool,
+
     #[command(flatten)]
     pub flags: Flags,
 }
@@ -42,7 +54,8 @@ fn shared(argument: clap::Arg) -> clap::Arg {
     let unused =
         ["allow_shell", "allow_read", "allow_write", "deny_read", "deny_write", "memory_mb", "cpu_ms", "timeout_ms"];
     let is_unused = unused.contains(&argument.get_id().as_str());
-    argument.global(true).hide(is_unused)
+    let is_for_fronts = ["for_pi", "for_mcp", "users_choice"].contains(&argument.get_id().as_str());
+    argument.global(true).hide(is_unused || is_for_fronts)
 }
 
 #[derive(Subcommand)]
@@ -189,6 +202,10 @@ pub enum EnvCommand {
         #[arg(default_value = "{}")]
         parameters: String,
     },
+
+    /// Say whether the config files speak of environments, even if they are invalid or untrusted
+    #[command(hide = true)]
+    Mentions,
 
     /// The process of a background run
     #[command(hide = true)]

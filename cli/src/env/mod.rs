@@ -8,24 +8,40 @@ use std::io::{self, IsTerminal, Write};
 use std::process::Command;
 use std::sync::Arc;
 
-use run_code_config::{Flags, Machine};
-use run_code_environments::{Action, Answer, Front, Gate, Line, Operation, Report, Request, Streams, tool_definitions};
+use run_code_config::{Flags, Machine, Mentions, Project};
+use run_code_environments::{
+    Action, Confirmation, Dispatcher, Line, Operation, Reply, Report, Request, Streams, tool_definitions,
+};
+use run_code_policy::Front;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 pub use self::arguments::{AFTER_HELP, EnvArguments};
 use self::words::Asked;
-use crate::session::{block_on, interruption};
+use crate::session::{block_on, interruption, is_unsandboxed};
 use crate::{Fatal, USAGE_STATUS};
 
-pub fn front(flags: Flags, is_confirmed: bool, progress: impl Fn(&str) + Send + Sync + 'static) -> Front {
-    let machine = Machine::of_this_process();
-    Front { flags, machine, gate: Gate { is_confirmed }, progress: Arc::new(progress), runner }
+pub fn dispatcher(flags: Flags, progress: impl Fn(&str) + Send + Sync + 'static) -> Dispatcher {
+    Dispatcher {
+        flags,
+        machine: Machine::of_this_process(),
+        confirmation: Confirmation::default(),
+        is_users_choice: false,
+        is_unsandboxed: is_unsandboxed(),
+        progress: Arc::new(progress),
+        runner,
+    }
 }
 
-/// This binary, with the flags that bear on environments.
-fn runner(Front { flags, gate, .. }: &Front) -> Command {
+/// Makes a command of this binary that carries out a background run as this process would.
+fn runner(Dispatcher { flags, confirmation, .. }: &Dispatcher) -> Command {
     let mut command = Command::new("/proc/self/exe");
-    command.args(["env", "perform", "--json"]).args(gate.is_confirmed.then_some("--yes")).args(flags.to_arguments());
+    command
+        .args(["env", "perform", "--json"])
+        .args(confirmation.is_given.then_some("--yes"))
+        .args(flags.to_arguments());
+    command
+        .args((flags.front == Front::Pi).then_some("--for-pi"))
+        .args((flags.front == Front::Mcp).then_some("--for-mcp"));
     command
 }
 
@@ -34,11 +50,18 @@ fn print(line: &Line) {
     _ = writeln!(io::stdout(), "{}", serde_json::json!(line));
 }
 
-pub fn env(EnvArguments { command, json, yes, wait, flags }: EnvArguments) -> Result<u8, Fatal> {
-    let mut front = front(flags, yes, move |text| match json {
+pub fn env(arguments: EnvArguments) -> Result<u8, Fatal> {
+    let EnvArguments { command, json, yes, wait, for_pi, for_mcp, users_choice, flags } = arguments;
+    let front = match (for_pi, for_mcp) {
+        (true, _) => Front::Pi,
+        (_, true) => Front::Mcp,
+        _ => flags.front,
+    };
+    let mut dispatcher = dispatcher(Flags { front, ..flags }, move |text| match json {
         true => print(&Line::Progress { text: text.into() }),
         false => _ = writeln!(io::stderr(), "{text}"),
     });
+    (dispatcher.confirmation.is_given, dispatcher.is_users_choice) = (yes, users_choice);
     let asked = match words::asked(command, wait) {
         Ok(asked) => asked,
         Err(error) => return Ok(show(error.into(), json, false)),
@@ -52,22 +75,23 @@ pub fn env(EnvArguments { command, json, yes, wait, flags }: EnvArguments) -> Re
             _ => None,
         };
         if let Some((name, Action::Exec { command })) = action.filter(|_| !json) {
-            let status = exec(&front, name, command.clone(), cancel()).await;
+            let status = exec(&dispatcher, name, command.clone(), cancel()).await;
             return Ok(signalled.get().unwrap_or(status));
         }
-        let Answer { report, proxy } = loop {
+        let Reply { report, proxy } = loop {
             let answer = match &asked {
-                Asked::Request(request) => front.answer(request.clone(), cancel()).await,
-                Asked::Tool { tool, parameters } => front.call_tool(tool, parameters, wait, cancel()).await,
+                Asked::Request(request) => dispatcher.answer(request.clone(), cancel()).await,
+                Asked::Tool { tool, parameters } => dispatcher.call_tool(tool, parameters, wait, cancel()).await,
                 Asked::Tools => tools().into(),
+                Asked::Mentions => mentions(&dispatcher)?.into(),
             };
             let can_ask = !json && io::stdin().is_terminal() && io::stderr().is_terminal();
             let Some((question, detail)) = answer.report.question().filter(|_| can_ask) else { break answer };
             tokio::select! {
-                is_confirmed = ask(question, detail) => front.gate.is_confirmed = is_confirmed?,
+                is_confirmed = ask(question, detail) => dispatcher.confirmation.is_given = is_confirmed?,
                 () = cancel() => {}
             }
-            if !front.gate.is_confirmed {
+            if !dispatcher.confirmation.is_given {
                 _ = writeln!(io::stderr(), "Nothing was changed.");
                 return Ok(signalled.get().unwrap_or(1));
             }
@@ -92,6 +116,10 @@ fn tools() -> Report {
     Report::new(Vec::from_iter(tools.iter().filter_map(line)).join("\n")).with("tools", tools)
 }
 
+fn mentions(Dispatcher { flags, machine, .. }: &Dispatcher) -> Result<Report, Fatal> {
+    Ok(Report::new("").with("mentions", Mentions::find(&Project::find(flags, machine)?)))
+}
+
 async fn ask(question: &str, detail: &str) -> io::Result<bool> {
     write!(io::stderr(), "{detail}\n{question} [y/N] ")?;
     let mut answer = String::new();
@@ -99,11 +127,11 @@ async fn ask(question: &str, detail: &str) -> io::Result<bool> {
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
-async fn exec(front: &Front, name: &str, argv: Vec<String>, cancel: impl Future<Output = ()>) -> u8 {
+async fn exec(dispatcher: &Dispatcher, name: &str, argv: Vec<String>, cancel: impl Future<Output = ()>) -> u8 {
     let (mut input, mut output, mut errors) = (tokio::io::stdin(), tokio::io::stdout(), tokio::io::stderr());
     let streams = Streams { input: Some(&mut input), output: &mut output, errors: &mut errors };
-    let report = match front.workbench() {
-        Ok(workbench) => workbench.exec(name, argv, streams, cancel).await,
+    let report = match dispatcher.executor() {
+        Ok(executor) => executor.exec(name, argv, streams, cancel).await,
         Err(error) => error.into(),
     };
     let Some(status) = report.fields.get("exitCode").and_then(|status| status.as_u64()) else {

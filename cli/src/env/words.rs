@@ -3,19 +3,20 @@
 use std::str::FromStr;
 
 use run_code_environments::{
-    Action, Definition, Error, JobAction, Operation, PolicyAction, Request, Result, RpcAction, ServiceAction,
+    Action, Error, JobAction, Operation, PolicyAction, Request, Result, RpcAction, ServiceAction, ServiceDefinition,
     shell_line,
 };
 use serde_json::Value;
 
 use super::arguments::{EnvCommand, ServiceOptions};
 
-/// Of a line of standard input.
+/// A line of standard input may be this long.
 const MAX_INPUT_BYTES: u64 = 32 << 20;
 
 pub enum Asked {
     Request(Request),
     Tools,
+    Mentions,
     Tool { tool: String, parameters: Value },
 }
 
@@ -52,6 +53,7 @@ pub fn asked(command: EnvCommand, seconds: Option<u64>) -> Result<Asked> {
     let on = |name, action| Operation::On { name, action };
     let operation = match command {
         EnvCommand::Tools => return Ok(Asked::Tools),
+        EnvCommand::Mentions => return Ok(Asked::Mentions),
         EnvCommand::Tool { tool, parameters } => return Ok(Asked::Tool { tool, parameters: json(&parameters)? }),
         EnvCommand::Poll { id } => return Ok(Asked::Request(Request::Poll { id, seconds })),
         EnvCommand::Cancel { id } => return Ok(Asked::Request(Request::Cancel { id })),
@@ -101,7 +103,10 @@ fn service(words: &[String], options: ServiceOptions) -> Result<ServiceAction> {
     Ok(match borrowed(words)[..] {
         ["create", name, cmd, ..] => {
             let (name, cmd, args, env) = (name.into(), cmd.into(), words[3..].to_vec(), env.into_iter().collect());
-            ServiceAction::Create { definition: Definition { name, cmd, args, env, dir, needs, http_port }, watch }
+            ServiceAction::Create {
+                definition: ServiceDefinition { name, cmd, args, env, dir, needs, http_port },
+                watch,
+            }
         }
         _ if defines => {
             return usage("--dir, --env, --needs and --http-port go with: create SERVICE PROGRAM [ARGS...]");

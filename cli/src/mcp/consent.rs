@@ -1,4 +1,4 @@
-//! Puts the gate's question to the client's user. The model has no part in the answer.
+//! Puts an operation's question to the client's user. The model has no part in the answer.
 
 use rmcp::RoleServer;
 use rmcp::model::{

@@ -1,14 +1,13 @@
 //! The tools that `--environments` adds, and what a session of them remembers.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use rmcp::service::RequestContext;
 use run_code_config::{BackendKind, Flags};
-use run_code_environments::{Answer, Error, Proxy, Report, tool_definitions};
-use run_code_policy::Profile;
+use run_code_environments::{Error, Proxy, Reply, Report, tool_definitions};
 use run_code_supervisor::{Event, Launcher, Options, Runtime};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -23,15 +22,15 @@ const MAX_RESULT_BYTES: usize = 50_000;
 pub struct Environments {
     /// After `local` these tools keep their target, and only `run_code` moves.
     selection: RefCell<Flags>,
-    /// Whether the server began on this machine. If not, its profile was chosen with another wall in mind.
-    began_local: bool,
+    /// This holds while `run_code` is away from this machine because the server was started so.
+    is_users_choice: Cell<bool>,
     proxies: RefCell<Vec<Proxy>>,
 }
 
 impl Environments {
     pub fn new(flags: Flags, runtime: &Runtime) -> Self {
         let began_local = runtime.status().is_ok_and(|status| status.backend == "local");
-        Self { selection: flags.into(), began_local, proxies: RefCell::default() }
+        Self { selection: flags.into(), is_users_choice: (!began_local).into(), proxies: RefCell::default() }
     }
 }
 
@@ -61,9 +60,10 @@ impl Server {
         let calling = async {
             let tell = move |text: &str| _ = sender.try_send(Event::Progress { text: text.into() });
             let flags = session.selection.borrow().clone();
-            let mut front = crate::env::front(flags, false, tell);
+            let mut dispatcher = crate::env::dispatcher(flags, tell);
+            dispatcher.is_users_choice = session.is_users_choice.get();
             let arguments = Value::Object(call.arguments.clone().unwrap_or_default());
-            let answer = front.call_tool(&call.name, &arguments, None, self.cancellation(context)).await;
+            let answer = dispatcher.call_tool(&call.name, &arguments, None, self.cancellation(context)).await;
             let Some((question, detail)) = answer.report.question() else { return Ok(answer) };
             let consent = tokio::select! {
                 consent = consent::ask(question, detail, &call, context) => consent,
@@ -71,8 +71,8 @@ impl Server {
             };
             Ok(match consent {
                 Consent::Yes => {
-                    front.gate.is_confirmed = true;
-                    front.call_tool(&call.name, &arguments, None, self.cancellation(context)).await
+                    dispatcher.confirmation.is_given = true;
+                    dispatcher.call_tool(&call.name, &arguments, None, self.cancellation(context)).await
                 }
                 Consent::No => Report::from(Error::Refused(format!("{question} The user said no."))).into(),
                 Consent::CannotAsk => {
@@ -82,7 +82,7 @@ impl Server {
                 Consent::InNextCall(form) => return Err(form),
             })
         };
-        let Answer { mut report, proxy } = match tokio::join!(calling, progress::report(events, context)).0 {
+        let Reply { mut report, proxy } = match tokio::join!(calling, progress::report(events, context)).0 {
             Ok(answer) => answer,
             Err(form) => return (*form).into(),
         };
@@ -115,15 +115,10 @@ impl Server {
         flags.unsandboxed = is_unsandboxed();
         let options = Options { launcher: Launcher::binary("/proc/self/exe"), flags, spares: SPARES };
         let runtime = Runtime::start(options).map_err(|error| error.to_string())?;
-        let status = runtime.status().map_err(|error| error.to_string())?;
-        if selection.is_null() && !session.began_local && status.profile == Profile::Host {
-            return Err(
-                "under the host profile nothing would confine a run on this machine. Only the user can choose \
-                        that, by starting the server with --backend local"
-                    .into(),
-            );
-        }
-        if !selection.is_null() {
+        runtime.status().map_err(|error| error.to_string())?;
+        if selection.is_null() {
+            session.is_users_choice.set(false);
+        } else {
             session.selection.replace(chosen);
         }
         self.runtime.replace(Rc::new(runtime));

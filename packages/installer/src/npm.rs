@@ -162,6 +162,6 @@ fn gist(printed: &str) -> Option<String> {
             lines.push(line);
         }
     }
-    let words = String::from_iter(lines.join("; ").chars().filter(|c| !c.is_control()).take(MAX_REASON_CHARS));
+    let words = String::from_iter(run_code_policy::quote::plain(&lines.join("; ")).chars().take(MAX_REASON_CHARS));
     (!words.is_empty()).then(|| format!("npm: {}", words.trim_end_matches('.')))
 }

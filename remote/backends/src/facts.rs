@@ -1,10 +1,10 @@
 //! What an environment is like.
 
 use crate::shell::Output;
-use crate::{BackendError, Result};
+use crate::{BackendError, Result, shell_call};
 
-/// What commands and files are built on.
-const NEEDED: &str = "base64 cat dd env grep stat";
+/// Commands and files are built on these tools.
+const NEEDED: [&str; 6] = ["base64", "cat", "dd", "env", "grep", "stat"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Facts {
@@ -20,13 +20,9 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// Prints fields that end in NUL.
+    /// Writes the script whose output [`Self::parse`] reads.
     pub(crate) fn script() -> String {
-        format!(
-            r#"for tool in {NEEDED}; do command -v $tool >/dev/null || missing="${{missing-}} $tool"; done
-printf '%s\000' "${{missing-}}" "$(pwd -P)" "$(id -un)" "$(id -u)" "$(id -g)" "$(uname -n)" "$(command -v bash)"
-cat /proc/$$/environ"#
-        )
+        shell_call("print_facts", &NEEDED)
     }
 
     pub(crate) fn parse(output: &Output, place: &str) -> Result<Self> {

@@ -25,12 +25,12 @@ impl Frames {
         Self { marker: [&[LEAD], nonce.as_bytes()].concat(), unread: BytesMut::new() }
     }
 
-    /// Defines `frame LETTER TEXT`.
-    pub fn definition(nonce: &str) -> String {
-        format!("frame() {{ printf '\\{LEAD:o}{nonce}%s%s\\n' \"$1\" \"${{2-}}\"; }}\n")
+    /// Writes the line that tells `frame` in `prelude.sh` the marker, as a format for `printf`.
+    pub fn marker_variable(nonce: &str) -> String {
+        format!("marker='\\{LEAD:o}{nonce}'\n")
     }
 
-    /// `None` if more has to be read first.
+    /// Takes the next piece, or gives `None` if more has to be read first.
     pub fn next(&mut self) -> Option<Piece> {
         let may_start_marker = |at: &usize| {
             let rest = &self.unread[*at..];
@@ -45,7 +45,9 @@ impl Frames {
             // Not ours, so it is not worth more memory.
             return (body.len() > MAX_FRAME_BYTES).then(|| Piece::Bytes(self.unread.split_to(1).freeze()));
         };
-        let frame = Piece::Frame(body[0], String::from_utf8_lossy(body.get(1..end).unwrap_or_default()).into_owned());
+        // A terminal puts a carriage return before the newline.
+        let text = body.get(1..end).unwrap_or_default().trim_ascii_end();
+        let frame = Piece::Frame(body[0], String::from_utf8_lossy(text).into_owned());
         self.unread.advance(self.marker.len() + end + 1);
         Some(frame)
     }

@@ -10,10 +10,12 @@ mod remote;
 mod run_scope;
 mod shell;
 pub mod sprite;
+mod terminal;
 
 pub use backend::{Backend, BackendError, Connection, Duplex, Result};
 pub use facts::Facts;
 pub use process::{Command, Process, ProcessEvent};
 pub use remote::Remote;
 pub use run_scope::RunScope;
-pub use shell::{Output, quote};
+pub use shell::{Output, shell_call};
+pub use terminal::{Pty, Resize, TerminalSize};

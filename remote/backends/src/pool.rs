@@ -19,7 +19,7 @@ const FIRST_ANSWER_PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) struct Pool {
     pub backend: Arc<dyn Backend>,
     idle: Mutex<Vec<Shell>>,
-    /// Whether a shell is being opened ahead of need.
+    /// Says whether a shell is being opened ahead of need.
     opening: watch::Sender<bool>,
     is_tended: AtomicBool,
     /// Forgotten when no shell is left, since by then the environment may be another.
@@ -69,7 +69,7 @@ impl Pool {
         Ok(self.known_facts().insert(facts).clone())
     }
 
-    /// A shell that has just answered [`Shell::capture`]. Both scripts must be harmless to repeat.
+    /// Gives a shell that has just answered [`Shell::capture`]. Both scripts must be harmless to repeat.
     pub async fn take_after(&self, own: &str, script: &str) -> Result<(Shell, Output)> {
         match self.take_idle().await {
             Some(shell) => self.proven(shell, own, script).await,
@@ -79,7 +79,7 @@ impl Pool {
 
     pub async fn take(&self) -> Result<Shell> {
         match self.take_idle().await {
-            Some(shell) if shell.last_heard.elapsed() < TRUSTED_FOR => Ok(shell),
+            Some(shell) if shell.last_read.elapsed() < TRUSTED_FOR => Ok(shell),
             Some(shell) => Ok(self.proven(shell, "", ":").await?.0),
             None => Shell::open(&*self.backend).await,
         }
@@ -139,7 +139,7 @@ impl Pool {
                 loop {
                     tokio::time::sleep((lifetime / 4).max(Duration::from_millis(100))).await;
                     let Some(pool) = pool.upgrade() else { return };
-                    pool.idle().retain(|shell| shell.last_heard.elapsed() < lifetime);
+                    pool.idle().retain(|shell| shell.last_read.elapsed() < lifetime);
                 }
             });
         }

@@ -9,7 +9,7 @@ use crate::pool::Pool;
 use crate::shell::keep;
 use crate::{Backend, BackendError, Command, Connection, Facts, Output, Process, ProcessEvent, Result};
 
-/// Cheap to clone. The clones share their open shells.
+/// Runs commands in one environment. It is cheap to clone, and the clones share their open shells.
 #[derive(Clone)]
 pub struct Remote {
     pub(crate) pool: Arc<Pool>,
@@ -20,7 +20,7 @@ impl Remote {
         Self { pool: Pool::new(backend) }
     }
 
-    /// As in a sentence: `the Sprite dev`.
+    /// Names the environment as a sentence would: `the Sprite dev`.
     pub fn describe(&self) -> String {
         self.pool.backend.describe()
     }
@@ -80,7 +80,7 @@ impl Remote {
             return connecting.await;
         }
         let mut shell = self.pool.take().await?;
-        shell.send(format!("port={port} hex={port:04X}\n{{\n{}}}", include_str!("relay.sh")).as_bytes()).await?;
+        shell.send(format!("{}relay {port} {port:04X}", include_str!("relay.sh")).as_bytes()).await?;
         let (letter, _) = shell.next_frame().await?;
         if letter == b'P' {
             self.pool.open_ahead();

@@ -13,7 +13,7 @@ pub enum Error {
     /// The environment could not be reached, or its service turned the request down.
     #[error("{0}")]
     Backend(String),
-    /// We turned it down: the gate did, or this kind of environment has no such thing.
+    /// We turned it down: a safeguard did, or this kind of environment has no such thing.
     #[error("{0}")]
     Refused(String),
     #[error("{0}")]

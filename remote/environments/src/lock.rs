@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use crate::{Error, Result};
 
-/// Held until it is dropped, or the process ends.
+/// This lock is held until it is dropped, or the process ends.
 pub struct Lock {
     _file: File,
 }
 
 impl Lock {
-    /// `None` if another process has it.
+    /// Takes the lock, or gives `None` if another process has it.
     pub fn try_take(state: &Path, name: &str) -> Result<Option<Self>> {
         let directory = state.join("environments/v1/locks");
         let failure = |error| Error::Failed(format!("cannot take a lock in {}: {error}", directory.display()));

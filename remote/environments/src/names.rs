@@ -8,7 +8,7 @@ use crate::{Error, Result};
 const MAX_NAME: usize = 48;
 const HASH_DIGITS: usize = 8;
 
-/// For a new environment. Unlike `slug`, it never cuts off what tells two names apart.
+/// Makes a name for a new environment. Unlike `slug`, it never cuts off what tells two names apart.
 pub fn fitted(text: &str) -> Result<String> {
     match fit(text, MAX_NAME) {
         name if name.is_empty() => Err(Error::Usage(format!("{text:?} cannot be a name: it has no letter or digit"))),
@@ -37,7 +37,7 @@ fn fit(text: &str, limit: usize) -> String {
     format!("{}-{}", slug(&whole[..limit - HASH_DIGITS - 1]), &hash[..HASH_DIGITS])
 }
 
-/// Of a service or a checkpoint, or of an environment that may have been made by other means. Such a
+/// Checks the name of a service, a checkpoint, or an environment made by other means. Such a
 /// name is safe in a path, in a URL and as an argument.
 pub fn check(what: &str, name: &str) -> Result<()> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);

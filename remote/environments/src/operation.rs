@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Definition;
+use crate::ServiceDefinition;
 
-/// In place of a name: the environment that the flags or the config select.
+/// This name stands for the environment that the flags or the config select.
 pub const SELECTED: &str = ".";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ pub enum ServiceAction {
     },
     /// `watch` is a duration such as `5s`, as in the config.
     Create {
-        definition: Definition,
+        definition: ServiceDefinition,
         watch: Option<String>,
     },
     Start {
@@ -126,7 +126,7 @@ pub enum JobAction {
 }
 
 impl Operation {
-    /// Whether it may take longer than a call can wait.
+    /// Says whether it may take longer than a call can wait.
     pub fn is_long(&self) -> bool {
         matches!(
             self,

@@ -1,6 +1,7 @@
 # Finds and ends process trees with nothing but /proc and grep, since an image may lack ps and setsid.
 
 # find_tree MARK [PID...]: sets $tree to those processes, all whose environment holds MARK, and their descendants.
+# shellcheck disable=SC2086 # A row is split into its fields.
 find_tree() {
   mark=$1
   shift
@@ -39,6 +40,7 @@ tree_lives() {
 tick() { sleep 0.1 2>/dev/null || sleep 1; }
 
 # end_tree MARK [PID...]: asks them to end, and kills them after five seconds.
+# shellcheck disable=SC2086 # Lists of ids are split into words on purpose.
 end_tree() {
   find_tree "$@"
   tree_lives || return 0

@@ -1,14 +1,14 @@
 //! The little that differs between kinds of environment. Every workflow is built on this and a shell.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use run_code_backends::Backend;
-use serde::{Deserialize, Serialize};
+use run_code_config::ServiceDefinition;
+use serde::Serialize;
 
-use crate::gate::Policies;
+use crate::safeguards::Policies;
 use crate::{Error, Result};
 
 pub type Progress = dyn Fn(&str) + Send + Sync;
@@ -32,21 +32,9 @@ pub struct Checkpoint {
     pub comment: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Definition {
-    pub name: String,
-    pub cmd: String,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub dir: Option<String>,
-    pub needs: Vec<String>,
-    pub http_port: Option<u16>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Service {
-    pub definition: Definition,
+    pub definition: ServiceDefinition,
     /// `stopped`, `starting`, `running`, `stopping` or `failed`.
     pub status: String,
     pub pid: Option<u64>,
@@ -64,11 +52,11 @@ pub type Crash = Option<i64>;
 
 #[async_trait(?Send)]
 pub trait Provider {
-    /// As `--backend` has it.
+    /// Names the back end as `--backend` does.
     fn backend(&self) -> &'static str;
-    /// As in a sentence: `the Sprite dev`.
+    /// Names the environment as a sentence would: `the Sprite dev`.
     fn describe(&self, name: &str) -> String;
-    /// Whether its environments have a URL to route, and policies.
+    /// Says whether its environments have a URL to route, and policies.
     fn is_hosted(&self) -> bool;
 
     async fn list(&self, prefix: &str) -> Result<Vec<Summary>>;
@@ -78,10 +66,10 @@ pub trait Provider {
         Ok(())
     }
 
-    /// If it fails, it leaves nothing behind.
+    /// Creates an environment. If that fails, it leaves nothing behind.
     async fn create(&self, name: &str) -> Result<Summary>;
     async fn destroy(&self, name: &str) -> Result<()>;
-    /// Of one that exists. It is woken if need be.
+    /// Opens an environment that exists, and wakes it if need be.
     async fn open(&self, name: &str) -> Result<Box<dyn Environment>>;
 }
 
@@ -89,15 +77,15 @@ pub trait Provider {
 pub trait Environment {
     fn shell(&self) -> Arc<dyn Backend>;
 
-    /// Gives the new id.
+    /// Takes a checkpoint, and gives its id.
     async fn checkpoint(&self, comment: &str) -> Result<String>;
-    /// Newest first.
+    /// Lists the checkpoints, newest first.
     async fn checkpoints(&self) -> Result<Vec<Checkpoint>>;
     async fn restore(&self, id: &str) -> Result<()>;
 
     async fn services(&self) -> Result<Vec<Service>>;
-    /// Of a name that is free. It starts the service.
-    async fn add_service(&self, definition: &Definition, watch: Duration) -> Result<Crash>;
+    /// Creates a service under a name that is free, and starts it.
+    async fn add_service(&self, definition: &ServiceDefinition, watch: Duration) -> Result<Crash>;
     async fn start_service(&self, name: &str, watch: Duration) -> Result<Crash>;
     async fn stop_service(&self, name: &str) -> Result<()>;
     async fn delete_service(&self, name: &str) -> Result<()>;
@@ -106,7 +94,7 @@ pub trait Environment {
     async fn sessions(&self) -> Result<Vec<Session>>;
     async fn kill_session(&self, id: &str) -> Result<()>;
 
-    /// Whether its loopback is this machine's.
+    /// Says whether its loopback is this machine's.
     async fn shares_loopback(&self) -> Result<bool> {
         Ok(false)
     }

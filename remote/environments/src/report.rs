@@ -1,9 +1,11 @@
 //! What an operation answers, in a form that every front can show as it is.
 
+use run_code_policy::{Front, quote};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::Error;
+use crate::hint::Hint;
 
 /// Leaves room, within 50 KB, for what a front adds.
 pub(crate) const MAX_TEXT_BYTES: usize = 48_000;
@@ -11,7 +13,7 @@ pub(crate) const MAX_TEXT_BYTES: usize = 48_000;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub ok: bool,
-    /// Bounded, and harmless on a terminal.
+    /// This is bounded, and harmless on a terminal.
     pub text: String,
     #[serde(flatten)]
     pub fields: Map<String, Value>,
@@ -37,7 +39,7 @@ impl Report {
         self
     }
 
-    /// The question and its detail, if the gate wants a person's answer.
+    /// Gives the question and its detail, if the operation needs a person's answer.
     pub fn question(&self) -> Option<(&str, &str)> {
         let asked = self.fields.get("needsConfirmation")?;
         asked["question"].as_str().zip(asked["detail"].as_str())
@@ -46,13 +48,11 @@ impl Report {
     pub fn error_kind(&self) -> Option<&str> {
         self.fields.get("error")?["kind"].as_str()
     }
-}
 
-impl From<Error> for Report {
-    fn from(error: Error) -> Self {
+    pub(crate) fn of_failure(error: Error, front: Front) -> Self {
         let report = match &error {
             Error::NeedsConfirmation { question, detail } => {
-                let remedy = "Nothing was changed: this needs a person's confirmation, which is --yes in a terminal.";
+                let remedy = format!("Nothing was changed. {}.", Hint::Confirm.words(front));
                 let asked = json!({ "question": shown(question), "detail": shown(detail) });
                 Self::new(format!("{error}\n{remedy}")).with("needsConfirmation", asked)
             }
@@ -66,8 +66,14 @@ impl From<Error> for Report {
     }
 }
 
+impl From<Error> for Report {
+    fn from(error: Error) -> Self {
+        Self::of_failure(error, Front::default())
+    }
+}
+
 fn shown(text: &str) -> String {
-    let text = plain(text);
+    let text = readable(text);
     if text.len() <= MAX_TEXT_BYTES {
         return text;
     }
@@ -75,7 +81,7 @@ fn shown(text: &str) -> String {
     format!("{head}\n{}", tail(rest, MAX_TEXT_BYTES - head.len() - 1))
 }
 
-/// At most `limit` bytes, which must be enough to say how much was left out.
+/// Keeps the last `limit` bytes at most, which must be enough to say how much was left out.
 pub(crate) fn tail(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.into();
@@ -84,8 +90,8 @@ pub(crate) fn tail(text: &str, limit: usize) -> String {
     format!("[{start} bytes left out]\n{}", &text[start..])
 }
 
-/// Drops colours and cursor movements, and spells out other control characters.
-pub(crate) fn plain(text: &str) -> String {
+/// Drops the colours and cursor movements of a program's output, and makes the rest safe for a terminal.
+pub(crate) fn readable(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
@@ -96,16 +102,15 @@ pub(crate) fn plain(text: &str) -> String {
             }
             '\r' if characters.peek() == Some(&'\n') => {}
             '\r' | '\n' => plain.push('\n'),
-            control if control.is_control() && control != '\t' => plain.extend(control.escape_default()),
             _ => plain.push(character),
         }
     }
-    plain
+    quote::lines(&plain)
 }
 
-/// Rows with their columns lined up, or `empty`.
+/// Lines up the columns of rows, or gives `empty` if there are none.
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>, empty: &str) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| plain(&cell).replace('\n', " "))).collect();
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| readable(&cell).replace('\n', " "))).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60);
     let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: &[String; N]| {
@@ -134,6 +139,11 @@ mod tests {
 
     #[test]
     fn colours_go_and_their_text_stays() {
-        assert_eq!(plain("\x1b[1;31mred\x1b[0m\r\n50%\r100%"), "red\n50%\n100%");
+        assert_eq!(readable("\x1b[1;31mred\x1b[0m\r\n50%\r100%"), "red\n50%\n100%");
+    }
+
+    #[test]
+    fn nothing_can_reorder_a_report() {
+        assert_eq!(Report::new("safe\u{202e}txt").text, "safe\\u202etxt");
     }
 }

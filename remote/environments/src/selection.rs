@@ -1,19 +1,17 @@
 //! From the flags, the config and a name to an open environment.
 
-use std::rc::Rc;
-
-use run_code_backends::Remote;
 use run_code_backends::docker::Engine;
 use run_code_backends::sprite::Client;
 use run_code_config::Backend;
 
 use crate::docker::Docker;
-use crate::place::Place;
-use crate::provider::{Environment, Provider, Summary};
+use crate::hint::Hint;
+use crate::open_environment::OpenEnvironment;
+use crate::provider::{Provider, Summary};
 use crate::sprite::Sprites;
-use crate::{Error, Result, SELECTED, Workbench, names};
+use crate::{Error, Executor, Result, SELECTED, names};
 
-impl Workbench {
+impl Executor {
     pub(crate) async fn provider(&self) -> Result<&dyn Provider> {
         let connect = async {
             Ok::<Box<dyn Provider>, Error>(match &self.settings.backend {
@@ -23,13 +21,14 @@ impl Workbench {
                     reach: self.settings.policy.network.reach(),
                     default_cwd: self.config.remote_cwd.clone(),
                     state: self.project.state_dir().into(),
+                    front: self.front,
                 }),
                 _ => {
                     let token = self.config.token(&self.machine).ok_or_else(|| {
                         Error::Backend(format!(
-                            "Sprites needs a token: set {}. For Docker, pass --backend docker, or set \"backend\" in \
-                             pi-run-code.json",
-                            self.config.token_env
+                            "Sprites needs a token: set {}. {}",
+                            self.config.token_env,
+                            Hint::UseDocker.words(self.front)
                         ))
                     })?;
                     Box::new(Sprites { client: Client::new(&self.config.base_url, token)?, cwd: self.cwd().into() })
@@ -39,7 +38,7 @@ impl Workbench {
         Ok(&**self.provider.get_or_try_init(|| connect).await?)
     }
 
-    /// Where the project is in a new environment.
+    /// Says where the project is in a new environment.
     pub(crate) fn cwd(&self) -> &str {
         match &self.settings.backend {
             Backend::Sprite { cwd, .. } => cwd,
@@ -85,53 +84,41 @@ impl Workbench {
 
     fn nothing_selected(&self) -> Error {
         match self.settings.backend {
-            Backend::Docker(_) => Error::Refused(
+            Backend::Docker(_) => Error::Refused(format!(
                 "the project's container has no checkpoints, services or jobs: its files are this machine's, and it \
-                 stops when idle. Make an environment with pi-run-code env create NAME (in Pi, /sprite new NAME), and \
-                 select it with --container NAME"
-                    .into(),
-            ),
-            _ => Error::Usage(
-                "no environment is selected. Name one, pass --sprite NAME, or in Pi use /sprite use NAME or /sprite new \
-                 NAME; pi-run-code env create NAME makes one"
-                    .into(),
-            ),
+                 stops when idle. {}",
+                Hint::MakeEnvironment.words(self.front)
+            )),
+            _ => Error::Usage(format!("no environment is selected. {}", Hint::SelectEnvironment.words(self.front))),
         }
     }
 
-    pub(crate) async fn open(&self, name: &str) -> Result<Place> {
+    pub(crate) async fn open(&self, name: &str) -> Result<OpenEnvironment> {
         match &self.inside {
-            Some(inside) if name == SELECTED => {
-                Ok(place(SELECTED.into(), "this Sprite".into(), self.cwd().into(), true, Box::new(inside.clone())))
-            }
+            Some(inside) if name == SELECTED => Ok(OpenEnvironment::new(
+                SELECTED.into(),
+                "this Sprite".into(),
+                self.cwd().into(),
+                true,
+                Box::new(inside.clone()),
+            )),
             _ => self.enter(self.find(name).await?).await,
         }
     }
 
-    pub(crate) async fn enter(&self, Summary { name, cwd, .. }: Summary) -> Result<Place> {
+    pub(crate) async fn enter(&self, Summary { name, cwd, .. }: Summary) -> Result<OpenEnvironment> {
         let provider = self.provider().await?;
         let (description, environment) = (provider.describe(&name), provider.open(&name).await?);
-        Ok(place(name, description, cwd, provider.is_hosted(), environment))
+        Ok(OpenEnvironment::new(name, description, cwd, provider.is_hosted(), environment))
     }
 
-    /// Whether it is known that the environment no longer exists.
-    pub(crate) async fn is_gone(&self, place: &Place) -> bool {
-        place.name != SELECTED && matches!(self.find(&place.name).await, Err(Error::NotFound(_)))
+    /// Says whether it is known that the environment no longer exists.
+    pub(crate) async fn is_gone(&self, target: &OpenEnvironment) -> bool {
+        target.name != SELECTED && matches!(self.find(&target.name).await, Err(Error::NotFound(_)))
     }
 }
 
-/// In a Sprite's name.
+/// Says whether a Sprite's name cannot have this character.
 fn is_unusual(character: char) -> bool {
     character.is_ascii_uppercase() || "_.".contains(character)
-}
-
-fn place(name: String, description: String, cwd: String, is_hosted: bool, environment: Box<dyn Environment>) -> Place {
-    Place {
-        name,
-        description,
-        cwd,
-        is_hosted,
-        remote: Remote::new(environment.shell()),
-        environment: Rc::from(environment),
-    }
 }

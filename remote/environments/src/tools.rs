@@ -6,13 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::operation::{Action, JobAction, Operation, PolicyAction, RpcAction, SELECTED, ServiceAction};
-use crate::{Definition, Error, Report, Request, Result, background, gate};
+use crate::{Error, Report, Request, Result, ServiceDefinition, background, safeguards};
 
 /// Under the five minutes after which some clients give up.
 const WAIT_SECONDS: u64 = 240;
 const POLL_SECONDS: u64 = 60;
 
-/// Each has `name`, `title`, `description`, `inputSchema`, `readOnly` and `destructive`.
+/// Lists the tools. Each has `name`, `title`, `description`, `inputSchema`, `readOnly` and `destructive`.
 pub fn definitions() -> Vec<Value> {
     serde_json::from_str(include_str!("tools.json")).expect("tools.json is a list")
 }
@@ -61,7 +61,7 @@ impl Call {
         };
         let invalid = |why: String| Error::Usage(format!("invalid arguments for {tool}: {why}"));
         let given = parameters.as_object().ok_or_else(|| invalid("give one JSON object".into()))?;
-        gate::refuse_to_models(tool, parameters["action"].as_str().unwrap_or_default())?;
+        safeguards::refuse_to_models(tool, parameters["action"].as_str().unwrap_or_default())?;
         if let Some(unknown) = given.keys().find(|key| schema["properties"].get(key).is_none()) {
             let known = schema["properties"].as_object().into_iter().flat_map(|known| known.keys().cloned());
             return Err(invalid(format!("it has no {unknown:?}, only {}", Vec::from_iter(known).join(", "))));
@@ -126,7 +126,7 @@ impl Parameters {
                 service(ServiceAction::Logs { service: need(self.name, "name")?, lines: self.lines })
             }
             ("service", "create") => {
-                let definition = Definition {
+                let definition = ServiceDefinition {
                     name: need(self.name, "name")?,
                     cmd: need(self.command, "command")?,
                     args: self.args.unwrap_or_default(),

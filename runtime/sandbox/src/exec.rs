@@ -2,7 +2,6 @@
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use run_code_policy::quote;
 use run_code_protocol::ErrorKind;
@@ -18,7 +17,6 @@ pub struct Exec {
     pub sandbox: Sandbox,
     env: Vec<(String, String)>,
     events: Mutex<mpsc::UnboundedReceiver<Event>>,
-    has_exited: AtomicBool,
 }
 
 impl Exec {
@@ -41,7 +39,7 @@ impl Exec {
             let sandbox = Sandbox::start(&spec, place, (id, init), receipt.clone(), sender)?;
             if sandbox.until_ready().await {
                 host.note_spec(&spec, receipt);
-                return Ok(Self { sandbox, env, events: events.into(), has_exited: false.into() });
+                return Ok(Self { sandbox, env, events: events.into() });
             }
             last_words = crash_log.read_when_closed(sandbox).await;
         }
@@ -82,26 +80,24 @@ impl Exec {
         let _ = self.sandbox.signal(Signal { pid: -pid, signal, tree: false }).await;
     }
 
-    /// Delivers the program's last output, and stops whatever it has left running.
+    /// Stops whatever the program has left running.
     pub async fn finish(&self) {
-        if self.has_exited.load(Ordering::Relaxed) {
-            self.sandbox.place().flush().await;
-        }
         self.sandbox.finish("").await;
     }
 
-    /// Waits for the program to exit.
+    /// Waits for the program to exit, and for its last output to be delivered.
     pub async fn wait(&self) -> Result<ExitStatus, SandboxError> {
-        let mut events = self.events.lock().await;
+        let exited = async {
+            let Event::Exited { status, .. } = self.events.lock().await.recv().await? else { return None };
+            self.sandbox.place().flush().await;
+            Some(status)
+        };
         tokio::select! {
-                    biased;
-                    Some(Event::Exited { status, .. }) = events.recv() => {
-        self.has_exited.store(true, Ordering::Relaxed);
-        Ok(status)
+            biased;
+            Some(status) = exited => Ok(status),
+            lost = self.sandbox.until_lost() => {
+                Err(lost.unwrap_or_else(|| SandboxError::new(ErrorKind::Internal, "the jail was ended from outside")))
+            }
         }
-                    lost = self.sandbox.until_lost() => {
-                        Err(lost.unwrap_or_else(|| SandboxError::new(ErrorKind::Internal, "the jail was ended from outside")))
-                    }
-                }
     }
 }

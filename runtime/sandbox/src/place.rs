@@ -69,6 +69,7 @@ pub trait Place: Send + Sync {
     }
 
     /// Waits until the output of the commands that have exited has been delivered, however slow its reader is.
+    /// It may kill what is still running, which could hold that output open.
     fn flush(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }

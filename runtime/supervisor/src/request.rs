@@ -72,7 +72,7 @@ impl RunRequest {
     /// Adds the tools that the config grants to the functions.
     pub(crate) fn grant_tools(&mut self, config: &Config) {
         let Some(tools) = self.tools.take() else { return };
-        let granted = tools.iter().filter(|name| config.policy.profile == Profile::Host || config.tools.contains(name));
+        let granted = tools.iter().filter(|name| grants_all_tools(config) || config.tools.contains(name));
         // A name that ends with its dot makes the object, even if it stays empty.
         self.functions.extend([""].into_iter().chain(granted.map(String::as_str)).map(|name| format!("tools.{name}")));
     }
@@ -80,6 +80,11 @@ impl RunRequest {
     pub(crate) fn offers(&self, function: &str) -> bool {
         self.functions.iter().any(|name| name == function) || (function == "store" && self.store.is_some())
     }
+}
+
+/// Says whether a snippet may call each of the agent's tools, whatever `allow.tools` lists.
+pub(crate) fn grants_all_tools(config: &Config) -> bool {
+    config.policy.profile == Profile::Host
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

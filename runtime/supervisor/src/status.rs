@@ -40,6 +40,9 @@ pub struct Status {
     pub packages: Vec<ConfiguredPackage>,
     /// `allow.tools`.
     pub tools: Vec<String>,
+    /// Every tool is granted, whatever `tools` lists.
+    #[serde(rename = "allTools")]
+    pub all_tools: bool,
     /// Snippets run on Node.js, and neither profile nor walls apply.
     pub unsandboxed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -151,6 +154,7 @@ impl Runtime {
             gaps: spec.gaps.iter().map(Gap::to_string).collect(),
             packages: packages.collect(),
             tools: config.tools.clone(),
+            all_tools: crate::request::grants_all_tools(config),
             unsandboxed: flags.unsandboxed,
             trust: self.trust_request()?.map(|request| PendingTrust {
                 digest: request.digest(),

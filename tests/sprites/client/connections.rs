@@ -134,9 +134,13 @@ async fn connects_to_a_port_of_the_sprite() {
     let server = "const { createServer } = require('net');
         createServer((socket) => socket.on('error', () => {}).end('bye')).listen(7000);
         createServer((socket) => socket.on('error', () => {}).pipe(socket)).listen(7001, '127.0.0.1');";
-    let definition =
-        ServiceDefinition { cmd: "node".into(), args: vec!["-e".into(), server.into()], ..Default::default() };
-    sprite.create_service("echo", &definition, Duration::ZERO).await.unwrap();
+    let definition = ServiceDefinition {
+        name: "echo".into(),
+        cmd: "node".into(),
+        args: vec!["-e".into(), server.into()],
+        ..Default::default()
+    };
+    sprite.create_service(&definition, Duration::ZERO).await.unwrap();
     until("the server", async || connect(7001).await.is_some()).await;
 
     for (port, sent, expected) in [(7000, "", "bye"), (7001, "half-closed", "half-closed")] {

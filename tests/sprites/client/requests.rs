@@ -132,7 +132,7 @@ async fn the_token_is_in_no_url_or_error() {
 
     let echo = format!("bad header\x1b[2J\nBearer {}", stand_in.token);
     stand_in.fault("answer", json!({ "times": 1, "status": 400, "body": echo }));
-    assert_says(right.list("").await.unwrap_err(), &["bad header [2J Bearer <token>"]);
+    assert_says(right.list("").await.unwrap_err(), &[r"bad header\u001b[2J Bearer <token>"]);
     stand_in.fault("checkpointError", json!({ "message": echo }));
     assert_says(sprite.create_checkpoint("").await.unwrap_err(), &["Bearer <token>"]);
     let unique = stand_in.token.rsplit('/').next().unwrap();

@@ -9,15 +9,20 @@ use tokio::io::AsyncReadExt;
 
 use crate::{assert_says, sh, start, until};
 
-fn script(text: &str) -> ServiceDefinition {
-    ServiceDefinition { cmd: "sh".into(), args: vec!["-c".into(), text.into()], ..Default::default() }
+fn script(name: &str, text: &str) -> ServiceDefinition {
+    ServiceDefinition {
+        name: name.into(),
+        cmd: "sh".into(),
+        args: vec!["-c".into(), text.into()],
+        ..Default::default()
+    }
 }
 
 #[tokio::test]
 async fn a_restore_brings_back_files_and_services_and_ends_commands() {
     let (stand_in, _, sprite) = start();
     stand_in.sh("dev", "echo before > /workspace/file");
-    sprite.create_service("idle", &script("exec sleep 600"), Duration::ZERO).await.unwrap();
+    sprite.create_service(&script("idle", "exec sleep 600"), Duration::ZERO).await.unwrap();
     let id = sprite.create_checkpoint("ID: v9").await.unwrap();
     stand_in.sh("dev", "echo after > /workspace/file");
     sprite.delete_service("idle").await.unwrap();
@@ -67,17 +72,17 @@ async fn a_failure_inside_a_200_is_a_failure() {
 #[tokio::test]
 async fn a_service_from_creation_to_deletion() {
     let (stand_in, _, sprite) = start();
-    let mut definition = script("echo \"$WORD in $PWD\"; exec sleep 600");
+    let mut definition = script("web", "echo \"$WORD in $PWD\"; exec sleep 600");
     definition.env.insert("WORD".into(), "up".into());
     definition.dir = Some("/workspace".into());
     stand_in.fault("answer", json!({ "times": 2, "status": 503 }));
-    sprite.create_service("web", &definition, Duration::ZERO).await.unwrap();
+    sprite.create_service(&definition, Duration::ZERO).await.unwrap();
     let logged = async |times| sprite.service_logs("web", 10).await.unwrap() == "up in /workspace\n".repeat(times);
     until("the first start", async || logged(1).await).await;
     assert_eq!(sprite.services().await.unwrap()[0].definition, definition);
 
-    assert_eq!(sprite.create_service("web", &definition, Duration::ZERO).await.unwrap().exit_code, None);
-    let changed = sprite.create_service("web", &script("true"), Duration::ZERO).await;
+    assert_eq!(sprite.create_service(&definition, Duration::ZERO).await.unwrap().exit_code, None);
+    let changed = sprite.create_service(&script("web", "true"), Duration::ZERO).await;
     assert_eq!(changed.unwrap_err().kind, ErrorKind::Conflict);
 
     for starts in [2, 3] {
@@ -100,7 +105,7 @@ async fn a_service_from_creation_to_deletion() {
 #[tokio::test]
 async fn a_crash_at_the_start_is_reported() {
     let (_stand_in, _, sprite) = start();
-    let report = sprite.create_service("bad", &script("echo no >&2; exit 3"), Duration::from_secs(60)).await.unwrap();
+    let report = sprite.create_service(&script("bad", "echo no >&2; exit 3"), Duration::from_secs(60)).await.unwrap();
     assert_eq!((&*report.output, report.exit_code), ("no\n", Some(3)));
 }
 
@@ -109,7 +114,7 @@ async fn sparse_answers_are_understood() {
     let (stand_in, _, sprite) = start();
     let answer = |body| stand_in.fault("answer", json!({ "times": 1, "status": 200, "body": body }));
     answer(json!({ "services": [{ "name": "web", "args": null, "state": null }] }));
-    assert_eq!(sprite.services().await.unwrap()[0].name, "web");
+    assert_eq!(sprite.services().await.unwrap()[0].definition.name, "web");
     answer(json!({ "sessions": [{ "id": 15 }] }));
     assert_eq!(sprite.sessions().await.unwrap()[0].id, "15");
     answer(json!({ "rules": null }));

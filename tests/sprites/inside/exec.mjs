@@ -1,4 +1,4 @@
-// Commands over WebSocket, without a terminal.
+// Commands over WebSocket, with or without a terminal.
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { milliseconds, Refusal, readBody, reply, stream } from "../http.mjs";
@@ -8,6 +8,7 @@ const [STDIN, STDOUT, STDERR, EXIT, STDIN_EOF] = [0, 1, 2, 3, 4];
 const SCROLLBACK_BYTES = 65536;
 const MAX_BUFFERED_BYTES = 1 << 20;
 const CLOSE_DELAY_MS = 5000;
+const TERMINAL = `${import.meta.dirname}/terminal.py`;
 
 const sessions = new Map();
 
@@ -20,17 +21,20 @@ class Session {
   #orphaned;
 
   constructor(query, faults) {
-    if (query.get("tty") === "true") throw new Refusal(400, "the stand-in has no terminals");
+    this.tty = query.get("tty") === "true";
     this.faults = faults;
-    this.allowanceMs = milliseconds(query.get("max_run_after_disconnect") ?? "10s");
+    this.allowanceMs = milliseconds(query.get("max_run_after_disconnect") ?? (this.tty ? "0s" : "10s"));
     this.argv = query.has("cmd") ? query.getAll("cmd") : ["bash"];
     const given = query.getAll("env").map((entry) => entry.split(/=(.*)/s, 2));
     const env = given.length ? { HOME, ...Object.fromEntries(given) } : ENVIRONMENT;
-    const options = { argv0: this.argv[0], env, dir: query.get("dir") };
-    this.process = start(query.get("path") ?? this.argv[0], this.argv.slice(1), options);
+    const [path, dir] = [query.get("path") ?? this.argv[0], query.get("dir")];
+    const size = [query.get("rows") ?? "24", query.get("cols") ?? "80"];
+    this.process = this.tty
+      ? start("/usr/bin/python3", [TERMINAL, ...size, path, ...this.argv], { env, dir })
+      : start(path, this.argv.slice(1), { argv0: this.argv[0], env, dir });
     const { child, stdin, stdout, stderr, status } = this.process;
     this.id = String(child.pid ?? 0);
-    if (query.get("stdin") !== "true") stdin.end();
+    if (!this.tty && query.get("stdin") !== "true") stdin.end();
     stdin.on("drain", () => this.socket?.resume()).on("close", () => this.socket?.resume());
     stdout.on("data", (data) => this.#output(STDOUT, data));
     stderr.on("data", (data) => (faults.stderrOnStdout ? this.#holdBack(data) : this.#output(STDERR, data)));
@@ -69,7 +73,7 @@ class Session {
     const room = dropOutput ? (dropOutput.afterBytes ?? 0) - this.#sent : Infinity;
     if (earlyTextExit && this.#sent === 0) socket.send(JSON.stringify({ type: "exit", exit_code: 0 }));
     this.#sent += data.length;
-    socket.send(Buffer.concat([Buffer.of(id), data.subarray(0, Math.max(room, 0))]), () => {
+    socket.send(Buffer.concat([this.tty ? Buffer.of() : Buffer.of(id), data.subarray(0, Math.max(room, 0))]), () => {
       if (data.length > room) return dropOutput.reset ? socket.terminate() : socket.close(1000);
       if (socket.bufferedAmount < MAX_BUFFERED_BYTES) this.#flow("resume");
     });
@@ -87,7 +91,9 @@ class Session {
     if (!binary) {
       const message = JSON.parse(data);
       if (message.type === "signal" && !this.faults.noSignalCapability) child.kill(signalName(message.signal));
-    } else if (data[0] === STDIN_EOF) stdin.end();
+      if (message.type === "resize" && this.tty) stdin.write(`${JSON.stringify(message)}\n`);
+    } else if (this.tty) stdin.write(`${JSON.stringify({ keys: data.toString("base64") })}\n`);
+    else if (data[0] === STDIN_EOF) stdin.end();
     else if (data[0] === STDIN && stdin.writable && !stdin.write(data.subarray(1))) this.socket?.pause();
   }
 
@@ -106,11 +112,12 @@ class Session {
     });
     const path = this.code === undefined ? "normal_path" : "fast_path";
     say({ type: "debug", msg: `${path} history_len=${this.scrollback.length}`, pid: Number(this.id), t_ms: 0 });
-    if (!this.faults.noSessionInfo) say({ type: "session_info", session_id: this.id, tty: false });
+    if (!this.faults.noSessionInfo) say({ type: "session_info", session_id: this.id, tty: this.tty });
     if (this.scrollback.length) this.#send(STDOUT, this.scrollback);
     this.ended.then(() => {
       if (this.faults.dropOutput && this.#sent > (this.faults.dropOutput.afterBytes ?? 0)) return;
       say({ type: "exit", exit_code: this.code });
+      if (this.tty) return socket.close(1000);
       socket.send(Buffer.of(EXIT, this.code), () => setTimeout(() => socket.close(1000), CLOSE_DELAY_MS));
     });
   }
@@ -151,7 +158,7 @@ export const execRoutes = {
       created: session.created,
       bytes_per_second: 0,
       is_active: session.socket !== undefined,
-      tty: false,
+      tty: session.tty,
     }));
     reply(response, 200, { count: list.length, sessions: list });
   },

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use super::Engine;
 use super::engine::{cause_of, status_of};
-use crate::{Backend, BackendError, Connection, Result};
+use crate::{Backend, BackendError, Connection, Pty, Result, TerminalSize};
 
 /// A checkpoint pauses the container.
 const PAUSE_PATIENCE: Duration = Duration::from_secs(60);
@@ -28,8 +28,7 @@ impl Container {
         loop {
             let found = self.engine.client().inspect_container(&self.name, None).await?;
             let directory = found.config.and_then(|config| config.working_dir).unwrap_or_default();
-            let script = r#"{ cd "${0:-/}" || { mkdir -p "$0" && cd "$0"; }; } 2>/dev/null; exec sh"#;
-            match self.engine.exec(&self.name, &["sh", "-c", script, &directory]).await {
+            match self.engine.exec(&self.name, &["sh", "-c", include_str!("container_shell.sh"), &directory]).await {
                 Err(error) if cause_of(&error).contains("is paused") && Instant::now() < deadline => {
                     tokio::time::sleep(Duration::from_millis(200)).await;
                 }
@@ -60,6 +59,10 @@ impl Backend for Container {
             })
         }
         .boxed()
+    }
+
+    fn start_terminal<'b>(&'b self, argv: &'b [&'b str], _: TerminalSize) -> BoxFuture<'b, Result<Pty>> {
+        self.engine.exec_in_terminal(&self.name, argv).boxed()
     }
 
     fn keeps_shells_for(&self) -> Duration {

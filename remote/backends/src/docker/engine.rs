@@ -1,16 +1,17 @@
 //! The connection to a Docker engine.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error;
-use bollard::exec::{CreateExecOptions, StartExecOptions, StartExecResults};
+use bollard::exec::{CreateExecOptions, ResizeExecOptions, StartExecOptions, StartExecResults};
 use futures_util::TryStreamExt;
 use run_code_config::Machine;
 use tokio_util::io::StreamReader;
 
-use super::Container;
-use crate::{BackendError, Connection, Result};
+use super::{Container, DETACH_KEYS};
+use crate::{BackendError, Connection, Pty, Resize, Result, TerminalSize};
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -28,7 +29,7 @@ pub(super) fn status_of(error: &Error) -> Option<u16> {
     }
 }
 
-/// The innermost cause, which is the one that says what happened.
+/// Gives the innermost cause, which is the one that says what happened.
 pub(super) fn cause_of(error: &Error) -> String {
     match error {
         Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => {
@@ -42,7 +43,7 @@ pub(super) fn cause_of(error: &Error) -> String {
 }
 
 impl Engine {
-    /// The engine at `DOCKER_HOST`, or else at the usual socket.
+    /// Connects to the engine at `DOCKER_HOST`, or else at the usual socket.
     pub async fn connect(machine: &Machine) -> Result<Self> {
         let host = machine.variable("DOCKER_HOST").unwrap_or(DEFAULT_HOST).to_owned();
         let unreachable = |cause: String| {
@@ -70,13 +71,13 @@ impl Engine {
         &self.host
     }
 
-    /// Whether its address is on this machine. Even then it may see other files, as from a virtual machine.
+    /// Says whether its address is on this machine. Even then it may see other files, as from a virtual machine.
     pub fn seems_local(&self) -> bool {
         let Ok(url) = reqwest::Url::parse(&self.host) else { return true };
         url.scheme() == "unix" || matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
     }
 
-    /// The `uid:gid` whose files, in a mount, are the calling user's. Under a rootless engine that is root.
+    /// Gives the `uid:gid` whose files, in a mount, are the calling user's. Under a rootless engine that is root.
     pub async fn calling_user(&self) -> Result<String> {
         let info = self.client.info().await.map_err(|error| self.failure("describe itself", &error))?;
         if info.security_options.iter().flatten().any(|option| option.contains("rootless")) {
@@ -85,7 +86,7 @@ impl Engine {
         Ok(format!("{}:{}", rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw()))
     }
 
-    /// `doing` completes "Docker could not ...".
+    /// Words an error of the engine. `doing` completes "Docker could not ...".
     pub fn failure(&self, doing: &str, error: &Error) -> BackendError {
         let remedy = match status_of(error) {
             Some(_) => String::new(),
@@ -94,12 +95,35 @@ impl Engine {
         BackendError(format!("Docker could not {doing}: {}{remedy}", cause_of(error)))
     }
 
-    /// A container that exists already.
+    /// Gives the back end for a container that exists already.
     pub fn container(&self, name: &str) -> Container {
         Container::new(self.clone(), name)
     }
 
     pub(super) async fn exec(&self, container: &str, argv: &[&str]) -> std::result::Result<Connection, Error> {
+        Ok(self.attach_exec(container, argv, false).await?.1)
+    }
+
+    pub(super) async fn exec_in_terminal(&self, container: &str, argv: &[&str]) -> Result<Pty> {
+        let attached = self.attach_exec(container, argv, true).await;
+        let (id, connection) = attached.map_err(|error| self.failure("open a terminal", &error))?;
+        let client = self.client.clone();
+        let resize: Resize = Arc::new(move |TerminalSize { rows, columns }| {
+            let (client, id) = (client.clone(), id.clone());
+            Box::pin(
+                async move { _ = client.resize_exec(&id, ResizeExecOptions { height: rows, width: columns }).await },
+            )
+        });
+        Ok(Pty { connection, resize })
+    }
+
+    /// Starts a program, and gives the id of its exec and its streams.
+    async fn attach_exec(
+        &self,
+        container: &str,
+        argv: &[&str],
+        has_terminal: bool,
+    ) -> std::result::Result<(String, Connection), Error> {
         let options = CreateExecOptions {
             cmd: Some(argv.to_vec()),
             // The container's own may have been removed, and then nothing would start.
@@ -107,15 +131,18 @@ impl Engine {
             attach_stdin: Some(true),
             attach_stdout: Some(true),
             attach_stderr: Some(true),
+            tty: Some(has_terminal),
+            detach_keys: has_terminal.then_some(DETACH_KEYS),
             ..CreateExecOptions::default()
         };
         let exec = self.client.create_exec(container, options).await?;
+        // Without `tty` here, even a terminal's output comes in frames. Bare, the client would take some of it for one.
         let options = StartExecOptions { output_capacity: Some(64 * 1024), ..StartExecOptions::default() };
         let StartExecResults::Attached { output, input } = self.client.start_exec(&exec.id, Some(options)).await?
         else {
             return Err(std::io::Error::other("the engine did not attach").into());
         };
         let output = output.map_ok(|chunk| chunk.into_bytes()).map_err(std::io::Error::other);
-        Ok(Box::new(tokio::io::join(StreamReader::new(output), input)))
+        Ok((exec.id, Box::new(tokio::io::join(StreamReader::new(output), input))))
     }
 }

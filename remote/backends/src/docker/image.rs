@@ -13,7 +13,7 @@ use super::{Engine, Progress};
 use crate::{BackendError, Result};
 
 impl Engine {
-    /// `None` if the engine lacks it.
+    /// Gives an image's id, or `None` if the engine lacks it.
     pub async fn image_id(&self, name: &str) -> Result<Option<String>> {
         match self.client().inspect_image(name).await {
             Ok(image) => Ok(image.id),
@@ -22,7 +22,7 @@ impl Engine {
         }
     }
 
-    /// Gives the image's id. `network` is for the steps of a build.
+    /// Pulls or builds an image, and gives its id. `network` is for the steps of a build.
     pub async fn provide_image(
         &self,
         source: &ImageSource,

@@ -11,8 +11,12 @@ pub use container::Container;
 pub use engine::Engine;
 pub use project::ProjectContainer;
 
-/// `project` on a project's own container.
+/// This label says what a container is for. A project's own has `project`.
 pub const ROLE_LABEL: &str = "pi-run-code.role";
 
-/// Is told each line about a pull or a build.
+/// The engine always has keys that detach from a terminal, and holds back the first until it sees the next. Its own
+/// begin with Ctrl-P, which Pi and shells use.
+pub const DETACH_KEYS: &str = "ctrl-^,ctrl-@,ctrl-^,ctrl-_,ctrl-^,ctrl-@";
+
+/// This is told each line about a pull or a build.
 pub type Progress<'p> = &'p (dyn Fn(String) + Send + Sync);

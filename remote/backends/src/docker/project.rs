@@ -19,11 +19,10 @@ use super::engine::{cause_of, status_of};
 use super::mounts::mount_list;
 use super::{Engine, ROLE_LABEL};
 use crate::shell::Shell;
-use crate::{Backend, BackendError, Connection, Result, quote};
+use crate::{Backend, BackendError, Connection, Pty, Result, TerminalSize, shell_call};
 
 const PROJECT_LABEL: &str = "pi-run-code.project";
-/// Tells the first process that the container is in use. A user with no account gets a home that can be written.
-const SHELL: [&str; 3] = ["sh", "-c", r#"kill -USR1 1; [ "${HOME:-/}" != / ] || export HOME=/tmp; exec sh"#];
+const SHELL: [&str; 3] = ["sh", "-c", include_str!("project_shell.sh")];
 /// A container that has just stopped keeps its name until the engine has removed it.
 const ATTEMPTS: usize = 50;
 const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(200);
@@ -37,7 +36,7 @@ pub struct ProjectContainer {
     mounts: Vec<Mount>,
     has_host_network: bool,
     idle: Duration,
-    /// Of the container whose mounts have been checked.
+    /// This is the id of the container whose mounts have been checked.
     id: Mutex<Option<String>>,
 }
 
@@ -62,13 +61,14 @@ fn is_going_away(error: &bollard::errors::Error) -> bool {
 fn another_host(engine: &Engine) -> BackendError {
     BackendError(format!(
         "the Docker engine at {} is on another host, so it cannot mount the project. Use an engine on this \
-         machine, or make an environment there with `pi-run-code env create NAME` and pass --container NAME",
+         machine, or make an environment there with `pi-run-code env create NAME` and name it as \
+         \"container\" in \"backend\" of the config",
         engine.host()
     ))
 }
 
 impl Engine {
-    /// For what needs this machine's files.
+    /// Fails if the engine is on another host, where it cannot mount this machine's files.
     pub fn check_local(&self) -> Result<()> {
         if self.seems_local() { Ok(()) } else { Err(another_host(self)) }
     }
@@ -135,7 +135,7 @@ impl ProjectContainer {
         })
     }
 
-    /// `None` if one of this name is on its way out.
+    /// Gives the running container's id, or `None` if one of this name is on its way out.
     async fn find_or_start(&self) -> Result<Option<String>> {
         let client = self.engine.client();
         let id = match client.inspect_container(&self.name, None).await {
@@ -211,8 +211,9 @@ impl ProjectContainer {
     /// The engine mounts by path, so a link put there meanwhile, or another machine's files, would pass unnoticed.
     async fn has_right_mounts(&self, shell: &mut Shell) -> Result<bool> {
         let shown = Vec::from_iter(self.mounts.iter().filter(|mount| mount.right > Right::Hidden));
-        let paths = Vec::from_iter(shown.iter().map(|mount| quote(&mount.path.to_string_lossy()))).join(" ");
-        let output = shell.capture("", format!("stat -c %i / {paths}; cat /proc/self/mountinfo").as_bytes()).await?;
+        let paths = Vec::from_iter(shown.iter().map(|mount| mount.path.to_string_lossy()));
+        let script = shell_call("stat -c %i /", &paths) + "; cat /proc/self/mountinfo";
+        let output = shell.capture("", script.as_bytes()).await?;
         let text = String::from_utf8_lossy(&output.stdout);
         let unescaped = |path: &str| {
             let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
@@ -225,7 +226,7 @@ impl ProjectContainer {
             && self.mounts.iter().all(|mount| points.contains(&mount.path)))
     }
 
-    /// `None` if it has gone again.
+    /// Gives the id of a container whose mounts are right, or `None` if it has gone again.
     async fn checked_container(&self) -> Result<Option<String>> {
         let mut known = self.id.lock().await;
         if known.is_none()
@@ -263,6 +264,14 @@ impl Backend for ProjectContainer {
                 "{} does not stay up. The image needs a POSIX `sh` and `sleep`; if the container {} is stuck, remove it",
                 self.description, self.name
             )))
+        }
+        .boxed()
+    }
+
+    fn start_terminal<'b>(&'b self, argv: &'b [&'b str], _: TerminalSize) -> BoxFuture<'b, Result<Pty>> {
+        async move {
+            let gone = || BackendError(format!("{} has just stopped; try again", self.description));
+            self.engine.exec_in_terminal(&self.checked_container().await?.ok_or_else(gone)?, argv).await
         }
         .boxed()
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Error, Result, Sprite, or_default};
 
-/// Of [`super::Patience::answer`]. A restore has been seen to take minutes.
+/// This multiplies [`super::Patience::answer`]. A restore has been seen to take minutes.
 const SLOW: u32 = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -21,7 +21,7 @@ pub struct Checkpoint {
 }
 
 impl Sprite {
-    /// Newest first.
+    /// Lists the checkpoints, newest first.
     pub async fn checkpoints(&self) -> Result<Vec<Checkpoint>> {
         let mut all: Vec<Checkpoint> =
             self.request(Method::GET, &["checkpoints"], "list the checkpoints of").json().await?;
@@ -29,7 +29,7 @@ impl Sprite {
         Ok(all)
     }
 
-    /// Gives the new id. After a lost answer there can be a second checkpoint of the same state.
+    /// Takes a checkpoint, and gives its id. After a lost answer there can be a second checkpoint of the same state.
     pub async fn create_checkpoint(&self, comment: &str) -> Result<String> {
         let body = if comment.is_empty() { json!({}) } else { json!({ "comment": comment }) };
         let request = self.request(Method::POST, &["checkpoint"], "take a checkpoint of").body(body);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use reqwest::StatusCode;
+use run_code_policy::quote;
 use serde_json::Value;
 
 use super::Client;
@@ -125,7 +126,7 @@ impl Client {
     /// Makes the service's text fit for a message: one short line, without the token.
     pub(super) fn quote(&self, text: &str) -> String {
         let text = text.replace(&*self.token, "<token>");
-        text.trim().chars().take(MAX_QUOTED_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+        quote::plain(&String::from_iter(text.trim().chars().take(MAX_QUOTED_CHARS)).replace(['\r', '\n', '\t'], " "))
     }
 
     pub(super) fn root_cause(&self, error: &(dyn std::error::Error + 'static)) -> String {

@@ -1,12 +1,15 @@
 //! Commands in a Sprite.
 
+use std::sync::Arc;
+
 use reqwest::Method;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use super::socket::Framing;
 use super::{ErrorKind, Result, Sprite, or_default};
-use crate::Connection;
+use crate::{Connection, Pty, Resize, TerminalSize};
 
 /// A running command.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -19,7 +22,7 @@ pub struct Session {
     #[serde(deserialize_with = "or_default")]
     pub workdir: String,
     pub created: Option<String>,
-    /// Whether a client is attached.
+    /// Says whether a client is attached.
     #[serde(deserialize_with = "or_default")]
     pub is_active: bool,
 }
@@ -50,7 +53,26 @@ impl Sprite {
             .query("stdin", true)
             .query("max_run_after_disconnect", "1s");
         let (socket, _) = request.open_socket(None, |message| message["type"] == "session_info").await?;
-        Ok(self.carry(socket, Framing::Command))
+        Ok(self.carry(socket, Framing::Command, None))
+    }
+
+    pub(super) async fn attach_terminal(&self, argv: &[&str], size: TerminalSize) -> Result<Pty> {
+        let request = self.request(Method::GET, &["exec"], "open a terminal in");
+        let request = (argv.iter().fold(request, |request, word| request.query("cmd", word)))
+            .query("path", argv.first().unwrap_or(&"sh"))
+            .query("stdin", true)
+            .query("tty", true)
+            .query("rows", size.rows)
+            .query("cols", size.columns)
+            // The default is for ever. It must outlast the run's helper, which finds the session through its leader.
+            .query("max_run_after_disconnect", "10s");
+        let (socket, _) = request.open_socket(None, |message| message["type"] == "session_info").await?;
+        let (sender, controls) = mpsc::unbounded_channel();
+        let resize: Resize = Arc::new(move |TerminalSize { rows, columns }| {
+            _ = sender.send(json!({ "type": "resize", "cols": columns, "rows": rows }));
+            Box::pin(async {})
+        });
+        Ok(Pty { connection: self.carry(socket, Framing::Terminal, Some(controls)), resize })
     }
 
     pub async fn sessions(&self) -> Result<Vec<Session>> {

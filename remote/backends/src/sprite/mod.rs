@@ -20,15 +20,16 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+pub use run_code_config::ServiceDefinition;
 use serde::{Deserialize, Deserializer};
 
 pub use self::checkpoints::Checkpoint;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::exec::Session;
 pub use self::policies::{MemoryPolicy, NetworkPolicy, NetworkRule, PrivilegesPolicy, ResourcesPolicy};
-pub use self::services::{Service, ServiceDefinition, ServiceReport, ServiceState};
+pub use self::services::{Service, ServiceReport, ServiceState, service_body};
 pub use self::sprites::{SpriteInfo, UrlSettings};
-use crate::{Backend, Connection};
+use crate::{Backend, Connection, Pty, TerminalSize};
 
 pub const DEFAULT_BASE_URL: &str = "https://api.sprites.dev";
 
@@ -39,11 +40,11 @@ const KEEP_IDLE: Duration = Duration::from_secs(15);
 /// How long the client waits.
 #[derive(Clone, Copy, Debug)]
 pub struct Patience {
-    /// For an answer, which may have to wake a Sprite. Calls known to be slow get a multiple of it.
+    /// It waits this long for an answer, which may have to wake a Sprite. Calls known to be slow get a multiple of it.
     pub answer: Duration,
-    /// Between pings. A socket that is silent for three times as long is dead.
+    /// It waits this long between pings. A socket that is silent for three times as long is dead.
     pub ping: Duration,
-    /// Before the first retry. Each later one waits twice as long.
+    /// It waits this long before the first retry. Each later one waits twice as long.
     pub retry: Duration,
 }
 
@@ -58,7 +59,7 @@ impl Default for Patience {
 pub struct Client {
     http: reqwest::Client,
     base_url: Url,
-    /// Kept only to strike it from what the service says.
+    /// This is kept only to strike it from what the service says.
     token: Arc<str>,
     patience: Patience,
 }
@@ -136,6 +137,10 @@ impl Backend for Sprite {
 
     fn start_shell(&self) -> BoxFuture<'_, crate::Result<Connection>> {
         async { Ok(self.attach_shell().await?) }.boxed()
+    }
+
+    fn start_terminal<'b>(&'b self, argv: &'b [&'b str], size: TerminalSize) -> BoxFuture<'b, crate::Result<Pty>> {
+        async move { Ok(self.attach_terminal(argv, size).await?) }.boxed()
     }
 
     fn connect(&self, port: u16) -> Option<BoxFuture<'_, crate::Result<Option<Connection>>>> {

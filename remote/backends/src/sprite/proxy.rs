@@ -12,6 +12,6 @@ impl Sprite {
         let request = self.request(Method::GET, &["proxy"], &format!("connect to port {port} of"));
         let target = json!({ "host": "localhost", "port": port });
         let (socket, answer) = request.open_socket(Some(target), |_| true).await?;
-        Ok((answer["status"] == "connected").then(|| self.carry(socket, Framing::Tunnel)))
+        Ok((answer["status"] == "connected").then(|| self.carry(socket, Framing::Tunnel, None)))
     }
 }

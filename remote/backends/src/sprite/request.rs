@@ -17,12 +17,12 @@ const MAX_ANSWER_BYTES: usize = 16 << 20;
 
 pub(super) struct Request<'a> {
     pub client: &'a Client,
-    /// As in a sentence: `list the Sprites`.
+    /// This completes "cannot ...", as `list the Sprites` does.
     pub action: String,
     pub headers: HeaderMap,
     /// How long the service may be silent.
     pub wait: Duration,
-    /// Whether an attempt got no answer, so that what a later one finds may be its doing.
+    /// Says whether an attempt got no answer, so that what a later one finds may be its doing.
     pub lost_an_answer: bool,
     method: Method,
     sprite: Option<&'a str>,
@@ -33,7 +33,7 @@ pub(super) struct Request<'a> {
 }
 
 impl Client {
-    /// To `/v1/sprites`.
+    /// Begins a request to `/v1/sprites`.
     pub(super) fn request(&self, method: Method, action: String) -> Request<'_> {
         Request {
             client: self,
@@ -78,7 +78,7 @@ impl Request<'_> {
         Self { wait, ..self }
     }
 
-    /// For a call that must not take effect twice.
+    /// Marks a call that must not take effect twice.
     pub fn at_most_once(self) -> Self {
         Self { repeatable: false, ..self }
     }

@@ -1,42 +1,44 @@
 //! Programs that a Sprite keeps running.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reqwest::Method;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use run_code_config::ServiceDefinition;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::{Map, Value, json};
 
 use super::request::Request;
 use super::{Error, ErrorKind, Result, Sprite, or_default};
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(default)]
-pub struct ServiceDefinition {
-    #[serde(deserialize_with = "or_default")]
-    pub cmd: String,
-    #[serde(deserialize_with = "or_default")]
-    pub args: Vec<String>,
-    #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
-    pub env: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dir: Option<String>,
-    #[serde(deserialize_with = "or_default")]
-    pub needs: Vec<String>,
-    /// The port that the Sprite's URL leads to.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub http_port: Option<u16>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct Service {
-    pub name: String,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "definition_in_answer")]
     pub definition: ServiceDefinition,
     #[serde(default, deserialize_with = "or_default")]
     pub state: ServiceState,
+}
+
+/// Writes a definition as the API takes it. The name goes in the request's path.
+pub fn service_body(ServiceDefinition { name: _, cmd, args, env, dir, needs, http_port }: &ServiceDefinition) -> Value {
+    let env = Some(env).filter(|env| !env.is_empty());
+    let mut body = json!({ "cmd": cmd, "args": args, "env": env, "dir": dir, "needs": needs, "http_port": http_port });
+    body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    body
+}
+
+/// Reads a definition as the API gives it, which writes what is not set as `null`, an empty text or 0.
+fn definition_in_answer<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<ServiceDefinition, D::Error> {
+    let mut fields = Map::deserialize(from)?;
+    fields.retain(|_, value| !(value.is_null() || *value == "" || *value == 0));
+    if let Some(port) = fields.remove("http_port") {
+        fields.insert("httpPort".into(), port);
+    }
+    if !fields.contains_key("name") {
+        return Err(de::Error::missing_field("name"));
+    }
+    serde_json::from_value(fields.into()).map_err(de::Error::custom)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -57,7 +59,7 @@ pub struct ServiceState {
 pub struct ServiceReport {
     /// Standard output and error together. Past a megabyte, only the end.
     pub output: String,
-    /// Set if it exited after its start, which the call itself does not count as a failure.
+    /// This is set if it exited after its start, which the call itself does not count as a failure.
     pub exit_code: Option<i64>,
 }
 
@@ -85,13 +87,9 @@ impl Sprite {
 
     /// Starts it, and watches it for a while. This never updates a service: one of that name with the
     /// same command stays as it is, and one with another is a [`ErrorKind::Conflict`]. Delete it first.
-    pub async fn create_service(
-        &self,
-        name: &str,
-        definition: &ServiceDefinition,
-        watch: Duration,
-    ) -> Result<ServiceReport> {
-        report(watching(self.service_request(Method::PUT, name, None, "create").body(definition), watch)).await
+    pub async fn create_service(&self, definition: &ServiceDefinition, watch: Duration) -> Result<ServiceReport> {
+        let request = self.service_request(Method::PUT, &definition.name, None, "create");
+        report(watching(request.body(service_body(definition)), watch)).await
     }
 
     pub async fn start_service(&self, name: &str, watch: Duration) -> Result<ServiceReport> {
@@ -162,5 +160,21 @@ async fn report(mut request: Request<'_>) -> Result<ServiceReport> {
         Ok(report)
     } else {
         Err(Error::unanswered(&request.action, "its report ended early"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_definition_has_one_form_on_the_wire_and_another_in_storage() {
+        let answer = json!({ "name": "web", "cmd": "npm", "args": null, "env": null, "dir": "", "http_port": 80 });
+        let Service { definition, .. } = serde_json::from_value(answer).unwrap();
+        assert_eq!(service_body(&definition).to_string(), r#"{"cmd":"npm","args":[],"needs":[],"http_port":80}"#);
+        assert_eq!(
+            json!(definition).to_string(),
+            r#"{"name":"web","cmd":"npm","args":[],"env":{},"dir":null,"needs":[],"httpPort":80}"#
+        );
     }
 }

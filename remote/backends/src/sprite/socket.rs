@@ -35,12 +35,18 @@ const QUEUED_MESSAGES: usize = 4;
 /// How long bytes may trail an end.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// Holds text messages that are to be sent beside the input.
+type Controls = Option<mpsc::UnboundedReceiver<Value>>;
+
 pub(super) type Socket = WebSocketStream<reqwest::Upgraded>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Framing {
+    /// Each message begins with the number of its stream.
     Command,
-    /// Bare bytes, and no way to end one direction alone.
+    /// Messages are bare bytes, the input has no end, and the exit comes as text.
+    Terminal,
+    /// Messages are bare bytes, and one direction cannot be ended alone.
     Tunnel,
 }
 
@@ -94,8 +100,8 @@ async fn exchange(socket: &mut Socket, greeting: Option<&Value>, expected: fn(&V
 }
 
 impl Sprite {
-    /// Reading gives an error, never a plain end, if the connection is lost.
-    pub(super) fn carry(&self, socket: Socket, framing: Framing) -> Connection {
+    /// Makes a stream of a socket. Reading it gives an error, never a plain end, if the connection is lost.
+    pub(super) fn carry(&self, socket: Socket, framing: Framing, controls: Controls) -> Connection {
         let (writer, input) = tokio::io::duplex(CHUNK_BYTES);
         let (output, mut received) = mpsc::channel(QUEUED_MESSAGES);
         let pump = Pump {
@@ -106,7 +112,7 @@ impl Sprite {
             input_ended: AtomicBool::new(false),
             at_input_end: Notify::new(),
         };
-        tokio::spawn(pump.run(socket, input, self.describe()));
+        tokio::spawn(pump.run(socket, input, controls, self.describe()));
         let reader = StreamReader::new(futures_util::stream::poll_fn(move |context| received.poll_recv(context)));
         Box::new(tokio::io::join(reader, writer))
     }
@@ -122,11 +128,11 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(self, socket: Socket, input: DuplexStream, sprite: String) {
+    async fn run(self, socket: Socket, input: DuplexStream, controls: Controls, sprite: String) {
         let (mut sink, stream) = socket.split();
         let sending = async {
             // What has arrived is still to be read, and the reader then finds out why this failed.
-            let _ = self.send_all(input, &mut sink).await;
+            let _ = self.send_all(input, controls, &mut sink).await;
             std::future::pending().await
         };
         let abandoned = async {
@@ -150,6 +156,7 @@ impl Pump {
     async fn send_all(
         &self,
         mut input: DuplexStream,
+        mut controls: Controls,
         sink: &mut SplitSink<Socket, Message>,
     ) -> tungstenite::Result<()> {
         let mut pings = interval_at(Instant::now() + self.ping, self.ping);
@@ -161,6 +168,10 @@ impl Pump {
             }
             let count = tokio::select! {
                 count = input.read_buf(&mut frame), if !self.input_ended.load(Relaxed) => count?,
+                Some(control) = async { controls.as_mut()?.recv().await } => {
+                    sink.send(Message::text(control.to_string())).await?;
+                    continue;
+                }
                 _ = pings.tick() => {
                     // The pong brings this number back, and so tells how much the other end has read.
                     sink.send(Message::Ping(self.sent.load(Relaxed).to_be_bytes().to_vec().into())).await?;
@@ -174,6 +185,7 @@ impl Pump {
                 self.input_ended.store(true, Relaxed);
                 match self.framing {
                     Framing::Command => sink.send(Message::binary(vec![STDIN_EOF])).await?,
+                    Framing::Terminal => {}
                     Framing::Tunnel => self.at_input_end.notify_one(),
                 }
             }
@@ -193,7 +205,7 @@ impl Pump {
                 }
             };
             let data = match next {
-                Ok(Some(Ok(Message::Binary(data)))) if self.framing == Framing::Tunnel => data,
+                Ok(Some(Ok(Message::Binary(data)))) if self.framing != Framing::Command => data,
                 Ok(Some(Ok(Message::Binary(data)))) => match data.first() {
                     Some(&(STDOUT | STDERR)) => data.slice(1..),
                     Some(&EXIT) => return Ok(()),

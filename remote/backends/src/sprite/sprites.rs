@@ -37,7 +37,7 @@ struct Page {
 }
 
 impl Client {
-    /// All whose names start with `prefix`, which may be empty.
+    /// Lists the Sprites whose names start with `prefix`, which may be empty.
     pub async fn list(&self, prefix: &str) -> Result<Vec<SpriteInfo>> {
         let mut sprites = Vec::new();
         let mut seen = HashSet::new();
@@ -57,7 +57,7 @@ impl Client {
         Ok(sprites)
     }
 
-    /// Boxed, because a request can end up here.
+    /// Says whether the list lacks a Sprite. The future is boxed, because a request can end up here.
     pub(super) fn is_unlisted<'a>(&'a self, name: &'a str) -> BoxFuture<'a, bool> {
         async move { self.list(name).await.is_ok_and(|all| all.iter().all(|sprite| sprite.name != name)) }.boxed()
     }

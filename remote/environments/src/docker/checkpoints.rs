@@ -16,7 +16,7 @@ use crate::workflows::{AUTOMATIC, CI_FAILED, KNOWN_GOOD};
 use crate::{Error, Result};
 
 const COMMENT_LABEL: &str = "pi-run-code.comment";
-/// Of those that nobody asked for. Each holds all that changed since the container was made.
+/// This many checkpoints of each automatic kind are kept. Each holds all that changed since the container was made.
 const KEPT_OF_A_KIND: usize = 20;
 /// A commit of a large container takes longer than the client waits by default.
 const COMMIT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1800);
@@ -48,7 +48,7 @@ impl Docker {
         self.inspect_any(name).await?.ok_or_else(|| Error::NotFound(format!("the container {name} is gone")))
     }
 
-    /// Each tag that matches, with its image.
+    /// Lists each tag that matches, with its image.
     async fn tagged(&self, repository: &str) -> Result<Vec<(String, ImageSummary)>> {
         let filters = Some(HashMap::from([("reference".into(), vec![repository.into()])]));
         let images = self.engine.client().list_images(Some(ListImagesOptions { filters, ..Default::default() })).await;
@@ -119,7 +119,7 @@ impl Docker {
             // First, since the services of both may want the same ports of the host.
             let stopped = self.engine.client().stop_container(&old_id, None).await;
             stopped.map_err(self.failure(format!("stop {name}")))?;
-            self.stand_up(&new_id, &incoming(name)).await?;
+            self.start_and_check(&new_id, &incoming(name)).await?;
             self.rename(&old_id, &outgoing(name)).await?;
             self.rename(&new_id, name).await
         };
@@ -162,7 +162,7 @@ impl Docker {
         Ok(true)
     }
 
-    /// Of a restore that died. It is the caller's turn, and a container has the name.
+    /// Removes what a restore that died has left. The caller has the lock, and a container has the name.
     pub(super) async fn remove_leftovers(&self, name: &str) -> Result<()> {
         for leftover in [incoming(name), outgoing(name)] {
             if self.is_part_of(&leftover, name).await? {
@@ -184,7 +184,7 @@ impl Docker {
         }
     }
 
-    /// Those of earlier environments of that name too.
+    /// Removes an environment's checkpoints, and those of earlier environments of that name.
     pub(super) async fn remove_checkpoints(&self, name: &str) -> Result<()> {
         for (tag, _) in self.tagged(&repository(name, "*")).await? {
             self.remove_image(&tag, true).await?;

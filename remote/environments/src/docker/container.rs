@@ -4,21 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use run_code_backends::{Backend, Remote, quote};
+use run_code_backends::{Backend, Remote};
+use run_code_policy::quote;
 
 use super::Docker;
-use crate::place::sh;
-use crate::provider::{Checkpoint, Crash, Definition, Environment, Service, Session};
-use crate::{Error, Result};
+use crate::open_environment::sh;
+use crate::provider::{Checkpoint, Crash, Environment, Service, Session};
+use crate::{Error, Result, ServiceDefinition};
 
-/// What is running is noted in a tmpfs, so that neither a checkpoint nor a restart keeps it.
+/// Puts before a script the variables and functions that it needs.
 macro_rules! with_prelude {
     ($file:literal) => {
-        concat!(
-            "services=/var/lib/pi-run-code/v1/services logs=/var/log/pi-run-code state=/dev/shm/pi-run-code\n",
-            include_str!("../processes.sh"),
-            include_str!($file)
-        )
+        concat!(include_str!("paths.sh"), include_str!("../processes.sh"), include_str!($file))
     };
 }
 
@@ -37,9 +34,7 @@ impl Container {
     }
 
     pub async fn await_supervisor(docker: &Docker, name: &str) -> Result<()> {
-        let script =
-            r#"ticks=0; until [ -s "$state/supervisor" ]; do [ $((ticks += 1)) -le 300 ] && tick || exit; done"#;
-        let started = Self::new(docker.clone(), name).control("start the supervisor", script, b"").await;
+        let started = Self::new(docker.clone(), name).control("start the supervisor", "await_supervisor", b"").await;
         started.map(drop).map_err(|error| error.and("An environment's image needs sh, with coreutils or busybox."))
     }
 
@@ -85,11 +80,12 @@ impl Environment for Container {
         })
     }
 
-    async fn add_service(&self, definition: &Definition, watch: Duration) -> Result<Crash> {
-        let Definition { name, cmd, args, env, dir, needs, .. } = definition;
-        let exports: String = env.iter().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
-        let words = Vec::from_iter([cmd].into_iter().chain(args).map(|word| quote(word))).join(" ");
-        let dir = quote(dir.as_deref().unwrap_or("/"));
+    async fn add_service(&self, definition: &ServiceDefinition, watch: Duration) -> Result<Crash> {
+        let ServiceDefinition { name, cmd, args, env, dir, needs, .. } = definition;
+        let exports: String =
+            env.iter().map(|(name, value)| format!("export {name}={}\n", quote::shell(value))).collect();
+        let words = Vec::from_iter([cmd].into_iter().chain(args).map(|word| quote::shell(word))).join(" ");
+        let dir = quote::shell(dir.as_deref().unwrap_or("/"));
         let input = format!("{}\ncd {dir} || exit\n{exports}exec {words}\n", serde_json::json!(definition));
         let script = format!("service_add {name} {} {}", input.len(), needs.join(" "));
         self.control(&format!("create the service {name}"), &script, input.as_bytes()).await?;
@@ -110,8 +106,7 @@ impl Environment for Container {
     }
 
     async fn service_log(&self, name: &str, lines: u32) -> Result<String> {
-        let script =
-            format!(r#"for part in log.1 log; do tail -c 1000000 "$logs/{name}.$part"; done | tail -n {lines}"#);
+        let script = format!("service_log {name} {lines}");
         self.control(&format!("read the log of {name}"), &script, b"").await
     }
 

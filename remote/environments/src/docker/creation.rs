@@ -8,6 +8,7 @@ use run_code_policy::Reach;
 
 use super::container::Container;
 use super::{Docker, FORMAT_LABEL, IMAGE_LABEL, INSTANCE_LABEL, NAME_LABEL, ROLE, SUPERVISOR_PATH, label};
+use crate::hint::Hint;
 use crate::provider::Summary;
 use crate::{Error, Result};
 
@@ -31,14 +32,14 @@ impl Docker {
         };
         let shown_image = if let ImageSource::Name(name) = &source { name } else { &image };
         let id = self.create_container(name, self.body(name, image.clone(), shown_image, network)).await?;
-        let stood = self.stand_up(&id, name).await;
+        let stood = self.start_and_check(&id, name).await;
         if stood.is_err() {
             self.remove(&id, true).await?;
         }
         stood
     }
 
-    /// The configured image and network, or else those of the selected container.
+    /// Gives the configured image and network, or else those of the selected container.
     pub(super) async fn template(&self) -> Result<(ImageSource, Option<String>)> {
         let DockerSettings { image, container, network, .. } = self.settings.clone();
         if let Some(image) = image {
@@ -53,11 +54,7 @@ impl Docker {
             Some((ImageSource::Name(image), network.or(selected.host_config?.network_mode)))
         });
         from_selected.ok_or_else(|| {
-            Error::Usage(
-                "a Docker environment needs an image: pass --image NAME (in Pi, /docker IMAGE), or set \"image\" or \
-                 \"dockerfile\" in \"backend\" of pi-run-code.json"
-                    .into(),
-            )
+            Error::Usage(format!("a Docker environment needs an image. {}", Hint::NameImage.words(self.front)))
         })
     }
 
@@ -100,7 +97,7 @@ impl Docker {
         }
     }
 
-    /// Gives the id.
+    /// Creates a container, and gives its id.
     pub(super) async fn create_container(&self, name: &str, body: ContainerCreateBody) -> Result<String> {
         let options = CreateContainerOptions { name: Some(name.into()), ..CreateContainerOptions::default() };
         let created = self.engine.client().create_container(Some(options), body).await;
@@ -108,7 +105,7 @@ impl Docker {
     }
 
     /// Starts a new container, and sees that it can be worked in.
-    pub(super) async fn stand_up(&self, id: &str, name: &str) -> Result<Summary> {
+    pub(super) async fn start_and_check(&self, id: &str, name: &str) -> Result<Summary> {
         self.start(id).await?;
         Container::await_supervisor(self, name).await?;
         let found = self.inspect_any(name).await?.unwrap_or_default();

@@ -13,7 +13,7 @@ use bollard::models::ContainerInspectResponse;
 use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions, UploadToContainerOptions};
 use run_code_backends::docker::{Engine, ROLE_LABEL};
 use run_code_config::DockerSettings;
-use run_code_policy::Reach;
+use run_code_policy::{Front, Reach};
 
 use self::container::{Container, SUPERVISOR};
 use crate::provider::{Environment, Progress, Provider, Summary};
@@ -33,10 +33,11 @@ const IMAGE_LABEL: &str = "pi-run-code.image";
 pub struct Docker {
     pub engine: Engine,
     pub settings: DockerSettings,
-    /// Of the profile.
+    /// This is how far the profile lets the network reach.
     pub reach: Reach,
     pub default_cwd: String,
     pub state: PathBuf,
+    pub front: Front,
 }
 
 fn has_status(error: &DockerError, status: u16) -> bool {
@@ -56,7 +57,7 @@ impl Docker {
         move |error| self.engine.failure(&doing, &error).into()
     }
 
-    /// Whoever's it is. Docker would also take the name for the start of an id.
+    /// Looks up a container, whoever's it is. Docker would also take the name for the start of an id.
     async fn inspect_any(&self, name: &str) -> Result<Option<ContainerInspectResponse>> {
         match self.engine.client().inspect_container(name, None).await {
             Ok(found) => Ok(Some(found).filter(|found| found.name == Some(format!("/{name}")))),

@@ -1,5 +1,6 @@
 # The main process of a Docker environment. It keeps a keeper for each service that is not stopped, and
-# looks again on SIGUSR1. Needs processes.sh, and the variables services, logs and state.
+# looks again on SIGUSR1. It follows paths.sh and processes.sh.
+# shellcheck disable=SC2154 # Those two set the variables.
 
 # keep NAME: runs the service, and again whenever it ends.
 keep() {
@@ -26,10 +27,12 @@ ensure() {
   case $seen in *" $1 "*) return ;; esac
   seen="$seen$1 "
   [ ! -e "$services/$1/stopped" ] && [ -e "$services/$1/run" ] || return
+  # shellcheck disable=SC2013 # The names are words on one line.
   for need in $(cat "$services/$1/needs"); do ensure "$need"; done
   log=$logs/$1.log
   # The service appends, so its log can be cut beneath it.
-  if [ -f "$log" ] && [ $(wc -c <"$log") -gt 10000000 ]; then cp "$log" "$log.1" && : >"$log"; fi
+  if [ -f "$log" ] && [ "$(wc -c <"$log")" -gt 10000000 ]; then cp "$log" "$log.1" && : >"$log"; fi
+  # shellcheck disable=SC2034 # tree_lives reads it.
   read -r tree <"$state/$1.keeper" && tree_lives && return
   end_tree "PI_RUN_CODE_SERVICE=$1/"
   keep "$1" &
@@ -42,7 +45,7 @@ rm -rf "$state"
 mkdir -p "$state" "$logs"
 echo $$ >"$state/supervisor"
 while :; do
-  asked= seen=' '
+  asked='' seen=' '
   for directory in "$services"/*; do ensure "${directory##*/}"; done
   sleep 30 &
   sleeper=$!

@@ -10,14 +10,14 @@ use run_code_backends::sprite as api;
 use run_code_backends::{Backend, BackendError, Connection};
 use run_code_config::Machine;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::net::{TcpStream, UnixStream};
 use tokio::process::Command;
 
-use crate::gate::Policies;
-use crate::provider::{Checkpoint, Crash, Definition, Environment, Service, Session};
+use crate::provider::{Checkpoint, Crash, Environment, Service, Session};
 use crate::report::tail;
-use crate::{Error, Result};
+use crate::safeguards::Policies;
+use crate::{Error, Result, ServiceDefinition};
 
 const PATIENCE: Duration = Duration::from_secs(240);
 
@@ -110,10 +110,10 @@ impl Environment for Inside {
         Ok(listing::<api::Service>("/v1/services").await?.into_iter().map(Into::into).collect())
     }
 
-    async fn add_service(&self, definition: &Definition, watch: Duration) -> Result<Crash> {
+    async fn add_service(&self, definition: &ServiceDefinition, watch: Duration) -> Result<Crash> {
         // Not `services create`, which would split an argument at each comma.
         let path = format!("/v1/services/{}?duration={}ms", definition.name, watch.as_millis());
-        let body = json!(api::ServiceDefinition::from(definition)).to_string();
+        let body = api::service_body(definition).to_string();
         let header = "Content-Type: application/json";
         Ok(crash(&sprite_env(&["curl", &path, "-X", "PUT", "-H", header, "-d", &body]).await?))
     }

@@ -10,9 +10,9 @@ use run_code_backends::Backend;
 use run_code_backends::sprite::{self as api, Client, ErrorKind, Sprite};
 
 pub use self::inside::Inside;
-use crate::gate::{Memory, Policies, Privileges};
-use crate::provider::{Checkpoint, Crash, Definition, Environment, Provider, Service, Session, Summary};
-use crate::{Error, Result};
+use crate::provider::{Checkpoint, Crash, Environment, Provider, Service, Session, Summary};
+use crate::safeguards::{Memory, Policies, Privileges};
+use crate::{Error, Result, ServiceDefinition};
 
 pub struct Sprites {
     pub client: Client,
@@ -77,22 +77,13 @@ impl From<api::Checkpoint> for Checkpoint {
 }
 
 impl From<api::Service> for Service {
-    fn from(api::Service { name, definition, state }: api::Service) -> Self {
-        let api::ServiceDefinition { cmd, args, env, dir, needs, http_port } = definition;
-        let (dir, http_port) = (dir.filter(|dir| !dir.is_empty()), http_port.filter(|&port| port != 0));
+    fn from(api::Service { definition, state }: api::Service) -> Self {
         Self {
-            definition: Definition { name, cmd, args, env, dir, needs, http_port },
+            definition,
             status: state.status,
             pid: state.pid.map(u64::from),
             restart_count: state.restart_count.into(),
         }
-    }
-}
-
-impl From<&Definition> for api::ServiceDefinition {
-    fn from(definition: &Definition) -> Self {
-        let Definition { cmd, args, env, dir, needs, http_port, .. } = definition.clone();
-        Self { cmd, args, env, dir, needs, http_port }
     }
 }
 
@@ -118,8 +109,8 @@ impl Environment for Sprite {
         Ok(Sprite::services(self).await?.into_iter().map(Into::into).collect())
     }
 
-    async fn add_service(&self, definition: &Definition, watch: Duration) -> Result<Crash> {
-        Ok(self.create_service(&definition.name, &definition.into(), watch).await?.exit_code)
+    async fn add_service(&self, definition: &ServiceDefinition, watch: Duration) -> Result<Crash> {
+        Ok(self.create_service(definition, watch).await?.exit_code)
     }
 
     async fn start_service(&self, name: &str, watch: Duration) -> Result<Crash> {

@@ -6,23 +6,23 @@ use super::checkpoints::KNOWN_GOOD;
 use super::definitions::exposures;
 use super::jobs::{Job, check_text};
 use super::repository::Changes;
-use crate::gate::Policies;
 use crate::lock::Lock;
-use crate::place::Place;
+use crate::open_environment::OpenEnvironment;
 use crate::provider::no_policies;
-use crate::{Error, Report, Result, SELECTED, Workbench, names};
+use crate::safeguards::Policies;
+use crate::{Error, Executor, Report, Result, SELECTED, names};
 
 const MAX_SHOWN_BYTES: usize = 16_000;
 
 pub struct Bootstrapped {
-    pub place: Place,
+    pub target: OpenEnvironment,
     pub commit: Option<String>,
     pub checkpoint: Option<String>,
     /// A sentence for each step.
     pub steps: Vec<String>,
 }
 
-impl Workbench {
+impl Executor {
     pub(crate) async fn bootstrap(&self, name: Option<String>) -> Result<Report> {
         let name = match (name.filter(|name| name != SELECTED), self.selected()) {
             (Some(name), _) => self.name_for(&name).await?,
@@ -33,16 +33,16 @@ impl Workbench {
         let _claim = self.claim(&name)?;
         let existing = self.prepare(std::slice::from_ref(&name)).await?.pop().flatten();
         let done = self.bring_up(&name, existing, self.config.bootstrap.branch.as_deref(), Changes::Keep).await;
-        let Bootstrapped { place, commit, checkpoint, steps } = done.map_err(|error| match error {
+        let Bootstrapped { target, commit, checkpoint, steps } = done.map_err(|error| match error {
             Error::Failed(_) => error.and("What was done is kept, and bootstrap can be repeated."),
             _ => error,
         })?;
-        let text = format!("Bootstrapped {}, in {}.\n{}", place.description, place.cwd, steps.join("\n"));
-        let report = Report::new(text).with("name", place.name).with("cwd", place.cwd);
+        let text = format!("Bootstrapped {}, in {}.\n{}", target.description, target.cwd, steps.join("\n"));
+        let report = Report::new(text).with("name", target.name).with("cwd", target.cwd);
         Ok(report.with("commit", commit).with("checkpoint", checkpoint))
     }
 
-    /// That of the environment that exists under this name, else that which a new one gets.
+    /// Gives the name of the environment that this one means, or else the name that a new one would get.
     pub(crate) async fn name_for(&self, name: &str) -> Result<String> {
         match self.find(name).await {
             Err(Error::NotFound(_)) if name != SELECTED => names::fitted(name),
@@ -57,76 +57,77 @@ impl Workbench {
         })
     }
 
-    /// Checks the config and passes the gate, before anything changes. Opens those that exist.
-    pub(crate) async fn prepare(&self, names: &[String]) -> Result<Vec<Option<Place>>> {
+    /// Checks the config and asks for confirmation before anything changes, and opens the environments that exist.
+    pub(crate) async fn prepare(&self, names: &[String]) -> Result<Vec<Option<OpenEnvironment>>> {
         let bootstrap = &self.config.bootstrap;
         bootstrap.commands.iter().try_for_each(|command| check_text("a command of bootstrap.commands", command))?;
         if bootstrap.branch.as_ref().is_some_and(|branch| branch.starts_with('-')) {
             return Err(Error::Config("bootstrap.branch in sprites.json must name a branch, tag or commit".into()));
         }
-        let (mut places, mut loosenings) = (Vec::new(), Vec::new());
+        let (mut targets, mut loosenings) = (Vec::new(), Vec::new());
         for name in names {
-            let place = match self.open(name).await {
+            let target = match self.open(name).await {
                 Err(Error::NotFound(_)) => None,
                 opened => Some(opened?),
             };
             let is_hosted = name == SELECTED || self.provider().await?.is_hosted();
             let mut lines = Vec::new();
             if let Some(update) = self.configured_policies() {
-                let now = match &place {
+                let now = match &target {
                     _ if !is_hosted => return Err(no_policies()),
-                    Some(place) => place.environment.policies().await?,
+                    Some(target) => target.environment.policies().await?,
                     None => Policies::default(),
                 };
                 if now.is_loosened_by(&update) {
                     lines = now.difference(&update);
                 }
             }
-            let wanted = self.configured_services(place.as_ref().map_or(self.cwd(), |place| &place.cwd), is_hosted)?;
-            let present = match &place {
-                Some(place) if !wanted.is_empty() => place.environment.services().await?,
+            let wanted =
+                self.configured_services(target.as_ref().map_or(self.cwd(), |target| &target.cwd), is_hosted)?;
+            let present = match &target {
+                Some(target) if !wanted.is_empty() => target.environment.services().await?,
                 _ => Vec::new(),
             };
             loosenings
                 .extend(lines.into_iter().chain(exposures(&present, &wanted)).map(|line| format!("{name}: {line}")));
-            places.push(place);
+            targets.push(target);
         }
         if !loosenings.is_empty() {
             let question = "The config loosens a policy or exposes a service. Go on?";
-            self.gate.confirm(question.into(), loosenings.join("\n"))?;
+            self.confirmation.require(question.into(), loosenings.join("\n"))?;
         }
-        Ok(places)
+        Ok(targets)
     }
 
-    /// After [`Self::prepare`].
+    /// Creates and sets up an environment that has passed [`Self::prepare`].
     pub(crate) async fn bring_up(
         &self,
         name: &str,
-        existing: Option<Place>,
+        existing: Option<OpenEnvironment>,
         reference: Option<&str>,
         changes: Changes,
     ) -> Result<Bootstrapped> {
         let mut steps = Vec::new();
-        let place = match existing {
-            Some(place) => self.make_cwd(&place).await.map(|()| place)?,
+        let target = match existing {
+            Some(target) => self.make_cwd(&target).await.map(|()| target)?,
             None => {
                 steps.push("Created it.".into());
                 self.make(name).await?
             }
         };
-        let services = self.configured_services(&place.cwd, place.is_hosted)?;
+        let services = self.configured_services(&target.cwd, target.is_hosted)?;
         if matches!(changes, Changes::Discard) && !services.is_empty() {
             // They run the code of the last checkout.
-            for present in place.environment.services().await? {
+            for present in target.environment.services().await? {
                 let name = &present.definition.name;
                 if present.status != "stopped" && services.iter().any(|(wanted, _)| wanted.name == *name) {
-                    place.environment.stop_service(name).await?;
+                    target.environment.stop_service(name).await?;
                 }
             }
         }
         let mut commit = None;
         if let Some(url) = self.repository().await {
-            commit = self.check_out(&place, &url, reference, changes).await?;
+            commit = self.check_out(&target, &url, reference, changes).await?;
             steps.extend(commit.iter().map(|commit| format!("Checked out {commit:.12} of {url}.")));
         } else {
             self.note(
@@ -137,36 +138,36 @@ impl Workbench {
         for command in &self.config.bootstrap.commands {
             self.say(&format!("[{name}] $ {command}"));
             let job = Job { kind: "setup", command, ..Job::default() };
-            let outcome = self.run_job(&place, job, &format!("[{name}] "), MAX_SHOWN_BYTES).await?;
+            let outcome = self.run_job(&target, job, &format!("[{name}] "), MAX_SHOWN_BYTES).await?;
             if !outcome.is_ok() {
                 let (output, verdict) = (outcome.shown(), outcome.verdict());
                 return Err(Error::Failed(format!(
                     "{output}The setup command {verdict} in {}: {command}",
-                    place.description
+                    target.description
                 )));
             }
             steps.push(format!("Ran: {command}"));
         }
         if let Some(update) = self.configured_policies() {
-            let now = place.environment.policies().await?;
-            self.replace_policies(&place, &now, &update).await?;
+            let now = target.environment.policies().await?;
+            self.replace_policies(&target, &now, &update).await?;
             steps.extend(now.difference(&update).iter().map(|line| format!("Policy: {line}")));
         }
-        steps.extend(self.reconcile(&place, &services).await?);
+        steps.extend(self.reconcile(&target, &services).await?);
         let mut checkpoint = None;
         if self.config.bootstrap.checkpoint {
             let at = commit.as_ref().map(|commit| format!(" at {commit:.12}")).unwrap_or_default();
-            let id = self.take_checkpoint(&place, &format!("{KNOWN_GOOD}{at}")).await?;
+            let id = self.take_checkpoint(&target, &format!("{KNOWN_GOOD}{at}")).await?;
             steps.push(format!("Took checkpoint {id}."));
             checkpoint = Some(id);
         }
-        Ok(Bootstrapped { place, commit, checkpoint, steps })
+        Ok(Bootstrapped { target, commit, checkpoint, steps })
     }
 
     /// Has the environment destroyed if the run is cancelled, and `cleanup` says that it always is.
     pub(crate) fn plan_cleanup(&self, cleanup: Cleanup, name: &str) {
         if cleanup == Cleanup::Always {
-            self.doomed.borrow_mut().push(name.into());
+            self.to_destroy.borrow_mut().push(name.into());
         }
     }
 

@@ -1,6 +1,7 @@
 # Brings the working directory to $ref of $url, or with no $ref up to date on the branch that it is on.
 # $mode is "gentle" (never loses work), "strict" (nor that, but fails unless it gets there) or "force".
 set -eu
+url=$1 ref=$2 mode=$3
 export GIT_TERMINAL_PROMPT=0 GIT_SSH_COMMAND="${GIT_SSH_COMMAND:-ssh -o BatchMode=yes}"
 fail() { echo "$1" >&2 && exit 1; }
 has() { git rev-parse -q --verify "$1^{commit}" >/dev/null; }
@@ -45,6 +46,6 @@ fi
 # What is ignored stays, so that dependencies need not be installed again.
 [ -z "$force" ] || git clean -qffd
 if [ "$mode" = strict ]; then
-  [ "$(git rev-parse HEAD)" = "$(git rev-parse "$head^{commit}")" ] && git diff --quiet HEAD ||
+  { [ "$(git rev-parse HEAD)" = "$(git rev-parse "$head^{commit}")" ] && git diff --quiet HEAD; } ||
     fail "$PWD has changes of its own, so it is not $ref as it was pushed; use another environment"
 fi

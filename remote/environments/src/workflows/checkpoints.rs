@@ -1,9 +1,9 @@
 use serde_json::Value;
 
-use crate::place::Place;
+use crate::open_environment::OpenEnvironment;
 use crate::provider::Checkpoint;
-use crate::report::{plain, table};
-use crate::{Error, Report, Result, SELECTED, Workbench, gate, names};
+use crate::report::{readable, table};
+use crate::{Error, Executor, Report, Result, SELECTED, names, safeguards};
 
 /// These begin the comments of the checkpoints that we take by ourselves.
 pub const AUTOMATIC: &str = "Automatic, before ";
@@ -11,23 +11,23 @@ pub const KNOWN_GOOD: &str = "Known good, after bootstrap";
 pub const CI_FAILED: &str = "CI failed: ";
 const MAX_COMMENT_BYTES: usize = 1000;
 
-impl Workbench {
-    pub(crate) async fn take_checkpoint(&self, place: &Place, comment: &str) -> Result<String> {
+impl Executor {
+    pub(crate) async fn take_checkpoint(&self, target: &OpenEnvironment, comment: &str) -> Result<String> {
         if comment.len() > MAX_COMMENT_BYTES {
             return Err(Error::Usage(format!("a checkpoint's comment may have {MAX_COMMENT_BYTES} bytes at most")));
         }
-        place.environment.checkpoint(plain(comment).replace('\n', " ").trim()).await
+        target.environment.checkpoint(readable(comment).replace('\n', " ").trim()).await
     }
 
-    pub(crate) async fn checkpoint(&self, place: &Place, comment: &str) -> Result<Report> {
-        let id = self.take_checkpoint(place, comment).await?;
-        Ok(Report::new(format!("Took checkpoint {id} of {}.", place.description)).with("id", id))
+    pub(crate) async fn checkpoint(&self, target: &OpenEnvironment, comment: &str) -> Result<Report> {
+        let id = self.take_checkpoint(target, comment).await?;
+        Ok(Report::new(format!("Took checkpoint {id} of {}.", target.description)).with("id", id))
     }
 
     pub(crate) async fn auto_checkpoint(&self, tool: &str, parameters: &Value) -> Result<Report> {
         let none = || Ok(Report::new("No checkpoint is due.").with("id", Value::Null));
         let has_target = self.selected().is_some() || self.is_inside();
-        if !has_target || !gate::is_checkpoint_due(self.config.checkpoint.mode, tool, parameters) {
+        if !has_target || !safeguards::is_checkpoint_due(self.config.checkpoint.mode, tool, parameters) {
             return none();
         }
         let taken = match self.open(SELECTED).await {
@@ -36,8 +36,8 @@ impl Workbench {
             Err(Error::Refused(_)) => return none(),
             Err(Error::NotFound(_)) if ["sprite_bootstrap", "sprite_manage"].contains(&tool) => return none(),
             Err(error) => Err(error),
-            Ok(place) => {
-                self.checkpoint(&place, &format!("{AUTOMATIC}{}", &tool[..tool.floor_char_boundary(100)])).await
+            Ok(target) => {
+                self.checkpoint(&target, &format!("{AUTOMATIC}{}", &tool[..tool.floor_char_boundary(100)])).await
             }
         };
         taken.map_err(|error| {
@@ -48,10 +48,10 @@ impl Workbench {
         })
     }
 
-    pub(crate) async fn checkpoints(&self, place: &Place, id: Option<&str>) -> Result<Report> {
+    pub(crate) async fn checkpoints(&self, target: &OpenEnvironment, id: Option<&str>) -> Result<Report> {
         let all = match id {
-            Some(id) => vec![find(place, id).await?],
-            None => place.environment.checkpoints().await?,
+            Some(id) => vec![find(target, id).await?],
+            None => target.environment.checkpoints().await?,
         };
         let row = |each: &Checkpoint| {
             [each.id.clone(), each.created.clone().unwrap_or_default(), each.comment.clone().unwrap_or_default()]
@@ -59,28 +59,28 @@ impl Workbench {
         Ok(Report::new(table(all.iter().map(row), "No checkpoints.")).with("checkpoints", all))
     }
 
-    pub(crate) async fn restore(&self, place: &Place, id: &str) -> Result<Report> {
-        let comment = find(place, id).await?.comment.map(|comment| format!(" ({comment})")).unwrap_or_default();
-        self.gate.confirm(
-            format!("Restore checkpoint {id} of {}?", place.description),
+    pub(crate) async fn restore(&self, target: &OpenEnvironment, id: &str) -> Result<Report> {
+        let comment = find(target, id).await?.comment.map(|comment| format!(" ({comment})")).unwrap_or_default();
+        self.confirmation.require(
+            format!("Restore checkpoint {id} of {}?", target.description),
             format!("All that changed since {id}{comment} is lost. Running commands end, and services start again."),
         )?;
         let _whole = self.uninterrupted().await;
-        place.environment.restore(id).await?;
-        if place.name != SELECTED {
+        target.environment.restore(id).await?;
+        if target.name != SELECTED {
             // A Sprite may take a while to run commands again.
-            let ready = self.persist(&place.reconnected(), "run a command", ":", b"").await;
+            let ready = self.sh_with_retries(&target.reconnected(), "run a command", ":", b"").await;
             ready.map_err(|error| error.and(&format!("Checkpoint {id} itself was restored.")))?;
         }
-        Ok(Report::new(format!("Restored checkpoint {id} of {}.", place.description)).with("id", id))
+        Ok(Report::new(format!("Restored checkpoint {id} of {}.", target.description)).with("id", id))
     }
 }
 
-async fn find(place: &Place, id: &str) -> Result<Checkpoint> {
+async fn find(target: &OpenEnvironment, id: &str) -> Result<Checkpoint> {
     names::check("a checkpoint's id", id)?;
-    let all = place.environment.checkpoints().await?;
+    let all = target.environment.checkpoints().await?;
     let newest = Vec::from_iter(all.iter().take(10).map(|each| each.id.as_str())).join(", ");
     let others = if all.is_empty() { "it has none".into() } else { format!("its newest are {newest}") };
     let found = all.into_iter().find(|each| each.id == id);
-    found.ok_or_else(|| Error::NotFound(format!("{} has no checkpoint {id}; {others}", place.description)))
+    found.ok_or_else(|| Error::NotFound(format!("{} has no checkpoint {id}; {others}", target.description)))
 }

@@ -6,14 +6,13 @@ use super::bootstrap::{Bootstrapped, is_cleanup_due};
 use super::checkpoints::CI_FAILED;
 use super::jobs::{Job, check_text};
 use super::repository::Changes;
-use crate::place::Place;
-use crate::{Error, Report, Result, Workbench, names};
+use super::setup_script;
+use crate::open_environment::OpenEnvironment;
+use crate::{Error, Executor, Report, Result, names};
 
 const MAX_SHOWN_BYTES: usize = 32_000;
-/// In an environment that CI made under a name that it was given.
-const MARK: &str = r#""$HOME/.local/share/pi-run-code/v1/made-for-ci""#;
 
-impl Workbench {
+impl Executor {
     pub(crate) async fn ci(&self, given_name: Option<String>, command: Option<String>) -> Result<Report> {
         let config = &self.config.ci;
         let command = &command.unwrap_or_else(|| config.command.clone());
@@ -35,25 +34,27 @@ impl Workbench {
         // Somebody's work may be in any other, so that is neither reset nor destroyed.
         let is_ours = self.selected() != Some(&name)
             && match &existing {
-                Some(place) if name != own_name => self.is_marked(place).await?,
+                Some(target) if name != own_name => self.is_marked(target).await?,
                 _ => true,
             };
         if is_ours {
             self.plan_cleanup(config.cleanup, &name);
         }
         let ran = async {
-            let place = match existing {
-                Some(place) => place,
+            let target = match existing {
+                Some(target) => target,
                 None => {
-                    let place = self.make(&name).await?;
-                    self.persist(&place, "mark it", &format!("mkdir -p {MARK}"), b"").await.map(|_| place)?
+                    let target = self.make(&name).await?;
+                    self.sh_with_retries(&target, "mark it", &setup_script("mark_for_ci", &[]), b"")
+                        .await
+                        .map(|_| target)?
                 }
             };
             let changes = if is_ours { Changes::Discard } else { Changes::Refuse };
-            let Bootstrapped { place, commit, .. } = self.bring_up(&name, Some(place), reference, changes).await?;
+            let Bootstrapped { target, commit, .. } = self.bring_up(&name, Some(target), reference, changes).await?;
             self.say(&format!("[{name}] $ {command}"));
             let job = Job { kind: "ci", command, has_variables: true, ..Job::default() };
-            let outcome = self.run_job(&place, job, &format!("[{name}] "), MAX_SHOWN_BYTES).await?;
+            let outcome = self.run_job(&target, job, &format!("[{name}] "), MAX_SHOWN_BYTES).await?;
             Result::Ok((commit, outcome))
         };
         let ran = ran.await;
@@ -90,7 +91,7 @@ impl Workbench {
         Ok(report.with("commit", commit).with("checkpoint", checkpoint).with("kept", !is_gone))
     }
 
-    async fn is_marked(&self, place: &Place) -> Result<bool> {
-        Ok(!self.persist(place, "look at it", &format!("[ ! -d {MARK} ] || echo yes"), b"").await?.is_empty())
+    async fn is_marked(&self, target: &OpenEnvironment) -> Result<bool> {
+        Ok(!self.sh_with_retries(target, "look at it", &setup_script("print_ci_mark", &[]), b"").await?.is_empty())
     }
 }

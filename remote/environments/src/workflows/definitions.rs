@@ -2,46 +2,40 @@
 
 use std::time::Duration;
 
-use run_code_backends::quote;
+use run_code_config::ServiceConfig;
+use run_code_policy::quote;
 
-use crate::provider::{Definition, Service};
-use crate::{Error, Result, Workbench, names};
+use crate::provider::Service;
+use crate::{Error, Executor, Result, ServiceDefinition, names};
 
 const DEFAULT_WATCH: Duration = Duration::from_secs(5);
 const MAX_WATCH: Duration = Duration::from_secs(240);
 
 /// A service as it should be, and how long its start is watched.
-pub type Wanted = (Definition, Duration);
+pub type Wanted = (ServiceDefinition, Duration);
 
-impl Workbench {
+impl Executor {
     /// Each comes after those that it needs.
     pub(crate) fn configured_services(&self, cwd: &str, is_hosted: bool) -> Result<Vec<Wanted>> {
         let invalid = |why: String| Error::Config(format!("bootstrap.services in sprites.json: {why}"));
         let mut wanted: Vec<Wanted> = Vec::new();
-        for given in self.config.bootstrap.services.iter().cloned() {
+        for ServiceConfig { definition: given, duration: watch } in self.config.bootstrap.services.iter().cloned() {
             if given.http_port.is_some() && !is_hosted {
                 self.note(format!("httpPort of the service {} has no effect: {}", given.name, no_url()));
             }
-            let definition = Definition {
-                dir: Some(directory(cwd, given.dir.as_deref())),
-                http_port: given.http_port.filter(|_| is_hosted),
-                name: given.name,
-                cmd: given.cmd,
-                args: given.args,
-                env: given.env,
-                needs: given.needs,
-            };
+            let (dir, http_port) = (Some(directory(cwd, given.dir.as_deref())), given.http_port.filter(|_| is_hosted));
+            let definition = ServiceDefinition { dir, http_port, ..given };
             if wanted.iter().any(|(other, _)| other.name == definition.name) {
                 return Err(invalid(format!("two are named {}", definition.name)));
             }
-            let watch = check(&definition).and_then(|()| duration(given.duration.as_deref()));
+            let watch = check(&definition).and_then(|()| duration(watch.as_deref()));
             wanted.push((definition, watch.map_err(|error| invalid(error.to_string()))?));
         }
         in_order(wanted, |(definition, _)| definition).map_err(invalid)
     }
 }
 
-/// What would newly be reachable through the environment's URL.
+/// Lists what would newly be reachable through the environment's URL.
 pub fn exposures(present: &[Service], wanted: &[Wanted]) -> Vec<String> {
     let new = wanted.iter().filter(|(definition, _)| !present.iter().any(|each| each.definition == *definition));
     let line = |(definition, _): &Wanted| {
@@ -55,15 +49,14 @@ pub fn no_url() -> Error {
     Error::Refused("a Docker environment has no URL to route to a port; reach it with pi-run-code env proxy".into())
 }
 
-pub fn command_line(Definition { cmd, args, .. }: &Definition) -> String {
+pub fn command_line(ServiceDefinition { cmd, args, .. }: &ServiceDefinition) -> String {
     shell_line([cmd].into_iter().chain(args))
 }
 
-/// Quotes only the words that need it.
+/// Joins words into a line for a POSIX shell. People read it too, so plain words and `NAME=value` stay bare.
 pub fn shell_line<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-+=.,/:@%".contains(&byte);
-    let quoted =
-        |word: &String| if !word.is_empty() && word.bytes().all(is_plain) { word.clone() } else { quote(word) };
+    let is_plain = |word: &str| word.split('=').all(|part| quote::shell_for_display(part) == part);
+    let quoted = |word: &String| if is_plain(word) { word.clone() } else { quote::shell(word) };
     Vec::from_iter(words.into_iter().map(quoted)).join(" ")
 }
 
@@ -80,7 +73,7 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-pub fn check(Definition { name, cmd, args, env, dir, needs, http_port }: &Definition) -> Result<()> {
+pub fn check(ServiceDefinition { name, cmd, args, env, dir, needs, http_port }: &ServiceDefinition) -> Result<()> {
     [name].into_iter().chain(needs).try_for_each(|name| names::check("a service's name", name))?;
     let problem = if cmd.trim().is_empty() || cmd.starts_with('-') {
         "needs a program to run".into()
@@ -98,7 +91,7 @@ pub fn check(Definition { name, cmd, args, env, dir, needs, http_port }: &Defini
     Err(Error::Usage(format!("the service {name} {problem}")))
 }
 
-/// As Go writes one, which is what the Sprites API takes: `500ms`, `5s`, `1m30s`.
+/// Parses a duration as Go writes one, which is what the Sprites API takes: `500ms`, `5s`, `1m30s`.
 pub fn duration(text: Option<&str>) -> Result<Duration> {
     let Some(text) = text else { return Ok(DEFAULT_WATCH) };
     let parse = || {
@@ -118,7 +111,7 @@ pub fn duration(text: Option<&str>) -> Result<Duration> {
 }
 
 /// Each comes after those of them that it needs, and otherwise keeps its place.
-pub fn in_order<T>(mut left: Vec<T>, definition: fn(&T) -> &Definition) -> std::result::Result<Vec<T>, String> {
+pub fn in_order<T>(mut left: Vec<T>, definition: fn(&T) -> &ServiceDefinition) -> std::result::Result<Vec<T>, String> {
     let mut ordered = Vec::new();
     while !left.is_empty() {
         let is_ready = |each: &T| !left.iter().any(|other| definition(each).needs.contains(&definition(other).name));

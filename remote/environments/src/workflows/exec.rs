@@ -6,14 +6,14 @@ use run_code_backends::{Command, ProcessEvent};
 use run_code_protocol::command::ExitStatus;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
-use super::manage::making_cwd;
-use crate::place::Place;
-use crate::report::{MAX_TEXT_BYTES, plain, tail};
-use crate::{Error, Report, Result, Workbench};
+use super::setup_script;
+use crate::open_environment::OpenEnvironment;
+use crate::report::{MAX_TEXT_BYTES, readable, tail};
+use crate::{Error, Executor, Report, Result};
 
-/// For output after the exit. What the command left running may hold its output open for ever.
+/// Output after the exit is awaited for this long. What the command left running may hold its output open for ever.
 const LINGER: Duration = Duration::from_secs(5);
-/// As a shell has it, for a reader that went away.
+/// A shell gives this status when the reader has gone away.
 const BROKEN_PIPE_STATUS: i32 = 141;
 
 pub struct Streams<'a> {
@@ -22,7 +22,7 @@ pub struct Streams<'a> {
     pub errors: &'a mut (dyn AsyncWrite + Unpin),
 }
 
-impl Workbench {
+impl Executor {
     /// The report has the command's `exitCode`.
     pub async fn exec(
         &self,
@@ -43,7 +43,7 @@ impl Workbench {
         self.complete(work, cancel).await
     }
 
-    pub(crate) async fn exec_quietly(&self, place: &Place, argv: Vec<String>) -> Result<Report> {
+    pub(crate) async fn exec_quietly(&self, target: &OpenEnvironment, argv: Vec<String>) -> Result<Report> {
         let mut kept = [Vec::new(), Vec::new()];
         let keep = async |is_error: bool, bytes: &[u8]| {
             let kept: &mut Vec<u8> = &mut kept[usize::from(is_error)];
@@ -51,7 +51,7 @@ impl Workbench {
             kept.drain(..kept.len().saturating_sub(MAX_TEXT_BYTES));
             true
         };
-        let status = self.attach(place, argv, None, keep).await?;
+        let status = self.attach(target, argv, None, keep).await?;
         let [output, errors] = kept.map(|bytes| {
             let text = String::from_utf8_lossy(&bytes);
             let limit = MAX_TEXT_BYTES / 2 - 100;
@@ -59,33 +59,34 @@ impl Workbench {
             format!("{}{}", if start > 0 { "[earlier output left out]\n" } else { "" }, &text[start..])
         });
         let ending = if status == 0 { String::new() } else { format!("\nThe command failed with status {status}.") };
-        let report = Report::new(tail(&plain(&format!("{output}{errors}{ending}")), MAX_TEXT_BYTES)).ok_if(status == 0);
+        let report =
+            Report::new(tail(&readable(&format!("{output}{errors}{ending}")), MAX_TEXT_BYTES)).ok_if(status == 0);
         Ok(report.with("exitCode", status).with("stdout", output).with("stderr", errors))
     }
 
     /// `deliver` says whether anybody still reads.
     async fn attach(
         &self,
-        place: &Place,
+        target: &OpenEnvironment,
         argv: Vec<String>,
         input: Option<&mut (dyn AsyncRead + Unpin)>,
         mut deliver: impl AsyncFnMut(bool, &[u8]) -> bool,
     ) -> Result<i32> {
-        place.sh("make the working directory", &making_cwd(place)).await?;
+        target.sh("make the working directory", &setup_script("make_directory", &[&target.cwd])).await?;
         let mark = format!("exec-{:x}/", fastrand::u64(..));
-        let mut env = place.remote.facts().await?.env.clone();
+        let mut env = target.remote.facts().await?.env.clone();
         env.extend(self.variables().cloned().chain([("PI_RUN_CODE_JOB".into(), mark.clone())]));
-        env.extend([("PWD".into(), place.cwd.clone())]);
-        let (cwd, env, has_stdin) = (Some(place.cwd.clone()), Some(env), input.is_some());
+        env.extend([("PWD".into(), target.cwd.clone())]);
+        let (cwd, env, has_stdin) = (Some(target.cwd.clone()), Some(env), input.is_some());
         let command = Command { argv, cwd, env, has_stdin, ..Command::default() };
         let ending = format!("{}\nend_tree PI_RUN_CODE_JOB={mark}", include_str!("../processes.sh"));
-        self.running.borrow_mut().push((place.clone(), ending.clone()));
-        let mut process = match place.remote.spawn(&command).await? {
+        self.running.borrow_mut().push((target.clone(), ending.clone()));
+        let mut process = match target.remote.spawn(&command).await? {
             Ok(process) => process,
             Err(errno) => {
                 let (program, cause) = (command.argv.first(), std::io::Error::from_raw_os_error(errno));
                 let complaint =
-                    format!("cannot run {:?} in {}: {cause}\n", program.map_or("", |it| it), place.description);
+                    format!("cannot run {:?} in {}: {cause}\n", program.map_or("", |it| it), target.description);
                 deliver(true, complaint.as_bytes()).await;
                 return Ok(if cause.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 });
             }
@@ -122,7 +123,7 @@ impl Workbench {
                     None => return status.ok_or_else(|| Error::Backend("the command ended without a status".into())),
                 };
                 if !is_read {
-                    return place.sh("end the command", &ending).await.map(|_| BROKEN_PIPE_STATUS);
+                    return target.sh("end the command", &ending).await.map(|_| BROKEN_PIPE_STATUS);
                 }
             }
         };

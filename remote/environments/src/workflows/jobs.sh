@@ -7,11 +7,11 @@ job_start() {
   job=$jobs/$1
   (umask 077 && mkdir -p "$job") && mkdir -p "$2" && cd "$2" || exit
   new=$job/new.$$
-  cat >"$new" && [ $(wc -c <"$new") = $(($3 + $4)) ] || exit
+  cat >"$new" && [ "$(wc -c <"$new")" -eq $(($3 + $4)) ] || exit
   head -c "$3" "$new" >"$new.part" && mv "$new.part" "$job/command" || exit
   tail -c "+$(($3 + 1))" "$new" >"$new.part" && mv "$new.part" "$job/input" && rm "$new" || exit
   : >>"$job/log"
-  shell=$(command -v bash) || shell=sh
+  shell=$(command -v bash) || shell='sh'
   cat >"$new" <<'RUNNER' && mv "$new" "$job/runner" || exit
 job=${0%/*} rounds=0
 mkdir "$job/started" || exit
@@ -26,6 +26,7 @@ echo $? >"$job/status.new" && mv "$job/status.new" "$job/status"
 wait
 [ ! -e "$job/held" ] || hold -X DELETE
 RUNNER
+  # shellcheck disable=SC2012 # An id is a plain word, and only ls sorts by time.
   for old in $(ls -t "$jobs" | tail -n +201); do [ ! -s "$jobs/$old/status" ] || rm -rf "${jobs:?}/$old"; done
   set -- env "PI_RUN_CODE_JOB=$1/" sh "$job/runner" "$shell" "${5-}"
   # Out of our process group, which ends with the connection.
@@ -78,6 +79,7 @@ job_cancel() {
 
 # The newest first: "ID STATE COMMAND".
 job_list() {
+  # shellcheck disable=SC2012 # An id is a plain word, and only ls sorts by time.
   for id in $(ls -t "$jobs" 2>/dev/null | head -n 100); do
     job_state "$id"
     printf '%s %s %s\n' "$id" "$state" "$(head -n 1 "$job/command" | head -c 200)"

@@ -1,13 +1,12 @@
 //! Listing, making and destroying environments, and the checks that a connection works.
 
-use run_code_backends::quote;
-
-use crate::place::Place;
+use super::setup_script;
+use crate::open_environment::OpenEnvironment;
 use crate::provider::Summary;
 use crate::report::table;
-use crate::{Error, Report, Result, Workbench, names};
+use crate::{Error, Executor, Report, Result, names};
 
-impl Workbench {
+impl Executor {
     pub(crate) async fn status(&self) -> Result<Report> {
         if self.is_inside() && self.provider().await.is_err() {
             let count = self.open(crate::SELECTED).await?.environment.checkpoints().await?.len();
@@ -46,12 +45,12 @@ impl Workbench {
             let described = provider.describe(&name);
             return Err(Error::Refused(format!("{described} exists already; use it, or choose another name")));
         }
-        let place = self.make(&name).await?;
-        self.summarise(format!("Created {}.", place.description), &place.name, &place.cwd).await
+        let target = self.make(&name).await?;
+        self.summarise(format!("Created {}.", target.description), &target.name, &target.cwd).await
     }
 
     /// Creates the environment and its working directory.
-    pub(crate) async fn make(&self, name: &str) -> Result<Place> {
+    pub(crate) async fn make(&self, name: &str) -> Result<OpenEnvironment> {
         let provider = self.provider().await?;
         self.say(&format!("Creating {}", provider.describe(name)));
         provider.provide(&*self.progress).await?;
@@ -59,14 +58,16 @@ impl Workbench {
         let summary = provider.create(name).await?;
         drop(whole);
         self.created.borrow_mut().push(name.into());
-        let place = self.enter(summary).await?;
-        let made = self.make_cwd(&place).await;
-        made.map_err(|error| error.and(&format!("It was created, and is kept: {}.", place.description)))?;
-        Ok(place)
+        let target = self.enter(summary).await?;
+        let made = self.make_cwd(&target).await;
+        made.map_err(|error| error.and(&format!("It was created, and is kept: {}.", target.description)))?;
+        Ok(target)
     }
 
-    pub(crate) async fn make_cwd(&self, place: &Place) -> Result<()> {
-        self.persist(place, "make the working directory", &making_cwd(place), b"").await.map(drop)
+    pub(crate) async fn make_cwd(&self, target: &OpenEnvironment) -> Result<()> {
+        self.sh_with_retries(target, "make the working directory", &setup_script("make_directory", &[&target.cwd]), b"")
+            .await
+            .map(drop)
     }
 
     pub(crate) async fn get(&self, name: &str) -> Result<Report> {
@@ -82,7 +83,8 @@ impl Workbench {
     pub(crate) async fn destroy(&self, name: &str) -> Result<Report> {
         let (provider, name) = (self.provider().await?, self.find(name).await?.name);
         let described = provider.describe(&name);
-        self.gate.confirm(format!("Destroy {described}?"), "Its files, services and checkpoints are lost for good.")?;
+        self.confirmation
+            .require(format!("Destroy {described}?"), "Its files, services and checkpoints are lost for good.")?;
         let _whole = self.uninterrupted().await;
         provider.destroy(&name).await?;
         Ok(Report::new(format!("Destroyed {described}.")).with("name", name))
@@ -97,12 +99,13 @@ impl Workbench {
             return Err(Error::Refused(format!("{described} exists already; a smoke test needs a new name")));
         }
         if cleanup {
-            self.gate.confirm(format!("Create {described}, and destroy it after the test?"), "No other is touched.")?;
-            self.doomed.borrow_mut().push(name.clone());
+            self.confirmation
+                .require(format!("Create {described}, and destroy it after the test?"), "No other is touched.")?;
+            self.to_destroy.borrow_mut().push(name.clone());
         }
         let tested = async {
-            let place = self.make(&name).await?;
-            match place.sh("run a command", "echo $((6 * 7)) && uname -sm").await?.split_once('\n') {
+            let target = self.make(&name).await?;
+            match target.sh("run a command", "echo $((6 * 7)) && uname -sm").await?.split_once('\n') {
                 Some(("42", system)) => Ok(system.trim().to_owned()),
                 other => Err(Error::Failed(format!("a command in {described} printed {other:?} in place of 42"))),
             }
@@ -122,21 +125,15 @@ impl Workbench {
         Ok(Report::new(text).with("name", name).with("kept", !cleanup))
     }
 
-    pub(crate) async fn sessions(&self, place: &Place) -> Result<Report> {
-        let sessions = place.environment.sessions().await?;
+    pub(crate) async fn sessions(&self, target: &OpenEnvironment) -> Result<Report> {
+        let sessions = target.environment.sessions().await?;
         let text = table(sessions.iter().map(|each| [each.id.clone(), each.command.clone()]), "No sessions.");
         Ok(Report::new(text).with("sessions", sessions))
     }
 
-    pub(crate) async fn kill_session(&self, place: &Place, id: &str) -> Result<Report> {
+    pub(crate) async fn kill_session(&self, target: &OpenEnvironment, id: &str) -> Result<Report> {
         names::check("a session's id", id)?;
-        place.environment.kill_session(id).await?;
-        Ok(Report::new(format!("Ended session {id} of {}.", place.description)))
+        target.environment.kill_session(id).await?;
+        Ok(Report::new(format!("Ended session {id} of {}.", target.description)))
     }
-}
-
-/// A Sprite's user does not own /, and has sudo.
-pub fn making_cwd(place: &Place) -> String {
-    let with_sudo = r#"command -v sudo && sudo -n install -d -o "$(id -u)" -g "$(id -g)" "$cwd""#;
-    format!(r#"cwd={}; mkdir -p "$cwd" || {{ {with_sudo}; }}"#, quote(&place.cwd))
 }

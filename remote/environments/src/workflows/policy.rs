@@ -1,11 +1,11 @@
-use crate::gate::{Policies, Rule};
+use crate::open_environment::OpenEnvironment;
 use crate::operation::PolicyAction;
-use crate::place::Place;
-use crate::{Error, Report, Result, Workbench};
+use crate::safeguards::{Policies, Rule};
+use crate::{Error, Executor, Report, Result};
 
-impl Workbench {
-    pub(crate) async fn policy(&self, place: &Place, action: PolicyAction) -> Result<Report> {
-        let now = place.environment.policies().await?;
+impl Executor {
+    pub(crate) async fn policy(&self, target: &OpenEnvironment, action: PolicyAction) -> Result<Report> {
+        let now = target.environment.policies().await?;
         let with_rule = |rule: Rule| {
             let mut rules = now.network.clone().unwrap_or_default();
             // One that says the opposite of the same domain would leave the outcome open.
@@ -27,12 +27,13 @@ impl Workbench {
         };
         let difference = now.difference(&update);
         if now.is_loosened_by(&update) {
-            self.gate.confirm(format!("Loosen the policy of {}?", place.description), difference.join("\n"))?;
+            self.confirmation
+                .require(format!("Loosen the policy of {}?", target.description), difference.join("\n"))?;
         }
-        self.replace_policies(place, &now, &update).await?;
+        self.replace_policies(target, &now, &update).await?;
         let text = match difference.join("\n") {
-            lines if lines.is_empty() => format!("The policy of {} is that already.", place.description),
-            lines => format!("Changed the policy of {}:\n{lines}", place.description),
+            lines if lines.is_empty() => format!("The policy of {} is that already.", target.description),
+            lines => format!("Changed the policy of {}:\n{lines}", target.description),
         };
         Ok(Report::new(text).with("policy", now.after(&update)).with("difference", difference))
     }
@@ -41,15 +42,20 @@ impl Workbench {
         Some(Policies::from(&self.config.policy)).filter(|policies| *policies != Policies::default())
     }
 
-    /// Once the gate has been passed.
-    pub(crate) async fn replace_policies(&self, place: &Place, now: &Policies, update: &Policies) -> Result<()> {
+    /// Sets policies that have been confirmed.
+    pub(crate) async fn replace_policies(
+        &self,
+        target: &OpenEnvironment,
+        now: &Policies,
+        update: &Policies,
+    ) -> Result<()> {
         let difference = now.difference(update);
         if difference.is_empty() {
             return Ok(());
         }
-        difference.iter().for_each(|line| self.say(&format!("Policy of {}: {line}", place.name)));
-        let set = place.environment.set_policies(update).await;
-        set.map_err(|error| error.and(&format!("A part may be set: see {} policy {}", self.command(), place.name)))
+        difference.iter().for_each(|line| self.say(&format!("Policy of {}: {line}", target.name)));
+        let set = target.environment.set_policies(update).await;
+        set.map_err(|error| error.and(&format!("A part may be set: see {} policy {}", self.command(), target.name)))
     }
 }
 

@@ -7,8 +7,8 @@ use run_code_backends::Remote;
 use tokio::net::TcpListener;
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::place::Place;
-use crate::{Error, Report, Result, Workbench};
+use crate::open_environment::OpenEnvironment;
+use crate::{Error, Executor, Report, Result};
 
 /// Each may cost a process in the environment. More wait their turn.
 const MAX_CONNECTIONS: usize = 256;
@@ -22,8 +22,13 @@ impl Drop for Proxy {
     }
 }
 
-impl Workbench {
-    pub(crate) async fn open_proxy(&self, place: &Place, remote_port: u16, local_port: u16) -> Result<Report> {
+impl Executor {
+    pub(crate) async fn open_proxy(
+        &self,
+        target: &OpenEnvironment,
+        remote_port: u16,
+        local_port: u16,
+    ) -> Result<Report> {
         if remote_port == 0 {
             return Err(Error::Usage("the remote port must be from 1 to 65535".into()));
         }
@@ -32,24 +37,24 @@ impl Workbench {
                 "cannot listen on 127.0.0.1:{local_port}: {error}; give another local port, or 0 for any"
             ))
         };
-        if place.remote.connect(remote_port).await?.is_none() {
+        if target.remote.connect(remote_port).await?.is_none() {
             self.note(format!("nothing listens on port {remote_port} there yet"));
         }
         // A proxy would take the server's port, and lead to itself.
-        if local_port == remote_port && place.environment.shares_loopback().await? {
+        if local_port == remote_port && target.environment.shares_loopback().await? {
             let text = format!(
                 "127.0.0.1:{local_port} is that port already, since {} has the host's network. If the engine runs in \
                  a virtual machine, give another local port.",
-                place.description
+                target.description
             );
             return Ok(Report::new(text).with("localPort", local_port).with("remotePort", remote_port));
         }
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, local_port)).await.map_err(unavailable)?;
         let local_port = listener.local_addr().map_err(unavailable)?.port();
-        let (remote, progress) = (place.remote.clone(), self.progress.clone());
+        let (remote, progress) = (target.remote.clone(), self.progress.clone());
         let relaying = relay(listener, remote, remote_port, move |line| progress(&line));
         self.proxy.replace(Some(Proxy(tokio::spawn(relaying))));
-        let text = format!("127.0.0.1:{local_port} leads to port {remote_port} of {}.", place.description);
+        let text = format!("127.0.0.1:{local_port} leads to port {remote_port} of {}.", target.description);
         Ok(Report::new(text).with("localPort", local_port).with("remotePort", remote_port))
     }
 }

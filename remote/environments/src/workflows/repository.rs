@@ -2,11 +2,12 @@
 
 use std::process::Stdio;
 
-use run_code_backends::quote;
+use run_code_backends::shell_call;
 
 use super::jobs::Job;
-use crate::place::Place;
-use crate::{Error, Result, Workbench};
+use super::setup_script;
+use crate::open_environment::OpenEnvironment;
+use crate::{Error, Executor, Result};
 
 const MAX_SHOWN_BYTES: usize = 8000;
 
@@ -18,8 +19,8 @@ pub enum Changes {
     Discard,
 }
 
-impl Workbench {
-    /// Only for questions that make git run none of the project's hooks or helpers.
+impl Executor {
+    /// Asks this machine's git. The question must make git run none of the project's hooks or helpers.
     pub(crate) async fn local_git(&self, arguments: &[&str]) -> Option<String> {
         let mut git = tokio::process::Command::new("git");
         git.args(arguments).current_dir(self.project.path()).stdin(Stdio::null());
@@ -42,7 +43,7 @@ impl Workbench {
     /// Gives the commit, unless the repository has none.
     pub(crate) async fn check_out(
         &self,
-        place: &Place,
+        target: &OpenEnvironment,
         url: &str,
         reference: Option<&str>,
         changes: Changes,
@@ -52,19 +53,19 @@ impl Workbench {
             Changes::Refuse => "strict",
             Changes::Discard => "force",
         };
-        self.say(&format!("Fetching {url} in {}", place.name));
-        let (url, reference) = (quote(url), quote(reference.unwrap_or_default()));
-        let command = &format!("url={url} ref={reference} mode={mode}\n{}", include_str!("checkout.sh"));
+        self.say(&format!("Fetching {url} in {}", target.name));
+        let arguments = shell_call("set --", &[url, reference.unwrap_or_default(), mode]);
+        let command = &format!("{}\n{}", arguments, include_str!("checkout.sh"));
         let job = Job { kind: "checkout", command, ..Job::default() };
-        let outcome = self.run_job(place, job, &format!("[{}] ", place.name), MAX_SHOWN_BYTES).await?;
+        let outcome = self.run_job(target, job, &format!("[{}] ", target.name), MAX_SHOWN_BYTES).await?;
         if !outcome.is_ok() {
-            return Err(Error::Failed(format!("{}The checkout in {} failed.", outcome.shown(), place.description)));
+            return Err(Error::Failed(format!("{}The checkout in {} failed.", outcome.shown(), target.description)));
         }
         for note in outcome.output.lines().filter_map(|line| line.strip_prefix("Note: ")) {
-            self.note(format!("{}: {note}", place.name));
+            self.note(format!("{}: {note}", target.name));
         }
-        let script = format!("cd {} && git rev-parse -q --verify HEAD; :", quote(&place.cwd));
-        let commit = self.persist(place, "read the commit", &script, b"").await?;
+        let script = setup_script("print_commit", &[&target.cwd]);
+        let commit = self.sh_with_retries(target, "read the commit", &script, b"").await?;
         Ok(Some(commit.trim().to_owned()).filter(|commit| !commit.is_empty()))
     }
 }

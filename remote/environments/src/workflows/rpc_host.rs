@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use run_code_backends::quote;
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::definitions::{exposures, no_url};
 use super::jobs::Job;
-use super::services;
+use super::{services, setup_script};
+use crate::open_environment::OpenEnvironment;
 use crate::operation::RpcAction;
-use crate::place::Place;
-use crate::provider::{Definition, Service};
+use crate::provider::Service;
 use crate::report::tail;
-use crate::{Error, Report, Result, Workbench};
+use crate::{Error, Executor, Report, Result, ServiceDefinition};
 
 const SERVICE: &str = "pi-rpc-host";
 const SCRIPT: &str = include_str!("rpc-host.mjs");
@@ -23,33 +22,33 @@ const PI_PACKAGE: &str = "@earendil-works/pi-coding-agent";
 const START_PATIENCE: Duration = Duration::from_secs(90);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(35);
 
-impl Workbench {
-    pub(crate) async fn rpc_host(&self, place: &Place, action: RpcAction) -> Result<Report> {
-        let present = place.environment.services().await?;
+impl Executor {
+    pub(crate) async fn rpc_host(&self, target: &OpenEnvironment, action: RpcAction) -> Result<Report> {
+        let present = target.environment.services().await?;
         let service = present.iter().find(|service| service.definition.name == SERVICE);
-        let missing = format!("The RPC host is not installed in {}.", place.description);
+        let missing = format!("The RPC host is not installed in {}.", target.description);
         match (action, service) {
-            (RpcAction::Install, _) => self.install(place, &present).await,
+            (RpcAction::Install, _) => self.install(target, &present).await,
             (RpcAction::Status, None) => Ok(Report::new(missing).with("installed", false).with("healthy", false)),
-            (_, None) => Err(Error::NotFound(format!("{missing} Run: {} rpc {} install", self.command(), place.name))),
-            (RpcAction::Status, Some(service)) => Ok(status(place, service).await),
+            (_, None) => Err(Error::NotFound(format!("{missing} Run: {} rpc {} install", self.command(), target.name))),
+            (RpcAction::Status, Some(service)) => Ok(status(target, service).await),
             (RpcAction::Proxy { local_port }, Some(service)) => {
                 let local_port = local_port.unwrap_or(self.config.rpc_host.local_port);
-                self.open_proxy(place, port_of(&service.definition), local_port).await
+                self.open_proxy(target, port_of(&service.definition), local_port).await
             }
             (RpcAction::Remove, Some(_)) => {
-                let question = format!("Remove the RPC host of {}?", place.description);
-                self.gate.confirm(question, "Its Pi ends. The sessions in ~/.pi/sessions stay.")?;
-                self.delete_service(place, SERVICE).await?;
-                Ok(Report::new(format!("Removed the RPC host of {}.", place.description)))
+                let question = format!("Remove the RPC host of {}?", target.description);
+                self.confirmation.require(question, "Its Pi ends. The sessions in ~/.pi/sessions stay.")?;
+                self.delete_service(target, SERVICE).await?;
+                Ok(Report::new(format!("Removed the RPC host of {}.", target.description)))
             }
         }
     }
 
-    async fn install(&self, place: &Place, present: &[Service]) -> Result<Report> {
+    async fn install(&self, target: &OpenEnvironment, present: &[Service]) -> Result<Report> {
         let config = &self.config.rpc_host;
         let secret = self.secret()?;
-        if config.http_port.is_some() && !place.is_hosted {
+        if config.http_port.is_some() && !target.is_hosted {
             return Err(no_url().and("Leave rpcHost.httpPort out of sprites.json."));
         }
         if config.http_port.is_some() && secret.is_none() {
@@ -62,14 +61,14 @@ impl Workbench {
             |old: &Service| old.definition.name == SERVICE && old.definition.env.contains_key("RPC_SECRET");
         if secret.is_none() && present.iter().any(is_guarded) {
             let detail = format!("{} is not set, so whoever reaches its port could drive it.", config.secret_env);
-            self.gate.confirm(format!("Drop the secret of the RPC host in {}?", place.description), detail)?;
+            self.confirmation.require(format!("Drop the secret of the RPC host in {}?", target.description), detail)?;
         }
-        let found = self.look_for(place, "command -v node").await?.ok_or_else(|| {
-            Error::Failed(format!("the RPC host needs Node.js, and {} has no node; install it", place.description))
+        let found = self.look_for(target, "command -v node").await?.ok_or_else(|| {
+            Error::Failed(format!("the RPC host needs Node.js, and {} has no node; install it", target.description))
         })?;
         // Named by its content, so that a new version makes a new definition.
         let directory =
-            format!("{}/.local/share/pi-run-code/v1", place.remote.facts().await?.home.trim_end_matches('/'));
+            format!("{}/.local/share/pi-run-code/v1", target.remote.facts().await?.home.trim_end_matches('/'));
         let script = format!("{directory}/rpc-host-{}.mjs", &blake3::hash(SCRIPT.as_bytes()).to_hex()[..12]);
         let mut env = BTreeMap::from([
             ("PORT".into(), config.port.to_string()),
@@ -77,30 +76,27 @@ impl Workbench {
         ]);
         env.extend(config.http_port.map(|port| ("HTTP_PORT".into(), port.to_string())));
         env.extend(secret.map(|secret| ("RPC_SECRET".into(), secret.into())));
-        env.extend(self.look_for(place, r#"echo "$PATH""#).await?.map(|path| ("PATH".into(), path)));
-        let definition = Definition {
+        env.extend(self.look_for(target, r#"echo "$PATH""#).await?.map(|path| ("PATH".into(), path)));
+        let definition = ServiceDefinition {
             name: SERVICE.into(),
             cmd: found,
             args: vec![script.clone()],
             env,
-            dir: Some(place.cwd.clone()),
+            dir: Some(target.cwd.clone()),
             needs: Vec::new(),
             http_port: config.http_port,
         };
         let wanted = (definition, Duration::ZERO);
         if let [line] = &exposures(present, std::slice::from_ref(&wanted))[..] {
             let detail = format!("{line}\nWhoever has the URL's sign-in and the secret can then run anything there.");
-            self.gate.confirm(format!("Expose Pi in {}?", place.description), detail)?;
+            self.confirmation.require(format!("Expose Pi in {}?", target.description), detail)?;
         }
-        self.provide_pi(place).await?;
-        let (directory, script, length) = (quote(&directory), quote(&script), SCRIPT.len());
-        let upload = format!(
-            "mkdir -p {directory} && cat >{script}.$$ && [ $(wc -c <{script}.$$) = {length} ] && mv {script}.$$ {script}"
-        );
-        self.persist(place, "store the RPC host", &upload, SCRIPT.as_bytes()).await?;
-        self.ensure_service(place, &wanted).await?;
-        self.await_pi(place, &wanted.0).await?;
-        Ok(status(place, &services::find(place, SERVICE).await?).await)
+        self.provide_pi(target).await?;
+        let upload = setup_script("store_input", &[&script, &SCRIPT.len().to_string()]);
+        self.sh_with_retries(target, "store the RPC host", &upload, SCRIPT.as_bytes()).await?;
+        self.ensure_service(target, &wanted).await?;
+        self.await_pi(target, &wanted.0).await?;
+        Ok(status(target, &services::find(target, SERVICE).await?).await)
     }
 
     fn secret(&self) -> Result<Option<&str>> {
@@ -117,49 +113,49 @@ impl Workbench {
         Ok(Some(secret))
     }
 
-    /// The last line that a question prints, in the shell that jobs get.
-    async fn look_for(&self, place: &Place, question: &str) -> Result<Option<String>> {
-        let question = quote(&format!("PATH=$PATH:$HOME/.local/bin; {question}"));
-        let script = format!("{} -c {question} || :", if place.is_hosted { "bash -l" } else { "sh" });
-        let answer = self.persist(place, "look for a program", &script, b"").await?;
+    /// Gives the last line that a question prints, in the shell that jobs get.
+    async fn look_for(&self, target: &OpenEnvironment, question: &str) -> Result<Option<String>> {
+        let shell: &[&str] = if target.is_hosted { &["bash", "-l"] } else { &["sh"] };
+        let script = setup_script("ask_shell", &[&[question], shell].concat());
+        let answer = self.sh_with_retries(target, "look for a program", &script, b"").await?;
         Ok(answer.lines().last().filter(|line| line.contains('/')).map(Into::into))
     }
 
-    async fn provide_pi(&self, place: &Place) -> Result<()> {
+    async fn provide_pi(&self, target: &OpenEnvironment) -> Result<()> {
         let command = &self.config.rpc_host.pi_command;
         let question = format!("set -- {command}; command -v \"$1\"");
-        if self.look_for(place, &question).await?.is_some() {
+        if self.look_for(target, &question).await?.is_some() {
             return Ok(());
         }
-        self.say(&format!("Installing {PI_PACKAGE} in {}", place.name));
+        self.say(&format!("Installing {PI_PACKAGE} in {}", target.name));
         let install = &format!(r#"npm install --global --prefix "$HOME/.local" {PI_PACKAGE}"#);
         let outcome =
-            self.run_job(place, Job { kind: "install", command: install, ..Job::default() }, "", 8000).await?;
-        if self.look_for(place, &question).await?.is_none() {
+            self.run_job(target, Job { kind: "install", command: install, ..Job::default() }, "", 8000).await?;
+        if self.look_for(target, &question).await?.is_none() {
             return Err(Error::Failed(format!(
                 "{}npm {}, and {} has no {command}. Install Pi there, or set rpcHost.piCommand",
                 outcome.shown(),
                 outcome.verdict(),
-                place.description
+                target.description
             )));
         }
         Ok(())
     }
 
     /// The host listens at once. Only an answer shows that Pi works.
-    async fn await_pi(&self, place: &Place, definition: &Definition) -> Result<()> {
-        let (began, restarts) = (Instant::now(), services::find(place, SERVICE).await?.restart_count);
+    async fn await_pi(&self, target: &OpenEnvironment, definition: &ServiceDefinition) -> Result<()> {
+        let (began, restarts) = (Instant::now(), services::find(target, SERVICE).await?.restart_count);
         loop {
-            if request(place, definition, "POST /rpc", r#"{"type":"get_state"}"#).await.is_some() {
+            if request(target, definition, "POST /rpc", r#"{"type":"get_state"}"#).await.is_some() {
                 return Ok(());
             }
-            let service = services::find(place, SERVICE).await?;
+            let service = services::find(target, SERVICE).await?;
             if service.status == "failed" || service.restart_count > restarts || began.elapsed() > START_PATIENCE {
-                let log = place.environment.service_log(SERVICE, 30).await?;
+                let log = target.environment.service_log(SERVICE, 30).await?;
                 return Err(Error::Failed(format!(
                     "{}\nPi does not answer in {}. The service {SERVICE} goes on trying until it is removed",
                     tail(log.trim_end(), 8000),
-                    place.description
+                    target.description
                 )));
             }
             sleep(Duration::from_millis(200)).await;
@@ -167,28 +163,28 @@ impl Workbench {
     }
 }
 
-fn port_of(definition: &Definition) -> u16 {
+fn port_of(definition: &ServiceDefinition) -> u16 {
     definition.env.get("PORT").and_then(|port| port.parse().ok()).unwrap_or(43120)
 }
 
-async fn status(place: &Place, Service { definition, status, .. }: &Service) -> Report {
-    let pid = request(place, definition, "GET /health", "").await.and_then(|health| health["piPid"].as_u64());
+async fn status(target: &OpenEnvironment, Service { definition, status, .. }: &Service) -> Report {
+    let pid = request(target, definition, "GET /health", "").await.and_then(|health| health["piPid"].as_u64());
     let health = pid.map_or("does not answer".into(), |pid| format!("answers, with Pi as process {pid}"));
     let port = port_of(definition);
     let mut text =
-        format!("The RPC host of {} is {status} and {health}.\nA proxy reaches it on port {port}", place.description);
+        format!("The RPC host of {} is {status} and {health}.\nA proxy reaches it on port {port}", target.description);
     text.extend(definition.http_port.map(|port| format!(", and the Sprite's URL on port {port}")));
     text += if definition.env.contains_key("RPC_SECRET") { ". Every route needs the bearer secret." } else { "." };
     Report::new(text).with("installed", true).with("healthy", pid.is_some()).with("piPid", pid).with("port", port)
 }
 
-/// The body of a 200.
-async fn request(place: &Place, definition: &Definition, route: &str, body: &str) -> Option<Value> {
+/// Sends a request to the RPC host, and gives the body if the status is 200.
+async fn request(target: &OpenEnvironment, definition: &ServiceDefinition, route: &str, body: &str) -> Option<Value> {
     let bearer = definition.env.get("RPC_SECRET").map(|secret| format!("Authorization: Bearer {secret}\r\n"));
     // With HTTP/1.0 the answer is not chunked, and ends with the connection.
     let head = format!("{route} HTTP/1.0\r\nHost: localhost\r\n{}", bearer.unwrap_or_default());
     let exchange = async {
-        let mut connection = place.remote.connect(port_of(definition)).await.ok()??;
+        let mut connection = target.remote.connect(port_of(definition)).await.ok()??;
         connection.write_all(format!("{head}Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes()).await.ok()?;
         connection.flush().await.ok()?;
         let mut answer = Vec::new();

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::bootstrap::is_cleanup_due;
 use super::jobs::{Job, check_text};
 use super::repository::Changes;
-use crate::place::Place;
-use crate::report::{plain, tail};
-use crate::{Error, Report, Result, Workbench, names};
+use crate::open_environment::OpenEnvironment;
+use crate::report::{readable, tail};
+use crate::{Error, Executor, Report, Result, names};
 
 const MAX_TASKS: usize = 16;
 /// Shared out among the tasks. The rest of a report is their headings.
@@ -23,12 +23,12 @@ struct TaskResult {
     ok: bool,
     exit_code: Option<i32>,
     output: String,
-    /// Why it has no status.
+    /// This says why it has no status.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
 
-impl Workbench {
+impl Executor {
     pub(crate) fn pool_prefix(&self) -> String {
         names::pool(&self.config.workers.name_prefix, &project_slug(self.project.path()))
     }
@@ -54,8 +54,8 @@ impl Workbench {
         ours.iter().for_each(|name| self.plan_cleanup(config.cleanup, name));
         let branch = self.config.bootstrap.branch.as_deref();
         let starting =
-            names.iter().zip(existing).map(|(name, place)| self.bring_up(name, place, branch, Changes::Keep));
-        let workers = Vec::from_iter(join_all(starting).await.into_iter().map(|worker| worker.map(|it| it.place)));
+            names.iter().zip(existing).map(|(name, target)| self.bring_up(name, target, branch, Changes::Keep));
+        let workers = Vec::from_iter(join_all(starting).await.into_iter().map(|worker| worker.map(|it| it.target)));
 
         // Those that came up take over from those that did not.
         let mut pool = Vec::from_iter(names.iter().zip(&workers));
@@ -77,7 +77,7 @@ impl Workbench {
         if is_cleanup_due(config.cleanup, passed == tasks.len()) {
             gone = join_all(ours.iter().map(async |&name| self.clean_up(name).await.then_some(name))).await;
         }
-        let exists = |(name, worker): &(&String, &Result<Place>)| {
+        let exists = |(name, worker): &(&String, &Result<OpenEnvironment>)| {
             (worker.is_ok() || self.has_created(name)) && !gone.contains(&Some(name))
         };
         let kept = Vec::from_iter(names.iter().zip(&workers).filter(exists).map(|(name, _)| name.as_str()));
@@ -86,14 +86,14 @@ impl Workbench {
         Ok(Report::new(text).ok_if(passed == tasks.len()).with("results", results).with("kept", kept))
     }
 
-    /// Also gives its part of the report's text.
+    /// Runs one task, and also gives its part of the report's text.
     async fn run_task(
         &self,
         number: usize,
         task: &str,
         agent: Option<&str>,
         name: &str,
-        worker: &Result<Place>,
+        worker: &Result<OpenEnvironment>,
         limit: usize,
     ) -> (TaskResult, String) {
         let job = Job {
@@ -103,9 +103,9 @@ impl Workbench {
             has_variables: true,
         };
         let outcome = match worker {
-            Ok(place) => {
+            Ok(target) => {
                 self.say(&format!("Task {number} started on {name}"));
-                self.run_job(place, job, &format!("[task {number}] "), limit).await
+                self.run_job(target, job, &format!("[task {number}] "), limit).await
             }
             Err(error) => Err(error.clone()),
         };
@@ -114,9 +114,9 @@ impl Workbench {
             Err(error) => ("could not be carried out".into(), tail(&format!("{error}\n"), limit), None),
         };
         self.say(&format!("Task {number} {verdict}"));
-        let task = format!("{:.120}", plain(task).replace('\n', " "));
+        let task = format!("{:.120}", readable(task).replace('\n', " "));
         // Spelling out control characters may have made it longer.
-        let output = tail(&plain(&output), limit + 200);
+        let output = tail(&readable(&output), limit + 200);
         let section = format!("Task {number} {verdict} on {name}: {task}\n{output}");
         let error = exit_code.is_none().then_some(verdict);
         (TaskResult { task, worker: name.into(), ok: exit_code == Some(0), exit_code, output, error }, section)

@@ -106,18 +106,26 @@ pub struct BootstrapConfig {
     pub services: Vec<ServiceConfig>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct ServiceConfig {
+    #[serde(flatten)]
+    pub definition: ServiceDefinition,
+    /// Its start is watched for this long, such as `5s`.
+    pub duration: Option<String>,
+}
+
+/// Describes a program that an environment keeps running. Docker environments store it in this form.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServiceDefinition {
     pub name: String,
     pub cmd: String,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub dir: Option<String>,
     pub needs: Vec<String>,
+    /// A Sprite's URL leads to this port.
     pub http_port: Option<u16>,
-    /// How long its start is watched, such as `5s`.
-    pub duration: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

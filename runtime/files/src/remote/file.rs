@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::status::{self, FILE_FORMAT};
-use super::{RemoteFiles, umask};
+use super::{RemoteFiles, script, umask};
 use crate::{FileError, FileSystem, LastLink, Metadata, OpenFile, OpenFlags, Owner, Result, Times};
 
 /// The most that one round trip carries.
@@ -22,41 +22,37 @@ pub struct RemoteFile {
     fetched: Option<(Metadata, Vec<u8>)>,
 }
 
-/// Does to `$a` what `open(2)` would, and then `rest`.
-fn opening(flags: OpenFlags, mode: u32, rest: &str) -> String {
+/// Calls a function of `file.sh`.
+fn call(files: &RemoteFiles, function: &str, path: &Path, words: &[&str]) -> Result<Vec<u8>> {
+    script::call(&files.0, include_str!("file.sh"), function, &[path], words)
+}
+
+/// Does what `open(2)` would, and then a step of `file.sh`, whose output it gives.
+fn open_and(files: &RemoteFiles, path: &Path, flags: OpenFlags, mode: u32, step: &[&str]) -> Result<Vec<u8>> {
     let has = |flag| flags.bits() & flag != 0;
-    let mut script = String::new();
-    let mut add = |is_needed: bool, line: &str| script.extend(is_needed.then_some([line, "\n"]).into_iter().flatten());
-    // Opening one would hold up the shell that serves all of the run's files.
-    add(true, r#"[ ! -p "$a" ] || fail 95; new="#);
-    add(flags.creates() && has(libc::O_EXCL), r#"if [ -e "$a" ] || [ -L "$a" ]; then fail 17; fi"#);
-    add(has(libc::O_NOFOLLOW), r#"[ ! -L "$a" ] || fail 40"#);
-    add(!flags.creates(), r#"[ -e "$a" ] || stat -L "$a""#);
-    add(has(libc::O_DIRECTORY), r#"[ -d "$a" ] || fail 20"#);
-    add(flags.reads(), r#"[ ! -e "$a" ] || [ -r "$a" ] || fail 13"#);
+    let letters = [
+        (flags.creates(), 'c'),
+        (flags.creates() && has(libc::O_EXCL), 'x'),
+        (has(libc::O_NOFOLLOW), 'n'),
+        (has(libc::O_DIRECTORY), 'd'),
+        (flags.reads(), 'r'),
+    ];
+    let letters = String::from_iter(letters.into_iter().filter_map(|(is_set, letter)| is_set.then_some(letter)));
     let mode = mode & 0o7777 & !umask();
-    add(flags.creates(), &format!(r#"[ -e "$a" ] || new=1; umask {:o}"#, !(mode | 0o200) & 0o777));
-    add(flags.creates() && has(libc::O_EXCL), r#"(set -C; true >"$a") 2>/dev/null || [ ! -e "$a" ] || fail 17"#);
-    add(true, rest);
-    add(flags.creates() && mode & 0o7311 != 0o200, &format!(r#"[ -z "$new" ] || chmod {mode:05o} "$a""#));
-    script
+    let mask = format!("{:o}", !(mode | 0o200) & 0o777);
+    let final_mode = if mode & 0o7311 == 0o200 { String::new() } else { format!("{mode:05o}") };
+    call(files, "open_file", path, &[&[letters.as_str(), &mask, &final_mode], step].concat())
 }
 
-fn writing(bytes: &[u8], how: &str) -> String {
-    let source = match bytes {
-        [] => "true".to_owned(),
-        _ => format!("printf %s '{}' | base64 -d", BASE64_STANDARD.encode(bytes)),
+/// Opens a file, and writes its first bytes.
+fn open_and_write(files: &RemoteFiles, path: &Path, flags: OpenFlags, mode: u32, bytes: &[u8]) -> Result<()> {
+    let operands: &[&str] = match (flags.bits() & libc::O_TRUNC != 0, flags.bits() & libc::O_APPEND != 0) {
+        (true, _) => &[],
+        (false, true) => &["conv=notrunc", "oflag=append"],
+        (false, false) => &["conv=notrunc"],
     };
-    format!(r#"{source} | dd of="$a" bs=65536 status=none {how}"#)
-}
-
-/// How `dd` is to write the first bytes after opening.
-fn from_the_start(flags: OpenFlags) -> &'static str {
-    match (flags.bits() & libc::O_TRUNC != 0, flags.bits() & libc::O_APPEND != 0) {
-        (true, _) => "",
-        (false, true) => "conv=notrunc oflag=append",
-        (false, false) => "conv=notrunc",
-    }
+    let encoded = BASE64_STANDARD.encode(bytes);
+    open_and(files, path, flags, mode, &[&["write_bytes", encoded.as_str()], operands].concat()).map(drop)
 }
 
 impl RemoteFile {
@@ -65,14 +61,16 @@ impl RemoteFile {
     }
 
     pub fn open(files: &RemoteFiles, path: &Path, flags: OpenFlags, mode: u32) -> Result<Self> {
-        let rest = if flags.writes() { writing(&[], from_the_start(flags)) } else { String::new() };
-        files.run(&[path], &opening(flags, mode, &rest))?;
+        if flags.writes() {
+            open_and_write(files, path, flags, mode, &[])?;
+        } else {
+            open_and(files, path, flags, mode, &[":"])?;
+        }
         Ok(Self::new(files, path, flags))
     }
 
     pub fn fetch(files: &RemoteFiles, path: &Path, flags: OpenFlags) -> Result<Self> {
-        let rest = format!(r#"stat -L -c {FILE_FORMAT} "$a"; [ -d "$a" ] || head -c {CHUNK_BYTES} "$a""#);
-        let mut line = files.run(&[path], &opening(flags, 0, &rest))?;
+        let mut line = open_and(files, path, flags, 0, &["read_start", FILE_FORMAT, &CHUNK_BYTES.to_string()])?;
         let end = line.iter().position(|&byte| byte == b'\n').ok_or(FileError::Os(libc::EIO))?;
         let bytes = line.split_off(end + 1);
         Ok(Self { fetched: Some((status::metadata(&line)?, bytes)), ..Self::new(files, path, flags) })
@@ -80,15 +78,15 @@ impl RemoteFile {
 
     pub fn write_whole(files: &RemoteFiles, path: &Path, flags: OpenFlags, mode: u32, contents: &[u8]) -> Result<()> {
         let (first, rest) = contents.split_at(contents.len().min(CHUNK_BYTES));
-        files.run(&[path], &opening(flags, mode, &writing(first, from_the_start(flags))))?;
+        open_and_write(files, path, flags, mode, first)?;
         Self { position: (first.len() as u64).into(), ..Self::new(files, path, flags) }.write_all(rest)
     }
 
-    /// Whoever has opened a file for writing may write it, whatever mode it was made with.
-    fn change(&self, script: &str) -> Result<()> {
-        let attempt = |first: &str| self.files.act(&[&self.path], &format!("{first}\n{script}"));
-        match attempt(r#"[ -e "$a" ] || fail 2"#) {
-            Err(FileError::Os(libc::EACCES)) => attempt(r#"chmod u+w "$a"; trap 'chmod u-w "$a"' EXIT"#),
+    /// Runs a step that changes the file. Whoever has opened one for writing may, whatever mode it was made with.
+    fn change(&self, step: &[&str]) -> Result<()> {
+        let attempt = |function| call(&self.files, function, &self.path, step).map(drop);
+        match attempt("change_file") {
+            Err(FileError::Os(libc::EACCES)) => attempt("change_read_only_file"),
             done => done,
         }
     }
@@ -113,8 +111,7 @@ impl OpenFile for RemoteFile {
             _ if buffer.is_empty() => &[],
             _ => {
                 let length = buffer.len().min(4 * CHUNK_BYTES);
-                let script = format!(r#"dd if="$a" bs={length} count=1 iflag=skip_bytes skip={at} status=none"#);
-                asked = self.files.run(&[&self.path], &script)?;
+                asked = call(&self.files, "read_at", &self.path, &[&at.to_string(), &length.to_string()])?;
                 &asked
             }
         };
@@ -130,9 +127,10 @@ impl OpenFile for RemoteFile {
         }
         let mut at = position.unwrap_or_else(|| self.position.load(Relaxed));
         for chunk in bytes.chunks(CHUNK_BYTES) {
+            let (encoded, seek) = (BASE64_STANDARD.encode(chunk), format!("seek={at}"));
             let is_appended = self.flags.bits() & libc::O_APPEND != 0;
-            let place = if is_appended { "append".to_owned() } else { format!("seek_bytes seek={at}") };
-            self.change(&writing(chunk, &format!("conv=notrunc oflag={place}")))?;
+            let operands: &[&str] = if is_appended { &["oflag=append"] } else { &["oflag=seek_bytes", &seek] };
+            self.change(&[&["write_bytes", encoded.as_str(), "conv=notrunc"], operands].concat())?;
             at = at.saturating_add(chunk.len() as u64);
         }
         self.position.fetch_add(if position.is_none() { bytes.len() as u64 } else { 0 }, Relaxed);
@@ -147,7 +145,7 @@ impl OpenFile for RemoteFile {
         if self.is_read_only() {
             return Err(FileError::Os(libc::EINVAL));
         }
-        self.change(&format!(r#"truncate -s {length} "$a""#))
+        self.change(&["set_length", &length.to_string()])
     }
 
     fn set_mode(&self, mode: u32) -> Result<()> {
@@ -163,7 +161,7 @@ impl OpenFile for RemoteFile {
     }
 
     fn sync_all(&self) -> Result<()> {
-        self.files.run(&[&self.path], r#"sync "$a""#).map(drop)
+        self.files.run_tool("sync", &self.path).map(drop)
     }
 
     fn sync_data(&self) -> Result<()> {

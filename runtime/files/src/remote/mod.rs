@@ -21,7 +21,7 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct RemoteFiles(pub ScriptRunner);
 
-/// This process's, which is the one that a snippet sets.
+/// Gives this process's umask, which is the one that a snippet sets.
 fn umask() -> u32 {
     // It is read by setting it, and WASI programs have threads of their own.
     static READING: Mutex<()> = Mutex::new(());
@@ -29,6 +29,11 @@ fn umask() -> u32 {
     let mask = rustix::process::umask(rustix::fs::Mode::from_bits_retain(0o077));
     rustix::process::umask(mask);
     mask.bits()
+}
+
+/// Gives the umask under which a new directory gets this mode.
+fn umask_for(mode: u32) -> String {
+    format!("{:o}", (!mode | umask()) & 0o777)
 }
 
 fn path_of(bytes: Vec<u8>) -> PathBuf {
@@ -40,12 +45,18 @@ fn link_option(last: LastLink) -> &'static str {
 }
 
 impl RemoteFiles {
-    fn run(&self, paths: &[&Path], script: &str) -> Result<Vec<u8>> {
-        script::run(&self.0, paths, script)
+    /// Calls a function of `paths.sh`, and gives its output.
+    fn ask(&self, function: &str, paths: &[&Path], words: &[&str]) -> Result<Vec<u8>> {
+        script::call(&self.0, include_str!("paths.sh"), function, paths, words)
     }
 
-    fn act(&self, paths: &[&Path], script: &str) -> Result<()> {
-        self.run(paths, script).map(drop)
+    fn act(&self, function: &str, paths: &[&Path], words: &[&str]) -> Result<()> {
+        self.ask(function, paths, words).map(drop)
+    }
+
+    /// Runs a tool whose last argument is the path.
+    fn run_tool(&self, tool: &str, path: &Path) -> Result<Vec<u8>> {
+        script::call(&self.0, "", tool, &[path], &[])
     }
 
     pub fn write_whole(&self, path: &Path, flags: OpenFlags, mode: u32, contents: &[u8]) -> Result<()> {
@@ -63,29 +74,22 @@ impl FileSystem for RemoteFiles {
     }
 
     fn stat(&self, path: &Path) -> Result<Metadata> {
-        status::metadata(&self.run(&[path], &format!(r#"stat -L -c {FILE_FORMAT} "$a""#))?)
+        status::metadata(&self.run_tool(&format!("stat -L -c '{FILE_FORMAT}'"), path)?)
     }
 
     fn lstat(&self, path: &Path) -> Result<Metadata> {
-        status::metadata(&self.run(&[path], &format!(r#"stat -c {FILE_FORMAT} "$a""#))?)
+        status::metadata(&self.run_tool(&format!("stat -c '{FILE_FORMAT}'"), path)?)
     }
 
     fn read_link(&self, path: &Path) -> Result<PathBuf> {
-        self.run(&[path], r#"[ -L "$a" ] || { stat "$a"; fail 22; }; readlink -n "$a""#).map(path_of)
+        self.ask("read_link", &[path], &[]).map(path_of)
     }
 
     fn real_path(&self, path: &Path) -> Result<PathBuf> {
-        self.run(&[path], r#"[ -e "$a" ] || stat -L "$a"; readlink -fn "$a""#).map(path_of)
+        self.ask("real_path", &[path], &[]).map(path_of)
     }
 
     fn read_dir(&self, path: &Path) -> Result<Vec<DirEntry>> {
-        let script = r#"[ -d "$a" ] || { stat -L "$a"; fail 20; }; [ -r "$a" ] && cd -P "$a" || fail 13
-for name in .* *; do
-  case $name in . | ..) continue ;; esac
-  for kind in L f d p S c b; do
-    if [ -$kind "./$name" ]; then printf '%s%s\000' $kind "$name"; break; fi
-  done
-done"#;
         let entry = |record: &[u8]| {
             let (kind, name) = record.split_first()?;
             let kind = match kind {
@@ -99,85 +103,60 @@ done"#;
             };
             Some(DirEntry { name: OsStr::from_bytes(name).to_owned(), kind })
         };
-        Ok(self.run(&[path], script)?.split(|&byte| byte == 0).filter_map(entry).collect())
+        Ok(self.ask("read_dir", &[path], &[])?.split(|&byte| byte == 0).filter_map(entry).collect())
     }
 
     fn access(&self, path: &Path, mode: u32) -> Result<()> {
-        let wanted = [(4, 'r'), (2, 'w'), (1, 'x')].into_iter().filter(|(bit, _)| mode & bit != 0);
-        let tests = String::from_iter(wanted.map(|(_, letter)| format!(r#"; [ -{letter} "$a" ] || fail 13"#)));
-        self.act(&[path], &format!(r#"[ -e "$a" ] || stat -L "$a"{tests}"#))
+        let wanted = [(4, "-r"), (2, "-w"), (1, "-x")].into_iter().filter(|(bit, _)| mode & bit != 0);
+        self.act("check_access", &[path], &Vec::from_iter(wanted.map(|(_, test)| test)))
     }
 
     fn volume_usage(&self, path: &Path) -> Result<VolumeUsage> {
-        status::volume_usage(&self.run(&[path], &format!(r#"stat -f -c {VOLUME_FORMAT} "$a""#))?)
+        status::volume_usage(&self.run_tool(&format!("stat -f -c '{VOLUME_FORMAT}'"), path)?)
     }
 
     fn create_dir(&self, path: &Path, mode: u32) -> Result<()> {
-        self.act(&[path], &format!(r#"umask {:o}; mkdir "$a""#, (!mode | umask()) & 0o777))
+        self.act("create_dir", &[path], &[&umask_for(mode)])
     }
 
     fn create_dir_all(&self, path: &Path, mode: u32) -> Result<Option<PathBuf>> {
-        let script = format!(
-            r#"first= at=$a; while [ -n "$at" ] && [ ! -e "$at" ]; do first=$at at=${{at%/*}}; done
-if [ ! -d "${{at:-/}}" ]; then [ -n "$first" ] || fail 17; fail 20; fi
-umask {:o}; mkdir -p "$a"; printf %s "$first""#,
-            (!mode | umask()) & 0o777
-        );
-        Ok(Some(self.run(&[path], &script)?).filter(|first| !first.is_empty()).map(path_of))
+        let first = self.ask("create_dir_all", &[path], &[&umask_for(mode)])?;
+        Ok(Some(first).filter(|first| !first.is_empty()).map(path_of))
     }
 
     fn remove_file(&self, path: &Path) -> Result<()> {
-        self.act(&[path], r#"[ -L "$a" ] || [ ! -d "$a" ] || fail 21; rm "$a""#)
+        self.act("remove_file", &[path], &[])
     }
 
     fn remove_dir(&self, path: &Path) -> Result<()> {
-        self.act(&[path], r#"[ ! -L "$a" ] || fail 20; rmdir "$a""#)
+        self.act("remove_dir", &[path], &[])
     }
 
     fn remove_dir_all(&self, path: &Path) -> Result<()> {
-        self.act(&[path], r#"[ ! -L "$a" ] || fail 20; [ -d "$a" ] || rmdir "$a"; rm -rf "$a""#)
+        self.act("remove_dir_all", &[path], &[])
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        // These are the cases that `mv` words in its own way.
-        let script = r#"[ -e "$a" ] || [ -L "$a" ] || stat "$a"
-if [ ! -L "$a" ] && [ ! -L "$b" ] && [ "$a" -ef "$b" ]; then exit; fi
-if [ -d "$a" ] && [ ! -L "$a" ]; then
-  case $b in "${a%/}"/*) fail 22 ;; esac
-  if [ -L "$b" ] || { [ -e "$b" ] && [ ! -d "$b" ]; }; then fail 20; fi
-  [ ! -d "$b" ] || [ -z "$(ls -A "$b")" ] || fail 39
-elif [ -d "$b" ] && [ ! -L "$b" ]; then fail 21
-fi
-mv -fT "$a" "$b""#;
-        self.act(&[from, to], script)
+        self.act("rename_path", &[from, to], &[])
     }
 
     fn hard_link(&self, existing: &Path, link: &Path) -> Result<()> {
-        self.act(
-            &[existing, link],
-            r#"[ -L "$a" ] || [ ! -d "$a" ] || fail 1; [ ! -e "$b" ] || fail 17; ln -n "$a" "$b""#,
-        )
+        self.act("hard_link", &[existing, link], &[])
     }
 
     fn symlink(&self, target: &Path, link: &Path) -> Result<()> {
-        self.act(&[target, link], r#"[ ! -e "$b" ] || fail 17; ln -sn -- "$a" "$b""#)
+        self.act("symbolic_link", &[target, link], &[])
     }
 
     fn copy_file(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
         if options.must_clone {
             return Err(FileError::Os(libc::ENOTSUP));
         }
-        let exclusive = if options.exclusive { r#"if [ -e "$b" ] || [ -L "$b" ]; then fail 17; fi"# } else { "" };
-        let script = format!(
-            r#"mode=$(stat -L -c %a "$a"); [ ! -d "$a" ] || fail 21; [ ! -p "$a" ] || fail 95
-{exclusive}
-[ "$a" -ef "$b" ] || {{ umask 77; dd if="$a" of="$b" bs=65536 status=none; chmod "$mode" "$b"; }}"#
-        );
-        self.act(&[from, to], &script)
+        self.act("copy_file", &[from, to], &[if options.exclusive { "exclusive" } else { "replace" }])
     }
 
     fn set_mode(&self, path: &Path, mode: u32) -> Result<()> {
-        self.act(&[path], &format!(r#"[ -e "$a" ] || stat -L "$a"; chmod {:05o} "$a""#, mode & 0o7777))
+        self.act("set_mode", &[path], &[&format!("{:05o}", mode & 0o7777)])
     }
 
     fn set_owner(&self, path: &Path, Owner { user, group }: Owner, last: LastLink) -> Result<()> {
@@ -187,20 +166,13 @@ mv -fT "$a" "$b""#;
         if owner.is_empty() {
             return self.lstat(path).map(drop);
         }
-        self.act(&[path], &format!(r#"chown {} {owner} "$a""#, link_option(last)))
+        self.run_tool(&format!("chown {} {owner}", link_option(last)), path).map(drop)
     }
 
     fn set_times(&self, path: &Path, times: Times, last: LastLink) -> Result<()> {
-        // Busybox takes whole seconds only.
-        let touch = |which: char, Timestamp { seconds, nanoseconds }| {
-            let start = format!("touch -c {} -{which} -d @{seconds}", link_option(last));
-            format!(r#"{start}.{nanoseconds:09} "$a" 2>/dev/null || {start} "$a""#)
-        };
-        let follows = if last == LastLink::Follow { "-L" } else { "" };
-        self.act(
-            &[path],
-            &format!("stat {follows} \"$a\"\n{}\n{}", touch('a', times.accessed), touch('m', times.modified)),
-        )
+        let [accessed, modified] = [times.accessed, times.modified]
+            .map(|Timestamp { seconds, nanoseconds }| format!("{seconds}.{nanoseconds:09}"));
+        self.act("set_times", &[path], &[&accessed, &modified, link_option(last)])
     }
 
     fn watcher(&self) -> Result<Box<dyn Watcher>> {

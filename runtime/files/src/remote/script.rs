@@ -1,4 +1,4 @@
-//! Writes shell scripts about paths, and reads the errno out of a tool's complaint.
+//! Calls shell functions about paths, and reads the errno out of a tool's complaint.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -48,17 +48,18 @@ fn errno_in(complaint: &[u8]) -> i32 {
     text.lines().rev().find_map(of_line).unwrap_or(libc::EIO)
 }
 
-/// Runs `script` with the paths in `$a` and `$b`. It ends at the first command that fails, or at `fail ERRNO`.
-pub fn run(runner: &ScriptRunner, paths: &[&Path], script: &str) -> Result<Vec<u8>> {
-    let mut whole = b"set -e; fail() { echo \"errno $1\" >&2; exit 1; }\n".to_vec();
-    for (name, path) in [b"a=", b"b="].into_iter().zip(paths) {
-        whole.extend([name, &shell_bytes(path.as_os_str().as_bytes())[..], b"\n"].concat());
+/// Calls a function of `library`, or any command, with the paths and then the words as its arguments.
+pub fn call(runner: &ScriptRunner, library: &str, function: &str, paths: &[&Path], words: &[&str]) -> Result<Vec<u8>> {
+    let mut script = [include_str!("common.sh"), library, function].concat().into_bytes();
+    for argument in paths.iter().map(|path| path.as_os_str().as_bytes()).chain(words.iter().map(|word| word.as_bytes()))
+    {
+        if argument.contains(&0) {
+            return Err(FileError::Os(libc::EINVAL));
+        }
+        script.push(b' ');
+        script.extend(shell_bytes(argument));
     }
-    if whole.contains(&0) {
-        return Err(FileError::Os(libc::EINVAL));
-    }
-    whole.extend_from_slice(script.as_bytes());
-    runner(whole)?.map_err(|complaint| FileError::Os(errno_in(&complaint)))
+    runner(script)?.map_err(|complaint| FileError::Os(errno_in(&complaint)))
 }
 
 #[cfg(test)]

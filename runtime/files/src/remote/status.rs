@@ -3,8 +3,8 @@
 use crate::{FileError, Metadata, Result, Timestamp, VolumeUsage};
 
 /// Only the dates hold the fractions of seconds. Busybox has no time of creation.
-pub const FILE_FORMAT: &str = "'%d %i %f %h %u %g %t %T %s %o %b|%X %x|%Y %y|%Z %z|%W %w'";
-pub const VOLUME_FORMAT: &str = "'%t %s %S %b %f %a %c %d'";
+pub const FILE_FORMAT: &str = "%d %i %f %h %u %g %t %T %s %o %b|%X %x|%Y %y|%Z %z|%W %w";
+pub const VOLUME_FORMAT: &str = "%t %s %S %b %f %a %c %d";
 
 fn numbers<const COUNT: usize>(text: &str, hexadecimal: &[usize]) -> Option<[u64; COUNT]> {
     let number = |(index, word)| u64::from_str_radix(word, if hexadecimal.contains(&index) { 16 } else { 10 }).ok();

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use run_code_backends::docker::{Engine, ProjectContainer};
-use run_code_backends::{BackendError, Remote, RunScope, quote, sprite};
+use run_code_backends::{BackendError, Remote, RunScope, shell_call, sprite};
 use run_code_config::{Backend, Config, DockerSettings, ImageSource, Project};
 use run_code_policy::{Note, Policy, Profile, Remedy};
-
 use tokio::sync::Mutex;
 
 use super::RemotePlace;
@@ -147,33 +146,24 @@ async fn connect(
 
 /// Writes a script that prints the run's directory.
 fn entering(project: &Project, config: &Config, asked: &Path) -> String {
-    let word = |path: &Path| quote(&path.to_string_lossy());
-    let start = match &config.backend {
-        Backend::Sprite { cwd, .. } => {
-            let as_root = r#"sudo -n mkdir -p "$top" && sudo -n chown "$(id -u):$(id -g)" "$top""#;
-            format!(
-                r#"top={}; [ -d "$top" ] || mkdir -p "$top" || {{ {as_root}; }} 2>/dev/null; cd "$top""#,
-                quote(cwd)
-            )
+    let call = |function: &str, paths: &[&Path]| {
+        let words = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
+        format!("{}{}", include_str!("enter.sh"), shell_call(function, &words))
+    };
+    // Our own directory stands for the environment's.
+    let inner = Path::new(".").join(asked.strip_prefix(project.cwd()).unwrap_or(asked));
+    match &config.backend {
+        Backend::Sprite { cwd, .. } => call("enter_sprite", &[Path::new(cwd), &inner]),
+        Backend::Docker(DockerSettings { container: Some(_), cwd: Some(cwd), .. }) => {
+            call("enter_beneath", &[Path::new(cwd), &inner])
         }
-        Backend::Docker(DockerSettings { container: Some(_), cwd: Some(cwd), .. }) => format!("cd {}", quote(cwd)),
-        // A container that names no directory may have the project mounted at its own path.
-        Backend::Docker(DockerSettings { container: Some(_), .. }) => {
-            format!(r#"{{ [ "$PWD" != / ] || cd {} 2>/dev/null || :; }}"#, word(project.cwd()))
-        }
+        Backend::Docker(DockerSettings { container: Some(_), .. }) => call("enter_container", &[project.cwd(), &inner]),
         _ => {
             let spelled = project.cwd().join(asked);
             let directory = spelled.canonicalize().unwrap_or(spelled);
-            return match config.policy.profile {
-                // The project is not mounted, but relative paths still mean its files.
-                Profile::None => format!("printf '%s\\n' {}", word(&directory)),
-                _ => format!("cd -P {} && pwd", word(&directory)),
-            };
+            // Under `none` the project is not mounted, but relative paths still mean its files.
+            let function = if config.policy.profile == Profile::None { "printf '%s\\n'" } else { "enter_directory" };
+            call(function, &[&directory])
         }
-    };
-    // Our own directory stands for the environment's.
-    format!(
-        "{start} && cd -P {} && pwd",
-        word(&Path::new(".").join(asked.strip_prefix(project.cwd()).unwrap_or(asked)))
-    )
+    }
 }

@@ -3,10 +3,12 @@
 mod connector;
 mod loopback;
 mod relay;
+mod terminal;
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -17,14 +19,16 @@ use run_code_policy::{Note, Policy, Profile};
 use run_code_protocol::code::Bytes;
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
 use run_code_protocol::jail::KernelSupport;
+use run_code_protocol::socket::errno_of;
 use run_code_protocol::worker::{Event, RemoteContext, ScriptAnswer, SyncAnswer};
 use rustix::termios::Winsize;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::JoinSet;
 
 pub use self::connector::Connector;
 pub use self::loopback::Loopback;
 use self::relay::Relay;
+use self::terminal::{DEFAULT_TERM, RemoteTerminal};
 use crate::kind::Kind;
 use crate::place::Launch;
 use crate::{Entry, Gap, Init, Place, Receipt, SandboxError, Spec, Terminal, gaps, lock};
@@ -77,8 +81,12 @@ struct RemotePlace {
     limits_note: Option<Note>,
     relays: Arc<Mutex<HashMap<i32, Arc<Relay>>>>,
     tasks: Mutex<JoinSet<()>>,
-    /// Held while a command starts, so that the end of the run cannot overtake it.
+    /// This is held while a command starts, so that the end of the run cannot overtake it.
     starting: Arc<tokio::sync::Mutex<()>>,
+    /// This counts the processes that were killed before the end, so that the last output could be delivered.
+    killed: AtomicUsize,
+    /// This is told of each signal that asks a program to end.
+    interrupted: Notify,
 }
 
 impl RemotePlace {
@@ -113,6 +121,8 @@ impl RemotePlace {
             relays: Arc::default(),
             tasks: Mutex::default(),
             starting: Arc::default(),
+            killed: 0.into(),
+            interrupted: Notify::new(),
         }
     }
 
@@ -158,21 +168,24 @@ impl RemotePlace {
         Ok(run_code_backends::Command { argv, cwd: Some(cwd), env: Some(env), has_stdin, umask, files: remote_files })
     }
 
+    /// Starts a command, and relays its streams in a task of their own.
     async fn start(
         &self,
-        Launch { command, label, stdio }: Launch,
-        worker: mpsc::UnboundedSender<Event>,
+        init: &Init,
+        command: Command,
+        label: Option<String>,
+        stdio: [Option<OwnedFd>; 3],
+        terminal: Option<RemoteTerminal>,
     ) -> SyncAnswer {
-        let mut sent = stdio.into_iter();
-        let stdio = [0, 1, 2].map(|number| (command.stdio.get(number) == Some(&true)).then(|| sent.next()).flatten());
-        let command = self.translate(command)?;
+        init.expect_changes().await;
+        let (command, worker) = (self.translate(command)?, init.events());
         let (scope, loss, receipt) = (self.scope.clone(), self.loss.clone(), self.receipt.clone());
         let (relays, turn) = (self.relays.clone(), self.starting.clone().lock_owned().await);
         let (answer, answered) = oneshot::channel();
         let limits_note = self.limits_note.clone();
         let relaying = async move {
             let suspect_limits = || limits_note.iter().for_each(|note| receipt.note(note.clone()));
-            let started = scope.spawn(command).await;
+            let started = scope.spawn(command, terminal.as_ref().map(|terminal| terminal.size)).await;
             drop(turn);
             let process = match loss.or_halt(started).await {
                 Ok(process) => process,
@@ -181,7 +194,7 @@ impl RemotePlace {
                     return drop(answer.send(Err(Refusal::Errno(errno))));
                 }
             };
-            let (pid, relay) = (process.pid, Arc::new(Relay::default()));
+            let (pid, relay) = (process.pid, Arc::new(Relay::new(process.resize.clone())));
             lock(&relays).insert(pid, relay.clone());
             label.into_iter().for_each(|label| receipt.command_started(pid, label));
             // The run may be over, for this and for the exit.
@@ -209,9 +222,28 @@ impl RemotePlace {
         if target <= 1 || !(0..=64).contains(&signal) {
             return Err(Refusal::Errno(if target <= 1 { libc::ESRCH } else { libc::EINVAL }));
         }
+        if [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM].contains(&signal) {
+            self.interrupted.notify_waiters();
+        }
         lock(&self.relays).get(&target).inspect(|relay| relay.expect(signal));
         let was_there = self.loss.or_halt(self.scope.signal(target, signal, tree || pid < 0).await).await;
         if was_there { Ok(pid) } else { Err(Refusal::Errno(libc::ESRCH)) }
+    }
+
+    async fn deliver_last_output(&self) {
+        if lock(&self.relays).is_empty() {
+            return;
+        }
+        let interrupted = self.interrupted.notified();
+        // The output ends only when nothing holds it open.
+        self.killed.fetch_add(self.loss.or_halt(self.scope.sweep().await).await, Ordering::Relaxed);
+        lock(&self.relays).values().for_each(|relay| relay.drain());
+        let tasks = std::mem::take(&mut *lock(&self.tasks));
+        tokio::select! {
+            biased;
+            _ = tasks.join_all() => {}
+            () = interrupted => self.receipt.warn(Note::run("a signal cut the last output short.")),
+        }
     }
 
     /// Kills what the run has left, and says how many processes that was.
@@ -222,7 +254,7 @@ impl RemotePlace {
             self.scope.end().await
         };
         if let Ok(Ok(killed)) = tokio::time::timeout(END_PATIENCE, ending).await {
-            return killed;
+            return killed + self.killed.load(Ordering::Relaxed);
         }
         let place = self.scope.remote().describe();
         self.receipt.warn(Note::run(format!(
@@ -245,28 +277,35 @@ impl Place for RemotePlace {
         Some(Loopback::new(self.scope.remote().clone(), self.loss.clone()))
     }
 
-    fn spawn<'p>(&'p self, init: &'p Init, launch: Launch) -> BoxFuture<'p, SyncAnswer> {
-        Box::pin(async move {
-            init.expect_changes().await;
-            self.start(launch, init.events()).await
-        })
+    fn spawn<'p>(&'p self, init: &'p Init, Launch { command, label, stdio }: Launch) -> BoxFuture<'p, SyncAnswer> {
+        let mut sent = stdio.into_iter();
+        let stdio = [0, 1, 2].map(|number| (command.stdio.get(number) == Some(&true)).then(|| sent.next()).flatten());
+        Box::pin(self.start(init, command, label, stdio, None))
     }
 
     fn spawn_in_terminal<'p>(
         &'p self,
-        _: &'p Init,
-        _: Launch,
-        _: Terminal,
+        init: &'p Init,
+        Launch { mut command, label, .. }: Launch,
+        Terminal { size, .. }: Terminal,
     ) -> BoxFuture<'p, Result<(i32, OwnedFd), Refusal>> {
-        Box::pin(async { Err(Refusal::Errno(libc::ENOTSUP)) })
+        Box::pin(async move {
+            if command.env.iter().all(|(name, _)| name != "TERM") {
+                command.env.push(("TERM".into(), DEFAULT_TERM.into()));
+            }
+            let (terminal, stdio, master) =
+                RemoteTerminal::open(size).map_err(|error| Refusal::Errno(errno_of(&error)))?;
+            Ok((self.start(init, command, label, stdio, Some(terminal)).await?, master))
+        })
     }
 
     fn mixes_terminal_with_pipes(&self) -> bool {
         false
     }
 
-    fn resize<'p>(&'p self, _: i32, _: &'p OwnedFd, _: Winsize) -> BoxFuture<'p, ()> {
-        Box::pin(async {})
+    fn resize<'p>(&'p self, pid: i32, _: &'p OwnedFd, size: Winsize) -> BoxFuture<'p, ()> {
+        let resize = lock(&self.relays).get(&pid).and_then(|relay| relay.resize.clone());
+        resize.map_or_else(|| Box::pin(async {}) as _, |resize| resize(terminal::size_of(size)))
     }
 
     fn signal<'p>(&'p self, _: &'p Init, signal: Signal) -> BoxFuture<'p, SyncAnswer> {
@@ -282,6 +321,10 @@ impl Place for RemotePlace {
 
     fn until_lost(&self) -> BoxFuture<'_, SandboxError> {
         Box::pin(async { self.watch().await.into() })
+    }
+
+    fn flush(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.deliver_last_output())
     }
 
     fn stop(&self) -> BoxFuture<'_, usize> {

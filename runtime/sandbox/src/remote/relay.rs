@@ -8,14 +8,15 @@ use std::os::fd::OwnedFd;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use run_code_backends::{Process, ProcessEvent, RunScope};
+use run_code_backends::{Process, ProcessEvent, Resize, RunScope};
 use run_code_protocol::MB;
 use run_code_protocol::command::ExitStatus;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::time::timeout;
 
 use super::Loss;
 
@@ -25,26 +26,27 @@ const QUEUE_BYTES: usize = MB;
 const MORE_AFTER_SIGNAL: usize = 32 * MB;
 /// An exit is told after the output, unless something that the command left behind keeps that open.
 const EXIT_WAITS_FOR_OUTPUT: Duration = Duration::from_millis(250);
+/// Little output trails an exit. More than this, or a longer wait in all, is the doing of a process that has escaped
+/// the sweep. Time that is spent on a slow reader does not count.
+const DRAIN_BYTES: usize = 4 * MB;
+const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
 /// How often a thread looks whether it is still wanted.
 const POLL_STEP: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
 pub struct Relay {
+    /// This resizes the command's terminal, if it has one.
+    pub resize: Option<Resize>,
     room: Semaphore,
-    /// One bit for each signal that has been sent.
+    /// This has one bit for each signal that has been sent.
     signals: AtomicU64,
-}
-
-impl Default for Relay {
-    fn default() -> Self {
-        Self { room: Semaphore::new(QUEUE_BYTES), signals: 0.into() }
-    }
+    is_draining: watch::Sender<bool>,
 }
 
 fn bit(signal: i32) -> u64 {
     u32::try_from(signal - 1).ok().and_then(|shift| 1u64.checked_shl(shift)).unwrap_or(0)
 }
 
-/// `None` if the descriptor is not ready yet.
+/// Reads or writes on a thread of its own, or gives `None` if the descriptor is not ready yet.
 async fn on_thread<T: Send + 'static>(
     file: &Arc<File>,
     direction: PollFlags,
@@ -88,6 +90,31 @@ async fn write_all(file: &Arc<File>, mut bytes: bytes::Bytes) -> io::Result<()> 
 }
 
 impl Relay {
+    pub fn new(resize: Option<Resize>) -> Self {
+        Self { resize, room: Semaphore::new(QUEUE_BYTES), signals: 0.into(), is_draining: watch::Sender::new(false) }
+    }
+
+    /// Makes [`Self::carry`] return once the output that is under way has been delivered.
+    pub fn drain(&self) {
+        self.is_draining.send_replace(true);
+    }
+
+    /// Gives the process's next event. While draining, it waits only for what is left of `patience`.
+    async fn next_event(&self, process: &mut Process, loss: &Loss, patience: &mut Duration) -> Option<ProcessEvent> {
+        let mut is_draining = self.is_draining.subscribe();
+        let event = tokio::select! {
+            biased;
+            event = process.next() => event,
+            _ = async { is_draining.wait_for(|is_draining| *is_draining).await.is_ok() } => {
+                let began = Instant::now();
+                let event = timeout(*patience, process.next()).await.ok()?;
+                *patience = patience.saturating_sub(began.elapsed());
+                event
+            }
+        };
+        loss.or_halt(event).await
+    }
+
     pub fn expect(&self, signal: i32) {
         if signal != 0 && self.signals.fetch_or(bit(signal), Ordering::Relaxed) == 0 {
             self.room.add_permits(MORE_AFTER_SIGNAL);
@@ -124,10 +151,12 @@ impl Relay {
             std::future::pending().await
         };
         let [(to_stdout, for_stdout), (to_stderr, for_stderr)] = [(); 2].map(|()| mpsc::unbounded_channel());
-        let (exit, exit_heard) = oneshot::channel();
+        let (exit, exit_status) = oneshot::channel();
         let receiving = async move {
-            let mut exit = Some(exit);
-            while let Some(event) = loss.or_halt(process.next().await).await {
+            let (mut exit, mut patience, mut drained) = (Some(exit), DRAIN_PATIENCE, 0);
+            while drained < DRAIN_BYTES
+                && let Some(event) = self.next_event(&mut process, loss, &mut patience).await
+            {
                 let (queue, bytes) = match event {
                     ProcessEvent::Stdout(bytes) => (&to_stdout, bytes),
                     ProcessEvent::Stderr(bytes) => (&to_stderr, bytes),
@@ -137,6 +166,7 @@ impl Relay {
                         continue;
                     }
                 };
+                drained += if *self.is_draining.borrow() { bytes.len() } else { 0 };
                 // Small pieces cost more than their length.
                 let room = self.room.acquire_many(bytes.len().clamp(1024, QUEUE_BYTES) as u32).await;
                 _ = queue.send((bytes::Bytes::copy_from_slice(&bytes), room));
@@ -160,11 +190,11 @@ impl Relay {
                 () = feeding => {}
             }
         });
-        let mut exit_heard = pin!(exit_heard);
+        let mut exit_status = pin!(exit_status);
         let (status, is_done) = tokio::select! {
             biased;
-            status = &mut exit_heard => (status, tokio::time::timeout(EXIT_WAITS_FOR_OUTPUT, &mut carrying).await.is_ok()),
-            () = &mut carrying => (exit_heard.await, true),
+            status = &mut exit_status => (status, timeout(EXIT_WAITS_FOR_OUTPUT, &mut carrying).await.is_ok()),
+            () = &mut carrying => (exit_status.await, true),
         };
         let unknown = || {
             run_code_backends::BackendError(format!("a command in {} ended with no status", scope.remote().describe()))

@@ -126,7 +126,7 @@ impl Supply {
             return Ok(Err(too_large()));
         }
         name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
-        name.retain(|character| !character.is_control());
+        let name = run_code_policy::quote::plain(&name);
         self.compiling.send_replace(Some(name.clone()));
         let size = program.len();
         let code = tokio::select! {

@@ -1,3 +1,5 @@
+//! An environment that has been found and woken, with the shells that are open in it.
+
 use std::rc::Rc;
 
 use run_code_backends::Remote;
@@ -6,11 +8,10 @@ use crate::provider::Environment;
 use crate::report::tail;
 use crate::{Error, Result};
 
-/// An environment that is open.
 #[derive(Clone)]
-pub struct Place {
+pub struct OpenEnvironment {
     pub name: String,
-    /// As in a sentence: `the Sprite dev`.
+    /// Names the environment as a sentence would: `the Sprite dev`.
     pub description: String,
     /// The project's directory in it.
     pub cwd: String,
@@ -19,8 +20,19 @@ pub struct Place {
     pub remote: Remote,
 }
 
-impl Place {
-    /// Without the shells that were open, which a restore ends.
+impl OpenEnvironment {
+    pub fn new(
+        name: String,
+        description: String,
+        cwd: String,
+        is_hosted: bool,
+        environment: Box<dyn Environment>,
+    ) -> Self {
+        let remote = Remote::new(environment.shell());
+        Self { name, description, cwd, is_hosted, remote, environment: environment.into() }
+    }
+
+    /// Gives a copy without the shells that were open, which a restore ends.
     pub fn reconnected(&self) -> Self {
         Self { remote: Remote::new(self.environment.shell()), ..self.clone() }
     }

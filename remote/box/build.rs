@@ -8,7 +8,7 @@ fn main() -> io::Result<()> {
     let root = Path::new("../..").canonicalize()?;
     let mut files = Vec::new();
     for part in ["package.json", "pi"] {
-        println!("cargo::rerun-if-changed=../{part}");
+        println!("cargo::rerun-if-changed=../../{part}");
         collect(root.join(part), &mut files)?;
     }
     files.sort();

@@ -39,6 +39,7 @@ if [ "$PI_BOX_MODE" = copy ]; then
 fi
 
 # An older engine sets the size only once the container runs.
+# shellcheck disable=SC2086 # The size is four words.
 if [ -n "${PI_BOX_SIZE:-}" ]; then stty $PI_BOX_SIZE 2>/dev/null; fi
 
 if problem=$("$PI_RUN_CODE_BIN" --version 2>&1 </dev/null); then

@@ -1,16 +1,17 @@
-//! The door for every front: the command line, Pi through it, and the MCP server.
+//! Takes the requests of every front: the command line, Pi through it, and the MCP server.
 
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use run_code_config::{Flags, Machine, Project};
+use run_code_config::{BackendKind, Config, Flags, Machine, Project};
+use run_code_policy::Profile;
 use serde_json::Value;
 
 use crate::background::Run;
 use crate::provider::Progress;
 use crate::tools::Call;
-use crate::{Gate, Operation, Proxy, Report, Result, Workbench};
+use crate::{Confirmation, Executor, Operation, Proxy, Report, Result, safeguards};
 
 /// `seconds` is how long the caller can wait. Long work goes on in the background after that.
 #[derive(Clone)]
@@ -20,51 +21,52 @@ pub enum Request {
     Cancel { id: String },
 }
 
-pub struct Answer {
+pub struct Reply {
     pub report: Report,
-    /// To be kept for as long as its port is wanted.
+    /// The caller keeps this for as long as its port is wanted.
     pub proxy: Option<Proxy>,
 }
 
-impl From<Report> for Answer {
+impl From<Report> for Reply {
     fn from(report: Report) -> Self {
         Self { report, proxy: None }
     }
 }
 
-pub struct Front {
+pub struct Dispatcher {
     pub flags: Flags,
-
     pub machine: Machine,
-    pub gate: Gate,
+    pub confirmation: Confirmation,
+    /// This says that the model's tools are in an environment, and that the model did not go there by itself.
+    pub is_users_choice: bool,
+    /// This says that snippets on this machine have no sandbox, whatever the profile.
+    pub is_unsandboxed: bool,
     pub progress: Arc<Progress>,
-    /// A command that reads an [`Operation`] as JSON, performs it with the front's flags and gate, and
-    /// writes [`crate::Line`]s.
+    /// This makes a command that reads an [`Operation`] as JSON, performs it with these flags and this
+    /// confirmation, and writes [`crate::Line`]s.
     pub runner: fn(&Self) -> Command,
 }
 
-impl Front {
-    pub fn workbench(&self) -> Result<Workbench> {
-        Workbench::new(&self.flags, self.machine.clone(), self.gate, self.progress.clone())
+impl Dispatcher {
+    pub fn executor(&self) -> Result<Executor> {
+        Executor::new(&self.flags, self.machine.clone(), self.confirmation, self.progress.clone())
     }
 
-    pub async fn answer(&self, request: Request, cancel: impl Future<Output = ()>) -> Answer {
+    pub async fn answer(&self, request: Request, cancel: impl Future<Output = ()>) -> Reply {
         self.try_answer(request, cancel).await.unwrap_or_else(|error| Report::from(error).into())
     }
 
-    /// A model's call. `wait` replaces the time that tools wait for long work.
+    /// Carries out a model's call. `wait` replaces the time that tools wait for long work.
     pub async fn call_tool(
         &self,
         tool: &str,
         parameters: &Value,
         wait: Option<u64>,
         cancel: impl Future<Output = ()>,
-    ) -> Answer {
+    ) -> Reply {
         match Call::parse(tool, parameters) {
             Err(error) => Report::from(error).into(),
-            Ok(Call::Local) => {
-                Report::new("Commands and files are on this machine again.").with("select", Value::Null).into()
-            }
+            Ok(Call::Local) => self.leave().unwrap_or_else(|error| Report::of_failure(error, self.flags.front)).into(),
             Ok(Call::Select { operation, cwd }) => {
                 let answer = self.answer(Request::Perform { operation, seconds: None }, cancel).await;
                 Call::selecting(answer.report, cwd).into()
@@ -78,7 +80,19 @@ impl Front {
         }
     }
 
-    async fn try_answer(&self, request: Request, cancel: impl Future<Output = ()>) -> Result<Answer> {
+    /// Tells the front to act on this machine again, if the model may ask for that.
+    fn leave(&self) -> Result<Report> {
+        if self.is_users_choice {
+            let (image, container, sprite) = (None, None, None);
+            let here = Flags { backend: Some(BackendKind::Local), image, container, sprite, ..self.flags.clone() };
+            let config = Config::load(&Project::find(&here, &self.machine)?, &here, &self.machine)?;
+            let is_confined = config.policy.profile != Profile::Host && !self.is_unsandboxed;
+            safeguards::check_leaving(is_confined, self.confirmation, self.flags.front)?;
+        }
+        Ok(Report::new("Commands and files are on this machine again.").with("select", Value::Null))
+    }
+
+    async fn try_answer(&self, request: Request, cancel: impl Future<Output = ()>) -> Result<Reply> {
         let patience = |seconds: Option<u64>| seconds.map_or(Duration::MAX, Duration::from_secs);
         let project = || Project::find(&self.flags, &self.machine);
         let report = match request {
@@ -90,9 +104,9 @@ impl Front {
                 }
             }
             Request::Perform { operation, .. } => {
-                let workbench = self.workbench()?;
-                let report = workbench.perform(operation, cancel).await;
-                return Ok(Answer { report, proxy: workbench.take_proxy() });
+                let executor = self.executor()?;
+                let report = executor.perform(operation, cancel).await;
+                return Ok(Reply { report, proxy: executor.take_proxy() });
             }
             Request::Poll { id, seconds } => {
                 let run = Run::find(project()?.state_dir(), &id)?;

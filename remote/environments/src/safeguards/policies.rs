@@ -93,7 +93,7 @@ impl Policies {
         [only_in('-', &old, &new), only_in('+', &new, &old)].concat()
     }
 
-    /// Whether `update` may allow something that is not allowed now. In doubt, it does.
+    /// Says whether `update` may allow something that is not allowed now. In doubt, it does.
     pub fn is_loosened_by(&self, update: &Self) -> bool {
         let network = update.network.as_deref().zip(self.network.as_deref()).is_some_and(|(new, old)| {
             let allows_more = new.iter().any(|rule| !denies(rule) && !old.contains(rule));

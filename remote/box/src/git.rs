@@ -9,7 +9,7 @@ use run_code_policy::{Kind, Policy, Reason};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-/// The name and address that a commit in the project would get here, and nothing else of git's config.
+/// Gives the name and address that a commit in the project would get here, and nothing else of git's config.
 pub fn identity(project: &Path) -> BTreeMap<String, String> {
     let mut git = Command::new("git");
     git.arg("-C").arg(project).args(["-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"]).stdin(Stdio::null());
@@ -44,7 +44,7 @@ impl<'p> Unguarded<'p> {
         Self(rules.map(|rule| (&*rule.path, fs::read_link(&rule.path).ok())).collect())
     }
 
-    /// A warning for each that has changed. A `commondir`, which sends git to another config, is renamed.
+    /// Gives a warning for each that has changed. A `commondir`, which sends git to another config, is renamed.
     pub fn review(self) -> impl Iterator<Item = String> {
         let changed = self.0.into_iter().filter(|(path, link)| {
             path.symlink_metadata().is_ok() && (link.is_none() || fs::read_link(path).ok() != *link)

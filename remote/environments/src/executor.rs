@@ -1,51 +1,53 @@
-//! One operation's view of the project, its config and its environments.
+//! Carries out one operation, with the project's config and environments at hand.
 
 use std::cell::RefCell;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use run_code_backends::quote;
 use run_code_config::{Backend, BackendKind, Config, Flags, Machine, Project, SpritesConfig, is_inside_sprite};
-use run_code_policy::Topic;
+use run_code_policy::quote;
+use run_code_policy::{Front, Topic};
 use tokio::sync::{OnceCell, RwLock, RwLockReadGuard};
 
+use crate::open_environment::OpenEnvironment;
 use crate::operation::{Action, Operation};
-use crate::place::Place;
 use crate::provider::{Progress, Provider};
-use crate::report::plain;
+use crate::report::readable;
 use crate::sprite::Inside;
 use crate::workflows::{Proxy, is_variable_name};
-use crate::{Gate, Report, Result};
+use crate::{Confirmation, Report, Result};
 
-/// For what is undone after a cancellation, in an environment that may be out of reach.
+/// Tidying after a cancellation may take this long, since the environment may be out of reach.
 const TIDYING_PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Workbench {
+pub struct Executor {
     pub(crate) project: Project,
     pub(crate) machine: Machine,
     pub(crate) config: SpritesConfig,
-    pub(crate) gate: Gate,
+    pub(crate) confirmation: Confirmation,
     pub(crate) progress: Arc<Progress>,
     pub(crate) settings: Config,
-    /// Whether flags chose the back end, which a line that we suggest must then do too.
+    pub(crate) front: Front,
+    /// Says whether flags chose the back end, which a line that we suggest must then do too.
     is_chosen_by_flags: bool,
-    /// Only in a Sprite that selects no other environment.
+    /// This is set only in a Sprite that selects no other environment.
     pub(crate) inside: Option<Inside>,
     pub(crate) provider: OnceCell<Box<dyn Provider>>,
-    /// Read by each step that must not be left half done.
+    /// Each step that must not be left half done holds this for reading.
     steps: RwLock<()>,
     notes: RefCell<Vec<String>>,
     pub(crate) created: RefCell<Vec<String>>,
-    /// For a cancellation: the scripts that end what is running, and the environments to destroy.
-    pub(crate) running: RefCell<Vec<(Place, String)>>,
-    pub(crate) doomed: RefCell<Vec<String>>,
+    /// A cancellation runs these scripts to end what is running.
+    pub(crate) running: RefCell<Vec<(OpenEnvironment, String)>>,
+    /// A cancellation destroys these environments.
+    pub(crate) to_destroy: RefCell<Vec<String>>,
     pub(crate) proxy: RefCell<Option<Proxy>>,
 }
 
-impl Workbench {
+impl Executor {
     /// Reads the config, and contacts nothing.
-    pub fn new(flags: &Flags, machine: Machine, gate: Gate, progress: Arc<Progress>) -> Result<Self> {
+    pub fn new(flags: &Flags, machine: Machine, confirmation: Confirmation, progress: Arc<Progress>) -> Result<Self> {
         let project = Project::find(flags, &machine)?;
         let mut settings = Config::load(&project, flags, &machine)?;
         let mut inside = None;
@@ -61,16 +63,17 @@ impl Workbench {
             notes: RefCell::new(notes.collect()),
             project,
             machine,
-            gate,
+            confirmation,
             progress,
             settings,
+            front: flags.front,
             is_chosen_by_flags: flags.choose_backend(),
             inside,
             provider: OnceCell::new(),
             steps: RwLock::new(()),
             created: RefCell::default(),
             running: RefCell::default(),
-            doomed: RefCell::default(),
+            to_destroy: RefCell::default(),
             proxy: RefCell::default(),
         })
     }
@@ -95,7 +98,7 @@ impl Workbench {
             () = cancelled => None,
         };
         let report = match done {
-            Some(done) => done.unwrap_or_else(Report::from),
+            Some(done) => done.unwrap_or_else(|error| Report::of_failure(error, self.front)),
             None => {
                 let tidied = tokio::time::timeout(TIDYING_PATIENCE, self.tidy()).await;
                 let left = if matches!(tidied, Ok(Ok(()))) { "" } else { " Its commands may still be running." };
@@ -111,9 +114,9 @@ impl Workbench {
 
     async fn tidy(&self) -> Result<()> {
         let running = self.running.take();
-        let ended = running.iter().map(|(place, script)| place.sh("end a command", script));
+        let ended = running.iter().map(|(target, script)| target.sh("end a command", script));
         let ended = futures_util::future::join_all(ended).await;
-        for name in self.doomed.take() {
+        for name in self.to_destroy.take() {
             if self.clean_up(&name).await {
                 self.created.borrow_mut().retain(|created| *created != name);
             }
@@ -122,7 +125,7 @@ impl Workbench {
     }
 
     async fn dispatch(&self, operation: Operation) -> Result<Report> {
-        let (place, action) = match operation {
+        let (target, action) = match operation {
             Operation::Status => return self.status().await,
             Operation::List { prefix } => return self.list(&prefix).await,
             Operation::Create { name } => return self.create(&name).await,
@@ -137,23 +140,23 @@ impl Workbench {
             Operation::On { name, action } => (self.open(&name).await?, action),
         };
         match action {
-            Action::Exec { command } => self.exec_quietly(&place, command).await,
-            Action::Sessions => self.sessions(&place).await,
-            Action::KillSession { id } => self.kill_session(&place, &id).await,
-            Action::Checkpoint { comment } => self.checkpoint(&place, &comment).await,
-            Action::Checkpoints { id } => self.checkpoints(&place, id.as_deref()).await,
-            Action::Restore { id } => self.restore(&place, &id).await,
-            Action::Service(action) => self.service(&place, action).await,
+            Action::Exec { command } => self.exec_quietly(&target, command).await,
+            Action::Sessions => self.sessions(&target).await,
+            Action::KillSession { id } => self.kill_session(&target, &id).await,
+            Action::Checkpoint { comment } => self.checkpoint(&target, &comment).await,
+            Action::Checkpoints { id } => self.checkpoints(&target, id.as_deref()).await,
+            Action::Restore { id } => self.restore(&target, &id).await,
+            Action::Service(action) => self.service(&target, action).await,
             Action::Proxy { remote_port, local_port } => {
-                self.open_proxy(&place, remote_port, local_port.unwrap_or(remote_port)).await
+                self.open_proxy(&target, remote_port, local_port.unwrap_or(remote_port)).await
             }
-            Action::Policy(action) => self.policy(&place, action).await,
-            Action::Rpc(action) => self.rpc_host(&place, action).await,
-            Action::Job(action) => self.job(&place, action).await,
+            Action::Policy(action) => self.policy(&target, action).await,
+            Action::Rpc(action) => self.rpc_host(&target, action).await,
+            Action::Job(action) => self.job(&target, action).await,
         }
     }
 
-    /// The port that the operation opened. It is closed when this is dropped.
+    /// Takes the port that the operation opened. It is closed when this is dropped.
     pub fn take_proxy(&self) -> Option<Proxy> {
         self.proxy.take()
     }
@@ -163,7 +166,7 @@ impl Workbench {
         self.steps.read().await
     }
 
-    /// How a line for the user begins, so that it reaches this back end.
+    /// Gives the start of a command line for the user, so that it reaches this back end.
     pub(crate) fn command(&self) -> String {
         match self.is_chosen_by_flags && !self.is_inside() {
             true => format!("pi-run-code env --backend {}", self.settings.backend.name()),
@@ -175,20 +178,20 @@ impl Workbench {
         self.created.borrow().iter().any(|created| created == name)
     }
 
-    /// The host's variables that `allow.env` names.
+    /// Lists the host's variables that `allow.env` names.
     pub(crate) fn variables(&self) -> impl Iterator<Item = &(String, String)> {
         self.settings.environment.iter().filter(|(name, _)| is_variable_name(name))
     }
 
     pub(crate) fn exports(&self) -> String {
-        self.variables().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect()
+        self.variables().map(|(name, value)| format!("export {name}={}\n", quote::shell(value))).collect()
     }
 
     pub(crate) fn say(&self, line: &str) {
-        (self.progress)(&plain(line));
+        (self.progress)(&readable(line));
     }
 
-    /// For the end of the report.
+    /// Keeps a note for the end of the report.
     pub(crate) fn note(&self, note: String) {
         let mut notes = self.notes.borrow_mut();
         if !notes.contains(&note) {

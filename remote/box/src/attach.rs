@@ -10,15 +10,13 @@ use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error as EngineError;
 use bollard::query_parameters::{AttachContainerOptions, KillContainerOptions, ResizeContainerTTYOptions};
 use futures_util::{Stream, StreamExt};
+use run_code_backends::docker::DETACH_KEYS;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{BoxError, Result, terminal};
 
-/// The engine always has some, and holds back the first until it sees the next. Its own begin with
-/// Ctrl-P, which Pi uses.
-const DETACH_KEYS: &str = "ctrl-^,ctrl-@,ctrl-^,ctrl-_,ctrl-^,ctrl-@";
-/// For Pi to save its session after a signal.
+/// Pi gets this long to save its session after a signal.
 const GRACE: Duration = Duration::from_secs(5);
 const BROKEN_PIPE_STATUS: u8 = 141;
 

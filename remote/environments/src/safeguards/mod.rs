@@ -1,29 +1,30 @@
-//! The one gate of all fronts: what only a person may do, what needs a confirmation, and what is
-//! worth a checkpoint first.
+//! Decides for all fronts what only a person may do, what needs a confirmation, and what is worth a checkpoint first.
 
 mod commands;
 mod policies;
 
 use run_code_config::CheckpointMode;
+use run_code_policy::Front;
 use serde_json::Value;
 
 pub use self::policies::{Memory, Policies, Privileges, Rule};
+use crate::hint::Hint;
 use crate::{Error, Result};
 
+/// Records whether a person has said yes to an operation.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Gate {
-    /// A person has said yes to this operation.
-    pub is_confirmed: bool,
+pub struct Confirmation {
+    pub is_given: bool,
 }
 
-impl Gate {
-    /// Workflows call this before their first change.
-    pub fn confirm(self, question: String, detail: impl Into<String>) -> Result<()> {
-        if self.is_confirmed { Ok(()) } else { Err(Error::NeedsConfirmation { question, detail: detail.into() }) }
+impl Confirmation {
+    /// Fails with the question unless the answer has been given. Workflows call this before their first change.
+    pub fn require(self, question: String, detail: impl Into<String>) -> Result<()> {
+        if self.is_given { Ok(()) } else { Err(Error::NeedsConfirmation { question, detail: detail.into() }) }
     }
 }
 
-/// What no tool does, confirmed or not, with the command that a person has for it.
+/// Refuses what no tool does, confirmed or not, and names the command that a person has for it.
 pub fn refuse_to_models(tool: &str, action: &str) -> Result<()> {
     let command = match (tool, action) {
         ("sprite_manage", "destroy" | "delete") => "destroy NAME",
@@ -36,7 +37,19 @@ pub fn refuse_to_models(tool: &str, action: &str) -> Result<()> {
     Err(Error::Refused(format!("only a person may {action}. Ask the user to run: pi-run-code env {command}")))
 }
 
-/// Whether a model's call of any tool, ours or not, must wait for a checkpoint.
+/// Decides whether a model may move its tools from an environment that the user chose to this machine.
+///
+/// If nothing would confine its runs here, a yes is not enough: the profile was chosen with another wall in mind.
+pub fn check_leaving(is_confined_here: bool, confirmation: Confirmation, front: Front) -> Result<()> {
+    if !is_confined_here {
+        let fact = "under the host profile nothing would confine a run on this machine";
+        return Err(Error::Refused(format!("{fact}. {}", Hint::LeaveEnvironment.words(front))));
+    }
+    let detail = "Its tools would act on this machine, and no longer in the environment that you chose.";
+    confirmation.require("Let the model leave the environment?".into(), detail)
+}
+
+/// Says whether a model's call of any tool, ours or not, must wait for a checkpoint.
 pub fn is_checkpoint_due(mode: CheckpointMode, tool: &str, parameters: &Value) -> bool {
     match mode {
         CheckpointMode::Off => false,
@@ -45,7 +58,7 @@ pub fn is_checkpoint_due(mode: CheckpointMode, tool: &str, parameters: &Value) -
     }
 }
 
-/// Whether the call is known to leave the selected environment as it is.
+/// Says whether the call is known to leave the selected environment as it is.
 fn spares_selected(tool: &str, parameters: &Value) -> bool {
     let text = |name: &str| parameters[name].as_str();
     match (tool, text("action").unwrap_or_default()) {

@@ -21,7 +21,7 @@ const FILES: [(&str, &str); 6] = [
     ("config/APPEND_SYSTEM.example.md", include_str!("template/config/APPEND_SYSTEM.example.md")),
 ];
 
-/// In Pi's agent directory, which no snippet can read.
+/// Gives a place in Pi's agent directory, which no snippet can read.
 pub fn default_data_directory(project: &Project) -> PathBuf {
     project.agent_dir().join("pi-run-code-box")
 }
@@ -50,7 +50,7 @@ fn write_new(file: &Path, content: &str) -> Result<bool> {
 }
 
 pub(super) struct Data {
-    /// Real and absolute.
+    /// This path is real and absolute.
     pub path: PathBuf,
 }
 
@@ -84,7 +84,7 @@ impl Data {
         }
     }
 
-    /// Where the project's sessions and overrides are. Makes it if need be.
+    /// Gives the directory of the project's sessions and overrides, and makes it if need be.
     pub fn of_project(&self, project: &Path) -> Result<PathBuf> {
         let project = project.to_string_lossy();
         let directory = self.path.join("projects").join(safe_path(&project));

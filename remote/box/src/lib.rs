@@ -51,16 +51,16 @@ fn at(path: &Path) -> impl Fn(io::Error) -> BoxError {
 pub struct Request<'r> {
     pub machine: &'r Machine,
     pub project: &'r Project,
-    /// For the `workspace` profile and the local back end, so that the policy knows git's files.
+    /// This is loaded for the `workspace` profile and the local back end, so that the policy knows git's files.
     pub settings: &'r Config,
     pub data: Option<&'r Path>,
-    /// Whether changes to Pi's config are kept.
+    /// Says whether changes to Pi's config are kept.
     pub edit: bool,
-    /// For Pi.
+    /// These are passed to Pi.
     pub arguments: &'r [String],
     /// The `pi-run-code` that the box gets.
     pub binary: &'r Path,
-    /// Is given the lines of a build, and warnings.
+    /// This is given the lines of a build, and warnings.
     pub tell: Progress<'r>,
 }
 

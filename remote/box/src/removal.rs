@@ -42,7 +42,7 @@ fn name(id: u64) -> String {
     format!("pi-run-code-box-{id:016x}")
 }
 
-/// Gives whether it was there.
+/// Removes a box, and says whether it was there.
 async fn remove(engine: &Engine, id: u64) -> Result<bool> {
     let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
     match engine.client().remove_container(&name(id), Some(options)).await {

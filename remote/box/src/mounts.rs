@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use bollard::models::{Mount, MountType};
 use run_code_config::Project;
-use run_code_policy::{Access, Kind, Policy, Reason, Right};
+use run_code_policy::{Access, Kind, Policy, Reason, Right, normalize};
 
 use super::data::{Data, create_private};
 use super::{BoxError, Result};
@@ -25,24 +25,14 @@ enum Source {
     Nothing,
 }
 
-/// By their place in the box.
+/// Holds the mounts by their place in the box.
 #[derive(Default)]
 pub struct Mounts(BTreeMap<PathBuf, Source>);
 
-/// Where a path at or beneath the project is in the box.
+/// Says where a path at or beneath the project is in the box.
 pub fn inside(project: &Project, path: &Path) -> PathBuf {
     let top = Path::new("/projects").join(project.path().file_name().unwrap_or_default());
-    normalize(&top.join(path.strip_prefix(project.path()).unwrap_or(Path::new(""))))
-}
-
-pub fn normalize(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, part| {
-        match part {
-            Component::ParentDir => _ = tidy.pop(),
-            part => tidy.push(part),
-        }
-        tidy
-    })
+    normalize(&top.join(path.strip_prefix(project.path()).unwrap_or(Path::new("")))).into_owned()
 }
 
 impl Mounts {
@@ -60,7 +50,7 @@ impl Mounts {
         self.0.extend(SCRATCH.into_iter().chain(home).map(|path| (path.into(), Source::Memory)));
     }
 
-    /// The project, less what would make git run the box's code on this machine. `policy` knows what that is.
+    /// Mounts the project, less what would make git run the box's code on this machine. `policy` knows what that is.
     pub fn add_project(&mut self, project: &Project, policy: &Policy, data: &Data) -> Result<()> {
         let top = project.path();
         let holds = |outer: &Path, inner: &Path| inner.canonicalize().is_ok_and(|real| real.starts_with(outer));
@@ -133,7 +123,7 @@ impl Mounts {
         Ok(())
     }
 
-    /// The bind mounts, and the tmpfs mounts with their options.
+    /// Gives the bind mounts, and the tmpfs mounts with their options.
     pub fn for_engine(self, uid: &str, gid: &str) -> (Vec<Mount>, HashMap<String, String>) {
         let (mut binds, mut tmpfs) = (Vec::new(), HashMap::new());
         for (target, source) in self.0 {
@@ -162,5 +152,5 @@ fn place_of_outside_git(project: &Project, path: &Path) -> PathBuf {
     }
     let shared = top.iter().zip(path).take_while(|(ours, theirs)| ours == theirs).count();
     let up = top.iter().skip(shared).map(|_| "..".as_ref());
-    normalize(&inside(project, top).join(PathBuf::from_iter(up.chain(path.iter().skip(shared)))))
+    normalize(&inside(project, top).join(PathBuf::from_iter(up.chain(path.iter().skip(shared))))).into_owned()
 }

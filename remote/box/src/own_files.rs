@@ -5,8 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use run_code_policy::normalize;
+
 use super::data::create_private;
-use super::mounts::{Mounts, normalize};
+use super::mounts::Mounts;
 use super::{Result, at};
 
 pub const BINARY: &str = "/opt/pi-run-code/bin/pi-run-code";
@@ -27,7 +29,7 @@ pub fn add(mounts: &mut Mounts, binary: &Path, state: &Path) -> Result<()> {
     Ok(())
 }
 
-/// As the loader spells them. The system's own are left out, for those must be the image's.
+/// Lists the libraries' directories as the loader spells them, less the system's, which must be the image's.
 fn library_directories(binary: &Path) -> BTreeSet<PathBuf> {
     let listing = Command::new(binary).env_clear().env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null()).output();
     let listing = listing.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();

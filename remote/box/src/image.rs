@@ -12,7 +12,7 @@ use super::{Request, Result, at};
 /// What pi-box's own Dockerfile builds, and its data directories start from. No registry has it.
 const PI_BOX_BASE: &str = "pi-box";
 
-/// Gives its id.
+/// Builds the image if need be, and gives its id.
 pub async fn provide(engine: &Engine, request: &Request<'_>, data: &Data) -> Result<String> {
     let network = request.settings.docker_network.as_deref();
     let dockerfile = data.path.join("Dockerfile");
@@ -36,7 +36,7 @@ fn starts_from_pi_box(recipe: &str) -> bool {
     })
 }
 
-/// That of the pi-box checkout around the data directory, or else ours.
+/// Gives the Dockerfile of the pi-box checkout around the data directory, or else ours.
 fn base_recipe(request: &Request, data: &Data) -> Result<PathBuf> {
     if ["Dockerfile", "entrypoint.sh"].iter().all(|name| data.path.with_file_name(name).is_file()) {
         return Ok(data.path.with_file_name("Dockerfile"));

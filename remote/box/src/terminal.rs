@@ -8,7 +8,7 @@ pub fn is_present() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-/// Rows and columns.
+/// Gives the rows and the columns.
 pub fn size() -> Option<(u16, u16)> {
     tcgetwinsize(io::stdout()).ok().map(|size| (size.ws_row, size.ws_col)).filter(|&(rows, _)| rows > 0)
 }
