@@ -1,7 +1,7 @@
 // How an uncaught error is reported.
 
 import { core } from "../internal/core.ts";
-import { isDenialError } from "../internal/denial.ts";
+import { isDenialError, quotesDenial } from "../internal/denial.ts";
 import { inspect } from "../node/util/inspect.ts";
 import type { Failure } from "./outcome.ts";
 import { SNIPPET_NAME, snippetPosition } from "./stack.ts";
@@ -53,7 +53,7 @@ export function describeFailure(thrown: unknown): Failure {
     const because = causes.map(summary).filter((cause) => !own.includes(cause));
     const message = [own, ...because].join("\nCaused by: ");
     return {
-      kind: [thrown, ...causes].some(isDenialError) ? "denied" : "runtime",
+      kind: [thrown, ...causes].some(isDenialError) || quotesDenial(message) ? "denied" : "runtime",
       message,
       position: positionOf([thrown, ...causes], message),
       stack: isError(thrown) ? [message, ...framesOf(thrown)].join("\n") : undefined,

@@ -17,7 +17,7 @@ fn unsandboxed() -> Project {
     project
 }
 
-/// Runs each snippet in the jail and on Node.js, with the same files, and compares all but the measurements.
+/// Runs each snippet in the jail and on Node.js, with the same files, and compares all but the measurements and names.
 #[track_caller]
 fn assert_same_results(files: &[(&str, &str)], snippets: &[&str]) {
     let project = Project::new();
@@ -29,7 +29,7 @@ fn assert_same_results(files: &[(&str, &str)], snippets: &[&str]) {
     for code in snippets {
         let [expected, got] = [&mut jailed, &mut on_node].map(|server| {
             let mut result = server.run(code).result;
-            result["usage"].take();
+            ["usage", "id", "engine"].iter().for_each(|key| _ = result[key].take());
             result
         });
         assert_eq!(got, expected, "{code}");

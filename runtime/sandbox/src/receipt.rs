@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use run_code_history::Overview;
-use run_code_policy::{Denial, Front, Note, RunId};
+use run_code_policy::{Denial, Front, List, Note, Remedy, RunId};
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::{CommandEffect, Effects, Image, ImageTally};
 use rustix::time::{ClockId, Timespec, clock_gettime};
@@ -32,6 +32,8 @@ struct Entries {
     /// Where each running command stands in the list.
     running: HashMap<i32, usize>,
     overflowed: bool,
+    /// The paths that refusals have asked to be granted for writing.
+    write_grants: Vec<String>,
     id: Option<RunId>,
     changes: Overview,
 }
@@ -112,6 +114,9 @@ impl Receipt {
     }
 
     pub fn denied(&self, denial: &Denial) {
+        if let Remedy::Grant(List::Write, path) = &denial.remedy {
+            add_once(&mut self.entries().write_grants, path.clone(), MAX_ENTRIES);
+        }
         self.add(|effects| &mut effects.denied, denial.words(self.front));
     }
 
@@ -121,6 +126,10 @@ impl Receipt {
     }
 
     pub fn note(&self, note: Note) {
+        // A command's complaint does not say what it tried, so a refused write can pass for a refused read too.
+        if matches!(&note.remedy, Some(Remedy::Grant(List::Read, path)) if self.entries().write_grants.contains(path)) {
+            return;
+        }
         add_once(&mut self.entries().notes, note.words(self.front), MAX_NOTES);
     }
 

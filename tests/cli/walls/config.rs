@@ -67,7 +67,7 @@ fn verbose_prints_the_receipt_as_text() {
     let receipt = project.cli(&["run", "--verbose", "-e", code]).stderr;
     assert!(
         receipt.starts_with(&format!(
-            "wrote    {}\\u{{1b}}[2J\nran      true (exit 0)\ndenied   ",
+            "wrote    {}\\u001b[2J\nran      true (exit 0)\ndenied   ",
             project.path("a").display()
         )),
         "{receipt}"

@@ -17,10 +17,9 @@ fn the_broker_refuses_to_create_one() {
         for (script, name) in
             [("mkdir .pi", ".pi"), ("echo >.envrc", ".envrc"), ("touch ~/.bash_profile", "../.bash_profile")]
         {
-            project
-                .shell_with(&["--allow-write", "~"], script)
-                .assert_command_failed(super::UNWRITABLE)
-                .assert_note(name.trim_start_matches("../"));
+            let run = project.shell_with(&["--allow-write", "~"], script);
+            run.assert_command_failed(super::UNWRITABLE).assert_note(name.trim_start_matches("../"));
+            assert!(!run.notes().contains("--allow-read"), "{}", run.text());
             assert!(!project.path(name).exists());
         }
     }

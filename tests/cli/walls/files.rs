@@ -188,8 +188,8 @@ fn agents_and_editors_config_is_read_only_unless_named() {
 }
 
 #[test]
-fn a_protected_path_that_does_not_exist_yet_is_refused_or_reported() {
-    let project = Project::new();
+fn without_a_broker_a_protected_path_that_does_not_exist_yet_is_refused_or_reported() {
+    let project = Project::new().on_kernel(kit::kernel::Kernel::WITHOUT_LISTENER);
     project.run("fs.mkdirSync('.pi')").assert_fails("denied", ".pi");
     project.run("fs.writeFileSync('.envrc', '')").assert_fails("denied", ".envrc");
     assert_eq!(project.shell("ls -A").value(), "", "no placeholder appears");

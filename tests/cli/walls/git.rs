@@ -75,8 +75,10 @@ fn hooks_and_config_are_read_only_wherever_they_are() {
 }
 
 #[test]
-fn a_new_pointer_to_another_config_is_renamed_aside() {
+fn a_new_pointer_to_another_config_is_refused_or_without_a_broker_renamed_aside() {
     let project = repository();
+    project.shell("echo ../other >.git/commondir").assert_command_failed(UNWRITABLE);
+    let project = project.on_kernel(kit::kernel::Kernel::WITHOUT_LISTENER);
     project.shell("cp -r .git other; echo ../other >.git/commondir").assert_command_worked().assert_note("renamed to");
     assert!(!project.path(".git/commondir").exists());
 }

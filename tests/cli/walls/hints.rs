@@ -54,7 +54,10 @@ fn a_name_that_is_not_utf8_stops_no_run() {
     let project = populated();
     project.write(OsStr::from_bytes(b"../.caf\xe9"), SECRET).write(OsStr::from_bytes(b"caf\xe9/file"), "");
     project.shell("cat ~/.caf*").assert_command_failed(UNREADABLE);
-    project.shell_with(&["--allow-write", "~"], r"touch ~/.new$'\xff'").assert_note("a command created");
+    let create = r"touch ~/.new$'\xff'";
+    project.shell_with(&["--allow-write", "~"], create).assert_command_failed(UNWRITABLE).assert_note("writing");
+    let project = project.on_kernel(kit::kernel::Kernel::WITHOUT_LISTENER);
+    project.shell_with(&["--allow-write", "~"], create).assert_note("a command created");
 
     let inside = project.path(OsStr::from_bytes(b"caf\xe9"));
     let refused = Finished::from(project.command().current_dir(inside).args(["run", "-e", "1"]).output().unwrap());

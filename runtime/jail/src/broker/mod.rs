@@ -20,6 +20,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use run_code_policy::{Access, Policy};
+use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use self::call::Call;
@@ -119,6 +120,9 @@ impl Broker<'_> {
     fn judge(&mut self, access: Access, place: &Place, would_work: bool) -> Result<(), Reply> {
         if self.policy.allows(access, &place.path) {
             return if is_kernels(&place.path) { Err(Reply::Continue) } else { Ok(()) };
+        }
+        if place.kind() == Some(FileType::CharacterDevice) {
+            return Err(Reply::Continue);
         }
         // What is hidden may look absent.
         if would_work || !self.policy.allows(Access::Inspect, &place.path) {
