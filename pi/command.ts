@@ -1,10 +1,11 @@
 // `/run-code`.
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { NAME } from "./binary.ts";
+import { historyCommand, undoCommand } from "./history/commands.ts";
 import type { Ready, Session } from "./session.ts";
 import { tell } from "./text.ts";
 
-export const SUBCOMMANDS = ["status", "trust", "build"];
+export const SUBCOMMANDS = ["status", "undo", "history", "trust", "build"];
 
 function describeStatus({ server, status }: Ready): string {
   const { memoryMb, cpuMs, timeoutMs } = status.limits;
@@ -26,7 +27,17 @@ function describeStatus({ server, status }: Ready): string {
   return rows.map(([label, value]) => label.padEnd(10) + value).join("\n");
 }
 
-export async function runCommand(subcommand: string, session: Session, ctx: ExtensionContext): Promise<void> {
+export async function runCommand(
+  pi: ExtensionAPI,
+  line: string,
+  session: Session,
+  ctx: ExtensionContext,
+): Promise<void> {
+  const [subcommand, ...words] = line.trim().split(/\s+/);
+  if (subcommand === "undo") return undoCommand(pi, ctx, await session.prepare(ctx), words);
+  if (words.length > 0 || !["", ...SUBCOMMANDS].includes(subcommand))
+    throw new Error(`usage: /run-code [${SUBCOMMANDS.join(" | ")}]`);
+  if (subcommand === "history") return historyCommand(pi, ctx, await session.prepare(ctx));
   if (subcommand === "build") {
     const { build } = session;
     if (!build.isPossible)
@@ -35,7 +46,5 @@ export async function runCommand(subcommand: string, session: Session, ctx: Exte
     return build.start();
   }
   if (subcommand === "trust") session.forgetRefusals();
-  else if (subcommand !== "" && subcommand !== "status")
-    throw new Error(`usage: /run-code [${SUBCOMMANDS.join(" | ")}]`);
   tell(ctx, describeStatus(await session.prepare(ctx)));
 }

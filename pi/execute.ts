@@ -7,6 +7,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { type Static, Type } from "typebox";
 import type { Hub } from "./environment/hub.ts";
+import { type Changes, changesOf, KEPT } from "./history/changes.ts";
 import type { Effects } from "./protocol.ts";
 import type { RunListener } from "./server.ts";
 import { Store } from "./store.ts";
@@ -26,6 +27,9 @@ export interface Receipt {
   wallMs: number;
   effects: Effects;
   errorKind?: string;
+  /** The run's name in the history. An older receipt has neither this nor `changes`. */
+  id?: string;
+  changes?: Changes;
 }
 
 export type Result = AgentToolResult<Receipt | undefined>;
@@ -100,14 +104,17 @@ export async function execute(pi: ExtensionAPI, hub: Hub, call: Call): Promise<R
         name === "store" ? store.change(args) : callTool(ctx, name.slice(TOOLS.length), args[0], ended.signal),
     };
     const request = { code: params.code.toWellFormed(), timeoutMs, tools, store: store.initial };
-    const { ok, error, text, images = [], effects, usage } = await server.run(request, listener, signal);
+    const { id, ok, error, text, images = [], effects, usage } = await server.run(request, listener, signal);
+    const hasChanged = effects.written.length + effects.removed.length > 0;
+    // The history may be off, or the files elsewhere. The receipt then lists them without a diff.
+    const changes = hasChanged ? await changesOf(server, id, KEPT).catch(() => undefined) : undefined;
     const note = error && explainMissingTool(error.message, tools);
     return {
       content: [
         { type: "text", text: note ? `${text}\n\nNote: ${note}` : text },
         ...images.map((image) => ({ type: "image" as const, ...image })),
       ],
-      details: { version: 1, wallMs: usage.wallMs, effects, errorKind: error?.kind },
+      details: { version: 1, wallMs: usage.wallMs, effects, errorKind: error?.kind, id, changes },
       isError: !ok,
     };
   } catch (error) {

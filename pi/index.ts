@@ -51,10 +51,10 @@ export default async function runCode(pi: ExtensionAPI): Promise<void> {
   });
 
   pi.registerCommand("run-code", {
-    description: "Show run_code's profile, walls and packages; trust the project's config; build the binary",
+    description: "Show run_code's settings; undo its changes; trust the project's config; build the binary",
     getArgumentCompletions: (prefix) =>
       SUBCOMMANDS.filter((name) => name.startsWith(prefix)).map((name) => ({ value: name, label: name })),
     handler: (args, ctx) =>
-      runCommand(args.trim(), session, ctx).catch((error) => tell(ctx, `run_code: ${messageOf(error)}`, "error")),
+      runCommand(pi, args, session, ctx).catch((error) => tell(ctx, `run_code: ${messageOf(error)}`, "error")),
   });
 }

@@ -73,6 +73,8 @@ export interface RunError {
 }
 
 export interface RunResult {
+  id: string;
+  engine: "isolate" | "node";
   ok: boolean;
   error?: RunError;
   value?: unknown;
@@ -84,7 +86,45 @@ export interface RunResult {
   usage: { wallMs: number; cpuMs: number; peakMemoryMb: number };
 }
 
+/** A run in the history. */
+export interface Listed {
+  id: string;
+  time: number;
+  label: string;
+  created: number;
+  changed: number;
+  removed: number;
+  paths: string[];
+  undoes?: string;
+  undone: boolean;
+}
+
+export interface FileDiff {
+  path: string;
+  status: "created" | "changed" | "removed";
+  added: number;
+  removed: number;
+  patch: string;
+}
+
+export interface Diff {
+  id: string;
+  files: FileDiff[];
+  omitted: number;
+}
+
+export interface Undone {
+  id: string;
+  undoes: string;
+  restored: string[];
+  removed: string[];
+  lost: string[];
+}
+
+/** The code of the error that says that a path has changed since its run. */
+export const CONFLICT = -32002;
+
 export type Message =
   | { method: "log" | "progress"; params: { id: number; text: string; partial?: boolean } }
   | { method: "call"; id: string; params: { id: number; name: string; args: unknown[] } }
-  | { method?: undefined; id: number; result?: unknown; error?: { message: string } };
+  | { method?: undefined; id: number; result?: unknown; error?: { code: number; message: string } };

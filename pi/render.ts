@@ -8,12 +8,14 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { type Component, Container, Spacer, Text } from "@earendil-works/pi-tui";
 import type { parameters, Receipt } from "./execute.ts";
-import { printable } from "./text.ts";
+import { paintDiff, paintFiles } from "./history/paint.ts";
+import { counted, printable } from "./text.ts";
 
 type Renderers = Required<Pick<ToolDefinition<typeof parameters, Receipt | undefined>, "renderCall" | "renderResult">>;
 
 const CODE_LINES = 12;
 const OUTPUT_LINES = 10;
+const FILE_LINES = 5;
 
 /** Counts lines as they are wrapped, so that one long line cannot fill the screen. */
 function folded(text: string, limit: number, keep: "start" | "end", theme: Theme): Component {
@@ -42,23 +44,25 @@ function stacked(parts: Component[]): Component {
   return container;
 }
 
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-function describeReceipt({ wallMs, effects }: Receipt, expanded: boolean): string {
+function describeReceipt({ wallMs, effects, changes }: Receipt, expanded: boolean): string {
   const time = wallMs < 1000 ? `${wallMs.toFixed(wallMs < 10 ? 1 : 0)} ms` : `${(wallMs / 1000).toFixed(1)} s`;
   const commands = effects.commands.map(({ command, exitCode }) => command + (exitCode ? ` (exit ${exitCode})` : ""));
+  const diffed = changes ? changes.files.length + changes.omitted : 0;
   const kinds: [verb: string, noun: string, entries: string[]][] = [
-    ["wrote", "file", effects.written],
-    ["removed", "file", effects.removed],
+    ["wrote", "file", diffed > 0 ? [] : effects.written],
+    ["removed", "file", diffed > 0 ? [] : effects.removed],
     ["ran", "command", commands],
     ["reached", "host", effects.hosts],
     ["was denied", "request", effects.denied],
   ];
   const happened = kinds.filter(([, , entries]) => entries.length > 0);
   const counts = happened.map(([verb, noun, entries]) => `${verb} ${counted(entries.length, noun)}`);
-  const summary = [time, ...counts, ...(effects.truncated ? ["and more"] : [])].join(" · ");
+  const summary = [
+    time,
+    ...(diffed > 0 ? [`changed ${counted(diffed, "file")}`] : []),
+    ...counts,
+    ...(effects.truncated ? ["and more"] : []),
+  ].join(" · ");
   const lines = happened.flatMap(([verb, , entries]) => entries.map((entry) => `  ${verb} ${entry}`));
   return [summary, ...(expanded ? lines.map((line) => line.replaceAll("\n", "\\n")) : [])].join("\n");
 }
@@ -85,6 +89,9 @@ export const renderers: Renderers = {
     const keep = isPartial || isError ? "end" : "start";
     const parts = [new Spacer(1), expanded ? new Text(output, 0, 0) : folded(output, OUTPUT_LINES, keep, theme)];
     if (details?.version !== 1) return stacked(parts);
-    return stacked([...parts, new Spacer(1), new Text(paint(describeReceipt(details, expanded), "muted"), 0, 0)]);
+    const { changes = { files: [], omitted: 0 } } = details;
+    const files = expanded ? paintDiff(changes, theme) : paintFiles(changes, FILE_LINES, theme);
+    const receipt = [paint(describeReceipt(details, expanded), "muted"), ...files];
+    return stacked([...parts, new Spacer(1), new Text(receipt.join("\n"), 0, 0)]);
   },
 };

@@ -1,6 +1,6 @@
 // One `pi-run-code serve` child, and the JSON-RPC with it.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import type { Message, RunParams, RunResult, Status } from "./protocol.ts";
+import type { Diff, Listed, Message, RunParams, RunResult, Status, Undone } from "./protocol.ts";
 import { messageOf } from "./text.ts";
 
 const MAX_LINE_BYTES = 16 * 1024 * 1024;
@@ -19,6 +19,16 @@ interface Pending {
   resolve(result: unknown): void;
   reject(error: Error): void;
   listener?: RunListener;
+}
+
+/** An error that the child answered with. */
+export class Fault extends Error {
+  readonly code: number;
+
+  constructor(code: number, message: string) {
+    super(message);
+    this.code = code;
+  }
 }
 
 export class Server {
@@ -68,6 +78,18 @@ export class Server {
 
   async trust(digest: string): Promise<void> {
     await this.#request(++this.#lastId, "trust", { digest });
+  }
+
+  history(): Promise<Listed[]> {
+    return this.#request(++this.#lastId, "history", {});
+  }
+
+  diff(id: string, maxFiles: number): Promise<Diff> {
+    return this.#request(++this.#lastId, "diff", { id, maxFiles });
+  }
+
+  undo(id: string, force: boolean): Promise<Undone> {
+    return this.#request(++this.#lastId, "undo", { id, force });
   }
 
   async run(params: RunParams, listener: RunListener, signal?: AbortSignal): Promise<RunResult> {
@@ -127,7 +149,7 @@ export class Server {
     if (message.method === undefined) {
       const pending = this.#pending.get(message.id);
       this.#pending.delete(message.id);
-      if (message.error) pending?.reject(new Error(message.error.message));
+      if (message.error) pending?.reject(new Fault(message.error.code, message.error.message));
       else pending?.resolve(message.result);
       return;
     }

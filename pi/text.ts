@@ -14,6 +14,21 @@ export function printable(text: string): string {
   return text.replaceAll("\r\n", "\n").replaceAll("\t", "    ").replace(MISLEADING, escaped);
 }
 
+/** Keeps a name on one line, so that it cannot pass for several. */
+export function oneLine(text: string): string {
+  return printable(text.replaceAll("\n", "\\n"));
+}
+
+/** Gives the start of a text, with its white space collapsed. */
+export function excerpt(text: string, length: number): string {
+  const line = text.replace(/\s+/g, " ").trim();
+  return line.length > length ? `${line.slice(0, length).toWellFormed()}…` : line;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -24,7 +39,7 @@ export function tell(ctx: ExtensionContext, text: string, level: "info" | "warni
 }
 
 /** An RPC client need not answer dialogs, and must not hang for it. */
-const RPC_PATIENCE_MS = 120_000;
+export const RPC_PATIENCE_MS = 120_000;
 
 /** In the terminal the refusal is preselected, which `confirm` cannot do. */
 export async function ask(

@@ -69,6 +69,10 @@ export class Home {
     return fs.existsSync(resolve(this.project, name));
   }
 
+  read(name) {
+    return fs.readFileSync(resolve(this.project, name), "utf8");
+  }
+
   exec(program, args, cwd = this.project) {
     return promisify(execFile)(program, args, { cwd, env: this.env });
   }
@@ -124,6 +128,8 @@ class Pi {
   stderr = "";
   /** Given a confirm dialog, says whether to accept it. */
   answer = () => false;
+  /** Given a select dialog, gives the option to take. Giving none cancels it. */
+  choose = () => undefined;
   #home;
   #closed;
 
@@ -137,6 +143,7 @@ class Pi {
       unfinished = lines.pop();
       for (const event of lines.map((line) => JSON.parse(line))) {
         this.events.push(event);
+        if (event.method === "select") this.#select(event);
         if (event.method !== "confirm") continue;
         this.#write({ type: "extension_ui_response", id: event.id, confirmed: this.answer(event) });
       }
@@ -144,6 +151,11 @@ class Pi {
     child.stderr.setEncoding("utf8").on("data", (chunk) => {
       this.stderr += chunk;
     });
+  }
+
+  async #select(event) {
+    const value = await this.choose(event);
+    this.#write({ type: "extension_ui_response", id: event.id, ...(value ? { value } : { cancelled: true }) });
   }
 
   #write(record) {

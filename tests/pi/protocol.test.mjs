@@ -31,6 +31,10 @@ const results = await withServer([], (server) =>
     [BUSY, "throw new Error('boom')", "process.exit(3)"].map((code) => server.run({ ...params, code }, quiet)),
   ),
 );
+const [diff, undone, history] = await withServer([], async (server) => {
+  const { id } = await server.run({ ...params, code: "fs.writeFileSync('new', 'x'); fs.rmSync('file0')" }, quiet);
+  return [await server.diff(id, 10), await server.undo(id, false), await server.history()];
+});
 const plain = await withServer([], (server) => server.status());
 home.write({
   "greeter/package.json": { name: "greeter", version: "1.0.0" },
@@ -39,7 +43,14 @@ home.write({
   ".pi/pi-run-code.json": { profile: "host" },
 });
 const configured = await withServer([], (server) => server.status());
-const SAMPLES = { Status: [plain, configured], RunResult: results, RunParams: [params] };
+const SAMPLES = {
+  Status: [plain, configured],
+  RunResult: results,
+  RunParams: [params],
+  Listed: history,
+  Diff: [diff],
+  Undone: [undone],
+};
 
 function fieldsOf(value) {
   if (Array.isArray(value)) return value.flatMap(fieldsOf);

@@ -1,13 +1,15 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import fs from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { stripVTControlCharacters } from "node:util";
 import { eventually, Home, PI } from "./pi.mjs";
 import { Sprites } from "./places.mjs";
 
 const IN_A_TERMINAL = "import pty, sys; pty.spawn(sys.argv[1:])";
-const [ENTER, ESCAPE, EXPAND, QUIT] = ["\r", "\x1b", "\x0f", "\x04"];
+const [ENTER, ESCAPE, EXPAND, QUIT, DOWN, RIGHT] = ["\r", "\x1b", "\x0f", "\x04", "\x1b[B", "\x1b[C"];
 
 /** Starts Pi with a prompt, and gives `use` a way to press a key and wait for some text. Gives all that was drawn. */
 async function inTerminal(home, flags, use) {
@@ -48,8 +50,8 @@ test("in a terminal: refusal is preselected, Esc cancels, and control characters
     await press(ENTER, "answer 42");
     await press(ESCAPE, "Failed: the run was cancelled");
     await press("", "is not trusted");
-    await press("", "s · wrote 1 file");
-    await press(EXPAND, `wrote ${home.project}/\\x1b]0;retitled\\x07`);
+    await press("", "s · changed 1 file");
+    await press("", "created \\x1b]0;retitled\\x07");
   });
   assert.ok(!screen.includes(marker));
 });
@@ -64,4 +66,40 @@ test("in a terminal: the footer names the Sprite, and an edit is not previewed o
     for (const shown of ["on the Sprite dev", "only there", "done"]) await press("", shown);
   });
   assert.ok(!screen.includes("only here"));
+});
+
+test("in a terminal: the receipt expands to a diff, and an undo shows it page by page with No preselected", async () => {
+  await using home = await Home.create({ "a.txt": "kept\nold\n" });
+  const marker = "\x1b]0;retitled\x07";
+  home.write({ text: `kept\nnew${marker}\n` });
+  home.script(["fs.copyFileSync('text', 'a.txt'); fs.writeFileSync('b.txt', 'line\\n'.repeat(70))"]);
+  const screen = await inTerminal(home, [], async (press) => {
+    for (const shown of ["changed a.txt +1 -1", "created b.txt +70", "done"]) await press("", shown);
+    await press(`/run-code undo ${ENTER}`, 'Undo 1 run of the prompt "go"?');
+    for (const shown of ["→ No", "+new\\x1b]0;retitled\\x07", "Lines 1 to"]) await press("", shown);
+    await press(RIGHT, "to 83 of 83");
+    await press(ENTER, "Nothing was undone.");
+    assert.ok(home.has("b.txt"));
+    await press(`/run-code history ${ENTER}`, "Choose a run");
+    await press(ENTER, "Undo run ");
+    await press(DOWN, "→ Yes");
+    await press(ENTER, "restored a.txt; removed b.txt");
+  });
+  assert.equal(home.read("a.txt"), "kept\nold\n");
+  assert.ok(!screen.includes(marker));
+});
+
+test("in a terminal: a saved receipt shows its diff, and one from before there were diffs lists its files", async () => {
+  await using home = await Home.create({ "a.txt": "old\n" });
+  const session = join(home.path, "session.jsonl");
+  await home.oneShot(["fs.writeFileSync('b.txt', '')", "fs.writeFileSync('a.txt', 'new\\n')"], "--session", session);
+  const entries = home.read(session).trim().split("\n").map(JSON.parse);
+  const { message } = entries.find((entry) => entry.message?.role === "toolResult");
+  message.details = { version: 1, wallMs: 5, effects: message.details.effects };
+  fs.writeFileSync(session, entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+  await inTerminal(home, ["--session", session], async (press) => {
+    await press("", "5.0 ms · wrote 1 file");
+    await press(EXPAND, `wrote ${home.project}/b.txt`);
+    for (const shown of ["-old", "+new"]) await press("", shown);
+  });
 });

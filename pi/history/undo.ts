@@ -1,0 +1,93 @@
+// Takes runs back once the user has seen what will change, and tells the model.
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { review } from "../dialog/review.ts";
+import { CONFLICT, type Listed, type Undone } from "../protocol.ts";
+import { Fault } from "../server.ts";
+import type { Ready } from "../session.ts";
+import { counted, excerpt, messageOf, oneLine, tell } from "../text.ts";
+import { type Changes, changesOf, REVIEWED } from "./changes.ts";
+import { type Palette, paintDiff, paintFiles } from "./paint.ts";
+
+export interface Undo {
+  title: string;
+  /** Newest first. */
+  runs: Listed[];
+  force: boolean;
+  /** The command that goes ahead in spite of a conflict. */
+  forced: string;
+}
+
+const NAMED_PATHS = 20;
+const LABEL_CHARACTERS = 60;
+const FORCE = "A file that has changed since is put back too, and what it holds now is saved first.";
+
+/** Lists the first paths, from the project where they lie in it. */
+export function named(paths: string[], total: number, project: string): string {
+  const shown = paths
+    .slice(0, NAMED_PATHS)
+    .map((path) => oneLine(path.startsWith(`${project}/`) ? path.slice(project.length + 1) : path));
+  return [...shown, ...(total > shown.length ? [`and ${total - shown.length} more`] : [])].join(", ");
+}
+
+function paintRuns(runs: [Listed, Changes][], project: string, palette: Palette): string[] {
+  const heading = ({ id, label }: Listed) =>
+    palette.fg("accent", `Run ${id}: ${oneLine(excerpt(label, LABEL_CHARACTERS))}`);
+  // A diff leaves out directories, so a run that made only those has none.
+  const directories = ({ paths, created, changed, removed }: Listed) => [
+    `directories: ${named(paths, created + changed + removed, project)}`,
+  ];
+  const list = runs.flatMap(([run, changes]) => [
+    heading(run),
+    ...(changes.files.length > 0 ? paintFiles(changes, NAMED_PATHS, palette) : directories(run)),
+  ]);
+  const diffs = runs.flatMap(([run, changes]) =>
+    changes.files.length > 0
+      ? ["", palette.fg("accent", `What run ${run.id} did`), ...paintDiff(changes, palette)]
+      : [],
+  );
+  return [...list, ...diffs];
+}
+
+function describeUndone({ undoes, restored, removed, lost }: Undone, project: string): string {
+  const kinds = Object.entries({ restored, removed, "could not restore": lost }).filter(
+    ([, paths]) => paths.length > 0,
+  );
+  const done = kinds.map(([verb, paths]) => `${verb} ${named(paths, paths.length, project)}`);
+  return `Run ${undoes}: ${done.join("; ") || "nothing was left to take back"}.`;
+}
+
+export async function undo(pi: ExtensionAPI, ctx: ExtensionContext, ready: Ready, request: Undo): Promise<void> {
+  const { server, status } = ready;
+  const { title, runs, force, forced } = request;
+  const bounds = { ...REVIEWED, characters: REVIEWED.characters / runs.length };
+  const shown = await Promise.all(
+    runs.map(async (run): Promise<[Listed, Changes]> => [run, await changesOf(server, run.id, bounds)]),
+  );
+  const paint = (palette: Palette) => [...(force ? [FORCE, ""] : []), ...paintRuns(shown, status.project, palette)];
+  if (!(await review(ctx, { title, paint }, "Yes, take these changes back"))) return tell(ctx, "Nothing was undone.");
+
+  const done: string[] = [];
+  const trouble: string[] = [];
+  let isUntouched = true;
+  let remedy = "";
+  try {
+    for (const { id } of runs) done.push(describeUndone(await server.undo(id, force), status.project));
+  } catch (error) {
+    const isConflict = error instanceof Fault && error.code === CONFLICT;
+    const left = runs.slice(done.length).map(({ id }) => id);
+    trouble.push(`Stopped at run ${left[0]}: ${messageOf(error)}.`, `Not taken back: ${left.join(", ")}.`);
+    // Any other failure may have come half-way through a run's files.
+    isUntouched = isConflict;
+    if (isConflict) remedy = `To go ahead anyway, run ${forced}. It saves what is there now first.`;
+  }
+
+  if (done.length > 0 || !isUntouched) {
+    const summary = `The user took back the file changes of ${counted(done.length, "run_code run")}. Do not redo them unasked.`;
+    // Not kept for the next turn, which would lose it if Pi quits first.
+    const content = [summary, ...done, ...trouble].join("\n");
+    pi.sendMessage({ customType: "run-code-undo", content, display: false }, { triggerTurn: false });
+  }
+  const tookBack = done.length > 0 ? [`Took back ${counted(done.length, "run")}.`, ...done] : [];
+  const advice = trouble.length > 0 ? remedy : "To bring a run back, choose its undo in /run-code history.";
+  tell(ctx, [...tookBack, ...trouble, advice].join("\n").trim(), trouble.length > 0 ? "error" : "info");
+}
