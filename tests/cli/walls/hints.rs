@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use serde_json::json;
 
-use super::{SECRET, UNREADABLE, populated};
+use super::{SECRET, UNREADABLE, UNWRITABLE, populated};
 use kit::project::Finished;
 
 #[test]

@@ -183,6 +183,10 @@ impl FileSystem for LocalFiles {
         let to = self.gate.entry(to, &[Remove])?;
         let endings = [from.ending(), to.ending()];
         if endings.contains(&Ending::Dots) {
+            // The kernel first has to search the directory that the dots are in.
+            for entry in [&from, &to].into_iter().filter(|entry| entry.ending() == Ending::Dots) {
+                rustix::fs::stat(entry.real().join("."))?;
+            }
             return Err(Errno::BUSY.into());
         }
         if endings.contains(&Ending::Slash) && from.kind()? != FileKind::Directory {

@@ -95,7 +95,8 @@ pub fn restrict_broker(policy: &Policy, abi: u32, state: Option<OwnedFd>) -> io:
     for rule in policy.files.iter().filter(|rule| rule.right == Right::Write && rule.reason != Reason::Pinned) {
         grants.add(&rule.path, handled)?;
     }
-
+    // The inner ruleset says which devices may be written.
+    grants.add(Path::new("/dev"), AccessFs::WriteFile | AccessFs::Truncate)?;
     if let Some(state) = state {
         (&mut grants.ruleset).add_rule(PathBeneath::new(state, handled)).step("grant the history")?;
     }
