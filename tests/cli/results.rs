@@ -180,5 +180,7 @@ fn a_failure_is_a_denial_by_what_was_thrown_and_not_by_its_words() {
         |then: &str| project.run(&format!("try {{ fs.writeFileSync('../x', '') }} catch (error) {{ {then} }}"));
     after_denial("error.message = 'reworded'; throw error").assert_fails("denied", "reworded");
     after_denial("throw new Error('wrapped', { cause: error })").assert_fails("denied", "wrapped");
-    after_denial("throw new TypeError(`mine, after ${error.message}`)").assert_fails("runtime", "mine");
+    // Many libraries pass on only the message.
+    after_denial("throw new TypeError(`cannot save: ${error.message}`)").assert_fails("denied", "cannot save");
+    after_denial("throw new TypeError('mine: writing x is not allowed')").assert_fails("runtime", "mine");
 }

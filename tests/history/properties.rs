@@ -1,4 +1,4 @@
-//! Random sequences of operations. `SEEDS=N` tries more of them.
+//! Random sequences of operations. `SEEDS=FROM..TO` tries others.
 
 use fastrand::Rng;
 use kit::kernel::Kernel;
@@ -10,7 +10,8 @@ use crate::operations::{Through, fill, program, random_operations};
 use crate::support::{Undoable, unprivileged};
 
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("SEEDS").map_or(25, |count| count.parse().unwrap())
+    let range = std::env::var("SEEDS").unwrap_or("0..25".into());
+    range.split_once("..").map(|(from, to)| from.parse().unwrap()..to.parse().unwrap()).unwrap()
 }
 
 /// Runs the operations in the sandbox, and gives the result of each.

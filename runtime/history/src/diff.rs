@@ -12,7 +12,7 @@ use similar::{ChangeTag, TextDiff};
 use crate::change::{self, Change, Source, is_directory};
 use crate::overview::group_of;
 use crate::tree::Tree;
-use crate::undo::{Chosen, is_as_left};
+use crate::undo::{Chosen, Since, is_as_left};
 use crate::{History, RunId, State, UndoError};
 
 const MAX_TEXT_BYTES: u64 = 8 * MB as u64;
@@ -122,7 +122,7 @@ fn open_after(chosen: &mut Chosen<'_>, change: &Change, tree: &mut Tree) -> Opti
     if is_as_left(change, tree.state(&change.path).ok()?.as_ref(), tree) {
         return tree.open(&change.path).ok();
     }
-    let blob = chosen.later_blob(&change.path, change.after.as_ref()?.stamp(), true)?;
+    let blob = chosen.later_blob(&change.path, change.after.as_ref()?, Since::RunOrUndo)?;
     chosen.history.open_blob(&blob).ok()
 }
 

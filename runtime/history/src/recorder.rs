@@ -15,7 +15,7 @@ use run_code_policy::{HistorySettings, MB, Note, Remedy, quote};
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::change::Blob;
+use crate::change::{Blob, is_directory};
 use crate::journal::{Entry, Journal};
 use crate::rebuildable::Rebuildable;
 use crate::state::{Stamp, now};
@@ -241,6 +241,10 @@ impl Recorder {
     pub fn before_move(&mut self, from: &Target<'_>, to: &Target<'_>, exchanges: bool) -> Saved {
         if !exchanges {
             self.before_remove(to)?;
+        }
+        // The call is bound to fail, and what is in that directory must not be taken for absent.
+        if !exchanges && is_directory(&to.state) && !tree::names(to.parent, to.name())?.is_empty() {
+            return Ok(());
         }
         self.note_parent(from)?;
         self.note_parent(to)?;

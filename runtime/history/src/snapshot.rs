@@ -29,6 +29,8 @@ struct Walk<'w> {
     cache: Dir,
     /// The names in the cache, once a directory is walked. A single file is not worth the listing.
     cached: Option<HashSet<OsString>>,
+    /// Whether it has met a file with several names.
+    has_links: bool,
 }
 
 impl Recorder {
@@ -42,12 +44,9 @@ impl Recorder {
         // Nothing can be changed in a directory that cannot be reached.
         let Ok(parent) = tree.directory(tree::split(path).0) else { return Ok(()) };
         let target = Target::new(parent.as_fd(), path)?;
-        // A file's other names change with it, and only a walk can find them.
-        let project = self.history.settings.project.clone();
-        if target.state.as_ref().is_some_and(|state| state.is_file() && state.links > 1) && !self.is_rebuildable(path) {
-            self.snapshot(&project, true, policy)?;
-        }
-        let mut walk = Walk { policy, cache: provide_directory(&self.history.own, SNAPSHOT)?, cached: None };
+
+        let mut walk =
+            Walk { policy, cache: provide_directory(&self.history.own, SNAPSHOT)?, cached: None, has_links: false };
         if path.parent().is_some_and(|parent| policy.allows(Access::Write, parent)) {
             self.note_parent(&target)?;
         }
@@ -63,6 +62,11 @@ impl Recorder {
                 self.journal.push(&Entry::Listed(path.to_owned()))?;
             }
         }
+        // A file's other names change with it, and only a walk can find them.
+        let project = self.history.settings.project.clone();
+        if walk.has_links && path != project {
+            self.snapshot(&project, true, policy)?;
+        }
         Ok(self.journal.flush()?)
     }
 
@@ -77,6 +81,7 @@ impl Recorder {
         self.note(top.path, &top.state)?;
         let Some(state) = top.state.as_ref().filter(|state| state.is_directory()) else {
             if let Some(state) = top.state.as_ref().filter(|state| self.is_unsaved(state.id)) {
+                walk.has_links |= state.links > 1 && !self.is_rebuildable(top.path);
                 self.cache_file(top, state, walk)?;
             }
             self.complete.insert(top.path.into());

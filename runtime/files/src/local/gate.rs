@@ -181,8 +181,12 @@ impl Gate {
         let reached = match Ending::of(path) {
             Ending::Name => self.reach(path, needs, last, |real| sys::open_without_links(real, flags, mode)),
             // `link/` and `link/.` mean the directory that the link leads to.
-            Ending::Slash | Ending::Dots => self.reach(path, needs, LastLink::Follow, |real| {
-                sys::open_without_links(&real.join(""), flags - OFlags::NOFOLLOW, mode)
+            ending => self.reach(path, needs, LastLink::Follow, |real| {
+                sys::open_without_links(
+                    &real.join(if ending == Ending::Dots { "." } else { "" }),
+                    flags - OFlags::NOFOLLOW,
+                    mode,
+                )
             }),
         };
         let (handle, real) = self.reported(reached)?;

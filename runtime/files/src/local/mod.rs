@@ -183,9 +183,10 @@ impl FileSystem for LocalFiles {
         let to = self.gate.entry(to, &[Remove])?;
         let endings = [from.ending(), to.ending()];
         if endings.contains(&Ending::Dots) {
-            // The kernel first has to search the directory that the dots are in.
-            for entry in [&from, &to].into_iter().filter(|entry| entry.ending() == Ending::Dots) {
-                rustix::fs::stat(entry.real().join("."))?;
+            // The kernel first has to search the directory that each last name is in.
+            for entry in [&from, &to] {
+                let name = if entry.ending() == Ending::Dots { Path::new(entry.name()) } else { Path::new("") };
+                rustix::fs::statat(entry.parent(), name.join("."), AtFlags::empty())?;
             }
             return Err(Errno::BUSY.into());
         }

@@ -108,7 +108,8 @@ pub(super) fn by_walking(path: &Path, last: LastLink, policy: &Policy) -> Result
 fn require_directory(real: &Path, policy: &Policy) -> Result<()> {
     // Either outcome tells whether it exists.
     policy.check_file(Access::Inspect, real, Path::exists)?;
-    if real.symlink_metadata()?.is_dir() { Ok(()) } else { Err(FileError::Os(libc::ENOTDIR)) }
+    // The dot has the kernel check that it is a directory, and one that may be searched.
+    Ok(real.join(".").symlink_metadata().map(drop)?)
 }
 
 fn push_parts(stack: &mut Vec<Vec<u8>>, path: &Path) {

@@ -1,6 +1,6 @@
 //! Finds the net change of each path in a journal, and where its old contents are.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -143,10 +143,16 @@ impl History {
             }
         }
         // An incidental entry is kept for a directory's times, or to find a file's other names.
+        let changed = changes.iter().filter(|change| !change.is_incidental);
+        let changed = HashSet::<FileId>::from_iter(changed.filter_map(|change| Some(change.before.as_ref()?.id)));
         changes.retain(|Change { is_incidental, before, after, .. }| {
             !is_incidental
                 || before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| {
-                    if before.is_directory() { before.modified != after.modified } else { before.links != after.links }
+                    if before.is_directory() {
+                        before.modified != after.modified
+                    } else {
+                        before.links != after.links || changed.contains(&before.id)
+                    }
                 })
         });
         Ok(changes)

@@ -69,6 +69,8 @@ impl Undoing<'_, '_> {
                 self.open_up(directory)?;
             }
         }
+        self.note_linked_files(&paths)?;
+        let untouched = self.untouched_directories(&paths)?;
         self.collect_moved_files(plan, &paths)?;
         let changes = self.chosen.changes.clone();
         let steps = || plan.steps.iter().map(|&index| &changes[index]);
@@ -90,6 +92,20 @@ impl Undoing<'_, '_> {
         }
         rest.into_iter().try_for_each(|(change, before)| self.put_back(change, before))?;
 
+        for (path, state) in untouched {
+            // Only its owner may choose a directory's times.
+            let set = |_: &mut Self, at: &Target<'_>| {
+                Ok(rustix::fs::utimensat(at.parent, at.name(), &state.times(), AtFlags::SYMLINK_NOFOLLOW))
+            };
+            if self
+                .tree
+                .state(&path)?
+                .is_some_and(|present| present.id == state.id && present.modified != state.modified)
+            {
+                let _ = self.at(&path, set)?;
+            }
+        }
+
         let mut last =
             Vec::from_iter(std::mem::take(&mut self.opened_up).into_iter().map(|(path, state)| (path, state, None)));
         let directories = steps()
@@ -104,11 +120,39 @@ impl Undoing<'_, '_> {
         for (path, state, change) in last {
             if self.tree.state(&path)?.is_some_and(|present| present.is_directory()) {
                 self.at(&path, |this, target| {
-                    this.recorder.before_change(target).and_then(|()| set_attributes(target, &state, change))
+                    this.save_attributes(target, change).and_then(|()| set_attributes(target, &state, change))
                 })?;
             }
         }
         Ok(self.forget_used_blobs()?)
+    }
+
+    /// Notes every name of a file with several before any is restored, since they change together.
+    fn note_linked_files(&mut self, paths: &HashSet<PathBuf>) -> Saved {
+        let others = self.chosen.changes.iter().filter(|change| change.is_incidental && !is_directory(&change.before));
+        for path in paths.iter().chain(&Vec::from_iter(others.map(|change| change.path.clone()))) {
+            if self.tree.state(path)?.is_some_and(|present| present.is_file() && present.links > 1) {
+                self.at(path, |this, target| this.recorder.before_change(target))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the directories whose entries the run left as they were. Restoring a file may make its entry anew.
+    fn untouched_directories(&mut self, paths: &HashSet<PathBuf>) -> io::Result<Vec<(PathBuf, State)>> {
+        let changes = &self.chosen.changes;
+        let is_in_place = |path: &&PathBuf| {
+            change::find(changes, path).is_some_and(|change| change.before.is_some() && change.after.is_some())
+        };
+        let mut untouched = Vec::new();
+        for parent in BTreeSet::from_iter(paths.iter().filter(is_in_place).filter_map(|path| path.parent())) {
+            let state = self
+                .tree
+                .state(parent)?
+                .filter(|state| state.is_directory() && change::find(changes, parent).is_none());
+            untouched.extend(state.map(|state| (parent.to_owned(), state)));
+        }
+        Ok(untouched)
     }
 
     /// Lets the record say again where the run had moved each file, for an undo after a redo.
@@ -197,6 +241,14 @@ impl Undoing<'_, '_> {
         Ok(())
     }
 
+    /// Saves what [`set_attributes`] is about to replace.
+    fn save_attributes(&mut self, target: &Target<'_>, change: Option<&Change>) -> Saved {
+        match change.and_then(|change| change.extended.as_ref()) {
+            Some(_) => self.recorder.before_setting_attribute(target),
+            None => self.recorder.before_change(target),
+        }
+    }
+
     fn save_before_removing(&mut self, target: &Target<'_>) -> Saved {
         match &target.state {
             Some(state) if self.moving.contains(&state.id) => {
@@ -271,21 +323,18 @@ impl Undoing<'_, '_> {
             return Ok(true);
         }
         self.at(&change.path, |this, target| {
+            this.save_attributes(target, Some(change))?;
             let saved = blob.map(|blob| this.chosen.history.open_blob(&blob)).transpose()?;
-            match saved.filter(|saved| State::of(saved).is_ok_and(|saved| saved.id != present.id)) {
-                Some(saved) => {
-                    this.recorder.before_write(target, true)?;
-                    match contents::open(target.parent, target.name(), OFlags::WRONLY | OFlags::TRUNC) {
-                        // A program that is running cannot be written, but it can be replaced.
-                        Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                            this.restored.remove(&before.id);
-                            return Ok(false);
-                        }
-                        file => this.fill(target.path, &saved, &file?)?,
+            if let Some(saved) = saved.filter(|saved| State::of(saved).is_ok_and(|saved| saved.id != present.id)) {
+                this.recorder.before_write(target, true)?;
+                match contents::open(target.parent, target.name(), OFlags::WRONLY | OFlags::TRUNC) {
+                    // A program that is running cannot be written, but it can be replaced.
+                    Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                        this.restored.remove(&before.id);
+                        return Ok(false);
                     }
+                    file => this.fill(target.path, &saved, &file?)?,
                 }
-                None if change.extended.is_some() => this.recorder.before_setting_attribute(target)?,
-                None => this.recorder.before_change(target)?,
             }
             set_attributes(&Target::new(target.parent, target.path)?, before, Some(change)).map(|()| true)
         })

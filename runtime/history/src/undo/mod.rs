@@ -12,10 +12,9 @@ use serde::Serialize;
 
 pub(crate) use self::plan::is_as_left;
 use crate::change::{self, Change, Source};
-use crate::state::Stamp;
 use crate::store::provide_file;
 use crate::summary::{self, Summary};
-use crate::{History, Overview, RunId, SaveError};
+use crate::{History, Overview, RunId, SaveError, State};
 
 const NAMED_PATHS: usize = 20;
 
@@ -86,6 +85,17 @@ fn listed(paths: &[PathBuf]) -> String {
     Vec::from_iter(paths.iter().take(NAMED_PATHS).map(|path| quote::path(path)).chain(more)).join(", ")
 }
 
+/// The moment at which a file that is looked for was in place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Since {
+    /// The end of the run.
+    Run,
+    /// The same, but an undo of the run may have saved it too.
+    RunOrUndo,
+    /// The end of the last undo of the run.
+    Undo,
+}
+
 /// A record, and the newer ones, which are read only if they are needed.
 pub(crate) struct Chosen<'h> {
     pub history: &'h History,
@@ -102,27 +112,39 @@ impl Chosen<'_> {
         change::find(self.loaded.entry(id).or_insert_with(|| self.history.changes(id).unwrap_or_default()), path)
     }
 
-    /// Finds a newer record's blob of a file that was at `path` and looked like this.
-    pub fn later_blob(&mut self, path: &Path, stamp: Stamp, takes_undos: bool) -> Option<String> {
+    /// Finds a newer record's blob of a file that was at `path`. Two files may have the same size and time, so unless it
+    /// is the very same file, only the first record after `since` that changed the path can have it.
+    pub fn later_blob(&mut self, path: &Path, file: &State, since: Since) -> Option<String> {
         let (history, own) = (self.history, self.id);
-        (0..self.later.len()).find_map(|index| {
+        let last_undo = self.later.iter().position(|each| each.undoes == Some(own));
+        let start = last_undo.filter(|_| since == Since::Undo).unwrap_or(self.later.len());
+        let (mut is_first, mut found) = (true, None);
+        for index in (0..self.later.len()).rev() {
             let Summary { id, undoes, .. } = self.later[index];
-            let change = (takes_undos || undoes != Some(own)).then(|| self.later_change(index, path))??;
-            let Source::Blob(blob) = &change.source else { return None };
-            (change.before.as_ref()?.stamp() == stamp && history.is_intact(id, blob)).then(|| blob.path(id))
-        })
+            let change = (since == Since::RunOrUndo || undoes != Some(own)).then(|| self.later_change(index, path));
+            let Some(change) = change.flatten().filter(|change| !change.is_incidental) else { continue };
+            let follows = index < start && std::mem::take(&mut is_first);
+            if let (Some(before), Source::Blob(blob)) = (&change.before, &change.source)
+                && before.stamp() == file.stamp()
+                && (before.id == file.id || follows)
+                && history.is_intact(id, blob)
+            {
+                found = Some(blob.path(id));
+            }
+        }
+        found
     }
 
     /// Finds the blob that has what was at a change's path before the run. An undo moves blobs back into the project,
     /// so after a redo it is in that one's record.
     pub fn blob_before(&mut self, change: &Change) -> Option<String> {
-        let stamp = change.before.as_ref()?.stamp();
+        let before = change.before.as_ref()?;
         match &change.source {
             Source::Blob(blob) if self.history.is_intact(self.id, blob) => Some(blob.path(self.id)),
-            Source::Blob(_) => self.later_blob(&change.path, stamp, false),
+            Source::Blob(_) => self.later_blob(&change.path, before, Since::Undo),
             Source::At(place) => {
-                let left = change::find(&self.changes, place)?.after.as_ref()?.stamp();
-                self.later_blob(place, left, false)
+                let left = change::find(&self.changes, place)?.after.clone()?;
+                self.later_blob(place, &left, Since::Run)
             }
             Source::None | Source::Lost => None,
         }

@@ -73,13 +73,12 @@ fn is_anonymous(handle: &OwnedFd) -> bool {
 fn apply(caller: &Caller<'_>, handle: &OwnedFd, kind: Option<FileType>, attribute: &Attribute) -> Result<(), Errno> {
     // Few calls take a descriptor that only names a file, but all take its link in `/proc`.
     let link = || format!("self/fd/{}", handle.as_raw_fd());
-    let reopen = |access: OFlags| {
-        rustix::fs::openat(caller.processes, link(), access | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
-    };
+
     match attribute {
         Attribute::Length(length) => {
             let _spawning = super::lock_spawning();
-            rustix::fs::ftruncate(reopen(OFlags::WRONLY)?, *length)
+            let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+            rustix::fs::ftruncate(rustix::fs::openat(caller.processes, link(), flags, Mode::empty())?, *length)
         }
         Attribute::Mode(_) if kind == Some(FileType::Symlink) => Err(Errno::OPNOTSUPP),
         Attribute::Mode(mode) => {
@@ -94,12 +93,10 @@ fn apply(caller: &Caller<'_>, handle: &OwnedFd, kind: Option<FileType>, attribut
         Attribute::Extended(..) if !matches!(kind, Some(FileType::RegularFile | FileType::Directory)) => {
             Err(Errno::PERM)
         }
-        Attribute::Extended(name, value) => {
-            let file = reopen(OFlags::RDONLY).or_else(|_| reopen(OFlags::WRONLY))?;
-            match value {
-                Some((value, flags)) => rustix::fs::fsetxattr(file, &name[..], value, *flags),
-                None => rustix::fs::fremovexattr(file, &name[..]),
-            }
+        // Opening the file would need more than the right to write it.
+        Attribute::Extended(name, Some((value, flags))) => {
+            rustix::fs::setxattr(format!("/proc/{}", link()), &name[..], value, *flags)
         }
+        Attribute::Extended(name, None) => rustix::fs::removexattr(format!("/proc/{}", link()), &name[..]),
     }
 }

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use super::call::{At, New};
 use super::caller::Caller;
 use super::listener::Reply;
-use super::locate::{Located, Place};
+use super::locate::{Ending, Located, Place};
 use super::{Broker, Outcome, lock_spawning};
 
 impl Broker<'_> {
@@ -112,6 +112,10 @@ impl Broker<'_> {
             self.before_unlinking(&place)?;
             self.record.save(self.policy, &place.path, |recorder| recorder.before_remove(&target))?;
         } else {
+            // The kernel looks at the directory's mode before the entry's kind, unless a slash has said what that is.
+            if place.state.is_some() && (place.ending == Ending::Name || flags.contains(AtFlags::REMOVEDIR)) {
+                rustix::fs::accessat(target.parent, ".", rustix::fs::Access::WRITE_OK, AtFlags::EACCESS)?;
+            }
             return Err(match place.kind() {
                 None => Errno::NOENT,
                 Some(FileType::Directory) => Errno::ISDIR,
