@@ -27,6 +27,24 @@ fn secrets_are_withheld_with_a_note_until_they_are_allowed() {
 }
 
 #[test]
+fn a_variable_is_withheld_for_its_value_with_the_same_note() {
+    let project = Project::new();
+    project.env("STORE", format!("Server=db;Password={SECRET}")).env("PLAIN_STORE", "Server=db;Database=app");
+    let run = project.run("[process.env.STORE, process.env.PLAIN_STORE]");
+    assert_eq!(run.assert_note("--allow-env STORE").value(), json!([null, "Server=db;Database=app"]));
+}
+
+#[test]
+fn git_starts_without_the_header_in_its_numbered_settings() {
+    let project = Project::new();
+    project.env("GIT_CONFIG_COUNT", "2").env("GIT_CONFIG_KEY_0", "http.extraHeader");
+    project.env("GIT_CONFIG_VALUE_0", format!("Authorization: Bearer {SECRET}"));
+    project.env("GIT_CONFIG_KEY_1", "user.name").env("GIT_CONFIG_VALUE_1", "Numbered");
+    let run = project.run("(await $({ quiet: true })`git config --list`).stdout");
+    assert!(run.assert_ok().text().contains("user.name=Numbered") && !run.result.to_string().contains(SECRET));
+}
+
+#[test]
 fn the_sprites_token_is_withheld_whatever_the_policy() {
     let run = with_secrets().run_with(
         &["--profile", "host", "--allow-env", "SPRITES_TOKEN"],
@@ -71,15 +89,15 @@ fn the_fork_server_holds_no_secret_in_its_memory() {
 #[test]
 fn a_denied_variable_is_withheld_in_every_profile_whatever_allows_it() {
     let project = Project::new();
-    project.env("DB_PASS", SECRET).env("DB_NAME", "shop");
+    project.env("DB_OWNER", SECRET).env("DB_NAME", "shop");
     let code =
-        "[process.env.DB_PASS, process.env.DB_NAME, await $({ nothrow: true, quiet: true })`env; cat /proc/*/environ`]";
+        "[process.env.DB_OWNER, process.env.DB_NAME, await $({ nothrow: true, quiet: true })`env; cat /proc/*/environ`]";
     assert_eq!(project.run(code).value()[0], SECRET);
     project.run_with(&["--deny-env", "DB_*"], code).assert_note("drop --deny-env 'DB_*'");
-    project.write(".pi/pi-run-code.json", r#"{ "deny": { "env": ["DB_PASS"] } }"#);
+    project.write(".pi/pi-run-code.json", r#"{ "deny": { "env": ["DB_OWNER"] } }"#);
     for profile in ["workspace", "host"] {
         let run = project.run_with(&["--profile", profile, "--allow-env", "DB_*"], code);
-        assert_eq!(run.assert_note(r#"remove "DB_PASS" from deny.env"#).value()[1], "shop");
+        assert_eq!(run.assert_note(r#"remove "DB_OWNER" from deny.env"#).value()[1], "shop");
         assert!(!run.result.to_string().contains(SECRET), "{profile}");
     }
 }

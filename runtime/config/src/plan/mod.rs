@@ -5,7 +5,6 @@ mod git_config;
 mod home;
 mod lookalike;
 mod remote;
-mod scrub;
 mod system;
 mod tools;
 mod workspace;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use run_code_policy::claims::Rank;
 use run_code_policy::{Kind, Policy, Profile, Reason, Right, Source, holds};
 
-use super::{Planner, scrub};
+use super::Planner;
 use crate::ConfigError;
+use crate::scrub;
 use crate::state::{self, CARGO_CONFIG, NPM_CONFIG};
 
 /// Beneath home.

@@ -56,6 +56,25 @@ fn git_keeps_its_numbered_settings_but_not_a_password_in_one() {
 }
 
 #[test]
+fn the_value_of_a_numbered_setting_is_judged_under_its_key() {
+    for (key, value, passes) in [
+        ("http.https://a.test/.extraHeader", "X-Own: fake", false),
+        ("sendemail.smtpPass", "fake", false),
+        ("http.proxy", "me:fake@proxy.test:80", false),
+        ("user.signingKey", "0A46826A", true),
+        ("credential.helper", "store", true),
+    ] {
+        let settings = World::new().env("GIT_CONFIG_KEY_0", key).env("GIT_CONFIG_VALUE_0", value).load("");
+        let expected = if passes { [key, value] } else { ["pi-run-code.withheld"; 2] };
+        assert_eq!(
+            ["GIT_CONFIG_KEY_0", "GIT_CONFIG_VALUE_0"].map(|name| variable(&settings, name)),
+            expected.map(Some)
+        );
+        assert_eq!(settings.withheld.is_empty(), passes);
+    }
+}
+
+#[test]
 fn none_passes_only_what_is_named() {
     let mut world = World::new();
     world.env("AWS_SECRET", "1").env("AWS_REGION", "2").env("A_KEY", "3").env("A_KEY_2", "4");

@@ -11,5 +11,7 @@ mod network;
 mod packages;
 mod project;
 mod properties;
+mod scrub;
+mod scrub_git;
 mod support;
 mod trust;

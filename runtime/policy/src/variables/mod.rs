@@ -1,13 +1,24 @@
-//! Which of the host's environment variables a run gets.
+//! Which of the host's environment variables a run gets, and what counts as a secret there and in tools' settings.
 
-use std::ops::Range;
+mod name;
+mod random;
+mod secret;
+mod signs;
+mod url;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::name::is_secret_name;
+pub use self::secret::is_secret;
+pub use self::signs::holds_credential;
+pub use self::url::without_url_users;
 use crate::{Entry, List, Note, Profile, Remedy, quote};
 
 const SPRITES_TOKENS: [&str; 2] = ["SPRITES_TOKEN", "SPRITE_TOKEN"];
-const SECRET_ENDINGS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "AUTH"];
+const GIT_KEY: &str = "GIT_CONFIG_KEY_";
+const GIT_VALUE: &str = "GIT_CONFIG_VALUE_";
+/// Git takes this as a key and as a value, and does nothing with it.
+const GIT_PLACEHOLDER: &str = "pi-run-code.withheld";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VariablePolicy {
@@ -28,10 +39,14 @@ impl VariablePolicy {
     }
 
     pub fn passes(&self, profile: Profile, name: &str, value: &str) -> bool {
+        self.passes_unless(profile, name, || is_secret(name, value))
+    }
+
+    fn passes_unless(&self, profile: Profile, name: &str, is_secret: impl Fn() -> bool) -> bool {
         let is_granted = self.allowed.iter().any(|entry| covers(entry, name));
         let by_profile = || match profile {
             Profile::None => false,
-            Profile::ReadOnly | Profile::Workspace => !is_secret_name(name) && !has_url_password(value),
+            Profile::ReadOnly | Profile::Workspace => !is_secret(),
             Profile::Host => true,
         };
         !self.holds_token(name) && self.denial_of(name).is_none() && (is_granted || by_profile())
@@ -41,16 +56,20 @@ impl VariablePolicy {
     pub fn filter(&self, profile: Profile, host: &[(String, String)]) -> (Vec<(String, String)>, Vec<String>) {
         let (mut passed, mut withheld) = (Vec::new(), Vec::new());
         for (name, value) in host {
-            if self.passes(profile, name, value) {
+            if self.passes_unless(profile, name, || is_secret(meaning_of(name, host), value)) {
                 passed.push((name.clone(), value.clone()));
-                continue;
+            } else {
+                withheld.push(name.clone());
             }
-            withheld.push(name.clone());
-            // Git refuses to start if one of its numbered settings is missing.
-            if profile != Profile::None
-                && (is_numbered(name, "GIT_CONFIG_KEY_") || is_numbered(name, "GIT_CONFIG_VALUE_"))
-            {
-                passed.push((name.clone(), "pi-run-code.withheld".into()));
+        }
+        if profile != Profile::None {
+            // Git refuses to start if one of its numbered settings is missing. The key goes with the value, since the
+            // placeholder would be a wrong value for it.
+            for number in withheld.iter().filter_map(|name| number_of(name, GIT_KEY).or(number_of(name, GIT_VALUE))) {
+                for name in [GIT_KEY, GIT_VALUE].map(|prefix| format!("{prefix}{number}")) {
+                    passed.retain(|(other, _)| *other != name);
+                    passed.push((name, GIT_PLACEHOLDER.into()));
+                }
             }
         }
         (passed, withheld)
@@ -75,46 +94,21 @@ fn covers(entry: &str, name: &str) -> bool {
     entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start))
 }
 
-fn is_numbered(name: &str, prefix: &str) -> bool {
-    name.strip_prefix(prefix).is_some_and(|number| number.parse::<u32>().is_ok())
+fn number_of<'n>(name: &'n str, prefix: &str) -> Option<&'n str> {
+    name.strip_prefix(prefix).filter(|number| number.parse::<u32>().is_ok())
 }
 
-pub fn is_secret_name(name: &str) -> bool {
-    let upper = name.to_ascii_uppercase();
-    let mut words = upper.split(|character: char| !character.is_ascii_alphabetic());
-    !is_numbered(name, "GIT_CONFIG_KEY_") && words.any(|word| SECRET_ENDINGS.iter().any(|end| word.ends_with(end)))
-}
-
-/// Finds the `user:password@` or `token@` of each URL in a text.
-fn user_parts(text: &str) -> impl Iterator<Item = Range<usize>> {
-    text.match_indices("://").filter_map(|(index, separator)| {
-        let start = index + separator.len();
-        let rest = text[start..].split(char::is_whitespace).next()?;
-        let authority = rest.split('/').next()?;
-        // People leave the slashes in a password unescaped. What follows the colon is then no port.
-        let is_cut_short = authority.split_once(':').is_some_and(|(user, after)| {
-            !user.starts_with('[')
-                && !after.contains('@')
-                && !after.split(['?', '#', ',', ';']).next().unwrap_or(after).bytes().all(|byte| byte.is_ascii_digit())
-        });
-        Some(start..start + if is_cut_short { rest.find('@') } else { authority.rfind('@') }? + 1)
-    })
-}
-
-fn has_url_password(text: &str) -> bool {
-    let has_password = |part: Range<usize>| text[part].split_once(':').is_some_and(|(_, rest)| rest != "@");
-    let in_query = || ["?password=", "&password=", ";password="].iter().any(|key| text.to_lowercase().contains(key));
-    text.contains("://") && (user_parts(text).any(has_password) || in_query())
-}
-
-pub fn without_url_users(text: &str) -> String {
-    let mut kept = String::new();
-    let mut from = 0;
-    for part in user_parts(text) {
-        kept.push_str(&text[from..part.start.max(from)]);
-        from = part.end.max(from);
+/// Gives the name that says what a variable holds. For the value of one of git's numbered settings, that is its key.
+fn meaning_of<'n>(name: &'n str, host: &'n [(String, String)]) -> &'n str {
+    if number_of(name, GIT_KEY).is_some() {
+        return "";
     }
-    kept + &text[from..]
+    let Some(number) = number_of(name, GIT_VALUE) else { return name };
+    let key = host.iter().find(|(other, _)| number_of(other, GIT_KEY) == Some(number));
+    key.and_then(|(_, key)| key.rsplit('.').next()).map_or(name, |last| {
+        // This one names a public key.
+        if last.eq_ignore_ascii_case("signingkey") { "id" } else { last }
+    })
 }
 
 pub fn check_entry(entry: &str) -> Result<(), String> {

@@ -1,0 +1,21 @@
+//! Takes the credentials out of tools' config.
+//!
+//! Each function gives a text back unchanged if it holds no credential, and no comment that could hold one. Otherwise it
+//! gives the other settings, without any comments, for those often keep an old token. Nothing can be said of a malformed
+//! text, so it gives no settings.
+
+mod git;
+pub mod git_syntax;
+mod judge;
+mod lines;
+mod maven;
+mod npm;
+mod toml;
+mod yaml;
+
+pub use git::git;
+pub use lines::{ini, lines};
+pub use maven::maven;
+pub use npm::npm;
+pub use toml::{cargo, toml};
+pub use yaml::yaml;
