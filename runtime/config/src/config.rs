@@ -8,7 +8,7 @@ use run_code_policy::{HistorySettings, Limits, NetworkPolicy, Note, Policy, Prof
 use crate::merge::Merged;
 use crate::sprites::Sprites;
 use crate::survey::Survey;
-use crate::{Backend, ConfigError, Flags, Machine, PackageSet, Project, SpritesConfig, backend, plan};
+use crate::{Backend, ConfigError, Flags, Machine, PackageSet, Project, SpritesConfig, backend, plan, saving};
 
 /// The outcome of the config files and the flags, for the files as they are now.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ impl Config {
     pub fn load(project: &Project, flags: &Flags, machine: &Machine) -> Result<Self, ConfigError> {
         // First, because it may add an entry to a directory that is about to be listed.
         project.state.create_directories()?;
-        let mut survey = Survey::new();
+        let mut survey = saving::survey_between_saves(project);
         let Merged { mut settings, notes } = Merged::load(project, flags, &mut survey)?;
         let sprites = Sprites::load(project, flags, &mut survey)?;
         settings.backend.selects_sprite = sprites.selects_sprite;

@@ -15,6 +15,7 @@ mod packages;
 mod parse;
 mod plan;
 mod project;
+mod saving;
 pub mod scrub;
 mod settings;
 mod shape;

@@ -18,8 +18,12 @@ struct Fault {
     problem: String,
 }
 
-/// Parses JSON, with comments and trailing commas. An empty file has no value.
-fn syntax(text: &str) -> Result<Option<ast::Value<'_>>, Fault> {
+/// An editor empties a file before it writes it, so taking that for no settings would drop the file's restrictions.
+const EMPTY: &str =
+    "the file holds no settings; if it is being saved, try again, and if it should have none, write {} in it";
+
+/// Parses JSON, with comments and trailing commas.
+fn syntax(text: &str) -> Result<ast::Value<'_>, Fault> {
     let options = ParseOptions {
         allow_loose_object_property_names: false,
         allow_missing_commas: false,
@@ -27,23 +31,30 @@ fn syntax(text: &str) -> Result<Option<ast::Value<'_>>, Fault> {
         ..ParseOptions::default()
     };
     match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options) {
-        Ok(parsed) => Ok(parsed.value),
+        Ok(parsed) => parsed.value.ok_or_else(|| Fault { offset: 0, problem: EMPTY.into() }),
         Err(error) => Err(Fault { offset: error.range().start, problem: format!("invalid JSON: {}", error.kind()) }),
     }
 }
 
 pub fn parse(file: &Path, bytes: &[u8]) -> Result<Value, ConfigError> {
-    let parsed = interpret(file, bytes, |root| {
+    interpret(file, bytes, |root| {
         let value = check(root, &settings::SHAPE, "", &settings::SHAPE)?;
         check_variables(root)?;
         check_backend(root, &value)?;
         Ok(value)
-    });
-    Ok(parsed?.unwrap_or_else(|| Map::new().into()))
+    })
 }
 
 pub fn parse_as(file: &Path, bytes: &[u8], shape: &Shape) -> Result<Value, ConfigError> {
-    Ok(interpret(file, bytes, |root| check(root, shape, "", shape))?.unwrap_or_else(|| Map::new().into()))
+    interpret(file, bytes, |root| check(root, shape, "", shape))
+}
+
+/// Checks that a file is an object with known keys, each once, whatever their values are.
+pub fn check_top_keys(file: &Path, bytes: &[u8], shape: &Shape) -> Result<(), ConfigError> {
+    interpret(file, bytes, |root| match root.as_object() {
+        Some(object) => check_object(object, shape, "", shape, |_, _, _| Ok(Value::Null)).map(drop),
+        None => check(root, shape, "", shape).map(drop),
+    })
 }
 
 /// Reads a string at the top of a file whose other keys are not ours to judge.
@@ -53,20 +64,24 @@ pub fn string_in(file: &Path, bytes: &[u8], name: &str) -> Result<Option<String>
         let property = object.and_then(|object| object.properties.iter().rfind(|each| each.name.as_str() == name));
         property.map(|property| check(&property.value, &TEXT, name, &TEXT)).transpose()
     });
-    Ok(found?.flatten().and_then(|value| value.as_str().map(str::to_owned)))
+    Ok(found?.and_then(|value| value.as_str().map(str::to_owned)))
 }
 
 fn interpret<T>(
     file: &Path,
     bytes: &[u8],
     meaning: impl Fn(&ast::Value<'_>) -> Result<T, Fault>,
-) -> Result<Option<T>, ConfigError> {
+) -> Result<T, ConfigError> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // To the parser a bare carriage return ends no comment, which would swallow the rest of the file.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let checked = match text.find(|character| character == '\0' || (is_malformed && character == '\u{fffd}')) {
+        // Some file systems show a file's new length before its contents.
+        Some(offset) if text[offset..].bytes().all(|byte| byte == 0) => {
+            Err(Fault { offset, problem: "the file ends in NUL bytes; try again, or save it again as UTF-8".into() })
+        }
         Some(offset) => Err(Fault { offset, problem: "this is not UTF-8; save the file as UTF-8".into() }),
-        None => syntax(&text).and_then(|root| root.as_ref().map(meaning).transpose()),
+        None => syntax(&text).and_then(|root| meaning(&root)),
     };
     checked.map_err(|Fault { offset, problem }| {
         let before = &text[..text.floor_char_boundary(offset)];
@@ -102,14 +117,22 @@ fn check(value: &ast::Value<'_>, shape: &Shape, at: &str, whole: &Shape) -> Resu
         (Shape::List(item), ast::Value::Array(array)) => {
             array.elements.iter().map(|each| check(each, item, at, whole)).collect()
         }
-        (Shape::Object(_) | Shape::Map(..), ast::Value::Object(object)) => check_object(object, shape, at, whole),
+        (Shape::Object(_) | Shape::Map(..), ast::Value::Object(object)) => {
+            check_object(object, shape, at, whole, |value, inner, path| check(value, inner, path, whole))
+        }
         (Shape::TextOr(text, _), ast::Value::StringLit(_)) => check(value, text, at, whole),
         (Shape::TextOr(_, other), ast::Value::Object(_)) => check(value, other, at, whole),
         _ => Err(mismatch()),
     }
 }
 
-fn check_object(written: &ast::Object<'_>, shape: &Shape, at: &str, whole: &Shape) -> Result<Value, Fault> {
+fn check_object(
+    written: &ast::Object<'_>,
+    shape: &Shape,
+    at: &str,
+    whole: &Shape,
+    check_value: impl Fn(&ast::Value<'_>, &Shape, &str) -> Result<Value, Fault>,
+) -> Result<Value, Fault> {
     let mut object = Map::new();
     for property in &written.properties {
         let name = property.name.as_str();
@@ -128,7 +151,7 @@ fn check_object(written: &ast::Object<'_>, shape: &Shape, at: &str, whole: &Shap
             }
             other => other,
         };
-        if object.insert(name.to_owned(), check(&property.value, inner, &path, whole)?).is_some() {
+        if object.insert(name.to_owned(), check_value(&property.value, inner, &path)?).is_some() {
             return Err(fault(format!("the key {} appears twice; merge the two", quote::json(&path))));
         }
     }

@@ -51,6 +51,26 @@ fn a_server_follows_changes_to_the_config() {
 }
 
 #[test]
+fn a_server_refuses_a_config_that_is_being_saved() {
+    let project = populated();
+    project.write(GLOBAL_FILE, r#"{ "deny": { "read": ["own.txt"] } }"#);
+    let mut server = Server::start(&project, &[]);
+    server.run("fs.readFileSync('own.txt')").assert_fails("denied", "own.txt");
+    project.write(GLOBAL_FILE, "");
+    server.run("fs.readFileSync('own.txt')").assert_fails("config", "write {} in it");
+    project.write(GLOBAL_FILE, "{}");
+    server.run("fs.readFileSync('own.txt').length").assert_ok();
+}
+
+#[test]
+fn a_misspelt_sprite_does_not_run_on_this_machine() {
+    let project = populated();
+    project.write("../.pi/agent/sprites.json", r#"{ "Sprite": "dev" }"#);
+    project.run("1").assert_fails("config", r#"did you mean "sprite"?"#);
+    project.write("../.pi/agent/sprites.json", r#"{ "sprite": "dev", "mode": "local" }"#).run("1").assert_ok();
+}
+
+#[test]
 fn an_invalid_config_names_file_line_and_key_and_exits_2() {
     let project = populated();
     let run = project.write(PROJECT_FILE, "{\n  \"alow\": {}\n}").run("1");

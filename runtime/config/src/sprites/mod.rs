@@ -15,10 +15,13 @@ use crate::state::sha256;
 use crate::survey::Survey;
 use crate::{ConfigError, Flags, Project, parse, trust};
 
+pub(crate) const GLOBAL_NAME: &str = "sprites.json";
+pub(crate) const PROJECT_NAMES: [&str; 2] = [GLOBAL_NAME, "sprites.local.json"];
+
 pub(crate) struct SpritesFile {
     pub path: PathBuf,
     pub sha256: String,
-    /// A fault matters only to those who use Sprites or environments.
+    /// A fault in a value matters only to those who use Sprites or environments.
     checked: Result<Value, ConfigError>,
     token_env: Option<String>,
     sprite: Option<String>,
@@ -28,6 +31,8 @@ pub(crate) struct SpritesFile {
 impl SpritesFile {
     fn read(path: PathBuf, survey: &mut Survey) -> Result<Option<Self>, ConfigError> {
         let Some(bytes) = contents(&path, survey)? else { return Ok(None) };
+        // A misspelt key at the top may be meant to choose a Sprite or to hide a token, which matters to every run.
+        parse::check_top_keys(&path, &bytes, &shape::SPRITES)?;
         let text_at = |key| parse::string_in(&path, &bytes, key);
         Ok(Some(Self {
             sha256: sha256(&bytes),
@@ -40,11 +45,11 @@ impl SpritesFile {
     }
 
     pub fn global(project: &Project, survey: &mut Survey) -> Result<Option<Self>, ConfigError> {
-        Self::read(project.agent_dir().join("sprites.json"), survey)
+        Self::read(project.agent_dir().join(GLOBAL_NAME), survey)
     }
 
     pub fn of_project(project: &Project, survey: &mut Survey) -> Result<Vec<Self>, ConfigError> {
-        let names = ["sprites.json", "sprites.local.json"].into_iter();
+        let names = PROJECT_NAMES.into_iter();
         names.filter_map(|name| Self::read(project.path().join(".pi").join(name), survey).transpose()).collect()
     }
 
@@ -56,6 +61,7 @@ impl SpritesFile {
                 (_, Value::Object(object)) => object.iter().for_each(|(key, inner)| {
                     describe(format!("{at}.{}", quote::plain(key)).trim_start_matches('.'), inner, changes);
                 }),
+                ("$schema", _) => {}
                 ("sprite", _) => changes.push(format!("run commands on the Sprite {shown}")),
                 ("baseURL", _) => changes.push(format!("send the Sprites token to {shown}")),
                 ("tokenEnv", _) => changes.push(format!("use the variable {shown} as the Sprites token")),
@@ -104,6 +110,8 @@ impl Sprites {
             };
             notes.extend(own.iter().filter(matters).map(note));
         }
+        let faults = files.iter().filter_map(|file| file.checked.as_ref().err());
+        notes.extend(faults.map(|fault| Note::config(format!("No Sprite or environment can be used: {fault}"))));
         Ok(Self { config: merged(project, &files), selects_sprite: selects_sprite(&files), token_variables, notes })
     }
 }

@@ -84,6 +84,7 @@ const RPC_HOST: &[Key] = &[
 ];
 
 pub const SPRITES: Shape = Shape::Object(&[
+    optional("$schema", TEXT),
     optional("mode", one_of(&["auto", "local", "remote"])),
     optional("sprite", Shape::Text(check_sprite_name)),
     optional("baseURL", Shape::Text(check_url)),

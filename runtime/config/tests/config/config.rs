@@ -33,11 +33,11 @@ fn a_file_as_people_save_it_means_the_same() {
 }
 
 #[test]
-fn a_file_with_nothing_in_it_changes_nothing() {
+fn a_file_without_settings_changes_nothing() {
     let world = World::beneath_tmp();
     let plain = world.write(LOCAL, "{}").policy("");
     assert_eq!(plain.profile, Profile::Workspace);
-    for contents in ["", "\u{feff}", "\r\n", "// Later.\n", r#"{"$schema": "x", "version": 1, "backend": "local"}"#] {
+    for contents in ["\u{feff}{\r\n}", "// Later.\n{}", r#"{"$schema": "x", "version": 1, "backend": "local"}"#] {
         assert!(world.write(LOCAL, contents).policy("") == plain, "{contents:?}");
     }
 }

@@ -11,6 +11,7 @@ mod network;
 mod packages;
 mod project;
 mod properties;
+mod saving;
 mod scrub;
 mod scrub_git;
 mod support;
