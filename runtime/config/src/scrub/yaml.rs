@@ -13,7 +13,7 @@ use super::judge::Judge;
 
 const MAX_DEPTH: usize = 32;
 /// Aliases can make a small text stand for a huge one.
-const MAX_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 1 << 20;
 /// The keys of these maps are names that the user chose, and not settings.
 const MAPS_OF_NAMES: [&str; 4] = ["npmScopes", "npmRegistries", "packageExtensions", "custom_channels"];
 

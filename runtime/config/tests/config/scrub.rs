@@ -53,6 +53,7 @@ fn a_comment_that_could_hold_a_credential_goes() {
 #[test]
 fn npm_loses_its_logins() {
     assert_marked_goes(
+        // Each half of a CRLF ends a line for npm, so a line that goes would leave an empty one.
         |text| npm(&text.replace("\r\n", "\n")).replace('\n', if text.contains('\r') { "\r\n" } else { "\n" }),
         "registry=https://⟦me:fake@⟧a.test/\n⟦//a.test/:_authToken=fake\n//a.test/:username=me\n⟧\
          proxy = \"⟦me:fake@⟧proxy.test:80\"\n⟦node-options=--token=fake\n⟧fund=false ⟦; fake⟧\n",

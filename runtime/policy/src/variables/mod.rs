@@ -100,7 +100,8 @@ fn number_of<'n>(name: &'n str, prefix: &str) -> Option<&'n str> {
 
 /// Gives the name that says what a variable holds. For the value of one of git's numbered settings, that is its key.
 fn meaning_of<'n>(name: &'n str, host: &'n [(String, String)]) -> &'n str {
-    if number_of(name, GIT_KEY).is_some() {
+    // Anywhere but here, `PWD` is a password.
+    if name == "PWD" || number_of(name, GIT_KEY).is_some() {
         return "";
     }
     let Some(number) = number_of(name, GIT_VALUE) else { return name };

@@ -4,7 +4,7 @@
 #[rustfmt::skip]
 const SECRET_ENDINGS: &[&str] = &[
     "KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PASSCODE", "CREDENTIAL", "CREDENTIALS",
-    "AUTH", "AUTHORIZATION",
+    "AUTH", "AUTHORIZATION", "PASSWRD",
 ];
 /// These end like a secret by chance.
 #[rustfmt::skip]
@@ -13,11 +13,12 @@ const LOOKALIKES: &[&str] = &[
     "OLDPWD",
 ];
 /// These name a secret too, unless the value is a path, as it is in `INIT_PWD`.
-const LIKELY_ENDINGS: &[&str] = &["PWD", "KEYS", "SECRETS", "PASSWORDS", "CREDS", "WEBHOOK", "EXTRAHEADER", "COOKIE"];
+const LIKELY_ENDINGS: &[&str] =
+    &["PW", "PWD", "KEYS", "KEYPAIR", "SECRETS", "PASSWORDS", "CREDS", "WEBHOOK", "EXTRAHEADER", "COOKIE"];
 #[rustfmt::skip]
 const LIKELY_WORDS: &[&str] = &[
-    "PW", "PSW", "PSWD", "PASSW", "PAT", "PIN", "OTP", "TOTP", "PSK", "JWT", "CRED", "BEARER", "COOKIES", "SESSION",
-    "SESSIONID", "HEADER", "HEADERS", "SALT", "PEPPER", "HMAC", "MNEMONIC", "PHRASE", "SK",
+    "MFA", "PSW", "PSWD", "PASSW", "PAT", "PIN", "OTP", "TOTP", "PSK", "JWT", "CRED", "BEARER", "COOKIES", "SESSION",
+    "SESSIONID", "HEADER", "HEADERS", "SALT", "PEPPER", "HMAC", "MNEMONIC", "PHRASE", "SK", "COMMUNITY",
 ];
 /// These name a secret unless the value is a number, as it is in `MAX_TOKENS`.
 const COUNTED_WORDS: &[&str] = &["TOKENS", "SEED"];
@@ -25,7 +26,7 @@ const COUNTED_WORDS: &[&str] = &["TOKENS", "SEED"];
 #[rustfmt::skip]
 const DOUBTFUL_WORDS: &[&str] = &[
     "API", "ACCESS", "PRIVATE", "PRIV", "LICENSE", "LICENCE", "SERIAL", "SIGNATURE", "SIG", "SIGNING", "ENCRYPTION",
-    "SID", "DSN", "HOOK", "LOGIN", "SAS",
+    "SID", "DSN", "HOOK", "LOGIN", "SAS", "RECOVERY",
 ];
 /// A name that ends in one of these says something about a secret, as `TOKEN_TTL` does.
 #[rustfmt::skip]
@@ -33,6 +34,7 @@ const PROPERTIES: &[&str] = &[
     "TTL", "TIMEOUT", "EXPIRY", "EXPIRATION", "LIFETIME", "AGE", "SECONDS", "LENGTH", "SIZE", "LIMIT", "COUNT", "ROUNDS",
     "TYPE", "METHOD", "MODE", "STYLE", "FORMAT", "ALGORITHM", "PROVIDER", "BACKEND", "DRIVER", "STORE", "HELPER",
     "ENABLED", "DISABLED", "DIR", "DOMAIN", "HOST", "PORT", "REGION", "ISSUER", "AUDIENCE", "ENDPOINT", "NAME", "VERSION",
+    "PREFIX", "IN", "SAMESITE", "PROVIDERS", "TCP", "PROTO", "ADDR", "MINUTES", "HOURS", "DAYS",
 ];
 /// Values under these are expected to look random.
 #[rustfmt::skip]
@@ -44,7 +46,7 @@ const IDENTIFYING_WORDS: &[&str] = &[
 #[rustfmt::skip]
 const DESKTOPS: &[&str] = &[
     "XDG", "DBUS", "DESKTOP", "GNOME", "KDE", "KONSOLE", "TERM", "ITERM", "WT", "TMUX", "ZELLIJ", "SHELL", "STARSHIP",
-    "ATUIN", "POSH", "HYPRLAND",
+    "ATUIN", "POSH", "HYPRLAND", "MCFLY", "WARP",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ pub fn meaning(name: &str) -> Meaning {
     let is_desktop = DESKTOPS.contains(&first.as_str()) && has(&["SESSION", "INSTANCE"]);
     let meaning = if has_ending(SECRET_ENDINGS) || is_bundler_login(name) {
         Meaning::Secret
-    } else if is_desktop || ["PWD", "SESSION_MANAGER"].contains(&name) {
+    } else if is_desktop || name == "SESSION_MANAGER" {
         return Meaning::Identifier;
     } else if has_ending(LIKELY_ENDINGS) || has(LIKELY_WORDS) {
         Meaning::SecretUnlessPath
@@ -84,7 +86,7 @@ pub fn meaning(name: &str) -> Meaning {
     } else {
         return if has(IDENTIFYING_WORDS) { Meaning::Identifier } else { Meaning::Neutral };
     };
-    let is_sign_in_page = matches!(last.as_str(), "URL" | "URI") && has_ending(&["AUTH"]) && words.len() <= 3;
+    let is_sign_in_page = matches!(last.as_str(), "URL" | "URI") && has_ending(&["AUTH"]);
     let is_property = PROPERTIES.contains(&last.as_str()) && !has(&["WEBHOOK"]);
     if is_property || is_sign_in_page { Meaning::Doubtful } else { meaning }
 }
@@ -107,6 +109,9 @@ fn words(name: &str) -> Vec<String> {
         }
         let pieces = run.as_bytes().chunk_by(|left, right| !(left.is_ascii_lowercase() && right.is_ascii_uppercase()));
         words.extend(pieces.map(|piece| String::from_utf8_lossy(piece).to_ascii_uppercase()));
+    }
+    if let Some(index) = words.windows(2).position(|pair| pair == ["PUBLIC", "KEY"]) {
+        words.splice(index..index + 2, ["PUBKEY".to_owned()]);
     }
     words
 }

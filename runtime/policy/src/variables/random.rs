@@ -13,11 +13,11 @@ pub fn is_path(text: &str) -> bool {
     ["/", "~/", "./", "../"].iter().any(|start| text.starts_with(start)) && !text.starts_with("//") && !is_base64()
 }
 
-/// Says whether a text holds a long generated string that is no commit hash, digest, UUID, public key or part of a path.
+/// Says whether a text holds a long generated string that is no commit hash, digest, public key, host or part of a path.
 pub fn holds_random_word(text: &str) -> bool {
     let is_random = |word: &str| {
         let is_random_run = |run: &str| match run.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            true => run.len() >= 32 && run.len() != COMMIT_HASH && is_mixed(run),
+            true => run.len() >= 32 && (run.len() != COMMIT_HASH || !is_of_one_case(run)) && is_mixed(run),
             false => run.len() >= SHORTEST_RANDOM && (mean_piece(run) < 3.4 || is_jumble_of_one_case(run)),
         };
         // The signs of base64 cut a token into short runs, so it is also judged whole.
@@ -36,6 +36,14 @@ pub fn holds_code(text: &str) -> bool {
     })
 }
 
+/// Many services hand out UUIDs as tokens.
+pub fn starts_with_uuid(text: &str) -> bool {
+    let fits = |(index, byte): (usize, u8)| {
+        if [8, 13, 18, 23].contains(&index) { byte == b'-' } else { byte.is_ascii_hexdigit() }
+    };
+    text.get(..36).is_some_and(|start| start.bytes().enumerate().all(fits))
+}
+
 /// Tries each stretch of base64's characters, but for those that are random for a harmless reason.
 fn any_word(text: &str, is_match: impl Fn(&str) -> bool) -> bool {
     let (mut previous, mut is_in_public_block) = ("", false);
@@ -47,10 +55,15 @@ fn any_word(text: &str, is_match: impl Fn(&str) -> bool) -> bool {
         }
         is_in_public_block &= !before.ends_with("-----END");
         let is_public_key = part.starts_with("AAAA") && (before.contains("ssh") || before.starts_with("ecdsa-"));
-        let is_digest = ["sha256", "sha384", "sha512", "guid"].iter().any(|kind| before.eq_ignore_ascii_case(kind));
+        let is_digest = ["sha256", "sha384", "sha512", "guid"].iter().any(|kind| {
+            before.eq_ignore_ascii_case(kind) || part.strip_prefix(kind).is_some_and(|rest| rest.starts_with('-'))
+        });
+        // Clouds generate the names of hosts.
+        let host = part.strip_prefix("//").and_then(|rest| rest.split('/').next()).filter(|host| host.contains('.'));
         // Compilers take a path right after a flag, as in `-I/usr/include`.
         let path = if part.starts_with('-') { part.get(2..).unwrap_or(part) } else { part };
-        let mut words = part.split(|character: char| !character.is_ascii_alphanumeric() && !"+/_-".contains(character));
+        let rest = host.map_or(part, |host| &part["//".len() + host.len()..]);
+        let mut words = rest.split(|character: char| !character.is_ascii_alphanumeric() && !"+/_-".contains(character));
         !(is_in_public_block || is_public_key || is_digest || is_path(path)) && words.any(&is_match)
     })
 }
@@ -64,8 +77,11 @@ fn is_jumble_of_one_case(run: &str) -> bool {
     let count = |is_counted: fn(&u8) -> bool| run.bytes().filter(is_counted).count();
     let numbers = run.split(|character: char| !character.is_ascii_digit()).filter(|number| !number.is_empty()).count();
     let vowels = count(|byte| b"aeiouy".contains(&byte.to_ascii_lowercase()));
-    let is_of_one_case = count(u8::is_ascii_lowercase) == 0 || count(u8::is_ascii_uppercase) == 0;
-    is_of_one_case && (numbers >= 3 || vowels * 10 < count(u8::is_ascii_alphabetic) * 3)
+    is_of_one_case(run) && (numbers >= 3 || vowels * 10 < count(u8::is_ascii_alphabetic) * 3)
+}
+
+fn is_of_one_case(run: &str) -> bool {
+    !run.bytes().any(|byte| byte.is_ascii_lowercase()) || !run.bytes().any(|byte| byte.is_ascii_uppercase())
 }
 
 fn is_mixed(run: &str) -> bool {

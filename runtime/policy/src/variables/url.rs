@@ -52,10 +52,11 @@ fn user_length(scheme: &str, rest: &str) -> Option<usize> {
     (!password.is_empty() || !is_name).then_some(end + 1)
 }
 
-/// Finds the login in `user:password@host:port`, as proxies and Go's database drivers take it.
+/// Finds the login in `user:password@host:port`, as proxies and Go's database drivers take it, or Oracle's `user/password@`.
 fn bare_user(word: &str) -> Option<Range<usize>> {
     let (login, host) = word.rsplit_once('@')?;
-    let (ahead, password) = login.split_once(':')?;
+    let has_port = host.split_once(':').is_some_and(|(_, rest)| rest.starts_with(|first: char| first.is_ascii_digit()));
+    let (ahead, password) = login.split_once(':').or(login.split_once('/').filter(|_| has_port))?;
     let user = ahead.rsplit(['=', '"', '\'']).next()?;
     let is_user =
         !user.is_empty() && user.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@\\".contains(&byte));

@@ -20,7 +20,7 @@ fn generate(random: &mut Rng, kind: &str, length: usize) -> Option<String> {
     (0..length).map(|_| random.choice(alphabet.as_bytes()).copied().map(char::from)).collect()
 }
 
-/// Fills in the placeholders that the top of each table describes.
+/// Fills in the placeholders that the top of the first table describes.
 fn expand(random: &mut Rng, value: &str) -> String {
     let value = value.replace("<uuid>", "<hex:8>-<hex:4>-<hex:4>-<hex:4>-<hex:12>").replace("<>", "");
     let value = value.replace("\\n", "\n");
@@ -56,8 +56,10 @@ fn assert_judged_as_labelled(title: &str, table: &str) {
 }
 
 #[test]
-fn the_first_table_is_judged_as_labelled() {
+fn each_table_is_judged_as_labelled() {
     assert_judged_as_labelled("first", include_str!("first.txt"));
+    assert_judged_as_labelled("second", include_str!("second.txt"));
+    assert_judged_as_labelled("third", include_str!("third.txt"));
 }
 
 #[test]
