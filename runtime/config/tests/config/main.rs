@@ -11,5 +11,8 @@ mod network;
 mod packages;
 mod project;
 mod properties;
+mod saving;
+mod scrub;
+mod scrub_git;
 mod support;
 mod trust;
