@@ -1,11 +1,12 @@
 // `/run-code`.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { NAME } from "./binary.ts";
+import { grantsCommand } from "./grants.ts";
 import { historyCommand, undoCommand } from "./history/commands.ts";
 import type { Ready, Session } from "./session.ts";
 import { tell } from "./text.ts";
 
-export const SUBCOMMANDS = ["status", "undo", "history", "trust", "build"];
+export const SUBCOMMANDS = ["status", "undo", "history", "grants", "trust", "build"];
 
 function describeStatus({ server, status }: Ready): string {
   const { memoryMb, cpuMs, timeoutMs } = status.limits;
@@ -38,6 +39,7 @@ export async function runCommand(
   if (words.length > 0 || !["", ...SUBCOMMANDS].includes(subcommand))
     throw new Error(`usage: /run-code [${SUBCOMMANDS.join(" | ")}]`);
   if (subcommand === "history") return historyCommand(pi, ctx, await session.prepare(ctx));
+  if (subcommand === "grants") return grantsCommand(ctx, (await session.prepare(ctx)).server);
   if (subcommand === "build") {
     const { build } = session;
     if (!build.isPossible)

@@ -6,17 +6,26 @@ import type {
   ExtensionToolContext,
 } from "@earendil-works/pi-coding-agent";
 import { type Static, Type } from "typebox";
+import { askUser } from "./dialog/question.ts";
 import type { Hub } from "./environment/hub.ts";
-import { type Changes, changesOf, KEPT } from "./history/changes.ts";
-import type { Effects } from "./protocol.ts";
+import type { Changes, Effects } from "./protocol.ts";
 import type { RunListener } from "./server.ts";
 import { Store } from "./store.ts";
 import { messageOf } from "./text.ts";
 import { callTool, explainMissingTool } from "./tools.ts";
 
+const strings = Type.Optional(Type.Array(Type.String()));
+
 export const parameters = Type.Object({
   code: Type.String({ description: "TypeScript or JavaScript" }),
   timeout: Type.Optional(Type.Number({ description: "In seconds" })),
+  allow: Type.Optional(
+    Type.Object(
+      { read: strings, write: strings, net: strings, env: strings },
+      { description: "Paths, hosts or variables beyond the sandbox. The user is asked first" },
+    ),
+  ),
+  reason: Type.Optional(Type.String({ description: "Why, for the user" })),
 });
 
 export type Parameters = Static<typeof parameters>;
@@ -43,6 +52,8 @@ interface Call {
 
 const UPDATE_EVERY_MS = 80;
 const LIVE_CHARACTERS = 20_000;
+/** Every receipt is saved in the session file, and drawn again at each resize. */
+const KEPT = { maxFiles: 50, maxBytes: 20_000 };
 const TOOLS = "tools.";
 
 /** The end of a run's output so far, shown now and then. A quick run ends before the first time. */
@@ -102,12 +113,16 @@ export async function execute(pi: ExtensionAPI, hub: Hub, call: Call): Promise<R
       // The child lets through only `store` and the tools that are granted.
       call: async (name, args) =>
         name === "store" ? store.change(args) : callTool(ctx, name.slice(TOOLS.length), args[0], ended.signal),
+      ask: (question, withdrawn) => askUser(ctx, question, withdrawn),
     };
-    const request = { code: params.code.toWellFormed(), timeoutMs, tools, store: store.initial };
+    // The child takes no half of a surrogate pair.
+    const whole = (_key: string, value: unknown) => (typeof value === "string" ? value.toWellFormed() : value);
+    const { code, allow, reason }: Parameters = JSON.parse(JSON.stringify(params, whole));
+    const request = { code, timeoutMs, tools, store: store.initial, allow, reason, ask: true };
     const { id, ok, error, text, images = [], effects, usage } = await server.run(request, listener, signal);
     const hasChanged = effects.written.length + effects.removed.length > 0;
     // The history may be off, or the files elsewhere. The receipt then lists them without a diff.
-    const changes = hasChanged ? await changesOf(server, id, KEPT).catch(() => undefined) : undefined;
+    const changes = hasChanged ? await server.diff(id, KEPT).catch(() => undefined) : undefined;
     const note = error && explainMissingTool(error.message, tools);
     return {
       content: [

@@ -51,7 +51,8 @@ export default async function runCode(pi: ExtensionAPI): Promise<void> {
   });
 
   pi.registerCommand("run-code", {
-    description: "Show run_code's settings; undo its changes; trust the project's config; build the binary",
+    description:
+      "Show run_code's settings; undo its changes; revoke grants; trust the project's config; build the binary",
     getArgumentCompletions: (prefix) =>
       SUBCOMMANDS.filter((name) => name.startsWith(prefix)).map((name) => ({ value: name, label: name })),
     handler: (args, ctx) =>

@@ -38,6 +38,25 @@ export interface RunParams {
   functions?: string[];
   tools?: string[];
   store: Record<string, unknown>;
+  allow?: { read?: string[]; write?: string[]; net?: string[]; env?: string[] };
+  reason?: string;
+  ask?: boolean;
+}
+
+export type Scope = "once" | "session" | "always";
+
+export interface Question {
+  title: string;
+  body: string;
+  diff?: string;
+  scopes: Scope[];
+}
+
+/** A right that the user has granted or refused. */
+export interface Remembered {
+  list: "read" | "write" | "net" | "env";
+  entry: string;
+  standing: "always" | "session" | "refused";
 }
 
 export interface Effects {
@@ -113,6 +132,15 @@ export interface Diff {
   omitted: number;
 }
 
+/** What a run changed. */
+export type Changes = Pick<Diff, "files" | "omitted">;
+
+export interface DiffBounds {
+  maxFiles: number;
+  /** Of all patches together. */
+  maxBytes: number;
+}
+
 export interface Undone {
   id: string;
   undoes: string;
@@ -127,4 +155,6 @@ export const CONFLICT = -32002;
 export type Message =
   | { method: "log" | "progress"; params: { id: number; text: string; partial?: boolean } }
   | { method: "call"; id: string; params: { id: number; name: string; args: unknown[] } }
+  | { method: "ask"; id: string; params: Question & { id: number } }
+  | { method: "withdraw"; params: { id: number; ask: string } }
   | { method?: undefined; id: number; result?: unknown; error?: { code: number; message: string } };

@@ -1,6 +1,18 @@
 // One `pi-run-code serve` child, and the JSON-RPC with it.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import type { Diff, Listed, Message, RunParams, RunResult, Status, Undone } from "./protocol.ts";
+import type {
+  Diff,
+  DiffBounds,
+  Listed,
+  Message,
+  Question,
+  Remembered,
+  RunParams,
+  RunResult,
+  Scope,
+  Status,
+  Undone,
+} from "./protocol.ts";
 import { messageOf } from "./text.ts";
 
 const MAX_LINE_BYTES = 16 * 1024 * 1024;
@@ -13,6 +25,8 @@ export interface RunListener {
   output(text: string): void;
   progress(text: string): void;
   call(name: string, args: unknown[]): Promise<unknown>;
+  /** Gives no scope for a no, and throws if there is nobody to ask. */
+  ask?(question: Question, withdrawn: AbortSignal): Promise<Scope | undefined>;
 }
 
 interface Pending {
@@ -36,6 +50,8 @@ export class Server {
   readonly flags: string[];
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #pending = new Map<number, Pending>();
+  /** Each closes the dialog of a question that has no answer yet. */
+  readonly #asks = new Map<string, AbortController>();
   readonly #closed: Promise<void>;
   #lastId = 0;
   #death: Error | undefined;
@@ -80,12 +96,20 @@ export class Server {
     await this.#request(++this.#lastId, "trust", { digest });
   }
 
+  grants(): Promise<Remembered[]> {
+    return this.#request(++this.#lastId, "grants", {});
+  }
+
+  async revoke({ list, entry }: Remembered): Promise<void> {
+    await this.#request(++this.#lastId, "revoke", { list, entry });
+  }
+
   history(): Promise<Listed[]> {
     return this.#request(++this.#lastId, "history", {});
   }
 
-  diff(id: string, maxFiles: number): Promise<Diff> {
-    return this.#request(++this.#lastId, "diff", { id, maxFiles });
+  diff(id: string, bounds: DiffBounds): Promise<Diff> {
+    return this.#request(++this.#lastId, "diff", { id, ...bounds });
   }
 
   undo(id: string, force: boolean): Promise<Undone> {
@@ -120,6 +144,7 @@ export class Server {
     this.#child.kill("SIGKILL");
     for (const { reject } of this.#pending.values()) reject(this.#death);
     this.#pending.clear();
+    for (const ask of this.#asks.values()) ask.abort();
   }
 
   #send(message: object): void {
@@ -156,13 +181,21 @@ export class Server {
     const listener = this.#pending.get(message.params.id)?.listener;
     if (message.method === "log") listener?.output(message.params.text + (message.params.partial ? "" : "\n"));
     if (message.method === "progress") listener?.progress(message.params.text);
-    if (message.method === "call") {
-      const { id, params } = message;
-      const refuse = (why: string) => this.#send({ id, error: { code: 1, message: why.slice(0, 1e6).toWellFormed() } });
-      listener
-        ?.call(params.name, params.args)
-        .then((result) => this.#send({ id, result: result ?? null }))
-        .catch((error) => refuse(messageOf(error)));
-    }
+    if (message.method === "call") this.#answer(message.id, listener?.call(message.params.name, message.params.args));
+    if (message.method === "withdraw") this.#asks.get(message.params.ask)?.abort();
+    if (message.method === "ask") this.#answer(message.id, this.#ask(message.id, message.params, listener));
+  }
+
+  async #ask(id: string, question: Question, listener?: RunListener): Promise<{ scope: Scope | null }> {
+    if (!listener?.ask) throw new Error("there is nobody to ask");
+    const withdrawn = new AbortController();
+    this.#asks.set(id, withdrawn);
+    const scope = await listener.ask(question, withdrawn.signal).finally(() => this.#asks.delete(id));
+    return { scope: scope ?? null };
+  }
+
+  #answer(id: string, work: Promise<unknown> | undefined): void {
+    const refuse = (why: string) => this.#send({ id, error: { code: 1, message: why.slice(0, 1e6).toWellFormed() } });
+    work?.then((result) => this.#send({ id, result: result ?? null })).catch((error) => refuse(messageOf(error)));
   }
 }

@@ -39,7 +39,20 @@ export function tell(ctx: ExtensionContext, text: string, level: "info" | "warni
 }
 
 /** An RPC client need not answer dialogs, and must not hang for it. */
-export const RPC_PATIENCE_MS = 120_000;
+const RPC_PATIENCE_MS = 120_000;
+
+/** The options must be safe to print. The first is preselected. */
+export function choose(
+  ctx: ExtensionContext,
+  title: string,
+  options: string[],
+  signal?: AbortSignal,
+): Promise<string | undefined> {
+  return ctx.ui.select(printable(title), options, {
+    timeout: ctx.mode === "tui" ? undefined : RPC_PATIENCE_MS,
+    signal,
+  });
+}
 
 /** In the terminal the refusal is preselected, which `confirm` cannot do. */
 export async function ask(
@@ -51,5 +64,5 @@ export async function ask(
 ): Promise<boolean> {
   if (ctx.mode !== "tui")
     return ctx.ui.confirm(printable(title), printable(body), { timeout: RPC_PATIENCE_MS, signal });
-  return (await ctx.ui.select(printable(`${title}\n\n${body}`), ["No", yes], { signal })) === yes;
+  return (await choose(ctx, `${title}\n\n${body}`, ["No", yes], signal)) === yes;
 }

@@ -62,6 +62,9 @@ pub enum Command {
     /// Let the project's .pi/pi-run-code.json loosen the policy, until that file changes
     Trust(TrustArguments),
 
+    /// List or revoke what you have allowed this project's runs "always"
+    Grants(crate::grants::GrantsArguments),
+
     /// Install the configured npm packages now, and try again those that failed
     Install(InstallArguments),
 }
@@ -87,12 +90,14 @@ Exit status:
   127 there is no such program   2 bad usage or config   1 the sandbox failed";
 
 const SERVE_METHODS: &str = r#"Methods:
-  run     {code, cwd?, timeoutMs?, functions?, tools?, store?}
+  run     {code, cwd?, timeoutMs?, functions?, tools?, store?, allow?, reason?, ask?}
                                                  answered with a result, even if the snippet fails
   status                                         the profile, walls, limits and packages that a run would get
   trust   {digest}                               trusts the project's config as status showed it
+  grants                                         what the user has granted and refused
+  revoke  {list, entry}                          forgets one of those
   history                                        the runs that changed files, newest first
-  diff    {id?, maxFiles?}                       what a run changed
+  diff    {id?, maxFiles?, maxBytes?}            what a run changed
   undo    {id?, force?, paths?}                  takes that back
   cancel  {id}                                   stops the run that was requested with that id
 
@@ -100,6 +105,8 @@ Sent by the server:
   log     {id, level, text}                      a notification, as output appears
   progress {id, text}                            a notification, while installing or compiling
   call    {id, name, args}                       a request, when the snippet calls one of `functions`
+  ask     {id, title, body, diff?, scopes}       a request, when a run with `ask` needs the user; answer {scope}
+  withdraw {id, ask}                             a notification that this request needs no answer any more
 
 Example:
   {"jsonrpc":"2.0","id":1,"method":"run","params":{"code":"return 6 * 7"}}"#;

@@ -65,7 +65,7 @@ fn open(place: Place) -> Result<(History, Project), Fatal> {
 }
 
 /// Prints a command's output. A reader that has all it wants, as `head` does, is no failure.
-fn print(text: &str) -> Result<u8, Fatal> {
+pub fn print(text: &str) -> Result<u8, Fatal> {
     match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(0),

@@ -4,6 +4,7 @@ mod arguments;
 mod doctor;
 mod env;
 mod exec;
+mod grants;
 mod history;
 mod install;
 mod mcp;
@@ -92,6 +93,7 @@ fn dispatch() -> Result<u8, Fatal> {
         Command::Box(arguments) => pi_box::pi_box(arguments),
         Command::Doctor => doctor::doctor(fork_server()?),
         Command::Install(arguments) => install::install(arguments, fork_server()?),
+        Command::Grants(arguments) => grants::grants(arguments),
         Command::Trust(arguments) => trust::trust(arguments),
     }
 }

@@ -3,7 +3,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { NAME } from "../binary.ts";
 import type { Listed } from "../protocol.ts";
 import type { Ready } from "../session.ts";
-import { counted, excerpt, oneLine, RPC_PATIENCE_MS, tell } from "../text.ts";
+import { choose, counted, excerpt, oneLine, tell } from "../text.ts";
 import { lastPrompt } from "./prompts.ts";
 import { named, type Undo, undo } from "./undo.ts";
 
@@ -59,8 +59,7 @@ export async function historyCommand(pi: ExtensionAPI, ctx: ExtensionContext, re
   const history = await ready.server.history();
   if (history.length === 0) return tell(ctx, "No run has changed a file in this project.");
   const options = history.slice(0, LISTED_RUNS).map((run) => describeRun(run, ready.status.project));
-  const timeout = ctx.mode === "tui" ? undefined : RPC_PATIENCE_MS;
-  const chosen = await ctx.ui.select("Choose a run to see its diff, and to undo it", options, { timeout });
+  const chosen = await choose(ctx, "Choose a run to see its diff, and to undo it", options);
   const run = chosen === undefined ? undefined : history[options.indexOf(chosen)];
   if (!run) return;
   // For a run that is undone, what is left to do is to bring it back.

@@ -1,8 +1,7 @@
 // How changed files and their diffs look.
 import type { Theme } from "@earendil-works/pi-coding-agent";
-import type { FileDiff } from "../protocol.ts";
+import type { Changes, FileDiff } from "../protocol.ts";
 import { counted, oneLine, printable } from "../text.ts";
-import type { Changes } from "./changes.ts";
 
 export type Palette = Pick<Theme, "fg">;
 

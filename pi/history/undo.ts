@@ -1,11 +1,10 @@
 // Takes runs back once the user has seen what will change, and tells the model.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { review } from "../dialog/review.ts";
-import { CONFLICT, type Listed, type Undone } from "../protocol.ts";
+import { type Changes, CONFLICT, type Listed, type Undone } from "../protocol.ts";
 import { Fault } from "../server.ts";
 import type { Ready } from "../session.ts";
 import { counted, excerpt, messageOf, oneLine, tell } from "../text.ts";
-import { type Changes, changesOf, REVIEWED } from "./changes.ts";
 import { type Palette, paintDiff, paintFiles } from "./paint.ts";
 
 export interface Undo {
@@ -17,6 +16,8 @@ export interface Undo {
   forced: string;
 }
 
+const SHOWN_FILES = 500;
+const SHOWN_BYTES = 400_000;
 const NAMED_PATHS = 20;
 const LABEL_CHARACTERS = 60;
 const FORCE = "A file that has changed since is put back too, and what it holds now is saved first.";
@@ -59,9 +60,9 @@ function describeUndone({ undoes, restored, removed, lost }: Undone, project: st
 export async function undo(pi: ExtensionAPI, ctx: ExtensionContext, ready: Ready, request: Undo): Promise<void> {
   const { server, status } = ready;
   const { title, runs, force, forced } = request;
-  const bounds = { ...REVIEWED, characters: REVIEWED.characters / runs.length };
+  const bounds = { maxFiles: SHOWN_FILES, maxBytes: Math.ceil(SHOWN_BYTES / runs.length) };
   const shown = await Promise.all(
-    runs.map(async (run): Promise<[Listed, Changes]> => [run, await changesOf(server, run.id, bounds)]),
+    runs.map(async (run): Promise<[Listed, Changes]> => [run, await server.diff(run.id, bounds)]),
   );
   const paint = (palette: Palette) => [...(force ? [FORCE, ""] : []), ...paintRuns(shown, status.project, palette)];
   if (!(await review(ctx, { title, paint }, "Yes, take these changes back"))) return tell(ctx, "Nothing was undone.");

@@ -5,6 +5,7 @@ mod code_cache;
 mod command_line;
 mod exec;
 mod fetch;
+mod grants;
 mod library;
 mod limits;
 mod logging;

@@ -25,7 +25,17 @@ async function withServer(flags, ask) {
 }
 
 const quiet = { output() {}, progress() {} };
-const params = { code: BUSY, cwd: ".", timeoutMs: 60_000, functions: [], tools: [], store: {} };
+const params = {
+  code: BUSY,
+  cwd: ".",
+  timeoutMs: 60_000,
+  functions: [],
+  tools: [],
+  store: {},
+  allow: { read: [], write: [], net: [], env: [] },
+  reason: "",
+  ask: true,
+};
 const results = await withServer([], (server) =>
   Promise.all(
     [BUSY, "throw new Error('boom')", "process.exit(3)"].map((code) => server.run({ ...params, code }, quiet)),
@@ -33,7 +43,15 @@ const results = await withServer([], (server) =>
 );
 const [diff, undone, history] = await withServer([], async (server) => {
   const { id } = await server.run({ ...params, code: "fs.writeFileSync('new', 'x'); fs.rmSync('file0')" }, quiet);
-  return [await server.diff(id, 10), await server.undo(id, false), await server.history()];
+  return [
+    await server.diff(id, { maxFiles: 10, maxBytes: 1000 }),
+    await server.undo(id, false),
+    await server.history(),
+  ];
+});
+const remembered = await withServer([], async (server) => {
+  await server.run({ ...params, code: "1", allow: { read: ["~/.private"] } }, { ...quiet, ask: async () => "session" });
+  return server.grants();
 });
 const plain = await withServer([], (server) => server.status());
 home.write({
@@ -48,6 +66,7 @@ const SAMPLES = {
   RunResult: results,
   RunParams: [params],
   Listed: history,
+  Remembered: remembered,
   Diff: [diff],
   Undone: [undone],
 };

@@ -103,3 +103,23 @@ test("in a terminal: a saved receipt shows its diff, and one from before there w
     for (const shown of ["-old", "+new"]) await press("", shown);
   });
 });
+
+test("in a terminal: a question has No preselected and keeps the reason as text, and a long one has pages", async () => {
+  await using home = await Home.create({ "../.private/key": "fake key" });
+  const marker = "\x1b]0;retitled\x07";
+  const code = "print('read', fs.readFileSync('../.private/key', 'utf8'))";
+  home.script([{ code, allow: { read: ["~/.other"] }, reason: marker }]);
+  home.script([
+    { code, allow: { read: ["~/.private", ...Array.from({ length: 19 }, (_, n) => `~/.${n}/${"x".repeat(250)}`)] } },
+  ]);
+  const screen = await inTerminal(home, [], async (press) => {
+    for (const shown of ["\\u001b]0;retitled\\u0007", "→ No"]) await press("", shown);
+    await press(ENTER, "the user has said no");
+    await press("", "Lines 1 to");
+    await press(RIGHT, `Read all in ${home.path}/.private`);
+    await press(DOWN, "→ Once");
+    await press(ENTER, "read fake key");
+    await press("", "done");
+  });
+  assert.ok(!screen.includes(marker));
+});

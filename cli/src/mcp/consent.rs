@@ -18,6 +18,17 @@ pub enum Consent {
     InNextCall(Box<InputRequiredResult>),
 }
 
+/// Makes a form, if the client can show one.
+pub fn form(message: &str, schema: &Value, context: &RequestContext<RoleServer>) -> Option<ElicitRequest> {
+    context.client_capabilities()?.elicitation.as_ref()?;
+    let form = json!({ "mode": "form", "message": message, "requestedSchema": schema });
+    serde_json::from_value(form).ok().map(ElicitRequest::new)
+}
+
+pub fn asks_in_results(context: &RequestContext<RoleServer>) -> bool {
+    context.protocol_version().is_some_and(|version| version.as_str() >= WITHOUT_REQUESTS)
+}
+
 pub async fn ask(
     question: &str,
     detail: &str,
@@ -31,10 +42,8 @@ pub async fn ask(
     }
     let field = json!({ "type": "boolean", "title": question, "default": false });
     let schema = json!({ "type": "object", "properties": { FIELD: field }, "required": [FIELD] });
-    let form = serde_json::from_value(json!({ "mode": "form", "message": message, "requestedSchema": schema }));
-    let can_ask = context.client_capabilities().is_some_and(|client| client.elicitation.is_some());
-    let Some(request) = form.ok().filter(|_| can_ask).map(ElicitRequest::new) else { return Consent::CannotAsk };
-    if context.protocol_version().is_some_and(|version| version.as_str() >= WITHOUT_REQUESTS) {
+    let Some(request) = form(&message, &schema, context) else { return Consent::CannotAsk };
+    if asks_in_results(context) {
         let forms = [(FIELD.into(), InputRequest::Elicitation(request))].into();
         return Consent::InNextCall(Box::new(InputRequiredResult::new(Some(forms), Some(message))));
     }

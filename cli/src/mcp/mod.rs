@@ -3,6 +3,8 @@
 mod consent;
 mod environments;
 mod progress;
+mod question;
+mod run;
 mod tool;
 mod transport;
 
@@ -22,7 +24,7 @@ use tokio::task::LocalSet;
 
 use crate::Fatal;
 use crate::arguments::McpArguments;
-use crate::serve::{FAREWELL, QUEUED_EVENTS, SPARES, stdio};
+use crate::serve::{FAREWELL, SPARES, stdio};
 use crate::session::{block_on, interruption, start_runtime};
 
 use environments::Environments;
@@ -35,6 +37,7 @@ struct Server {
     /// Replaced when another environment is selected.
     runtime: Rc<RefCell<Rc<Runtime>>>,
     environments: Option<Environments>,
+    waiting: Rc<run::Waiting>,
     /// Becomes true when the client has gone.
     closing: watch::Receiver<bool>,
 }
@@ -65,7 +68,7 @@ async fn answer_client(
     let (close, closing) = watch::channel(false);
     let transport = Lines::new(client, close);
     let serving = async {
-        match rmcp::serve_server(Server { runtime, environments, closing }, transport).await {
+        match rmcp::serve_server(Server { runtime, environments, waiting: Rc::default(), closing }, transport).await {
             Ok(service) => service.waiting().await.map(|_| 0).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
             Err(error) => Err(io::Error::other(format!("the client did not open an MCP session: {error}"))),
@@ -122,13 +125,6 @@ impl ServerHandler for Server {
         if call.name != tool::NAME {
             return Err(ErrorData::invalid_params(format!("no tool {:?}; there is {}", call.name, tool::NAME), None));
         }
-        let request = match tool::request(call.arguments.unwrap_or_default()) {
-            Ok(request) => request,
-            Err(why) => return Ok(tool::refusal(&why).into()),
-        };
-        let (runtime, cancel) = (self.runtime.borrow().clone(), self.cancellation(&context));
-        let (sender, events) = mpsc::channel(QUEUED_EVENTS);
-        let (result, ()) = tokio::join!(runtime.run(request, sender, cancel), progress::report(events, &context));
-        Ok(tool::answer(result).into())
+        self.call_run_code(call, &context).await
     }
 }

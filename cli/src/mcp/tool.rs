@@ -1,7 +1,7 @@
 //! `run_code` in MCP's terms: its description, its arguments and its result.
 
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
-use run_code_supervisor::{RunRequest, RunResult, Status};
+use run_code_supervisor::{Allow, RunRequest, RunResult, Status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -14,14 +14,23 @@ const MAX_VALUE_BYTES: usize = 50 * 1024;
 struct Arguments {
     code: String,
     timeout: Option<f64>,
+    allow: Option<Allow>,
+    reason: Option<String>,
 }
 
 pub fn describe(status: Status) -> Tool {
+    let strings = json!({ "type": "array", "items": { "type": "string" } });
     let input = json!({
         "type": "object",
         "properties": {
             "code": { "type": "string", "description": "The body of an async function, in TypeScript or JavaScript" },
             "timeout": { "type": "number", "exclusiveMinimum": 0, "description": "Wall-clock limit in seconds" },
+            "allow": {
+                "type": "object",
+                "description": "Paths, hosts or variables beyond the sandbox. The user is asked first",
+                "properties": { "read": strings, "write": strings, "net": strings, "env": strings },
+            },
+            "reason": { "type": "string", "description": "Why, for the user" },
         },
         "required": ["code"],
         "additionalProperties": false,
@@ -56,19 +65,28 @@ pub fn describe(status: Status) -> Tool {
 }
 
 pub fn request(arguments: JsonObject) -> Result<RunRequest, String> {
-    let Arguments { code, timeout } = serde_json::from_value(arguments.into()).map_err(|error| error.to_string())?;
+    let Arguments { code, timeout, allow, reason } =
+        serde_json::from_value(arguments.into()).map_err(|error| error.to_string())?;
     if timeout.is_some_and(|seconds| seconds <= 0.0) {
         return Err("`timeout` must be more than 0".into());
     }
     let mut request = RunRequest::new(code);
     request.timeout_ms = timeout.map(|seconds| (seconds * 1000.0).ceil() as u64);
+    (request.allow, request.reason, request.ask) = (allow.unwrap_or_default(), reason.unwrap_or_default(), true);
     Ok(request)
 }
 
 /// A result and not a protocol error, so that the model sees it and can try again.
 pub fn refusal(why: &str) -> CallToolResult {
+    let text = format!(
+        "Failed, invalid arguments: {why}. Give `code` as a string, and optionally `timeout` in seconds, `allow` and `reason`."
+    );
+    CallToolResult::error(vec![ContentBlock::text(text)])
+}
+
+pub fn expired() -> CallToolResult {
     let text =
-        format!("Failed, invalid arguments: {why}. Give `code` as a string, and optionally `timeout` in seconds.");
+        "Failed: the user's answer came too late, and the run has been stopped. It may have done a part of its work.";
     CallToolResult::error(vec![ContentBlock::text(text)])
 }
 

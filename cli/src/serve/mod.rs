@@ -1,5 +1,6 @@
 //! `pi-run-code serve`.
 
+mod asking;
 mod history;
 pub mod rpc;
 pub mod stdio;
@@ -11,7 +12,9 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use run_code_supervisor::{Answer, ConfigError, Event, Flags, Front, Launcher, Level, RunRequest, Runtime};
+use run_code_supervisor::{
+    Allow, Answer, ConfigError, Event, Flags, Front, Launcher, Level, RunRequest, Runtime, Scope,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -34,7 +37,7 @@ pub const FAREWELL: Duration = Duration::from_secs(3);
 #[serde(
     rename_all = "camelCase",
     deny_unknown_fields,
-    expecting = "{code, cwd?, timeoutMs?, functions?, tools?, store?}"
+    expecting = "{code, cwd?, timeoutMs?, functions?, tools?, store?, allow?, reason?, ask?}"
 )]
 struct RunParams {
     code: String,
@@ -43,6 +46,16 @@ struct RunParams {
     functions: Option<Vec<String>>,
     tools: Option<Vec<String>>,
     store: Option<Box<RawValue>>,
+    allow: Option<Allow>,
+    reason: Option<String>,
+    ask: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "{list, entry}")]
+struct RevokeParams {
+    list: String,
+    entry: String,
 }
 
 #[derive(Deserialize)]
@@ -79,7 +92,8 @@ struct Server {
     /// Taking a run's sender cancels it.
     runs: RefCell<HashMap<Value, Option<oneshot::Sender<()>>>>,
     calls: RefCell<HashMap<Value, Answer>>,
-    calls_made: Cell<u64>,
+    asks: RefCell<HashMap<Value, oneshot::Sender<Option<Scope>>>>,
+    requests_made: Cell<u64>,
 }
 
 pub fn serve(ServeArguments { for_pi, flags }: ServeArguments, launcher: Launcher) -> Result<u8, Fatal> {
@@ -93,7 +107,8 @@ pub fn serve(ServeArguments { for_pi, flags }: ServeArguments, launcher: Launche
             client,
             runs: RefCell::default(),
             calls: RefCell::default(),
-            calls_made: Cell::new(0),
+            asks: RefCell::default(),
+            requests_made: Cell::new(0),
         });
         let status = server.answer_client().await?;
         if let Some(Server { runtime, .. }) = Rc::into_inner(server) {
@@ -149,6 +164,12 @@ impl Server {
         let _ = self.client.send(line).await;
     }
 
+    /// Names a request of the server's.
+    fn next_id(&self, kind: &str) -> Value {
+        self.requests_made.update(|count| count + 1);
+        format!("{kind}-{}", self.requests_made.get()).into()
+    }
+
     /// Gives the reply that is due at once, if one is.
     fn handle(self: &Rc<Self>, line: &[u8], tasks: &mut JoinSet<()>) -> Option<Vec<u8>> {
         if line.trim_ascii().is_empty() {
@@ -160,9 +181,11 @@ impl Server {
                 if let Some(answer) = self.calls.borrow_mut().remove(&id) {
                     answer.send(Err(&format!("the client's answer is invalid: {}", fault.message)));
                 }
+                self.settle_ask(&id, None);
                 return Some(rpc::failure(&id, fault));
             }
             Ok(Incoming::Response { id, result }) => {
+                self.settle_ask(&id, result.as_ref().ok().copied());
                 self.calls.borrow_mut().remove(&id)?.send(result.as_ref().copied().map_err(String::as_str));
                 return None;
             }
@@ -188,8 +211,13 @@ impl Server {
             "trust" => params(given).and_then(|TrustParams { digest }| {
                 Ok(json!({ "trusted": self.runtime.trust(&digest).map_err(config_fault)? }))
             }),
+            "grants" => self.runtime.grants().map(|grants| json!(grants)).map_err(config_fault),
+            "revoke" => params(given).and_then(|RevokeParams { list, entry }| {
+                Ok(json!({ "revoked": self.runtime.revoke(&list, &entry).map_err(config_fault)? }))
+            }),
             _ => {
-                let why = format!("no method {method:?}; there are run, cancel, status, trust, history, diff and undo");
+                let methods = "run, cancel, status, trust, grants, revoke, history, diff and undo";
+                let why = format!("no method {method:?}; there are {methods}");
                 Err(Fault::new(rpc::METHOD_NOT_FOUND, why))
             }
         };
@@ -198,7 +226,7 @@ impl Server {
     }
 
     fn start_run(self: &Rc<Self>, id: Value, given: &RawValue, tasks: &mut JoinSet<()>) -> Result<(), Fault> {
-        let RunParams { code, cwd, timeout_ms, functions, tools, store } = params(given)?;
+        let RunParams { code, cwd, timeout_ms, functions, tools, store, allow, reason, ask } = params(given)?;
         if store.as_ref().is_some_and(|store| !store.get().starts_with('{')) {
             return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"store\" must be an object"));
         }
@@ -214,6 +242,9 @@ impl Server {
         request.functions = functions.unwrap_or_default();
         request.tools = tools;
         request.store = store.map(|store| store.get().to_owned());
+        request.allow = allow.unwrap_or_default();
+        request.reason = reason.unwrap_or_default();
+        request.ask = ask.unwrap_or_default();
         let (keep_running, cancelled) = oneshot::channel();
         self.runs.borrow_mut().insert(id.clone(), Some(keep_running));
         tasks.spawn_local(self.clone().run(id, request, cancelled));
@@ -234,16 +265,16 @@ impl Server {
         self.send(rpc::response(&id, result)).await;
     }
 
-    async fn forward(&self, id: &Value, event: Event) {
+    async fn forward(self: &Rc<Self>, id: &Value, event: Event) {
         let line = match event {
             Event::Log { level, text, partial } => rpc::request(None, "log", LogParams { id, level, text, partial }),
             Event::Progress { text } => rpc::request(None, "progress", json!({ "id": id, "text": text })),
             Event::Call { name, args, answer } => {
-                self.calls_made.update(|count| count + 1);
-                let call_id = Value::from(format!("call-{}", self.calls_made.get()));
+                let call_id = self.next_id("call");
                 self.calls.borrow_mut().insert(call_id.clone(), answer);
                 rpc::request(Some(&call_id), "call", CallParams { id, name, args })
             }
+            Event::Ask { question, reply } => return self.ask(id, question, reply).await,
             _ => return,
         };
         self.send(line).await;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use run_code_policy::variables::VariablePolicy;
 use run_code_policy::{HistorySettings, Limits, NetworkPolicy, Note, Policy, Profile};
 
+use crate::grants::{Grant, Granted};
 use crate::merge::Merged;
 use crate::sprites::Sprites;
 use crate::survey::Survey;
@@ -35,12 +36,24 @@ pub struct Config {
     pub tools: Vec<String>,
     /// What was ignored, and the remedy.
     pub notes: Vec<Note>,
+    /// The grants of a session or a call that this was loaded with.
+    pub given: Vec<Grant>,
     survey: Arc<Survey>,
 }
 
 impl Config {
     /// Reads the config and plans the policy. It starts no process, and equal situations give equal policies.
     pub fn load(project: &Project, flags: &Flags, machine: &Machine) -> Result<Self, ConfigError> {
+        Self::load_with(project, flags, machine, Vec::new())
+    }
+
+    /// Loads with grants that the user has given for a session or a call.
+    pub fn load_with(
+        project: &Project,
+        flags: &Flags,
+        machine: &Machine,
+        given: Vec<Grant>,
+    ) -> Result<Self, ConfigError> {
         // First, because it may add an entry to a directory that is about to be listed.
         project.state.create_directories()?;
         let mut survey = Survey::new();
@@ -48,6 +61,8 @@ impl Config {
         let sprites = Sprites::load(project, flags, &mut survey)?;
         settings.backend.selects_sprite = sprites.selects_sprite;
         let backend = settings.backend.resolve(&sprites.config)?;
+        let mut granted = Granted::load(&given, project, &backend, &mut survey);
+        granted.add_to(&mut settings, project, machine, &mut survey);
         let (profile, allow, deny) = (settings.profile, &settings.allow, &settings.deny);
         let mut policy = Policy {
             profile,
@@ -62,6 +77,7 @@ impl Config {
             namespaces: machine.namespaces,
             ..Policy::default()
         };
+        granted.widen(&mut policy.network);
         let planned = plan::plan_files(&mut policy, project, &settings, &backend, machine, &mut survey)?;
 
         // Under `host` a command may gain privileges, as through sudo, which no process with a seccomp filter can.
@@ -84,7 +100,7 @@ impl Config {
         }
         let notes = project.state.note.iter().chain(&notes).chain(&sprites.notes).chain(&planned.notes);
         Ok(Self {
-            notes: notes.cloned().collect(),
+            notes: notes.chain(&granted.notes).cloned().collect(),
             backend_refusal: backend::refusal(&backend, &policy, &settings, &survey.resolve(&project.home).real),
             backend,
             docker_network: settings.backend.keys.network.value,
@@ -97,6 +113,7 @@ impl Config {
             withheld,
             packages: settings.packages.0,
             tools: settings.allow.tools.entries,
+            given,
             survey: Arc::new(survey),
         })
     }

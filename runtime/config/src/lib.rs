@@ -8,6 +8,7 @@ mod config;
 mod error;
 mod file;
 mod flags;
+mod grants;
 mod machine;
 mod mentions;
 mod merge;
@@ -26,6 +27,7 @@ pub use backend::{Backend, BackendKind, DockerSettings, ImageSource, Mount, moun
 pub use config::Config;
 pub use error::ConfigError;
 pub use flags::Flags;
+pub use grants::{Allow, Examiner, Grant, GrantError, Wanted, change_stored_grants, stored_grants};
 pub use machine::Machine;
 pub use mentions::Mentions;
 pub use packages::{Package, PackageSet, Scope};

@@ -1,4 +1,4 @@
-//! Our own directory: trust, and each project's temp, caches and saved output.
+//! Our own directory: trust, grants, and each project's temp, caches and saved output.
 //!
 //! Runs can write inside a project's `tmp` and `cache`, so nothing here looks into those.
 
@@ -31,6 +31,7 @@ pub struct State {
     /// Copies of tools' config, without credentials.
     pub config: PathBuf,
     pub trust: PathBuf,
+    pub grants: PathBuf,
     pub note: Option<Note>,
 }
 
@@ -61,6 +62,7 @@ impl State {
             cache: own.join("cache"),
             config: own.join("config"),
             trust: directory.join("trust").join(key(project) + ".json"),
+            grants: directory.join("grants").join(key(project) + ".json"),
             roots,
             directory,
             note,

@@ -28,7 +28,19 @@ impl Denial {
     }
 
     pub fn words(&self, front: Front) -> String {
-        format!("{} {}", self.fact(), self.remedy.words(front))
+        format!("{} {}", self.fact(), self.usable_remedy().words(front))
+    }
+
+    /// Gives the remedy, as a line of the config if no call can be granted it.
+    pub fn usable_remedy(&self) -> Remedy {
+        match (&self.remedy, &self.cause) {
+            (
+                Remedy::Grant(list, entry),
+                Cause::Hidden(Reason::OwnFiles | Reason::AgentDirectory | Reason::PiDirectory)
+                | Cause::Protected(_, Reason::OwnFiles | Reason::PiDirectory),
+            ) => Remedy::Configure(vec![(*list, entry.clone())]),
+            (remedy, _) => remedy.clone(),
+        }
     }
 }
 
@@ -82,6 +94,8 @@ pub enum Cause {
     NoCommands(Profile),
     NoNetwork(Profile),
     UnlistedHost,
+    /// It is not listed, and asking the user brought no yes.
+    RefusedHost,
     InvalidHost,
     LinkLocal(String),
     NotLoopback,
@@ -110,6 +124,7 @@ impl fmt::Display for Cause {
             Self::NoCommands(profile) => write!(out, "the {profile} profile runs no commands"),
             Self::NoNetwork(profile) => write!(out, "the {profile} profile has no network"),
             Self::UnlistedHost => out.write_str("allow.net does not list it"),
+            Self::RefusedHost => out.write_str("allow.net does not list it, and the user has not allowed it"),
             Self::InvalidHost => out.write_str("that is no host name or address"),
             Self::LinkLocal(address) => write!(out, "{address} is a link-local address"),
             Self::NotLoopback => out.write_str("a run listens on loopback only, such as 127.0.0.1"),

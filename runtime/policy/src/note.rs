@@ -39,7 +39,7 @@ impl Note {
 
     /// Tells of a refusal that the snippet did not get as an error of its own. `opening` says who met it.
     pub fn of_denial(opening: &str, denial: Denial) -> Self {
-        Self::run(format!("{opening}: {}", denial.fact())).with(denial.remedy)
+        Self::run(format!("{opening}: {}", denial.fact())).with(denial.usable_remedy())
     }
 
     pub fn with(self, remedy: Remedy) -> Self {

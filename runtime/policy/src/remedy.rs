@@ -18,7 +18,7 @@ pub enum Front {
 }
 
 /// One of the lists in `allow` and `deny`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum List {
     Read,
     Write,
@@ -39,8 +39,10 @@ impl fmt::Display for List {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Remedy {
-    /// Add this entry to an `allow` list.
+    /// Add this entry to an `allow` list, of a call or of the config.
     Grant(List, String),
+    /// Add these entries to the config's `allow`. A call's own would be refused.
+    Configure(Vec<(List, String)>),
     /// Create this directory and grant writing it. The kernel cannot grant what is absent.
     CreateAndGrant(String),
     AllowCommands,
@@ -68,14 +70,22 @@ impl Remedy {
         let has_flags = front == Front::CommandLine;
         let flag_or = |flag: &str| if has_flags { format!("pass {flag} or ") } else { String::new() };
         let set = |flag: &str, line: &str| format!("{}put {line} in .pi/pi-run-code.json", flag_or(flag));
-        let grant = |list: List, entry: &str| {
-            let flag = format!("--allow-{list} {}", quote::shell_for_display(entry));
-            set(&flag, &format!(r#""allow": {{"{list}": [{}]}}"#, quote::json(entry)))
+        let grant = |entries: &[(List, String)]| {
+            let flag = |(list, entry): &(List, String)| format!("--allow-{list} {}", quote::shell_for_display(entry));
+            set(&Vec::from_iter(entries.iter().map(flag)).join(" "), &allow_line(entries))
         };
         match self {
-            Self::Grant(list, entry) => format!("{OPENING} {}", grant(*list, entry)),
+            Self::Grant(list, entry) if matches!(front, Front::Pi | Front::Mcp) && !looks_like_ours(entry) => {
+                let line = allow_line(&[(*list, entry.clone())]);
+                format!(
+                    "To allow it, call run_code with {line} and a \"reason\", which asks the user. Or the user can put \
+                     that in .pi/pi-run-code.json"
+                )
+            }
+            Self::Grant(list, entry) => format!("{OPENING} {}", grant(&[(*list, entry.clone())])),
+            Self::Configure(entries) => format!("{OPENING} {}", grant(entries)),
             Self::CreateAndGrant(directory) => {
-                let (shown, grant) = (quote::plain(directory), grant(List::Write, directory));
+                let (shown, grant) = (quote::plain(directory), grant(&[(List::Write, directory.clone())]));
                 format!("{OPENING} create the directory {shown}, and then {grant}")
             }
             Self::AllowCommands => format!("{OPENING} {}", set("--allow-shell", r#""allow": {"shell": true}"#)),
@@ -121,6 +131,22 @@ impl Remedy {
     }
 }
 
+/// Writes entries as the `allow` of a config or a call.
+fn allow_line(entries: &[(List, String)]) -> String {
+    let lists = [List::Read, List::Write, List::Net, List::Env].into_iter().filter_map(|list| {
+        let own = Vec::from_iter(entries.iter().filter(|(each, _)| *each == list).map(|(_, entry)| quote::json(entry)));
+        (!own.is_empty()).then(|| format!(r#""{list}": [{}]"#, own.join(", ")))
+    });
+    format!(r#""allow": {{{}}}"#, Vec::from_iter(lists).join(", "))
+}
+
+/// Knows our config and state by their usual names. Within a hidden place, a refusal's cause does not tell them apart.
+/// This only chooses the words: `run-code-config` decides what a call may be granted.
+fn looks_like_ours(path: &str) -> bool {
+    let path = format!("{path}/");
+    path.contains("/.pi/") || path.contains("/state/pi-run-code/")
+}
+
 fn removal(list: List, Entry { text, file }: &Entry, front: Front) -> String {
     let flag = format!("--deny-{list} {}", quote::shell_for_display(text));
     match (file, front) {
@@ -139,6 +165,7 @@ mod tests {
     fn only_the_command_line_is_told_to_pass_a_flag() {
         for remedy in [
             Remedy::Grant(List::Net, "example.com".into()),
+            Remedy::Configure(vec![(List::Env, "TOKEN".into())]),
             Remedy::CreateAndGrant("/new".into()),
             Remedy::AllowCommands,
             Remedy::UseHostProfile,

@@ -3,7 +3,7 @@
 use std::io;
 
 use run_code_backends::BackendError;
-use run_code_config::ConfigError;
+use run_code_config::{ConfigError, GrantError};
 use run_code_policy::{Front, Note};
 use run_code_protocol::{ErrorKind, RunError};
 
@@ -46,6 +46,16 @@ impl SandboxError {
 impl From<ConfigError> for SandboxError {
     fn from(error: ConfigError) -> Self {
         Self::new(ErrorKind::Config, error.to_string())
+    }
+}
+
+impl From<GrantError> for SandboxError {
+    fn from(error: GrantError) -> Self {
+        match error {
+            GrantError::Invalid(problem) => Self::new(ErrorKind::Config, problem),
+            GrantError::Refused(note) => Self { kind: ErrorKind::Denied, note },
+            GrantError::Config(error) => error.into(),
+        }
     }
 }
 

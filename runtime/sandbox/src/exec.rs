@@ -10,6 +10,7 @@ use run_code_protocol::jail::Occupant;
 use run_code_protocol::worker::Event;
 use tokio::sync::{Mutex, mpsc};
 
+use crate::asking::User;
 use crate::{Entry, Host, JAIL_ATTEMPTS, Jail, Receipt, Sandbox, SandboxError, Terminal};
 
 /// A sandbox with no worker, which is waiting for its program.
@@ -36,7 +37,7 @@ impl Exec {
             let mut env = place.context().map_or(&spec.config.environment, |context| &context.env).clone();
             env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| place.cwd().clone_into(value));
             let (sender, events) = mpsc::unbounded_channel();
-            let sandbox = Sandbox::start(&spec, place, (id, init), receipt.clone(), sender)?;
+            let sandbox = Sandbox::start(&spec, place, (id, init), receipt.clone(), sender, &User::nobody())?;
             if sandbox.until_ready().await {
                 host.note_spec(&spec, receipt);
                 return Ok(Self { sandbox, env, events: events.into() });

@@ -5,11 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use run_code_config::{Config, ConfigError, Flags, Machine, Project};
+use run_code_config::{Config, ConfigError, Flags, Grant, Machine, Project};
 use run_code_policy::{Note, Policy};
 use run_code_protocol::jail::{KernelSupport, Occupant};
 use rustix::process::Pid;
 
+use crate::asking::{Desk, Permissions};
 use crate::fork_server::ForkServer;
 use crate::remote::Connector;
 use crate::{Gap, Jail, Launcher, Receipt, Spec, StartError, lock};
@@ -19,6 +20,8 @@ pub struct Host {
     pub flags: Flags,
     pub machine: Machine,
     pub kernel: KernelSupport,
+    pub desk: Arc<Desk>,
+    pub permissions: Arc<Permissions>,
     pub(crate) connector: Connector,
     /// Gone once shut down.
     server: Mutex<Option<ForkServer>>,
@@ -54,14 +57,18 @@ impl Host {
         })?;
         let ((project, config), kernel) = (found?, server.kernel.clone());
         (machine.namespaces, machine.broker) = (kernel.namespaces.is_ok(), kernel.broker.is_ok());
-        let spec =
-            config.filter(|_| machine.namespaces && machine.broker).map(|config| Spec::new(config, &flags, &kernel));
+        let permissions = Arc::new(Permissions::new(project.clone()));
+        let spec = config
+            .filter(|_| machine.namespaces && machine.broker)
+            .map(|config| Spec::new(config, &flags, &kernel, permissions.clone()));
         tracing::info!(project = ?project.path(), "the supervisor has started");
         Ok(Self {
             project,
             flags,
             machine,
             kernel,
+            desk: Arc::default(),
+            permissions,
             connector: Connector::default(),
             server: Some(server).into(),
             latest: spec.into(),
@@ -71,13 +78,22 @@ impl Host {
 
     /// Gives what a sandbox would get right now. The config is loaded again if any file that it rests on has changed.
     pub fn spec(&self) -> Result<Arc<Spec>, ConfigError> {
-        let mut latest = lock(&self.latest);
-        if let Some(spec) = latest.as_ref().filter(|spec| spec.config.is_current()) {
+        let (mut latest, session) = (lock(&self.latest), self.permissions.of_session());
+        if let Some(spec) = latest.as_ref().filter(|spec| spec.config.given == session && spec.config.is_current()) {
             return Ok(spec.clone());
         }
+        Ok(latest.insert(self.load(session)?).clone())
+    }
+
+    /// Makes a spec with further grants, for one sandbox. It is not kept, so no other can get it.
+    pub fn spec_with(&self, once: &[Grant]) -> Result<Arc<Spec>, ConfigError> {
+        self.load([&self.permissions.of_session(), once].concat())
+    }
+
+    fn load(&self, grants: Vec<Grant>) -> Result<Arc<Spec>, ConfigError> {
         tracing::debug!("loading the config");
-        let config = Config::load(&self.project, &self.flags, &self.machine)?;
-        Ok(latest.insert(Spec::new(config, &self.flags, &self.kernel)).clone())
+        let config = Config::load_with(&self.project, &self.flags, &self.machine, grants)?;
+        Ok(Spec::new(config, &self.flags, &self.kernel, self.permissions.clone()))
     }
 
     /// Asks the fork server for a jail, and does not wait for it.

@@ -4,6 +4,7 @@
 //! A [`Host`] lives as long as the program, and gives the current [`Spec`]. A [`Sandbox`] is started from that, spawns
 //! commands, and is finished. [`exec`] is the shortest user of all three.
 
+pub mod asking;
 pub mod doctor;
 mod error;
 pub mod exec;

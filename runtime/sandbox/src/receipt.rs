@@ -173,6 +173,10 @@ impl Receipt {
         }
     }
 
+    pub(crate) fn has_running_command(&self) -> bool {
+        !self.entries().running.is_empty()
+    }
+
     pub fn with_effects<T>(&self, look: impl FnOnce(&Effects) -> T) -> T {
         look(&self.entries().effects)
     }

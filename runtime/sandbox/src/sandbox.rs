@@ -13,6 +13,8 @@ use rustix::termios::Winsize;
 
 use tokio::sync::{mpsc, oneshot};
 
+use crate::asking::User;
+use crate::network::Unlisted;
 use crate::place::Launch;
 use crate::record::Record;
 use crate::{Init, Network, Place, Receipt, SandboxError, Spec, Terminal, temp_files};
@@ -41,10 +43,12 @@ impl Sandbox {
         (id, init): (RunId, UnixStream),
         receipt: Receipt,
         events: mpsc::UnboundedSender<Event>,
+        user: &User,
     ) -> Result<Self, SandboxError> {
         let (policy, (proxy_opened, proxy)) = (spec.policy.clone(), oneshot::channel());
         let init = Init::connect(init, receipt.clone(), events.clone(), proxy_opened).map_err(SandboxError::no_jail)?;
-        let network = Network::new(policy.clone(), place.loopback(), init.asker(), receipt.clone(), events);
+        let unlisted = Unlisted::new(&policy, spec.permissions.clone(), user.clone(), receipt.clone());
+        let network = Network::new(policy.clone(), unlisted, place.loopback(), init.asker(), receipt.clone(), events);
         network.start_proxy(proxy);
         tracing::debug!(profile = %policy.profile, backend = spec.config.backend.name(), "a sandbox has started");
         receipt.set_id(id);

@@ -6,6 +6,7 @@ use run_code_config::{Backend, Config, Flags};
 use run_code_policy::Policy;
 use run_code_protocol::jail::KernelSupport;
 
+use crate::asking::Permissions;
 use crate::kind::Kind;
 use crate::local::{Local, Unsandboxed};
 use crate::remote::Remote;
@@ -17,19 +18,32 @@ pub struct Spec {
     pub policy: Arc<Policy>,
     pub gaps: Vec<Gap>,
     pub walls: Walls,
+    pub(crate) permissions: Arc<Permissions>,
     kind: &'static dyn Kind,
 }
 
 impl Spec {
     /// Chooses the kind of sandbox. Nothing else asks which it is.
-    pub(crate) fn new(config: Config, flags: &Flags, kernel: &KernelSupport) -> Arc<Self> {
+    pub(crate) fn new(
+        config: Config,
+        flags: &Flags,
+        kernel: &KernelSupport,
+        permissions: Arc<Permissions>,
+    ) -> Arc<Self> {
         let kind: &dyn Kind = match config.backend {
             _ if flags.unsandboxed => &Unsandboxed,
             Backend::Local => &Local,
             Backend::Docker(_) | Backend::Sprite { .. } => &Remote,
         };
         let policy = Arc::new(config.policy.clone());
-        Arc::new(Self { gaps: kind.gaps(&policy, kernel), walls: kind.walls(&policy, kernel), policy, config, kind })
+        Arc::new(Self {
+            gaps: kind.gaps(&policy, kernel),
+            walls: kind.walls(&policy, kernel),
+            policy,
+            config,
+            permissions,
+            kind,
+        })
     }
 
     /// Fails if no sandbox may start under this config.

@@ -3,6 +3,7 @@
 //! A [`Runtime`] keeps workers ready. It needs a tokio runtime, and the `pi-run-code` binary to make them from.
 
 mod code_cache;
+mod grants;
 mod history;
 mod output;
 mod packages;
@@ -23,7 +24,7 @@ pub use history::history_settings;
 pub use packages::InstallReport;
 pub use report::describe_error;
 pub use request::{Answer, Event, OutputMode, RunRequest};
-pub use run_code_config::{BackendKind, ConfigError, Flags, Project};
+pub use run_code_config::{Allow, BackendKind, ConfigError, Flags, Project};
 pub use run_code_history::{Diff, FileDiff, Listed, RunId, UndoError, UndoRequest, Undone};
 pub use run_code_policy::{Front, Profile};
 pub use run_code_protocol::worker::Engine;
@@ -31,6 +32,7 @@ pub use run_code_protocol::{
     CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log, MAX_SNIPPET_BYTES,
     MAX_VALUE_BYTES, RunError, RunResult, Usage,
 };
+pub use run_code_sandbox::asking::{Question, Remembered, Reply, Scope, Standing};
 pub use run_code_sandbox::{Launcher, StartError, Walls, doctor};
 pub use status::{ConfiguredPackage, EnvironmentStatus, PendingTrust, RunLimits, SpritesStatus, Status};
 

@@ -5,10 +5,11 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use run_code_config::Config;
+use run_code_config::{Allow, Config};
 use run_code_policy::Profile;
 use run_code_protocol::worker;
 use run_code_protocol::{Level, MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, MB};
+use run_code_sandbox::asking::{Question, Reply};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
@@ -30,6 +31,13 @@ pub struct RunRequest {
     /// A JSON object. With it the snippet gets `load(key)`, which reads from it, and `store(key, value)`.
     /// Each write is an [`Event::Call`] of `store` with `[key, value]`, or `[key]` to delete. Nothing awaits its answer.
     pub store: Option<String>,
+    /// Rights for this run, beyond the config's. They lift no `deny`, and never open our own state, config or binary.
+    pub allow: Allow,
+    /// Why the run needs `allow`, for the user to read.
+    pub reason: String,
+    /// With this, `allow` and each host that the config does not list are put to the user as an [`Event::Ask`].
+    /// Without it, the caller has asked already: `allow` applies at once, and the run asks nothing.
+    pub ask: bool,
     /// Without one, the snippet's standard input is empty.
     pub stdin: Option<OwnedFd>,
     pub output: OutputMode,
@@ -118,6 +126,11 @@ pub enum Event {
         name: String,
         args: Box<RawValue>,
         answer: Answer,
+    },
+    /// The run waits for the user, with its clock stopped. A runtime has one question open at a time.
+    Ask {
+        question: Question,
+        reply: Reply,
     },
 }
 

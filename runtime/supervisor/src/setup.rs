@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use run_code_config::{ConfigError, Flags};
+use run_code_config::{ConfigError, Flags, Grant};
 use run_code_protocol::worker::{Engine, Preparation, ProcessInfo};
 use run_code_sandbox::{Host, SandboxError, Spec, lock};
 
@@ -14,6 +14,8 @@ pub struct Setup {
     pub spec: Arc<Spec>,
     /// A spare serves a run only if it was given an equal one.
     pub worker: Arc<Preparation>,
+    /// What one call was granted for itself. With any, the setup serves that run alone.
+    pub once: Vec<Grant>,
 }
 
 /// Makes a [`Setup`] for each new spec, and keeps it for the next run.
@@ -30,13 +32,24 @@ impl SetupCache {
     pub fn current(&self) -> Result<Setup, ConfigError> {
         let (spec, mut latest) = (self.host.spec()?, lock(&self.latest));
         latest.take_if(|setup| !Arc::ptr_eq(&setup.spec, &spec));
-        Ok(latest.get_or_insert_with(|| Setup { worker: Arc::new(preparation(&self.host, &spec)), spec }).clone())
+        Ok(latest
+            .get_or_insert_with(|| Setup { worker: Arc::new(preparation(&self.host, &spec)), spec, once: Vec::new() })
+            .clone())
     }
 
     /// Gives the current setup, if a run may start under it.
     pub fn runnable(&self) -> Result<Setup, SandboxError> {
         let setup = self.current()?;
         setup.spec.check().map(|()| setup)
+    }
+
+    /// Does as [`Self::runnable`] does, with a call's own grants.
+    pub fn runnable_with(&self, once: Vec<Grant>) -> Result<Setup, SandboxError> {
+        if once.is_empty() {
+            return self.runnable();
+        }
+        let spec = self.host.spec_with(&once)?;
+        spec.check().map(|()| Setup { worker: Arc::new(preparation(&self.host, &spec)), spec, once })
     }
 }
 

@@ -38,6 +38,18 @@ impl NetworkPolicy {
         Self { profile, allowed: if open { vec![EVERYWHERE] } else { listed }, denied }
     }
 
+    /// Allows more hosts. Unlike an entry of `allow.net`, this never restricts a network that is open.
+    pub fn add(&mut self, pattern: Pattern) {
+        if !self.lists(&pattern) {
+            self.allowed.push(pattern);
+        }
+    }
+
+    /// Says whether all of a pattern's hosts are allowed, but for what is denied.
+    pub fn lists(&self, pattern: &Pattern) -> bool {
+        self.allowed.iter().any(|allowed| allowed.includes(pattern))
+    }
+
     pub fn reach(&self) -> Reach {
         if self.allowed.is_empty() {
             Reach::None

@@ -104,6 +104,29 @@ impl Pattern {
         Ok(Self { hosts: Hosts::parse(hosts).ok_or(FORMS)?, port })
     }
 
+    /// Says whether this covers all that `other` does.
+    pub fn includes(&self, other: &Self) -> bool {
+        let range = |start, prefix| IpNet::new(start, prefix).ok();
+        self.port.is_none_or(|port| other.port == Some(port))
+            && match (&self.hosts, &other.hosts) {
+                (Hosts::Any, _) => true,
+                (Hosts::Beneath(end), Hosts::Name(name) | Hosts::Beneath(name)) => name.ends_with(end),
+                (&Hosts::Range { start, prefix }, &Hosts::Range { start: inner, prefix: longer }) => {
+                    range(start, prefix).zip(range(inner, longer)).is_some_and(|(own, other)| own.contains(&other))
+                }
+                (own, other) => own == other,
+            }
+    }
+
+    /// Gives the host, if the pattern names exactly one.
+    pub fn only_host(&self) -> Option<String> {
+        match &self.hosts {
+            Hosts::Name(name) => Some(name.clone()),
+            &Hosts::Range { start, prefix } if prefix == IpNet::from(start).prefix_len() => Some(start.to_string()),
+            _ => None,
+        }
+    }
+
     pub fn covers(&self, host: &Host, port: u16) -> bool {
         self.port.is_none_or(|own| own == port)
             && match (&self.hosts, host) {

@@ -15,6 +15,7 @@ use tokio::sync::Semaphore;
 use super::inside::Inside;
 use super::lock;
 use super::names::{self, is_localhost, literal};
+use super::unlisted::Unlisted;
 use crate::init::Asker;
 use crate::receipt::Receipt;
 use crate::remote::Loopback;
@@ -45,9 +46,17 @@ impl From<Unreachable> for SocketFailure {
     }
 }
 
+/// Who wants a connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Snippet,
+    Command,
+}
+
 /// A run's way out. Each denial that a public method gives has been put in the receipt.
 pub struct Egress {
     policy: Arc<Policy>,
+    unlisted: Arc<Unlisted>,
     pub receipt: Receipt,
     /// Where the run itself listens. It may always connect there.
     own: Mutex<Vec<SocketAddr>>,
@@ -74,13 +83,29 @@ fn known_addresses(host: &str, port: u16) -> impl Iterator<Item = SocketAddr> {
 }
 
 impl Egress {
-    pub fn new(policy: Arc<Policy>, remote: Option<Loopback>, init: Asker, receipt: Receipt) -> Self {
+    pub fn new(
+        policy: Arc<Policy>,
+        unlisted: Arc<Unlisted>,
+        remote: Option<Loopback>,
+        init: Asker,
+        receipt: Receipt,
+    ) -> Self {
         let lookup_turns = Semaphore::new(MAX_LOOKUPS_AT_ONCE);
         let inside = Inside::new(&policy, init);
-        Self { policy, receipt, own: Mutex::default(), remembered: Mutex::default(), lookup_turns, inside, remote }
+        Self {
+            policy,
+            unlisted,
+            receipt,
+            own: Mutex::default(),
+            remembered: Mutex::default(),
+            lookup_turns,
+            inside,
+            remote,
+        }
     }
 
-    fn refuse(&self, denial: Box<Denial>) -> Box<Denial> {
+    fn refuse(&self, mut denial: Box<Denial>) -> Box<Denial> {
+        self.unlisted.amend(&mut denial);
         self.receipt.denied(&denial);
         denial
     }
@@ -132,7 +157,7 @@ impl Egress {
         }
         for to in known_addresses(host, port).map(destination).filter(|to| to.ip().is_loopback()) {
             let connected = match &self.remote {
-                Some(_) if !self.inside.may_exist() && self.policy.check_host(host, port).is_err() => None,
+                Some(_) if !self.inside.may_exist() && self.unlisted.rules().check_host(host, port).is_err() => None,
                 Some(remote) => Some(remote.connect(port).await),
                 None => self.inside.connect(to).await.map(Ok),
             };
@@ -144,11 +169,22 @@ impl Egress {
         None
     }
 
+    /// Gives the user a say about a host that is not listed. It comes before the checks, and outside any timeout.
+    pub async fn ask_about(&self, host: &str, port: u16, caller: Caller) {
+        let is_loopback = known_addresses(host, port).any(|to| destination(to).ip().is_loopback());
+        // The snippet is then most likely waiting for a server that its command is starting.
+        let may_be_inside =
+            || caller == Caller::Snippet && self.inside.may_exist() && self.receipt.has_running_command();
+        if !is_loopback || (self.remote.is_none() && self.own_at(host, port).is_empty() && !may_be_inside()) {
+            self.unlisted.ask(host, port).await;
+        }
+    }
+
     fn judge(&self, host: &str, to: SocketAddr) -> Result<(), Box<Denial>> {
         if self.is_own(to) {
             return Ok(());
         }
-        self.policy.check_host(host, to.port())?;
+        self.unlisted.rules().check_host(host, to.port())?;
         if self.remote.is_some() && destination(to).ip().is_loopback() {
             let refused = Refused::Host { host: host.to_owned(), port: to.port() };
             return Err(Denial::new(
@@ -157,14 +193,14 @@ impl Egress {
                 Remedy::Advice("Connect to localhost instead".into()),
             ));
         }
-        self.policy.check_address(host, to.ip(), to.port())
+        self.unlisted.rules().check_address(host, to.ip(), to.port())
     }
 
     /// Checks all that can be checked without a lookup, which for an address is everything.
     pub fn admit(&self, host: &str, port: u16) -> Result<(), Box<Denial>> {
         let verdict = match literal(host) {
             Some(address) => self.judge(host, (address, port).into()).inspect(|()| self.record_contact(host, port)),
-            None if self.own_at(host, port).is_empty() => self.policy.check_host(host, port),
+            None if self.own_at(host, port).is_empty() => self.unlisted.rules().check_host(host, port),
             None => Ok(()),
         };
         verdict.map_err(|denial| self.refuse(denial))
@@ -177,7 +213,7 @@ impl Egress {
             return Ok(vec![(address, port).into()]);
         }
         let (mut passed, mut refusal) = (Vec::new(), None);
-        if self.policy.check_host(host, port).is_err() {
+        if self.unlisted.rules().check_host(host, port).is_err() {
             passed = self.own_at(host, port);
         } else {
             for address in self.ask_system(host).await? {
@@ -215,11 +251,18 @@ impl Egress {
     }
 
     fn judge_name(&self, name: &str, port: Option<u16>) -> Result<(), Box<Denial>> {
-        port.map_or_else(|| self.policy.network.check_lookup(name), |port| self.policy.check_host(name, port))
+        port.map_or_else(
+            || self.unlisted.rules().check_lookup(name),
+            |port| self.unlisted.rules().check_host(name, port),
+        )
     }
 
     /// Looks a name up for the worker, which chooses among the addresses and comes back to `admit_chosen`.
     pub async fn look_up(&self, name: &str, port: Option<u16>) -> Result<Vec<IpAddr>, Unreachable> {
+        // A command's server may be at localhost, which shows only when the worker connects.
+        if let Some(port) = port.filter(|_| !(is_localhost(name) && self.inside.may_exist())) {
+            self.ask_about(name, port, Caller::Snippet).await;
+        }
         let addresses = match self.judge_name(name, port) {
             Ok(()) => self.ask_system(name).await?,
             // Known without asking anybody, and needed for the run's own servers.
@@ -244,11 +287,17 @@ impl Egress {
         Ok(addresses)
     }
 
-    /// Checks an address that the worker chose. The name lends its rights to the address only if our own lookup tied the two.
-    pub fn admit_chosen(&self, name: Option<String>, to: SocketAddr) -> Result<(), Box<Denial>> {
+    /// Gives the host that an address which the worker chose is judged as. The name lends its rights to the address only
+    /// if our own lookup tied the two.
+    pub fn host_of(&self, name: Option<String>, to: SocketAddr) -> String {
         let gave_address =
             |name: &String| lock(&self.remembered).get(name).is_some_and(|known| known.contains(&to.ip()));
-        let host = name.filter(gave_address).unwrap_or_else(|| to.ip().to_string());
+        name.filter(gave_address).unwrap_or_else(|| to.ip().to_string())
+    }
+
+    /// Checks an address that the worker chose.
+    pub fn admit_chosen(&self, name: Option<String>, to: SocketAddr) -> Result<(), Box<Denial>> {
+        let host = self.host_of(name, to);
         self.judge(&host, to).map_err(|denial| self.refuse(denial))?;
         self.record_contact(&host, to.port());
         Ok(())

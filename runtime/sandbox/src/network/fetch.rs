@@ -11,6 +11,7 @@ use reqwest::{Request, Response};
 use run_code_protocol::fetch::{FetchEvent, FetchRequest};
 use run_code_protocol::worker::Event;
 
+use super::egress::Caller;
 use super::failure::{self, Peer, coded};
 use super::route::Route;
 use super::tls::Trust;
@@ -49,7 +50,7 @@ impl Exchange {
         let socket = WorkerSocket::new(socket).map_err(abandoned)?;
         let _turn = socket.unless_abandoned(fetch_turns.acquire()).await.map_err(abandoned)?;
         let trust = if asked.checks_certificates { Trust::Roots } else { Trust::Anybody };
-        let route = routes.choose(egress, request.url(), &server, trust).await?;
+        let route = routes.choose(egress, request.url(), &server, trust, Caller::Snippet).await?;
 
         let upload = asked.has_body.then(|| {
             let (body, upload) = socket.upload();

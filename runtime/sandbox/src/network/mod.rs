@@ -14,6 +14,7 @@ mod route;
 mod sockets;
 mod tls;
 mod tunnel;
+mod unlisted;
 mod worker_socket;
 
 use std::io;
@@ -39,6 +40,7 @@ use fetch::Exchange;
 
 use route::Routes;
 use sockets::Sockets;
+pub(crate) use unlisted::Unlisted;
 
 /// Further fetches wait their turn.
 const MAX_ACTIVE_FETCHES: usize = 256;
@@ -85,6 +87,7 @@ impl Shared {
 impl Network {
     pub(crate) fn new(
         policy: Arc<Policy>,
+        unlisted: Arc<Unlisted>,
         remote: Option<Loopback>,
         init: Asker,
         receipt: Receipt,
@@ -95,7 +98,7 @@ impl Network {
         // An active fetch has a connection as well as the worker's socket.
         let active_fetches = MAX_ACTIVE_FETCHES.min(descriptors / 4);
         let shared = Shared {
-            egress: Arc::new(Egress::new(policy, remote, init, receipt)),
+            egress: Arc::new(Egress::new(policy, unlisted, remote, init, receipt)),
             routes: Routes::default(),
             sockets: Mutex::default(),
             descriptors: Arc::new(Semaphore::new(descriptors - active_fetches)),

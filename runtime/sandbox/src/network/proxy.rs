@@ -20,7 +20,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::egress::Unreachable;
+use super::egress::{Caller, Unreachable};
 use super::failure::Peer;
 use super::route::{CONNECT_TIMEOUT, upstream_proxy};
 use super::tls::Trust;
@@ -175,13 +175,18 @@ fn parse(url: &str) -> Result<(Url, Peer), Failure> {
 async fn open_tunnel(network: &Shared, request: Request<Incoming>, tunnel: &Tunnel) -> Result<Response, Failure> {
     let authority = request.uri().authority().ok_or(Failure::Malformed)?;
     let (_, Peer { host, port, .. }) = parse(&format!("https://{authority}"))?;
+    let inside = tokio::time::timeout(CONNECT_TIMEOUT, network.egress.connect_inside(&host, port));
+    let inside = inside.await.map_err(io::Error::from)?;
+    if inside.is_none() {
+        network.egress.ask_about(&host, port, Caller::Command).await;
+    }
     let connecting = async {
         Ok::<Box<dyn Stream>, Failure>(match upstream_proxy("https", &host, port) {
             Some(proxy) => {
                 network.egress.admit_through_proxy(&host, port).await.map_err(Failure::Denied)?;
                 Box::new(TokioIo::new(tunnel::connect_through(&proxy, &format!("{host}:{port}")).await?))
             }
-            None => Box::new(match network.egress.connect_inside(&host, port).await {
+            None => Box::new(match inside {
                 Some(stream) => stream?,
                 None => tunnel::connect_to_any(network.egress.resolve(&host, port).await?).await?,
             }),
@@ -195,7 +200,7 @@ async fn open_tunnel(network: &Shared, request: Request<Incoming>, tunnel: &Tunn
 async fn forward(network: &Shared, request: Request<Incoming>) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
     let (url, server) = parse(&head.uri.to_string())?;
-    let route = network.routes.choose(&network.egress, &url, &server, Trust::Roots).await?;
+    let route = network.routes.choose(&network.egress, &url, &server, Trust::Roots, Caller::Command).await?;
 
     let mut request = reqwest::Request::new(head.method, url);
     *request.headers_mut() = head.headers;

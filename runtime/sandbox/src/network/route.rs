@@ -11,7 +11,7 @@ use reqwest::{Client, ClientBuilder, Request, Response, Url, redirect};
 use run_code_protocol::fetch::{FetchEvent, FetchFailure};
 use tokio::net::TcpStream;
 
-use super::egress::Egress;
+use super::egress::{Caller, Egress};
 use super::failure::{self, Peer, coded};
 use super::names::{is_localhost, literal};
 use super::request::MAX_HEADERS;
@@ -60,12 +60,14 @@ impl Routes {
         url: &Url,
         server: &Peer,
         trust: Trust,
+        caller: Caller,
     ) -> Result<Route, FetchEvent> {
         let Peer { host, port, .. } = server;
         if let Some(stream) = egress.connect_inside(host, *port).await {
             let stream = stream.map_err(|error| FetchEvent::Failed(failure::describe_connecting(&error, server)))?;
             return Ok(Route::Inside(stream, trust));
         }
+        egress.ask_about(host, *port, caller).await;
         let proxy = upstream_proxy(url.scheme(), host, *port);
         let passed = match proxy {
             Some(_) => egress.admit_through_proxy(host, *port).await,

@@ -20,7 +20,7 @@ use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit as Room;
 use tokio::task::{AbortHandle, spawn_blocking};
 
-use super::egress::Egress;
+use super::egress::{Caller, Egress};
 use super::listening::{ListenOptions, Listening, socket_for};
 use super::relay::relay;
 use super::route::{CONNECT_TIMEOUT, peer_of, upstream_proxy};
@@ -209,6 +209,7 @@ async fn dial(egress: Arc<Egress>, name: Option<String>, to: SocketAddr, from: O
     if let Some(peer) = egress.connect_inside(&host, to.port()).await {
         return Ok(peer?);
     }
+    egress.ask_about(&egress.host_of(name.clone(), to), to.port(), Caller::Snippet).await;
     egress.admit_chosen(name, to).map_err(SocketFailure::Denied)?;
     let socket = socket_for(to.ip())?;
     socket.set_reuseaddr(true)?;
@@ -222,6 +223,7 @@ async fn dial(egress: Arc<Egress>, name: Option<String>, to: SocketAddr, from: O
 }
 
 async fn dial_through(egress: Arc<Egress>, proxy: Intercept, host: String, port: u16) -> Dialed {
+    egress.ask_about(&host, port, Caller::Snippet).await;
     egress.admit_through_proxy(&host, port).await.map_err(SocketFailure::Denied)?;
     let authority = format!("{host}:{port}");
     let connecting = tokio::time::timeout(CONNECT_TIMEOUT, tunnel::silent_stream_through(&proxy, &authority));

@@ -6,22 +6,24 @@ mod listener;
 mod start;
 mod worker;
 
+use std::convert::Infallible;
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use run_code_policy::Note;
 use run_code_protocol::worker::{Meter, Outcome};
 use run_code_protocol::{Limits, MB, RunResult, Usage};
+use run_code_sandbox::asking::{Question, Reply, User};
 use run_code_sandbox::{Receipt, SandboxError};
 use tokio::sync::mpsc;
 
 use crate::code_cache::RunCode;
 use crate::output::Transcript;
 use crate::request::{Event, RunRequest};
-use crate::{Runtime, report};
+use crate::{Runtime, grants, report};
 use ending::Stop;
 use listener::Listener;
-use start::{Compiling, Started};
+use start::{Caller, Compiling, Started};
 
 struct Run<'a> {
     runtime: &'a Runtime,
@@ -29,6 +31,7 @@ struct Run<'a> {
     receipt: Receipt,
     transcript: Transcript,
     used: Meter,
+    user: User,
 }
 
 pub async fn run(
@@ -37,13 +40,17 @@ pub async fn run(
     events: mpsc::Sender<Event>,
     cancel: impl Future<Output = ()>,
 ) -> RunResult {
-    let (began, front) = (Instant::now(), runtime.host.flags.front);
+    let (front, (user, questions)) = (runtime.host.flags.front, User::new(runtime.host.desk.clone()));
+    let asking = pass_on(request.ask.then_some(questions), events.clone());
     let transcript = Transcript::new(runtime.project().saved_output().to_owned());
-    let mut run = Run { runtime, request, receipt: Receipt::new(front), transcript, used: Meter::default() };
-    let outcome = run.execute(events, cancel).await.map_err(|error| error.words(front));
+    let mut run = Run { runtime, request, receipt: Receipt::new(front), transcript, used: Meter::default(), user };
+    let outcome = tokio::select! {
+        outcome = run.execute(events, cancel) => outcome.map_err(|error| error.words(front)),
+        never = asking => match never {},
+    };
     let milliseconds = |time: Duration| time.as_micros() as f64 / 1000.0;
     let usage = Usage {
-        wall_ms: milliseconds(began.elapsed()),
+        wall_ms: milliseconds(run.user.clock.elapsed()),
         cpu_ms: milliseconds(run.used.cpu),
         peak_memory_mb: run.used.peak_resident_bytes.div_ceil(MB as u64),
     };
@@ -52,14 +59,33 @@ pub async fn run(
     result
 }
 
+/// Gives the run's questions to the caller. Dropping the future withdraws those that are open.
+async fn pass_on(
+    mut questions: Option<mpsc::UnboundedReceiver<(Question, Reply)>>,
+    events: mpsc::Sender<Event>,
+) -> Infallible {
+    while let Some(questions) = &mut questions
+        && let Some((question, reply)) = questions.recv().await
+    {
+        // A caller that does not listen is nobody to ask.
+        let _ = events.send(Event::Ask { question, reply }).await;
+    }
+    std::future::pending().await
+}
+
 impl Run<'_> {
     async fn execute(
         &mut self,
         events: mpsc::Sender<Event>,
         cancel: impl Future<Output = ()>,
     ) -> Result<Outcome, SandboxError> {
-        let runtime = self.runtime;
-        let ahead = Compiling::ahead(runtime, &self.request.code).await;
+        let (runtime, clock, mut cancel) = (self.runtime, self.user.clock.clone(), pin!(cancel));
+        let once = tokio::select! {
+            biased;
+            once = grants::of_call(&runtime.host, &self.request, &self.user, &self.receipt) => once,
+            () = &mut cancel => Err(Stop::Cancelled.into_error(Limits::DEFAULT)),
+        }?;
+        let ahead = if once.is_empty() { Compiling::ahead(runtime, &self.request.code).await } else { None };
         let setup = runtime.setups.runnable()?;
         let timeout_ms = self.request.timeout_ms.unwrap_or(setup.spec.config.limits.timeout_ms);
         let limits = Limits { timeout_ms, ..setup.spec.config.limits };
@@ -67,7 +93,7 @@ impl Run<'_> {
             tokio::select! {
                 biased;
                 () = cancel => Stop::Cancelled,
-                () = tokio::time::sleep(Duration::from_millis(timeout_ms)) => Stop::Timeout,
+                () = clock.until(Duration::from_millis(timeout_ms)) => Stop::Timeout,
             }
         });
         let (packages, setup) = tokio::select! {
@@ -81,11 +107,14 @@ impl Run<'_> {
         }?;
         let starting = async {
             let (turn, setup) = match runtime.turns.try_acquire() {
-                Ok(turn) => (Some(turn), setup),
-                Err(_) => (runtime.turns.acquire().await.ok(), runtime.setups.runnable()?),
+                Ok(turn) if once.is_empty() => (Some(turn), setup),
+                // The call's grants come in only now, so that no package's install script gets them.
+                Ok(turn) => (Some(turn), runtime.setups.runnable_with(once)?),
+                Err(_) => (runtime.turns.acquire().await.ok(), runtime.setups.runnable_with(once)?),
             };
             self.request.grant_tools(&setup.spec.config);
-            Ok((turn, start::start(runtime, &self.request, packages, setup, ahead, &events, &self.receipt).await?))
+            let caller = Caller { events: &events, user: &self.user };
+            Ok((turn, start::start(runtime, &self.request, packages, setup, ahead, caller, &self.receipt).await?))
         };
         let (_turn, Started { setup, sandbox, worker, to_worker, _in_progress }) = tokio::select! {
             biased;

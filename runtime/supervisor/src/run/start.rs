@@ -8,12 +8,13 @@ use std::sync::Arc;
 use run_code_policy::RunId;
 use run_code_protocol::worker::{self, Context, FromWorker, Meter, Preparation, ToWorker};
 use run_code_protocol::{ErrorKind, MAX_SNIPPET_BYTES, MB, PackageGlobal};
+use run_code_sandbox::asking::User;
 use run_code_sandbox::link::{self, Receiver, Sender};
 use run_code_sandbox::{CrashLog, Entry, JAIL_ATTEMPTS, Jail, Receipt, Sandbox, SandboxError};
 use tokio::sync::mpsc;
 
 use crate::setup::Setup;
-use crate::spares::RunInProgress;
+use crate::spares::{RunInProgress, prepared_jail};
 use crate::{Event, RunRequest, Runtime};
 
 /// A socket takes this much without waiting for its reader.
@@ -28,6 +29,13 @@ pub struct Started {
     /// Queues an event for the worker.
     pub to_worker: mpsc::UnboundedSender<worker::Event>,
     pub _in_progress: RunInProgress,
+}
+
+/// The ways back to whoever started the run.
+#[derive(Clone, Copy)]
+pub struct Caller<'c> {
+    pub events: &'c mpsc::Sender<Event>,
+    pub user: &'c User,
 }
 
 /// A worker that has its job.
@@ -79,7 +87,7 @@ pub async fn start(
     packages: Vec<PackageGlobal>,
     mut setup: Setup,
     mut ahead: Option<Compiling>,
-    caller: &mpsc::Sender<Event>,
+    Caller { events: caller, user }: Caller<'_>,
     receipt: &Receipt,
 ) -> Result<Started, SandboxError> {
     if request.code.len() > MAX_SNIPPET_BYTES {
@@ -96,7 +104,12 @@ pub async fn start(
             match ahead.take().filter(|ahead| ahead.preparation == setup.worker) {
                 Some(ahead) => ahead,
                 None => {
-                    let jail = runtime.spares.claim(&setup.worker).map_err(SandboxError::no_jail)?;
+                    // No spare fits a call's own grants, and a claim would discard them all.
+                    let jail = match setup.once.is_empty() {
+                        true => runtime.spares.claim(&setup.worker),
+                        false => prepared_jail(&runtime.host, &setup.worker),
+                    };
+                    let jail = jail.map_err(SandboxError::no_jail)?;
                     Compiling::start(setup.worker.clone(), jail, &request.code).await.map_err(SandboxError::no_jail)?
                 }
             };
@@ -111,7 +124,7 @@ pub async fn start(
         let _ = to_worker.send(&job, request.stdin.as_ref().map(AsFd::as_fd).as_slice()).await;
         let _in_progress = runtime.spares.refill_around_run();
         let (queue, events) = mpsc::unbounded_channel();
-        let mut sandbox = Sandbox::start(&setup.spec, place, init, receipt.clone(), queue.clone())?;
+        let mut sandbox = Sandbox::start(&setup.spec, place, init, receipt.clone(), queue.clone(), user)?;
         let code = request.code.trim_start();
         sandbox.set_title(&code[..code.floor_char_boundary(MAX_TITLE_BYTES)]);
         // A worker says that it is ready before it looks at its job, so until then no code has run.
@@ -124,7 +137,7 @@ pub async fn start(
         }
         last_words = crash_log.read_when_closed(sandbox).await;
         tracing::warn!("a jail failed to start");
-        setup = runtime.setups.runnable()?;
+        setup = runtime.setups.runnable_with(setup.once)?;
     }
     Err(SandboxError::no_jail(last_words))
 }
