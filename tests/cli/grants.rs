@@ -159,6 +159,7 @@ fn a_question_says_what_is_private_or_runs_code_later() {
     let project = with_secret();
     let (home, path) = (project.home(), std::env::var("PATH").unwrap());
     project.write(home.join("tools/bin/x"), "").write(home.join(".bashrc"), "").write(home.join("notes/a"), "");
+    project.write(home.join("code/app/.git/HEAD"), "");
     project.write(".envrc", "").env("API_TOKEN", "fake-token");
     project.env("PATH", format!("{}:{path}", home.join("tools/bin").display()));
     let mut server = Server::start(&project, &[]);
@@ -169,6 +170,7 @@ fn a_question_says_what_is_private_or_runs_code_later() {
         (json!({ "read": ["~/.bashrc"] }), true, false),
         (json!({ "write": ["~/.bashrc"] }), true, true),
         (json!({ "write": ["~/tools"] }), false, true),
+        (json!({ "write": ["~/code"] }), false, true),
         (json!({ "write": [".envrc"] }), true, true),
     ] {
         let request = ask(&mut server, "1", allow);

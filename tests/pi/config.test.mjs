@@ -41,7 +41,7 @@ test("trust is asked once, and covers only what was shown", async () => {
   assert.match(home.model.description, /may write \S+\/shared/);
   assert.equal(asked().length, 4);
 
-  assert.equal((await home.oneShot([ESCAPE])).results[0].text, "written");
+  assert.match((await home.oneShot([ESCAPE])).results[0].text, /^written/);
   assert.match(
     (await home.oneShot([ESCAPE], "--no-approve")).results[0].text,
     /denied.*Pi does not trust the project/s,

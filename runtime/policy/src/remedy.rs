@@ -76,10 +76,10 @@ impl Remedy {
         };
         match self {
             Self::Grant(list, entry) if matches!(front, Front::Pi | Front::Mcp) && !looks_like_ours(entry) => {
-                let line = allow_line(&[(*list, entry.clone())]);
+                let entries = [(*list, entry.clone())];
+                let (line, config) = (allow_line(&entries), grant(&entries));
                 format!(
-                    "To allow it, call run_code with {line} and a \"reason\", which asks the user. Or the user can put \
-                     that in .pi/pi-run-code.json"
+                    r#"To allow it, call run_code with {line} and a "reason", which asks the user. Or the user can {config}"#
                 )
             }
             Self::Grant(list, entry) => format!("{OPENING} {}", grant(&[(*list, entry.clone())])),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use run_code_policy::{Access, Cause, List, Policy, Reason, Right, holds};
 
 use super::Grant;
+use crate::project::MARKERS;
 use crate::survey::Survey;
 use crate::{Machine, Project};
 
@@ -50,6 +51,7 @@ const START_UP: &[&str] = &[
     "/usr",
     "/var/spool/cron",
 ];
+const MAX_ENTRIES_LOOKED_AT: usize = 1000;
 const SECRET_STARTS: [&str; 2] = [".env", "id_"];
 const SECRET_ENDS: [&str; 6] = [".pem", ".key", ".p12", ".pfx", ".kdbx", ".tfstate"];
 const SECRET_WORDS: [&str; 4] = ["credential", "secret", "password", "token"];
@@ -67,6 +69,13 @@ fn has_secret_name(path: &Path) -> bool {
     SECRET_STARTS.iter().any(|start| name.starts_with(start))
         || SECRET_ENDS.iter().any(|end| name.ends_with(end))
         || SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// Looks at a directory and its first entries, since a walk could take long.
+fn holds_project(path: &Path, survey: &mut Survey) -> bool {
+    let entries = Vec::from_iter(survey.list(path).iter().take(MAX_ENTRIES_LOOKED_AT).map(|(name, _)| path.join(name)));
+    let mut directories = [path].into_iter().chain(entries.iter().map(PathBuf::as_path));
+    directories.any(|directory| MARKERS.iter().any(|marker| directory.join(marker).exists()))
 }
 
 impl Comparison<'_> {
@@ -116,6 +125,8 @@ impl Comparison<'_> {
             Some("Runs code later: your shell or another program acts on it, outside the sandbox.")
         } else if self.before.rule_at(path).is_some_and(|rule| rule.reason == Reason::Toolchain) {
             Some("Runs code later: it is part of a toolchain, which you run outside the sandbox.")
+        } else if holds_project(path, survey) {
+            Some("Runs code later: it has projects in it, whose scripts and settings you run outside the sandbox.")
         } else {
             None
         }
