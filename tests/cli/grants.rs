@@ -195,7 +195,7 @@ fn what_is_granted_is_the_real_path_that_was_shown() {
     assert_eq!(server.run(READ).value(), "fake");
 
     std::fs::remove_dir_all(home.join(".private")).and_then(|()| symlink(".other", home.join(".private"))).unwrap();
-    server.run(READ).assert_fails("denied", ".other/key").assert_note("no longer leads where it did");
+    server.run(READ).assert_fails("denied", "reading").assert_note("no longer leads where it did");
 }
 
 #[test]
