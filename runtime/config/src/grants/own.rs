@@ -52,7 +52,8 @@ impl OwnPlaces {
         let is_over = |place: &&Path| {
             holds(place, grant.path()) || survey.identity(place).is_some_and(|own| way.contains(&own.found))
         };
-        let any_config = || grant.path().ancestors().find(|each| asked == Right::Write && each.ends_with(".pi"));
+        let is_config = |each: &&Path| each.file_name().is_some_and(|name| name == ".pi");
+        let any_config = || grant.path().ancestors().find(is_config).filter(|_| asked == Right::Write);
         closed.find(is_over).or_else(any_config).map(Path::to_owned)
     }
 
