@@ -5,6 +5,8 @@ NPM_BIN := shims/node_modules/.bin
 PI_INSTALLED := tests/pi/node_modules/.package-lock.json
 STAND_IN_INSTALLED := tests/sprites/node_modules/.package-lock.json
 WASI_INSTALLED := tests/wasi/node_modules/.package-lock.json
+RUFF := target/ruff/bin/ruff
+LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py
 
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
@@ -64,7 +66,7 @@ else
 endif
 
 test-on-engine: build-for-tests
-	cargo test $(CARGO_FLAGS)
+	cargo test $(CARGO_FLAGS) --no-fail-fast
 	tools/run-corpus $(BINARY)
 	$(SUBMAKE) test-unsandboxed test-pi test-sprites
 
@@ -97,13 +99,14 @@ test-live: build
 	@test -n "$$SPRITES_TOKEN$$SPRITE_TOKEN" || { echo "NOT TESTED: set SPRITES_TOKEN to run on real Sprites" >&2; exit 2; }
 	PI_RUN_CODE_TEST_LIVE=1 cargo test $(CARGO_FLAGS) --test backends
 
-lint: $(PI_INSTALLED) prepare
+lint: $(PI_INSTALLED) $(RUFF) prepare
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(NPM_BIN)/biome ci --error-on-warnings
 	$(NPM_BIN)/tsc --project shims
 	$(NPM_BIN)/tsc --project pi
 	shellcheck --shell=sh $$(find remote runtime -name '*.sh')
+	$(RUFF) check --no-cache --line-length 120 $(LINTED_PYTHON)
 
 corpus: build
 	tools/run-corpus $(BINARY)
@@ -137,6 +140,9 @@ prepare: shims/node_modules/.package-lock.json
 shims/node_modules/.package-lock.json: shims/package-lock.json
 	@command -v npm >/dev/null || { echo "npm is missing: install Node.js 20.19 or later" >&2; exit 1; }
 	cd shims && npm ci
+
+$(RUFF):
+	python3 -m pip install --quiet --target target/ruff ruff==0.17.8
 
 $(PI_INSTALLED): tests/pi/package-lock.json
 	cd tests/pi && ../../tools/with-node-26 npm ci

@@ -12,6 +12,7 @@ import { finish } from "../runtime/outcome.ts";
 import { hasAsides, hasPrinted, note } from "../runtime/output.ts";
 import { Ending } from "../runtime/snippet-host.ts";
 import { callOp } from "./lane.ts";
+import { hasPendingChanges } from "./receipt.ts";
 import { emitExit, exitStatus } from "./stand-ins/node/process/exit.ts";
 
 const FILE_OPERATION = /^(FSReq|CloseReq|FileHandleCloseReq)/;
@@ -50,7 +51,7 @@ function exit(status?: number | string | null): never {
 
 function concludeAfterWrites(value: unknown, deadline: number): void {
   const resources = process.getActiveResourcesInfo();
-  const files = resources.some((resource) => FILE_OPERATION.test(resource));
+  const files = hasPendingChanges() || resources.some((resource) => FILE_OPERATION.test(resource));
   if (files && performance.now() < deadline) {
     setImmediate(concludeAfterWrites, value, deadline);
     return;

@@ -12,6 +12,10 @@ type Ending = { status?: number | null; signal?: NodeJS.Signals | null };
 
 let nextLabel: string | undefined;
 let commands = 0;
+let pendingChanges = 0;
+
+/** Says whether a change through `fs.promises` is under way. Node lists no resource for some of its steps. */
+export const hasPendingChanges = (): boolean => pendingChanges > 0;
 
 function intercept(holder: object, name: string, handle: (call: Call, args: unknown[], self: unknown) => unknown) {
   const apply = (original: Call, self: unknown, args: unknown[]) =>
@@ -45,7 +49,11 @@ function watchFiles(name: string, report: (args: unknown[]) => void): void {
     return result;
   };
   intercept(fs, `${name}Sync`, (call, args) => reporting(args)(call(...args)));
-  intercept(fs.promises, name, (call, args) => (call(...args) as Promise<unknown>).then(reporting(args)));
+  intercept(fs.promises, name, (call, args) => {
+    const change = call(...args) as Promise<unknown>;
+    pendingChanges++;
+    return change.then(reporting(args)).finally(() => pendingChanges--);
+  });
   intercept(fs, name, (call, args) => {
     const callback = args.at(-1);
     if (typeof callback !== "function") return call(...args);

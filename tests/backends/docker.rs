@@ -88,7 +88,7 @@ fn the_rules_of_the_project_hold_for_commands_and_for_fs() {
     let run = project.run_with(&flags, code);
     let done = ["sh free", "fs free", "link free", "sh .git/free", "fs .git/free", "link .git/free"];
     assert_eq!(run.value(), json!([done, "granted", "EACCES"]));
-    run.assert_note("it can make git run code").assert_note("renamed to");
+    run.assert_note("it can make git run code").assert_note("set aside");
     assert!(!project.path(".pi").exists());
 }
 

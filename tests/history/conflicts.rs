@@ -106,7 +106,8 @@ fn a_snippet_undoes_only_what_it_may_write_now() {
 fn overlapping_runs_of_two_servers_each_keep_their_own_changes() {
     let project = lived_in();
     project.write("../signals/none", "");
-    let (before, mut server) = (project.tree().without_times(), Server::start(&project, &[]));
+    let (before, mut server) =
+        (project.tree().without_times(), Server::start(&project, &["--allow-read", "../signals"]));
     let script = format!("echo first >notes.txt; touch src/first; {}; rm .env", wait_for("../signals/go"));
     server.request(1, "run", json!({ "code": snippet_of(&script) }));
     eventually("the first run began", || project.path("src/first").exists());

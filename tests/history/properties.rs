@@ -83,8 +83,10 @@ fn each_operation_ends_as_it_does_outside(kernel: Kernel, through: Through) {
             assert_eq!(
                 results[index],
                 expected[index],
-                "seed {seed}, operation {index}: {operation}\n{:#?}",
-                outside.tree().0.keys()
+                "seed {seed}: {operation}, after {}",
+                Value::from_iter(
+                    (0..index).filter(|earlier| results[earlier] == 0).map(|earlier| operations[earlier].clone())
+                )
             );
             successes += usize::from(results[index] == 0);
         }

@@ -260,3 +260,24 @@ fn a_command_is_told_the_very_path_that_it_was_refused() {
     let run = project.shell("echo \"$HOME/outside.txt: Read-only file system\" >&2; exit 1");
     assert_eq!((&run.result["effects"]["denied"], run.notes()), (&json!([]), String::new()));
 }
+
+/// npm makes a directory and its parent at the same time, and a lock file comes and goes.
+#[test]
+fn a_call_that_loses_a_race_fails_as_it_would_outside() {
+    let script = r#"
+import errno, os, threading
+seen = set()
+def repeat(*steps):
+    for _ in range(2000):
+        for step in steps:
+            try: step()
+            except OSError as error: seen.add(errno.errorcode[error.errno])
+lock = lambda: os.close(os.open("a/lock", os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+inner = [lambda: os.mkdir("a/b"), lambda: os.rename("a/b", "a/c"), lambda: os.rmdir("a/c"), lock, lambda: os.unlink("a/lock")]
+threads = [threading.Thread(target=repeat, args=steps) for steps in (inner, inner, [lambda: os.mkdir("a"), lambda: os.rmdir("a")])]
+for thread in threads: thread.start()
+for thread in threads: thread.join()
+print("ENOENT" in seen, seen - {"ENOENT", "EEXIST", "ENOTEMPTY"})
+"#;
+    assert_eq!(lived_in().write("race.py", script).shell("python3 race.py").value(), "True set()");
+}

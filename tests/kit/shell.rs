@@ -15,6 +15,16 @@ impl Project {
         )
     }
 
+    /// Runs a script as the user would, outside any jail, and gives its output.
+    #[track_caller]
+    pub fn prepare(&self, script: &str) -> String {
+        let mut shell = std::process::Command::new("bash");
+        shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home());
+        let output = shell.args(["-euc", script]).current_dir(self.dir()).output().unwrap();
+        assert!(output.status.success(), "{script}: {output:?}");
+        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    }
+
     pub fn shell(&self, script: &str) -> Run {
         self.shell_with(&[], script)
     }
@@ -24,6 +34,13 @@ impl Run {
     #[track_caller]
     pub fn assert_command_worked(&self) -> &Self {
         assert_eq!(self.assert_ok().result["effects"]["commands"][0]["exitCode"], 0, "{}", self.text());
+        self
+    }
+
+    /// The command was ended as it exited, because a change that it had made was refused.
+    #[track_caller]
+    pub fn assert_command_killed(&self) -> &Self {
+        assert!(self.value().as_str().unwrap().contains("SIGKILL"), "{}", self.text());
         self
     }
 

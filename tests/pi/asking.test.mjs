@@ -162,3 +162,27 @@ test("a run that is refused again and again stops asking", async () => {
   await pi.tool("run_code", `await Promise.allSettled(${JSON.stringify(urls)}.map((url) => fetch(url)))`);
   assert.equal(pi.ui("select").length, 5);
 });
+
+test("a change of a protected file is shown as a diff of plain text, and lands only after a yes", async () => {
+  await using home = await homeWithSecret({ ".husky/pre-commit": "old\n" });
+  const pi = answering(home, "Once");
+  await pi.tool("run_code", "await $`printf 'new\\\\033[2J' >.husky/pre-commit`");
+  const [{ title, options }] = pi.ui("select");
+  assert.deepEqual(options, ["No", "Once"]);
+  assert.match(title, /pre-commit.*-old\n\+new\\x1b\[2J/s);
+  pi.choose = () => "No";
+  await pi.toolFails("run_code", "fs.writeFileSync('.husky/pre-commit', 'worse')");
+  const { results } = await home.oneShot(["await $`echo worse >.husky/pre-commit`"]);
+  assert.match(results[0].text, /Failed.*the user can put "allow": \{"write"/s);
+  assert.equal(home.read(".husky/pre-commit"), "new\x1b[2J");
+});
+
+test("a new file in home is asked for alone", async () => {
+  await using home = await homeWithSecret();
+  const pi = answering(home, "Once");
+  const code = "fs.writeFileSync(os.homedir() + '/x.txt', 'x')";
+  const allow = JSON.parse(/call run_code with "allow": (\{.*?\})/.exec(await pi.toolFails("run_code", code))[1]);
+  assert.deepEqual(allow, { write: [`${home.path}/x.txt`] });
+  await pi.tool("run_code", { code, allow, reason: "to keep a note" });
+  assert.equal(home.read("../x.txt"), "x");
+});

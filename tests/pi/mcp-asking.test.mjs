@@ -53,6 +53,18 @@ for (const mode of ["legacy", { pin: "2026-07-28" }]) {
     }
   });
 
+  test(`a change of a protected file is shown as a diff, and lands only after a yes (${version})`, async () => {
+    await using home = await homeWithSecret({ ".envrc": "old\n" });
+    const answers = [yes("once"), { action: "decline" }];
+    await using server = await connect(home, mode, () => answers.shift());
+    await server.run("await $`echo new >.envrc`");
+    assert.match(server.forms[0].message, /\.envrc.*-old\n\+new/s);
+    assert.match(await server.run("fs.writeFileSync('.envrc', 'worse')"), /denied/);
+    await using silent = await connect(home, mode);
+    assert.match(await silent.run("await $`echo worse >.envrc`"), /Failed.*the user can put "allow": \{"write"/s);
+    assert.deepEqual([home.read(".envrc"), server.forms.length], ["new\n", 2]);
+  });
+
   test(`a run waits for the answer about each unlisted host, and runs only once (${version})`, async () => {
     await using home = await homeWithList();
     using first = await site();

@@ -14,6 +14,7 @@ fn with_secrets() -> Project {
     let project = populated();
     project.write("open.txt", "open").write("private/key", "fake").write("frozen/file", "old");
     project.write("../.ssh/id", "fake").write("../beside.txt", "beside").write(".vscode/tasks.json", "old");
+    project.write("../.pi/agent/pi-run-code.json", r#"{"allow": {"read": ["~"]}}"#);
     project
 }
 

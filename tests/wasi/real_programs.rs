@@ -79,6 +79,7 @@ fn esbuild_bundles_a_project() {
 #[test]
 fn cruby_runs_scripts_on_project_files() {
     let (project, ruby) = (Project::new(), installed("@ruby/3.4-wasm-wasi/dist/ruby+stdlib.wasm"));
+    project.write("../.pi/agent/pi-run-code.json", json!({ "allow": { "read": [ruby] } }).to_string());
     project.write("data.json", r#"{ "numbers": [1, 2, 3], "word": "é" }"#).write("private/key", "fake");
     project.write("lib/adder.rb", "def total(numbers) = numbers.sum").write(
         "report.rb",

@@ -24,7 +24,7 @@ pub use self::cancellation::{Cancellation, Cancelled};
 use self::destination::Destination;
 use self::environment::Reach;
 use self::npm::Npm;
-use self::record::{Entry, Outcome, Record, Shelf, Stamp};
+use self::record::{Entry, Outcome, Record, SetDirectory, Stamp};
 use self::request::{Request, Requests};
 use self::stage::Stage;
 
@@ -62,8 +62,8 @@ impl Installed {
             && self.watched.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
     }
 
-    fn add(&mut self, set: &PackageSet, shelf: &Shelf, requests: &Requests, record: &Record) {
-        self.watched.push((shelf.record_file(), record.stamp));
+    fn add(&mut self, set: &PackageSet, set_directory: &SetDirectory, requests: &Requests, record: &Record) {
+        self.watched.push((set_directory.record_file(), record.stamp));
         for (name, request) in requests {
             self.watched.extend(request.watched());
             match record.entries.get(name).map(|entry| &entry.outcome) {
@@ -113,9 +113,9 @@ impl Installer<'_> {
     pub fn find_installed(&self) -> Option<Installed> {
         let mut installed = Installed::default();
         for set in self.sets {
-            let (shelf, requests) = (Shelf::of(self.project, set), self.requests(set));
-            let record = Some(shelf.load(set)).filter(|record| record.settles(&requests, Occasion::Run))?;
-            installed.add(set, &shelf, &requests, &record);
+            let (set_directory, requests) = (SetDirectory::of(self.project, set), self.requests(set));
+            let record = Some(set_directory.load(set)).filter(|record| record.settles(&requests, Occasion::Run))?;
+            installed.add(set, &set_directory, &requests, &record);
         }
         Some(installed)
     }
@@ -130,11 +130,18 @@ impl Installer<'_> {
     ) -> Result<(Installed, Vec<String>), Cancelled> {
         let (mut installed, mut news) = (Installed::default(), Vec::new());
         for set in self.sets {
-            let (shelf, requests) = (Shelf::of(self.project, set), self.requests(set));
-            let task =
-                Task { installer: self, set, shelf: &shelf, requests: &requests, occasion, progress, cancellation };
+            let (set_directory, requests) = (SetDirectory::of(self.project, set), self.requests(set));
+            let task = Task {
+                installer: self,
+                set,
+                set_directory: &set_directory,
+                requests: &requests,
+                occasion,
+                progress,
+                cancellation,
+            };
             let (record, failures) = task.settle()?;
-            installed.add(set, &shelf, &requests, &record);
+            installed.add(set, &set_directory, &requests, &record);
             news.extend(failures.iter().map(|(name, reason)| describe_failure(name, reason)));
         }
         Ok((installed, news))
@@ -154,7 +161,7 @@ impl Installer<'_> {
 struct Task<'a> {
     installer: &'a Installer<'a>,
     set: &'a PackageSet,
-    shelf: &'a Shelf,
+    set_directory: &'a SetDirectory,
     requests: &'a Requests,
     occasion: Occasion,
     progress: &'a dyn Fn(String),
@@ -164,7 +171,7 @@ struct Task<'a> {
 impl Task<'_> {
     fn settle(&self) -> Result<(Record, Failures), Cancelled> {
         let turn = self.wait_for_turn();
-        let mut record = self.shelf.load(self.set);
+        let mut record = self.set_directory.load(self.set);
         if record.settles(self.requests, self.occasion) {
             return Ok((record, Failures::new()));
         }
@@ -187,7 +194,7 @@ impl Task<'_> {
                 record.entries.insert(name.clone(), Entry { request, outcome: Outcome::failed(reason) });
             }
         }
-        if let Err(error) = self.shelf.store(&mut record) {
+        if let Err(error) = self.set_directory.store(&mut record) {
             (self.progress)(format!("Cannot record the install, so it will be done again: {error}"));
         }
         Ok((record, failures))
@@ -195,7 +202,7 @@ impl Task<'_> {
 
     /// The kernel takes the lock back from a process that is killed.
     fn wait_for_turn(&self) -> Result<File, Halt> {
-        let lock = self.shelf.lock_file()?;
+        let lock = self.set_directory.lock_file()?;
         let mut has_told = false;
         loop {
             match lock.try_lock() {
@@ -224,8 +231,8 @@ impl Task<'_> {
             progress(format!("Cannot add the packages' directory to .pi/.gitignore: {error}"));
         }
         let npm = Npm::find(installer.env, installer.reach(), self.occasion, progress, self.cancellation)?;
-        let earlier_lock = (!is_update).then(|| self.shelf.npm_lock());
-        let mut stage = Stage::new(self.shelf, &npm, requests, earlier_lock.as_deref(), &kept)?;
+        let earlier_lock = (!is_update).then(|| self.set_directory.npm_lock());
+        let mut stage = Stage::new(self.set_directory, &npm, requests, earlier_lock.as_deref(), &kept)?;
         let mut failures = Failures::new();
         for name in &added {
             if let Some(reason) = stage.objection(&requests[*name], installer.reach())? {
@@ -244,7 +251,7 @@ impl Task<'_> {
         }
         let versions = Vec::from_iter(gained.iter().map(|name| stage.describe(name)));
         destination
-            .replace_modules(&stage.finish(&self.shelf.npm_lock())?)
+            .replace_modules(&stage.finish(&self.set_directory.npm_lock())?)
             .map_err(|error| self.cannot_write(&error))?;
         record.entries.clear();
         for (name, request) in requests.iter().filter(|(name, _)| !failures.contains_key(*name)) {

@@ -90,9 +90,9 @@ impl Record {
 }
 
 /// Our own directory for one set of packages.
-pub(crate) struct Shelf(PathBuf);
+pub(crate) struct SetDirectory(PathBuf);
 
-impl Shelf {
+impl SetDirectory {
     pub fn of(project: &Project, set: &PackageSet) -> Self {
         let key = format!("{:x}", Sha256::digest(set.directory.as_os_str().as_bytes()));
         Self(project.state_dir().join("packages").join(&key[..20]))

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::environment::Reach;
 use crate::npm::{Npm, Verdict};
-use crate::record::Shelf;
+use crate::record::SetDirectory;
 use crate::request::{Request, Requests};
 use crate::{Failures, Halt};
 
@@ -31,16 +31,16 @@ fn read_json(file: &Path) -> Option<Value> {
 impl<'a> Stage<'a> {
     /// With an `earlier_lock`, the `kept` packages stay at their versions.
     pub fn new(
-        shelf: &Shelf,
+        set_directory: &SetDirectory,
         npm: &'a Npm<'a>,
         requests: &'a Requests,
         earlier_lock: Option<&Path>,
         kept: &[&str],
     ) -> io::Result<Self> {
         // What an install left when it was killed. Each stage has a new name, in case a script lives on.
-        _ = fs::remove_dir_all(shelf.stages());
-        fs::create_dir_all(shelf.stages())?;
-        let directory = tempfile::Builder::new().prefix("stage-").tempdir_in(shelf.stages())?;
+        _ = fs::remove_dir_all(set_directory.stages());
+        fs::create_dir_all(set_directory.stages())?;
+        let directory = tempfile::Builder::new().prefix("stage-").tempdir_in(set_directory.stages())?;
         if let Some(mut lock) = earlier_lock.filter(|_| !kept.is_empty()).and_then(read_json)
             && let Some(locked) = lock.get_mut("packages").and_then(Value::as_object_mut)
         {

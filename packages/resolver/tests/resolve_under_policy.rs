@@ -20,7 +20,8 @@ impl Tree {
         let directory = TempDir::new().unwrap();
         let root = directory.path().canonicalize().unwrap();
         let policy = Policy::with_files(readable.iter().map(|path| (root.join(path), Right::Read)));
-        let resolver = Resolver::new(Arc::new(LocalFiles::new(Arc::new(policy), Box::new(drop), None).unwrap()));
+        let resolver =
+            Resolver::new(Arc::new(LocalFiles::new(Arc::new(policy), Box::new(drop), Default::default()).unwrap()));
         let tree = Self { root, resolver, _directory: directory };
         files.iter().for_each(|file| tree.create(file));
         tree

@@ -61,6 +61,8 @@ pub struct Mount {
     pub right: Right,
     pub is_directory: bool,
     pub inode: u64,
+    /// What is mounted there: the path itself, or a copy without credentials.
+    pub source: PathBuf,
 }
 
 impl Backend {
@@ -110,7 +112,13 @@ pub fn mounts(policy: &Policy) -> Vec<Mount> {
     let mount = |rule: &FileRule| {
         let found = rule.found.filter(|found| found.kind != Kind::Link && policy.shares(&rule.path))?;
         let is_directory = found.kind == Kind::Directory;
-        Some(Mount { path: rule.path.clone(), right: rule.right, is_directory, inode: found.inode })
+        Some(Mount {
+            path: rule.path.clone(),
+            right: rule.right,
+            is_directory,
+            inode: found.inode,
+            source: policy.host_path(&rule.path),
+        })
     };
     policy.files.iter().filter_map(mount).collect()
 }

@@ -1,5 +1,7 @@
 //! From config, flags and the files as they are, to all that a run is started with.
 
+use std::net::IpAddr;
+use std::path::Path;
 use std::sync::Arc;
 
 use run_code_policy::variables::VariablePolicy;
@@ -41,6 +43,14 @@ pub struct Config {
     survey: Arc<Survey>,
 }
 
+/// Lists the name servers that this machine is set up to ask.
+fn resolvers(survey: &mut Survey) -> Vec<IpAddr> {
+    let text = survey.text(Path::new("/etc/resolv.conf")).unwrap_or_default();
+    let named = text.lines().filter_map(|line| line.trim_start().strip_prefix("nameserver")?.split_whitespace().next());
+    // What follows a percent sign is the interface of an IPv6 address.
+    named.filter_map(|address| address.split('%').next()?.parse().ok()).collect()
+}
+
 impl Config {
     /// Reads the config and plans the policy. It starts no process, and equal situations give equal policies.
     pub fn load(project: &Project, flags: &Flags, machine: &Machine) -> Result<Self, ConfigError> {
@@ -75,13 +85,13 @@ impl Config {
                 tokens: sprites.token_variables,
             },
             namespaces: machine.namespaces,
+            // Under `host` a command may gain privileges, as through sudo, which no process with a seccomp filter can.
+            brokered: machine.broker && backend == Backend::Local && profile != Profile::Host,
             ..Policy::default()
         };
         granted.widen(&mut policy.network);
         let planned = plan::plan_files(&mut policy, project, &settings, &backend, machine, &mut survey)?;
-
-        // Under `host` a command may gain privileges, as through sudo, which no process with a seccomp filter can.
-        policy.brokered = machine.broker && backend == Backend::Local && profile != Profile::Host;
+        policy.network.resolvers = resolvers(&mut survey);
         let history = project.history(settings.history.max_mb.0, settings.history.days.0);
         policy.history = (history.max_mb > 0 && policy.recorded_places().next().is_some()).then(|| history.clone());
 

@@ -16,7 +16,6 @@ use crate::survey::read_file;
 use crate::{ConfigError, Machine};
 
 const FORMAT: &str = "v1";
-pub const NPM_CONFIG: &str = "npmrc";
 pub const CARGO_CONFIG: &str = "cargo.toml";
 
 #[derive(Clone, Debug)]

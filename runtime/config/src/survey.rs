@@ -8,11 +8,12 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use run_code_policy::{Found, Kind};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
 
@@ -52,6 +53,42 @@ struct Contents {
     settled: AtomicBool,
 }
 
+/// Entries of one directory that cannot change unless it does, so that one look usually serves for all.
+#[derive(Debug)]
+struct Group {
+    /// `None` for files, whose identities change with their contents, and for an entry that is alone.
+    directory: Option<PathBuf>,
+    entries: Vec<(PathBuf, Option<Identity>)>,
+    /// The directory as it was when the entries were last found unchanged.
+    checked: Mutex<Option<Stamp>>,
+}
+
+impl Group {
+    fn of(watched: &[(PathBuf, Option<Identity>)]) -> Vec<Self> {
+        let mut groups = HashMap::<Option<&Path>, Vec<_>>::new();
+        for entry @ (path, known) in watched {
+            let follows_directory = known.is_none_or(|known| known.found.kind == Kind::Directory);
+            groups.entry(path.parent().filter(|_| follows_directory)).or_default().push(entry.clone());
+        }
+        let group = |(directory, entries): (Option<&Path>, Vec<_>)| Self {
+            directory: directory.filter(|_| entries.len() > 1).map(Path::to_owned),
+            entries,
+            checked: Mutex::default(),
+        };
+        groups.into_iter().map(group).collect()
+    }
+
+    fn is_current(&self) -> bool {
+        // The stamp comes first, so that a change during the look shows later.
+        let now = self.directory.as_deref().and_then(stamp).filter(|now| has_settled(Some(*now)));
+        let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_current =
+            (now.is_some() && *checked == now) || self.entries.iter().all(|(path, known)| identify(path) == *known);
+        *checked = now.filter(|_| is_current);
+        is_current
+    }
+}
+
 /// Where a path leads.
 #[derive(Clone, Debug)]
 pub struct Resolved {
@@ -71,10 +108,14 @@ pub struct Survey {
     listings: HashMap<OsString, Listing>,
     /// The identities that no listing vouches for.
     watched: Vec<(PathBuf, Option<Identity>)>,
+    /// The same by directory, once they are first checked.
+    groups: OnceLock<Vec<Group>>,
     /// While a file is open, no other gets its inode number.
     held: Vec<OwnedFd>,
     /// The directories whose mode kept us from looking into them.
     barred: Vec<PathBuf>,
+    /// The open table of mounts, and whether it has changed. The kernel tells of each change only once.
+    mounts: Option<(File, AtomicBool)>,
 }
 
 impl Survey {
@@ -83,8 +124,24 @@ impl Survey {
     }
 
     pub fn is_current(&self) -> bool {
-        self.watched.iter().all(|(path, known)| identify(path) == *known)
+        self.groups.get_or_init(|| Group::of(&self.watched)).iter().all(Group::is_current)
             && self.contents.iter().all(|(path, contents)| contents.is_current(Path::new(path)))
+            && !self.have_mounts_changed()
+    }
+
+    /// Gives the text of `/proc/self/mountinfo`.
+    pub fn mount_table(&mut self) -> Vec<u8> {
+        let mut table = Vec::new();
+        let file = File::open("/proc/self/mountinfo").and_then(|mut file| file.read_to_end(&mut table).map(|_| file));
+        self.mounts = file.ok().map(|file| (file, AtomicBool::new(false)));
+        table
+    }
+
+    fn have_mounts_changed(&self) -> bool {
+        self.mounts.as_ref().is_some_and(|(table, has_changed)| {
+            let is_news = poll(&mut [PollFd::new(table, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0);
+            has_changed.fetch_or(is_news, Ordering::Relaxed) || is_news
+        })
     }
 
     pub fn identity(&mut self, path: &Path) -> Option<Identity> {

@@ -59,7 +59,8 @@ pub trait FileSystem: Send + Sync {
     }
 
     fn write(&self, path: &Path, contents: &[u8]) -> Result<()> {
-        self.open(path, OpenFlags::REPLACE, 0o666)?.write_all(contents)
+        let file = self.open(path, OpenFlags::REPLACE, 0o666)?;
+        file.write_all(contents).and_then(|()| file.finish())
     }
 
     /// Creates a directory and its missing parents. Returns the first one that it created.
@@ -127,6 +128,11 @@ pub trait OpenFile: Send + Sync {
     fn sync_data(&self) -> Result<()>;
     /// The descriptor, if the file is on this machine.
     fn as_fd(&self) -> Option<BorrowedFd<'_>>;
+
+    /// Says that the file is about to be closed. A protected one is judged only now, so this may be refused.
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Where it is, if it is on another machine.
     fn remote_path(&self) -> Option<&Path> {

@@ -14,7 +14,7 @@ mod routed;
 
 pub use error::{FileError, Result};
 pub use file_system::{Change, ChangeKind, CopyOptions, FileSystem, OpenFile, Watcher};
-pub use local::{BeforeChange, FileEvent, LocalFiles};
+pub use local::{BeforeChange, FileEvent, HostHas, LocalFiles, Supervisor};
 pub use metadata::{DirEntry, FileKind, LastLink, Metadata, Owner, Times, Timestamp, VolumeUsage};
 pub use open_flags::OpenFlags;
 pub use remote::ScriptRunner;

@@ -11,8 +11,8 @@ use run_code_policy::Policy;
 use crate::LastLink::{Follow, Keep};
 use crate::remote::RemoteFiles;
 use crate::{
-    BeforeChange, Change, CopyOptions, DirEntry, FileError, FileEvent, FileSystem, LastLink, LocalFiles, Metadata,
-    OpenFile, OpenFlags, Owner, Result, ScriptRunner, Times, VolumeUsage, Watcher,
+    Change, CopyOptions, DirEntry, FileError, FileEvent, FileSystem, LastLink, LocalFiles, Metadata, OpenFile,
+    OpenFlags, Owner, Result, ScriptRunner, Supervisor, Times, VolumeUsage, Watcher,
 };
 
 const MAX_LINKS: usize = 40;
@@ -65,12 +65,12 @@ impl RoutedFiles {
     pub fn new(
         policy: Arc<Policy>,
         observer: Box<dyn Fn(FileEvent) + Send + Sync>,
-        before_change: Option<BeforeChange>,
+        supervisor: Supervisor,
         runner: ScriptRunner,
     ) -> std::io::Result<Self> {
         let observer: Arc<dyn Fn(FileEvent) + Send + Sync> = observer.into();
         let shared = observer.clone();
-        let local = LocalFiles::new(policy.clone(), Box::new(move |event| shared(event)), before_change)?;
+        let local = LocalFiles::new(policy.clone(), Box::new(move |event| shared(event)), supervisor)?;
         Ok(Self { policy, local, remote: RemoteFiles(runner), observer })
     }
 

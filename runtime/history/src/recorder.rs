@@ -237,6 +237,16 @@ impl Recorder {
         Ok(self.journal.flush()?)
     }
 
+    /// Drops the link to a file whose removal has failed. It would pass for a name outside the project.
+    pub fn after_failed_removal(&mut self, file: FileId) {
+        if let Some(link) = self.linked.get(&file)
+            && self.history.own.remove_file(link.path(self.id)).is_ok()
+        {
+            self.linked.remove(&file);
+            self.unsaved.insert(file);
+        }
+    }
+
     /// Prepares for moving an entry. Its contents stay as they are, so only the names at both ends are noted.
     pub fn before_move(&mut self, from: &Target<'_>, to: &Target<'_>, exchanges: bool) -> Saved {
         if !exchanges {

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use run_code_policy::{Access, Policy, Profile, RunId};
+use run_code_policy::{Access, END_OF_RUN, Policy, Profile, RunId, SETTLE};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::command::{Command, Signal, open_pty};
 use run_code_protocol::init::{FromInit, ToInit};
@@ -15,7 +15,7 @@ use run_code_protocol::jail::{Occupant, Probe};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, getpid};
 
-use crate::broker::Record;
+use crate::broker::{self, Record};
 use crate::process::{self, ChildWatch};
 use crate::process_tree::{ProcessTable, kill_descendants};
 use crate::protected::Protected;
@@ -57,7 +57,7 @@ pub fn run(
     supervisor.send(&FromInit::Ready, listener.as_ref().map(AsFd::as_fd).as_slice())?;
     let proxy = listener.map(|listener| listener.local_addr()).transpose()?;
 
-    let protected = (!walls.policy.brokered).then(|| Protected::new(walls.policy, namespaces.is_some()));
+    let protected = (!walls.policy.brokered).then(|| Protected::new(walls.policy, id, namespaces.is_some()));
     let policy = walls.policy;
     let worker = start_occupant(occupant, worker_main, walls, worker_socket)?;
     walls.raise_for_commands()?;
@@ -160,6 +160,8 @@ impl Init<'_> {
             if self.worker.take_if(|worker| *worker == pid).is_some() {
                 self.supervisor.send(&FromInit::WorkerExited(status), &[])?;
             } else if self.commands.remove(&pid) {
+                // What it has staged lands before anybody hears of its end.
+                broker::settle(SETTLE);
                 self.supervisor.send(&FromInit::CommandExited { pid: pid.as_raw_pid(), status }, &[])?;
             }
         }
@@ -200,11 +202,12 @@ impl Init<'_> {
         }
         let (processes, created) = match self.started_commands {
             true => (
-                kill_descendants(self.worker.as_slice()),
+                kill_descendants(self.worker.as_slice(), self.commands.is_empty()),
                 self.protected.iter().flat_map(Protected::find_created).collect(),
             ),
             false => (0, Vec::new()),
         };
+        broker::settle(END_OF_RUN);
         Record::end(&self.record);
         let _ = self.supervisor.send(&FromInit::Stopped { processes, created }, &[]);
         if let Some(worker) = self.worker {

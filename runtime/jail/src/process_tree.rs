@@ -1,9 +1,13 @@
 //! Finds and ends the processes that descend from this one.
 
+use std::time::{Duration, Instant};
+
 use rustix::io::Errno;
 use rustix::process::{Pid, getpid, kill_process};
 
 use crate::process::wait_for;
+
+const GRACE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
 pub struct Process {
@@ -56,13 +60,19 @@ impl ProcessTable {
     }
 }
 
-/// Kills and reaps every descendant but the `spared`, and counts those that were running.
+/// Kills and reaps every descendant but the `spared`, and counts those that were running. With `waits`, they first get a
+/// moment to end by themselves, as git's maintenance does after a commit.
 /// The caller is a subreaper, so whatever is forked meanwhile turns up in the next round.
-pub fn kill_descendants(spared: &[Pid]) -> usize {
+pub fn kill_descendants(spared: &[Pid], waits: bool) -> usize {
+    let deadline = Instant::now() + if waits { GRACE } else { Duration::ZERO };
     let mut spared = spared.to_vec();
     let mut killed = std::collections::HashSet::new();
     loop {
         let doomed = ProcessTable::read().descendants(getpid(), &spared);
+        if doomed.iter().any(|process| !process.is_exiting) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(2));
+            continue;
+        }
         if getpid() == Pid::INIT {
             // In a namespace of our own this reaches all at once, even if /proc is denied.
             // SAFETY: `kill` touches no memory.

@@ -4,13 +4,14 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{Access, FileRule, Kind, Policy, Right};
+use run_code_policy::{Access, FileRule, Kind, Policy, Reason, Right, RunId};
 use run_code_protocol::init::Created;
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 
 /// The protected paths in writable places, as they were when the jail was built.
 pub struct Protected<'a> {
     policy: &'a Policy,
+    id: RunId,
     /// Each with the file that is there, which is held so that no other gets its inode number.
     places: Vec<(&'a Path, Option<OwnedFd>)>,
 }
@@ -21,7 +22,7 @@ fn acts_unasked(path: &Path) -> bool {
 }
 
 impl<'a> Protected<'a> {
-    pub fn new(policy: &'a Policy, has_mounts: bool) -> Self {
+    pub fn new(policy: &'a Policy, id: RunId, has_mounts: bool) -> Self {
         let is_in_writable_area = |path: &Path| {
             let around = policy.files.iter().rfind(|rule| rule.path != path && path.starts_with(&rule.path));
             around.is_some_and(|rule| rule.right == Right::Write)
@@ -36,7 +37,7 @@ impl<'a> Protected<'a> {
         let hold = |path| rustix::fs::open(path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
         let rules = policy.files.iter().filter(is_watched).filter(|rule| is_in_writable_area(&rule.path));
         let places = rules.map(|rule| (rule.path.as_path(), rule.found.and_then(|_| hold(&rule.path).ok())));
-        Self { policy, places: places.collect() }
+        Self { policy, id, places: places.collect() }
     }
 
     pub fn find_created(&self) -> Vec<Created> {
@@ -47,9 +48,26 @@ impl<'a> Protected<'a> {
             if before.is_some_and(|before| (before.st_dev, before.st_ino) == (now.st_dev, now.st_ino)) {
                 return None;
             }
-            Some(describe(path, acts_unasked(path).then(|| move_aside(path)).flatten()))
+            Some(describe(path, self.set_aside(path)))
         });
         created.chain(self.new_dot_entries().map(|path| describe(&path, None))).collect()
+    }
+
+    /// Takes a path that could run code out of harm's way, even if the supervisor has gone.
+    fn set_aside(&self, path: &Path) -> Option<PathBuf> {
+        let runs_code = |rule: &FileRule| rule.reason.can_be_asked_for() || rule.reason == Reason::PiDirectory;
+        let aside = path.with_added_extension(format!("set-aside-{}", self.id));
+        if !self.policy.rule_at(path).is_some_and(|rule| runs_code(rule) || acts_unasked(path))
+            || holds_only_our_config(path)
+        {
+            return None;
+        }
+        // A run may have taken the name, which must not save what it has planted.
+        let names = (0u32..)
+            .map(|count| if count == 0 { aside.clone() } else { aside.with_added_extension(count.to_string()) });
+        let mut renamed = names
+            .map(|aside| rustix::fs::renameat_with(CWD, path, CWD, &aside, RenameFlags::NOREPLACE).map(|()| aside));
+        renamed.find(|outcome| outcome.as_ref().err() != Some(&rustix::io::Errno::EXIST))?.ok()
     }
 
     /// Such as a `.bash_profile` in a home that is granted. Those that were there before have rules.
@@ -81,13 +99,12 @@ fn reopen_parent(path: &Path) {
     }
 }
 
-fn move_aside(path: &Path) -> Option<PathBuf> {
-    for number in 1u32.. {
-        let aside = path.with_added_extension(format!("refused-{number}"));
-        match rustix::fs::renameat_with(CWD, path, CWD, &aside, RenameFlags::NOREPLACE) {
-            Err(rustix::io::Errno::EXIST) => {}
-            renamed => return renamed.ok().map(|()| aside),
-        }
-    }
-    None
+/// Says whether a `.pi/` may be the owner's new denies. Our config can loosen nothing until it is trusted.
+fn holds_only_our_config(path: &Path) -> bool {
+    let is_ours = |entry: &std::fs::DirEntry| {
+        entry.file_name() == "pi-run-code.json" && entry.file_type().is_ok_and(|kind| kind.is_file())
+    };
+    let is_directory = path.symlink_metadata().is_ok_and(|found| found.is_dir());
+    let entries = path.read_dir().ok().filter(|_| is_directory && path.file_name().is_some_and(|name| name == ".pi"));
+    entries.is_some_and(|entries| matches!(&Vec::from_iter(entries.take(2))[..], [Ok(only)] if is_ours(only)))
 }

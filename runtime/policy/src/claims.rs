@@ -42,6 +42,8 @@ pub struct HomeGuard {
     pub path: PathBuf,
     /// The dot-entries that are granted, and so may have no rule.
     pub shown: Vec<OsString>,
+    /// The dot-entries that exist, with whether each is a directory. The jail marks them, so that they do not look absent.
+    pub present: Vec<(OsString, bool)>,
 }
 
 impl HomeGuard {
@@ -78,6 +80,8 @@ struct Claim {
     grants: Vec<(Rank, Right, Reason)>,
     protected: Option<Reason>,
     denied: Option<(Right, Reason)>,
+    /// The file holds credentials. With a path, that copy is shown wherever the file would be.
+    redacted: Option<Option<PathBuf>>,
     pinned: bool,
     /// Something of the host's lies beneath, so a run must not be able to move or replace this.
     leads_to_host: bool,
@@ -134,13 +138,40 @@ impl Claims {
         }
     }
 
+    /// Shows `copy`, or else nothing, in place of a file, unless the user grants this very path.
+    pub fn redact(&mut self, path: &Path, copy: Option<PathBuf>) {
+        self.at(path).redacted = Some(copy);
+    }
+
+    /// Restricts each of the `aliases` of a path as the path itself is. The flag says that an alias shows only a part.
+    pub fn restrict_aliases(&mut self, aliases: impl Fn(&Path) -> Vec<(PathBuf, bool)>) {
+        let mut found = Vec::new();
+        for (path, claim) in self.0.values() {
+            let hidden = claim.hidden.clone().or_else(|| claim.redaction().map(|_| (Rank::Named, Reason::Credentials)));
+            if hidden.is_some() || claim.denied.is_some() || claim.protection().is_some() {
+                let limits = (hidden, claim.denied.clone(), claim.protection().cloned());
+                found.extend(aliases(path).into_iter().map(|alias| (alias, limits.clone())));
+            }
+        }
+        for ((alias, is_part), (hidden, denied, protected)) in found {
+            // What is mounted from beneath one of these was put there to be used, as a container's resolv.conf is.
+            let is_broad =
+                |reason: &Reason| matches!(reason, Reason::Profile | Reason::HostServices | Reason::HostTemp);
+            if let Some((rank, reason)) = hidden.filter(|(_, reason)| !(is_part && is_broad(reason))) {
+                self.hide(&alias, rank, reason);
+            }
+            denied.into_iter().for_each(|(most, reason)| self.deny(&alias, most, reason));
+            protected.into_iter().for_each(|reason| self.protect(&alias, reason));
+        }
+    }
+
     pub fn pin(&mut self, path: &Path) {
         self.at(path).pinned = true;
     }
 
     /// Hides each dot-entry of `home` that anything was said about, whether it exists or not.
     pub fn guard_home(&mut self, home: &Path) -> HomeGuard {
-        let mut guard = HomeGuard { path: home.to_owned(), shown: Vec::new() };
+        let mut guard = HomeGuard { path: home.to_owned(), shown: Vec::new(), present: Vec::new() };
         let mut entries = Vec::new();
         for (path, claim) in self.0.values() {
             let Some(name) = guard.dot_entry(path).map(std::ffi::OsStr::from_bytes) else { continue };
@@ -196,6 +227,15 @@ impl Claims {
             let parent = above.last();
             let mut inherited = claim.applied_to(parent.map_or(&nothing, |(_, inherited, _)| inherited));
             let mut view = inherited.view();
+            if let Some(copy) = claim.redaction().filter(|_| view.right > Right::Hidden && view.source == Source::Host)
+            {
+                // The reason for a protection is kept, since it decides who may lift that.
+                let reason = if view.reason.can_be_asked_for() { view.reason } else { Reason::Credentials };
+                view = match copy {
+                    Some(copy) => View { right: Right::Read, source: Source::Replaced(copy.clone()), reason },
+                    None => View::hidden(Reason::Credentials),
+                };
+            }
             let differs = parent.is_none_or(|(.., outer)| (outer.right, &outer.source) != (view.right, &view.source));
             let continues_substitute =
                 parent.is_some_and(|(.., outer)| outer.source == view.source) && view.source != Source::Host;
@@ -232,6 +272,10 @@ impl Claim {
     fn protection(&self) -> Option<&Reason> {
         let lifted = self.grants.iter().any(|&(rank, right, _)| rank == Rank::Named && right == Right::Write);
         self.protected.as_ref().filter(|_| !lifted)
+    }
+
+    fn redaction(&self) -> Option<&Option<PathBuf>> {
+        self.redacted.as_ref().filter(|_| !self.grants.iter().any(|&(rank, ..)| rank == Rank::Named))
     }
 
     fn applied_to(&self, outer: &Inherited) -> Inherited {

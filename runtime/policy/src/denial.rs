@@ -21,6 +21,22 @@ impl Denial {
         Box::new(Self { refused, cause, holds: None, remedy })
     }
 
+    /// Says which key of git's config was not harmless, if that is known.
+    pub fn of_git_key(mut self: Box<Self>, key: Option<String>) -> Box<Self> {
+        self.cause = key.map_or(self.cause, |key| Cause::GitKey(quote::plain(&key).to_string()));
+        self
+    }
+
+    /// Marks the place that the remedy would create as a directory.
+    pub fn of_directory(mut self: Box<Self>) -> Box<Self> {
+        if let Remedy::CreateAndGrant(place) = &mut self.remedy
+            && !place.ends_with('/')
+        {
+            place.push('/');
+        }
+        self
+    }
+
     /// Says what was refused and why, in a sentence that is the same on every front.
     pub fn fact(&self) -> String {
         let holds = self.holds.as_ref().map(|place| format!("it holds {place}, and ")).unwrap_or_default();
@@ -83,6 +99,8 @@ pub enum Cause {
     Hidden(Reason),
     /// This place is read-only, whatever is granted above it.
     Protected(String, Reason),
+    /// This key of git's config is not among the harmless ones.
+    GitKey(String),
     /// The mode of this directory kept us from finding what in it must be hidden.
     Barred(String),
     /// It cannot be moved, because something protected is reached through it.
@@ -113,6 +131,7 @@ impl fmt::Display for Cause {
             }
             Self::Hidden(reason) => out.write_str(describe(reason)),
             Self::Protected(place, reason) => write!(out, "{place} is read-only because {}", describe(reason)),
+            Self::GitKey(key) => write!(out, "a change of {key} could make git run code, or send a push elsewhere"),
             Self::Barred(place) => {
                 write!(out, "{place} is hidden because its mode keeps the sandbox from examining it")
             }

@@ -8,10 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FileRule, Policy, Reason, Right, Source, holds, path_bytes};
 
-/// The worker passes this as an unused fifth argument of `openat2` when it only reads, so that the call need not go to
-/// the broker. It proves nothing: Landlock refuses a write that bears it.
-pub const READ_ONLY_OPEN: u32 = 0x7265_6164;
-
 /// Names a run, and its record if it changed files. It is written as ten hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]

@@ -6,8 +6,10 @@
 
 pub mod claims;
 mod denial;
+pub mod git;
 mod history;
 mod limits;
+mod markers;
 mod network;
 mod note;
 pub mod path_bytes;
@@ -20,8 +22,9 @@ mod rule;
 pub mod variables;
 
 pub use denial::{Cause, Denial, Refused};
-pub use history::{HistorySettings, READ_ONLY_OPEN, RunId};
+pub use history::{HistorySettings, RunId};
 pub use limits::{Limit, Limits, MB};
+pub use markers::{END_OF_RUN, READ_ONLY_OPEN, SETTLE};
 pub use network::{NetworkPolicy, Pattern, Reach};
 pub use note::{Note, Topic};
 pub use paths::{holds, normalize};

@@ -43,7 +43,7 @@ pub enum Remedy {
     Grant(List, String),
     /// Add these entries to the config's `allow`. A call's own would be refused.
     Configure(Vec<(List, String)>),
-    /// Create this directory and grant writing it. The kernel cannot grant what is absent.
+    /// Create this file, or with a slash this directory, and grant writing it. The kernel cannot grant what is absent.
     CreateAndGrant(String),
     AllowCommands,
     UseHostProfile,
@@ -67,7 +67,7 @@ const OPENING: &str = "To allow it, the user can";
 impl Remedy {
     /// Words it for a front. The words begin with a capital, and have no full stop.
     pub fn words(&self, front: Front) -> String {
-        let has_flags = front == Front::CommandLine;
+        let (has_flags, can_ask) = (front == Front::CommandLine, matches!(front, Front::Pi | Front::Mcp));
         let flag_or = |flag: &str| if has_flags { format!("pass {flag} or ") } else { String::new() };
         let set = |flag: &str, line: &str| format!("{}put {line} in .pi/pi-run-code.json", flag_or(flag));
         let grant = |entries: &[(List, String)]| {
@@ -75,7 +75,11 @@ impl Remedy {
             set(&Vec::from_iter(entries.iter().map(flag)).join(" "), &allow_line(entries))
         };
         match self {
-            Self::Grant(list, entry) if matches!(front, Front::Pi | Front::Mcp) && !looks_like_ours(entry) => {
+            // What a call is granted is made for it.
+            Self::CreateAndGrant(place) if can_ask && !looks_like_ours(place) && kind_is_plain(place) => {
+                Self::Grant(List::Write, place.clone()).words(front)
+            }
+            Self::Grant(list, entry) if can_ask && !looks_like_ours(entry) => {
                 let entries = [(*list, entry.clone())];
                 let (line, config) = (allow_line(&entries), grant(&entries));
                 format!(
@@ -84,9 +88,13 @@ impl Remedy {
             }
             Self::Grant(list, entry) => format!("{OPENING} {}", grant(&[(*list, entry.clone())])),
             Self::Configure(entries) => format!("{OPENING} {}", grant(entries)),
-            Self::CreateAndGrant(directory) => {
-                let (shown, grant) = (quote::plain(directory), grant(&[(List::Write, directory.clone())]));
-                format!("{OPENING} create the directory {shown}, and then {grant}")
+            Self::CreateAndGrant(place) => {
+                let (kind, path) = place.strip_suffix('/').map_or(("file", &**place), |path| ("directory", path));
+                format!(
+                    "{OPENING} create the {kind} {}, and then {}",
+                    quote::plain(path),
+                    grant(&[(List::Write, path.to_owned())])
+                )
             }
             Self::AllowCommands => format!("{OPENING} {}", set("--allow-shell", r#""allow": {"shell": true}"#)),
             Self::UseHostProfile => format!("{OPENING} {}", set("--profile host", r#""profile": "host""#)),
@@ -129,6 +137,11 @@ impl Remedy {
             Self::Advice(sentence) => sentence.clone(),
         }
     }
+}
+
+/// Says whether a call that names this absent place would get the right kind: a file has a dot, and a directory a slash.
+fn kind_is_plain(place: &str) -> bool {
+    place.rsplit('/').next().is_some_and(|name| name.is_empty() || name.contains('.'))
 }
 
 /// Writes entries as the `allow` of a config or a call.

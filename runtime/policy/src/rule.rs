@@ -96,11 +96,11 @@ pub enum Reason {
     HostTemp,
     /// Our own state, binary or libraries.
     OwnFiles,
-    /// A `.pi/`. One that a command creates is to be renamed aside.
+    /// A `.pi/`, or what a link in it leads to.
     PiDirectory,
     /// Another agent's or an editor's config.
     EditorConfig,
-    /// It can make git run code.
+    /// It can make git run code, by itself or through a hook manager.
     GitControl,
     /// Were it created, the next run would take a wider directory for the project.
     ProjectMarker,
@@ -108,6 +108,13 @@ pub enum Reason {
     Barred,
     /// It must stay where it is, for something protected is reached through it.
     Pinned,
+}
+
+impl Reason {
+    /// Says whether this is a protection that the user can lift for one change, when they have seen it.
+    pub fn can_be_asked_for(&self) -> bool {
+        matches!(self, Self::EditorConfig | Self::GitControl)
+    }
 }
 
 /// An entry of an `allow` or `deny` list, as the user wrote it.

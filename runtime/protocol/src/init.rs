@@ -37,6 +37,9 @@ pub enum FromInit {
     Recording,
     /// The broker has refused a command this.
     Denied(Box<Denial>),
+    /// The broker waits for the user. On the socket that comes with this, it sends an `Option<Proposal>` and takes a
+    /// `bool`. Without a proposal, it only asks whether there is a user.
+    Ask,
     /// A change was refused because it could not be saved.
     NotSaved(Note),
     /// No command is left; `processes` had to be killed.
@@ -46,9 +49,19 @@ pub enum FromInit {
     },
 }
 
-/// A protected path that a command has created.
+/// A change of a protected file. Each side is the text and whether it is executable, or `None` if there is no file.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Proposal {
+    #[serde(with = "run_code_policy::path_bytes")]
+    pub path: PathBuf,
+    pub before: Option<(String, bool)>,
+    pub after: Option<(String, bool)>,
+}
+
+/// A protected path that has appeared during a run with no broker.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Created {
     pub path: PathBuf,
+    /// The name under which nothing loads it, and from which the history is to take it.
     pub moved_to: Option<PathBuf>,
 }

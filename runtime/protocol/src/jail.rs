@@ -15,6 +15,8 @@ pub struct KernelSupport {
     pub seccomp: bool,
     /// A seccomp listener that can read its callers' paths; or why there is none.
     pub broker: Result<(), String>,
+    /// Whether the broker could connect a command's socket for it.
+    pub takes_sockets: bool,
     /// Whether a jail's processes can be bounded in number.
     pub process_limit: bool,
 }

@@ -188,13 +188,15 @@ pub struct Failure {
 
 /// Sent on the synchronous lane.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Question {
+pub enum LaneRequest {
     /// Answered with a `SyncAnswer`.
     Request(SyncRequest),
     /// Answered with an `Option<Bytes>`.
     CachedCode(Digest),
     /// A shell script about the files of a remote back end. Answered with a `ScriptAnswer`.
     RemoteScript(Bytes),
+    /// Asks whether the host has something at a path that the jail does not show. Answered with a `bool`.
+    HostHas(#[serde(with = "run_code_policy::path_bytes")] PathBuf),
     /// Where there is no broker, asks for this real path to be saved. Answered with a `Result<(), i32>`.
     BeforeChange {
         #[serde(with = "run_code_policy::path_bytes")]

@@ -8,6 +8,7 @@ pub const NAMESPACE_REMEDY: &str = "allow unprivileged user namespaces (on Ubunt
     --security-opt systempaths=unconfined)";
 pub const LANDLOCK_REMEDY: &str = "use Linux 6.12 or later, with landlock in its lsm= list";
 pub const SECCOMP_REMEDY: &str = "use a kernel built with CONFIG_SECCOMP_FILTER";
+const SOCKET_REMEDY: &str = "list hosts in allow.net, or in Docker pass --security-opt seccomp=unconfined";
 pub const PROCESS_LIMIT_REMEDY: &str = "run as an ordinary user, or on Linux 6.14 or later";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,6 +97,9 @@ pub fn of_jail(policy: &Policy, kernel: &KernelSupport) -> Vec<Gap> {
         let unbounded = [(has_namespaces && !kernel.process_limit, "the number of processes is not bounded")];
         gaps.add("This kernel cannot count a jail's processes".into(), PROCESS_LIMIT_REMEDY, &unbounded);
     }
+    let is_open = policy.brokered && policy.network.reach() == Reach::Open;
+    let losses = [(is_open && !kernel.takes_sockets, "commands can reach link-local addresses")];
+    gaps.add("An outer sandbox refuses pidfd_getfd".into(), SOCKET_REMEDY, &losses);
     if !kernel.seccomp {
         let losses = [
             UNFILTERED_WORKER,
@@ -118,6 +122,7 @@ mod tests {
             landlock_abi,
             seccomp: true,
             broker: Ok(()),
+            takes_sockets: true,
             process_limit: namespaces,
         };
         let words = |policy, kernel| Vec::from_iter(of_jail(&policy, &kernel).iter().map(Gap::to_string)).join("\n");

@@ -10,7 +10,7 @@ use run_code_policy::{Note, Policy};
 use run_code_protocol::jail::{KernelSupport, Occupant};
 use rustix::process::Pid;
 
-use crate::asking::{Desk, Permissions};
+use crate::asking::{Dialogs, Permissions};
 use crate::fork_server::ForkServer;
 use crate::remote::Connector;
 use crate::{Gap, Jail, Launcher, Receipt, Spec, StartError, lock};
@@ -20,7 +20,7 @@ pub struct Host {
     pub flags: Flags,
     pub machine: Machine,
     pub kernel: KernelSupport,
-    pub desk: Arc<Desk>,
+    pub dialogs: Arc<Dialogs>,
     pub permissions: Arc<Permissions>,
     pub(crate) connector: Connector,
     /// Gone once shut down.
@@ -67,7 +67,7 @@ impl Host {
             flags,
             machine,
             kernel,
-            desk: Arc::default(),
+            dialogs: Arc::default(),
             permissions,
             connector: Connector::default(),
             server: Some(server).into(),

@@ -5,7 +5,7 @@ use std::io;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use run_code_policy::Note;
 use run_code_protocol::command::{ExitStatus, Refusal};
@@ -14,6 +14,7 @@ use run_code_protocol::worker::{Event, SyncAnswer};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 
+use crate::asking::{User, answer_broker};
 use crate::link::{self, Receiver, Sender};
 use crate::place::Launch;
 use crate::{Receipt, lock};
@@ -42,6 +43,8 @@ pub struct Progress {
     pub has_commands: bool,
     /// Whether the broker has begun a record.
     pub is_recording: bool,
+    /// Whether it has been told to end the run.
+    is_closing: bool,
     /// Once it has stopped, how many processes it had to kill.
     pub killed: Option<usize>,
     pub worker_status: Option<ExitStatus>,
@@ -49,20 +52,21 @@ pub struct Progress {
 
 /// Dropping it ends the jail.
 pub struct Init {
-    asker: Asker,
+    handle: InitHandle,
     socket: Sender,
     progress: watch::Sender<Progress>,
     task: AbortHandle,
     /// Closes when the task ends, which it does when the init has gone.
     alive: watch::Receiver<()>,
     events: mpsc::UnboundedSender<Event>,
+    created: Arc<Mutex<Vec<Created>>>,
 }
 
 /// Puts requests to an init, and does not keep it alive.
 #[derive(Clone)]
-pub struct Asker(mpsc::UnboundedSender<Request>);
+pub struct InitHandle(mpsc::UnboundedSender<Request>);
 
-impl Asker {
+impl InitHandle {
     pub async fn ask(&self, message: ToInit) -> Reply {
         self.send(message, Vec::new(), None).await
     }
@@ -82,11 +86,19 @@ impl Init {
         receipt: Receipt,
         events: mpsc::UnboundedSender<Event>,
         proxy: oneshot::Sender<TcpListener>,
+        user: User,
     ) -> io::Result<Self> {
         let (to_init, from_init) = link::split(socket)?;
         let ((requests, queue), (running, alive)) = (mpsc::unbounded_channel(), watch::channel(()));
-        let progress = watch::Sender::default();
-        let listener = Listener { receipt, events: events.clone(), progress: progress.clone(), proxy: Some(proxy) };
+        let (progress, created) = (watch::Sender::default(), Arc::<Mutex<_>>::default());
+        let listener = Listener {
+            receipt,
+            events: events.clone(),
+            progress: progress.clone(),
+            proxy: Some(proxy),
+            user,
+            created: created.clone(),
+        };
         let socket = to_init.clone();
         let task = tokio::spawn(async move {
             let pending = Mutex::default();
@@ -96,11 +108,11 @@ impl Init {
                 Some(()) = async { send_all(queue, &to_init, &pending).await.ok() } => {}
             }
         });
-        Ok(Self { asker: Asker(requests), socket, progress, task: task.abort_handle(), alive, events })
+        Ok(Self { handle: InitHandle(requests), socket, progress, task: task.abort_handle(), alive, events, created })
     }
 
-    pub(crate) fn asker(&self) -> Asker {
-        self.asker.clone()
+    pub(crate) fn handle(&self) -> InitHandle {
+        self.handle.clone()
     }
 
     /// Gives the channel on which the exits of commands are told.
@@ -109,12 +121,12 @@ impl Init {
     }
 
     pub(crate) async fn ask(&self, message: ToInit) -> Reply {
-        self.asker.ask(message).await
+        self.handle.ask(message).await
     }
 
     pub(crate) async fn spawn(&self, Launch { command, label, stdio }: Launch) -> SyncAnswer {
         self.progress.send_modify(|progress| progress.has_commands = true);
-        Ok(self.asker.send(ToInit::Spawn(command), stdio, Some(label)).await?.0)
+        Ok(self.handle.send(ToInit::Spawn(command), stdio, Some(label)).await?.0)
     }
 
     /// Tells the init that commands elsewhere are about to have the run's files, so that it looks at what they
@@ -147,8 +159,14 @@ impl Init {
         self.progress()
     }
 
+    /// Takes the protected paths that have appeared during the run.
+    pub(crate) fn take_created(&self) -> Vec<Created> {
+        std::mem::take(&mut lock(&self.created))
+    }
+
     /// Tells the init to end every process.
     pub(crate) fn close(&self) {
+        self.progress.send_modify(|progress| progress.is_closing = true);
         self.socket.close();
     }
 }
@@ -179,6 +197,8 @@ struct Listener {
     events: mpsc::UnboundedSender<Event>,
     progress: watch::Sender<Progress>,
     proxy: Option<oneshot::Sender<TcpListener>>,
+    user: User,
+    created: Arc<Mutex<Vec<Created>>>,
 }
 
 impl Listener {
@@ -211,6 +231,18 @@ impl Listener {
                     let _ = self.events.send(Event::Exited { pid, status });
                 }
                 FromInit::Recording => self.progress.send_modify(|progress| progress.is_recording = true),
+                FromInit::Ask => {
+                    let socket = descriptors.pop().ok_or(io::ErrorKind::InvalidData)?;
+                    let (answer, mut progress) = (answer_broker(socket, self.user.clone()), self.progress.subscribe());
+                    tokio::spawn(async move {
+                        // The init cannot end while its broker waits.
+                        tokio::select! {
+                            biased;
+                            _ = progress.wait_for(|progress| progress.is_closing) => {}
+                            _ = answer => {}
+                        }
+                    });
+                }
                 FromInit::NotSaved(note) => self.receipt.warn(note),
                 FromInit::Denied(denial) => {
                     self.receipt.denied(&denial);
@@ -224,19 +256,11 @@ impl Listener {
                     self.progress.send_modify(|progress| progress.worker_status = Some(status));
                 }
                 FromInit::Stopped { processes, created } => {
-                    created.into_iter().for_each(|created| self.receipt.warn(describe_creation(created)));
+                    *lock(&self.created) = created;
                     self.progress
                         .send_modify(|progress| progress.killed = Some(processes.saturating_sub(unlisted.len())));
                 }
             }
         }
     }
-}
-
-fn describe_creation(Created { path, moved_to }: Created) -> Note {
-    let created = format!("a command created {}, which runs may not write", path.display());
-    Note::run(match moved_to {
-        Some(aside) => format!("{created}. It has been renamed to {}, so that nothing loads it.", aside.display()),
-        None => format!("{created}. It is still there, and other tools may act on it: the user should review it."),
-    })
 }

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use run_code_history::{History, Recorder, RunId, SaveError};
+use run_code_history::{History, Recorder, RunId, SaveError, UndoRequest};
 use run_code_policy::{Access, HistorySettings, Note, Policy, normalize, quote};
+use run_code_protocol::init::Created;
 use tokio::task::spawn_blocking;
 
 use crate::{Receipt, lock};
@@ -76,14 +77,15 @@ impl Record {
         saving.await.unwrap_or(Err(libc::EIO))
     }
 
-    /// Seals the record once nothing of the run can write any more, and puts its changes in the receipt.
-    pub async fn seal(&self, has_broker_recorded: bool, label: impl FnOnce() -> String) {
+    /// Seals the record once nothing of the run can write any more, and puts its changes in the receipt. What was `made`
+    /// for the run counts as its own work.
+    pub async fn seal(&self, has_broker_recorded: bool, label: impl FnOnce() -> String, made: Vec<PathBuf>) {
         let has_any = has_broker_recorded || self.has_snapshots.load(Ordering::Relaxed);
         let Some(settings) = self.policy.history.clone().filter(|_| has_any) else { return };
         let (id, recorder, label) = (self.id, self.recorder.clone(), label());
         let sealing = spawn_blocking(move || {
             lock(&recorder).take().into_iter().for_each(Recorder::end);
-            History::open(&settings)?.seal(id, &label)
+            History::open(&settings)?.seal(id, &label, &made)
         });
         match sealing.await.map_err(std::io::Error::other).flatten() {
             Ok(overview) => {
@@ -91,6 +93,33 @@ impl Record {
                 self.receipt.changed(overview);
             }
             Err(error) => self.receipt.warn(Note::run(format!("the run's changes could not be listed: {error}"))),
+        }
+    }
+
+    /// Takes into the history what the init has set aside, by undoing that part of the run, and names each path.
+    pub async fn set_aside(&self, created: Vec<Created>) {
+        let mut request = UndoRequest::default();
+        (request.id, request.paths) =
+            (Some(self.id), created.iter().filter_map(|each| each.moved_to.clone()).collect());
+        let mut undone = None;
+        if let Some(settings) = self.policy.history.clone().filter(|_| !request.paths.is_empty()) {
+            undone =
+                spawn_blocking(move || History::open(&settings).ok()?.undo(&request, None).ok()).await.ok().flatten();
+        }
+        for Created { path, moved_to } in created {
+            let outcome = match (moved_to, &undone) {
+                (None, _) => "It is still there, and other tools may act on it: the user should review it.".into(),
+                (Some(aside), Some(undone)) if aside.symlink_metadata().is_err() => format!(
+                    "It has been set aside in the history, and `pi-run-code undo {}` brings it back as {}.",
+                    undone.id,
+                    quote::path(&aside)
+                ),
+                (Some(aside), _) => {
+                    format!("It has been set aside as {}, so that nothing loads it.", quote::path(&aside))
+                }
+            };
+            let path = quote::path(&path);
+            self.receipt.warn(Note::run(format!("a command created {path}, which runs may not write. {outcome}")));
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use run_code_policy::{Note, Policy, RunId};
@@ -17,7 +17,7 @@ use crate::asking::User;
 use crate::network::Unlisted;
 use crate::place::Launch;
 use crate::record::Record;
-use crate::{Init, Network, Place, Receipt, SandboxError, Spec, Terminal, temp_files};
+use crate::{Init, Network, Place, Placeholders, Receipt, SandboxError, Spec, Terminal, lock, temp_files};
 
 /// A process in uninterruptible sleep can outlast SIGKILL; the result does not wait for it.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
@@ -32,6 +32,7 @@ pub struct Sandbox {
     record: Record,
     /// Names the run in the history, if it starts no command.
     title: String,
+    placeholders: Mutex<Placeholders>,
     is_finished: AtomicBool,
 }
 
@@ -46,14 +47,25 @@ impl Sandbox {
         user: &User,
     ) -> Result<Self, SandboxError> {
         let (policy, (proxy_opened, proxy)) = (spec.policy.clone(), oneshot::channel());
-        let init = Init::connect(init, receipt.clone(), events.clone(), proxy_opened).map_err(SandboxError::no_jail)?;
+        let init = Init::connect(init, receipt.clone(), events.clone(), proxy_opened, user.clone())
+            .map_err(SandboxError::no_jail)?;
         let unlisted = Unlisted::new(&policy, spec.permissions.clone(), user.clone(), receipt.clone());
-        let network = Network::new(policy.clone(), unlisted, place.loopback(), init.asker(), receipt.clone(), events);
+        let network = Network::new(policy.clone(), unlisted, place.loopback(), init.handle(), receipt.clone(), events);
         network.start_proxy(proxy);
         tracing::debug!(profile = %policy.profile, backend = spec.config.backend.name(), "a sandbox has started");
         receipt.set_id(id);
         let record = Record::new(id, policy.clone(), receipt.clone());
-        Ok(Self { network, place, init, policy, receipt, record, title: String::new(), is_finished: false.into() })
+        Ok(Self {
+            network,
+            place,
+            init,
+            policy,
+            receipt,
+            record,
+            title: String::new(),
+            placeholders: Mutex::default(),
+            is_finished: false.into(),
+        })
     }
 
     /// Says what the history is to call the run, if it starts no command.
@@ -61,9 +73,21 @@ impl Sandbox {
         title.clone_into(&mut self.title);
     }
 
+    /// Takes over what was made for this sandbox's grants, to remove it if the run does not use it.
+    pub fn set_placeholders(&mut self, placeholders: Placeholders) {
+        self.placeholders = placeholders.into();
+    }
+
     /// Saves a path that the worker is about to change, where there is no broker to do so. It fails with an errno.
     pub async fn before_change(&self, path: &std::path::Path, is_whole: bool) -> Result<(), i32> {
         self.record.before_change(path, is_whole).await
+    }
+
+    /// Says whether the host has something at a path. Where its absence is a secret too, the answer is yes.
+    pub fn host_has(&self, path: &std::path::Path) -> bool {
+        let path = run_code_policy::normalize(path);
+        let is_absent = |error: std::io::Error| matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR));
+        !(path.is_absolute() && self.policy.may_tell_absence(&path) && path.symlink_metadata().is_err_and(is_absent))
     }
 
     pub fn place(&self) -> &dyn Place {
@@ -144,7 +168,9 @@ impl Sandbox {
                 .with_effects(|effects| Vec::from_iter(effects.commands.iter().map(|each| each.command.clone())));
             if commands.is_empty() { self.title.clone() } else { commands.join("; ") }
         };
-        self.record.seal(self.init.progress().is_recording, label).await;
+        let made = lock(&self.placeholders).take_used();
+        self.record.seal(self.init.progress().is_recording, label, made).await;
+        self.record.set_aside(self.init.take_created()).await;
         if killed > 0 {
             let what = if killed == 1 { "1 process was".into() } else { format!("{killed} processes were") };
             let fact = format!("{what} still running and had to be stopped: no process outlives its run.");

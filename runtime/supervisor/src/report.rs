@@ -27,7 +27,13 @@ pub fn assemble(
     let value = json.filter(|json| json.len() <= MAX_VALUE_BYTES).and_then(one_line_of_json);
     let images = receipt.take_images();
     let (id, changes) = (receipt.id().to_string(), receipt.describe_changes(error.is_some(), host.project.path()));
-    let (effects, notes) = receipt.close();
+    let (effects, mut notes) = receipt.close();
+    // A denial that has ended the run needs no note as well.
+    for denial in
+        effects.denied.iter().filter(|denial| error.as_ref().is_some_and(|error| error.message.contains(*denial)))
+    {
+        notes.retain(|note| !note.ends_with(denial));
+    }
     let nothing = if images.is_empty() { "(no output)" } else { "(image attached)" };
 
     let (logs, text) = transcript.finish(|has_logs| {

@@ -26,7 +26,7 @@ pub struct Restored;
 
 fn extensions(bundle: Option<Arc<str>>) -> io::Result<Vec<Extension>> {
     // Until there is a run, no file can be seen. zx looks for a shell as it loads.
-    let no_files: Arc<dyn FileSystem> = Arc::new(LocalFiles::new(Arc::default(), Box::new(drop), None)?);
+    let no_files: Arc<dyn FileSystem> = Arc::new(LocalFiles::new(Arc::default(), Box::new(drop), Default::default())?);
     let before_the_run = Box::new(|state: &mut OpState| {
         state.put(no_files);
         state.put(Cwd::new("/".into()));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use run_code_protocol::channel::Channel;
 use run_code_protocol::code::{Bytes, Digest};
 use run_code_protocol::worker::{
-    Context, Event, FromWorker, Meter, Outcome, Question, ScriptAnswer, SyncAnswer, SyncRequest, ToWorker,
+    Context, Event, FromWorker, LaneRequest, Meter, Outcome, ScriptAnswer, SyncAnswer, SyncRequest, ToWorker,
 };
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
@@ -101,24 +101,33 @@ impl Link {
         if self.is_mute() {
             return Ok(Ok(PRETENDED_PID));
         }
-        self.put_question(&Question::Request(request), descriptors)
+        self.put_question(&LaneRequest::Request(request), descriptors)
     }
 
     pub fn cached_code(&self, digest: Digest) -> Option<Vec<u8>> {
-        or_exit(self.put_question::<Option<Bytes>>(&Question::CachedCode(digest), &[])).map(|Bytes(code)| code)
+        or_exit(self.put_question::<Option<Bytes>>(&LaneRequest::CachedCode(digest), &[])).map(|Bytes(code)| code)
     }
 
     pub fn run_remotely(&self, script: Vec<u8>) -> io::Result<Result<Vec<u8>, Vec<u8>>> {
-        let answer: ScriptAnswer = self.put_question(&Question::RemoteScript(Bytes(script)), &[])?;
+        let answer: ScriptAnswer = self.put_question(&LaneRequest::RemoteScript(Bytes(script)), &[])?;
         Ok(answer.map(|Bytes(output)| output).map_err(|Bytes(complaint)| complaint))
     }
 
     /// Has the supervisor save what is at a path. It fails with an errno.
     pub fn before_change(&self, path: &std::path::Path, is_whole: bool) -> Result<(), i32> {
-        or_exit(self.put_question(&Question::BeforeChange { path: path.to_owned(), is_whole }, &[]))
+        or_exit(self.put_question(&LaneRequest::BeforeChange { path: path.to_owned(), is_whole }, &[]))
     }
 
-    fn put_question<T: DeserializeOwned>(&self, question: &Question, descriptors: &[BorrowedFd<'_>]) -> io::Result<T> {
+    /// Says whether the host has something at a path that the jail does not show.
+    pub fn host_has(&self, path: &std::path::Path) -> bool {
+        or_exit(self.put_question(&LaneRequest::HostHas(path.to_owned()), &[]))
+    }
+
+    fn put_question<T: DeserializeOwned>(
+        &self,
+        question: &LaneRequest,
+        descriptors: &[BorrowedFd<'_>],
+    ) -> io::Result<T> {
         let mut lane = lock(&self.sync_lane);
         lane.send(question, descriptors)?;
         Ok(lane.receive()?.0)

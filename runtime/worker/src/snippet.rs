@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use deno_core::{JsRuntime, serde_v8, v8};
-use run_code_files::{BeforeChange, FileError, FileEvent, FileSystem, LocalFiles, RoutedFiles};
+use run_code_files::{BeforeChange, FileError, FileEvent, FileSystem, LocalFiles, RoutedFiles, Supervisor};
 use run_code_policy::{Location, Policy};
 use run_code_protocol::ErrorKind;
 use run_code_protocol::worker::{Context, Failure, FromWorker, Outcome};
@@ -47,9 +47,12 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
     let state = runtime.op_state();
     let mut state = state.borrow_mut();
     let link = state.borrow::<Arc<Link>>().clone();
-    let (asked, saver) = (link.clone(), link.clone());
+    let (asked, saver, looker) = (link.clone(), link.clone(), link.clone());
     let save = move |path: &std::path::Path, is_whole| saver.before_change(path, is_whole).map_err(FileError::Os);
     let before_change = (policy.history.is_some() && !policy.brokered).then(|| Box::new(save) as BeforeChange);
+    // The resolver passes over what is refused, as it does over what is absent.
+    let host_has = move |path: &std::path::Path| crate::ops::modules::is_probing() || looker.host_has(path);
+    let supervisor = Supervisor { before_change, host_has: Some(Box::new(host_has)) };
     let report = move |event| {
         if !crate::ops::modules::is_probing() {
             link.send(&receipt_entry(event), &[]);
@@ -57,11 +60,11 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
     };
     let policy = Arc::new(policy);
     let files: Arc<dyn FileSystem> = match policy.location {
-        Location::Local => Arc::new(LocalFiles::new(policy.clone(), Box::new(report), before_change)?),
+        Location::Local => Arc::new(LocalFiles::new(policy.clone(), Box::new(report), supervisor)?),
         Location::Remote { .. } => Arc::new(RoutedFiles::new(
             policy.clone(),
             Box::new(report),
-            before_change,
+            supervisor,
             Arc::new(move |script| asked.run_remotely(script)),
         )?),
     };

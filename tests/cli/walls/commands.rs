@@ -78,7 +78,7 @@ fn the_hosts_unix_sockets_are_out_of_reach() {
     ];
     for address in ["inside.sock", "../outside.sock", &format!("@{name}")] {
         let connect = format!("{UNIX_CLIENT} {address}");
-        project.shell(&connect).assert_command_failed(&["PermissionError"]);
+        project.shell_with(&["--allow-read", "~"], &connect).assert_command_failed(&["PermissionError"]);
         project.shell_with(&["--profile", "host"], &connect).assert_command_worked();
     }
 }

@@ -82,7 +82,7 @@ fn an_invalid_config_names_file_line_and_key_and_exits_2() {
 
 #[test]
 fn verbose_prints_the_receipt_as_text() {
-    let code = "fs.writeFileSync('a\\x1b[2J', ''); await $`true`; fs.existsSync('../.token')";
+    let code = "fs.writeFileSync('a\\x1b[2J', ''); await $`true`; try { fs.readFileSync('../.token') } catch {}";
     let project = populated();
     let receipt = project.cli(&["run", "--verbose", "-e", code]).stderr;
     assert!(

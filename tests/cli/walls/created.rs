@@ -26,10 +26,10 @@ fn the_broker_refuses_to_create_one() {
 }
 
 #[test]
-fn a_new_pi_directory_is_renamed_aside_even_if_a_deny_names_it() {
+fn a_new_pi_directory_is_set_aside_even_if_a_deny_names_it() {
     for flag in ["--deny-write", "--deny-read"] {
         let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
-        project.shell_with(&[flag, ".pi"], "mkdir .pi").assert_note("renamed to");
+        project.shell_with(&[flag, ".pi"], "mkdir .pi").assert_note("set aside");
         assert!(!project.path(".pi").exists());
 
         project.write(".pi/settings.json", "{}");
@@ -56,7 +56,7 @@ fn an_overlapping_run_cannot_pass_a_new_pi_directory_off_as_an_old_one() {
 fn a_command_cannot_starve_the_init_that_cleans_up_after_it() {
     let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
     let run = project.shell("mkdir .pi; prlimit --nofile=64 true; prlimit --pid 1 --nofile=0");
-    run.assert_command_failed(&["not permitted"]).assert_note("renamed to");
+    run.assert_command_failed(&["not permitted"]).assert_note("set aside");
 }
 
 #[test]
@@ -83,4 +83,27 @@ fn closing_a_directory_does_not_make_what_it_holds_pass_for_absent() {
         assert!(rustix::process::geteuid().is_root() || run.notes().contains("chmod u+rx"), "{}", run.text());
         project.shell_with(&flags, &format!("touch {directory}/new")).assert_command_worked();
     }
+}
+
+#[test]
+fn what_is_set_aside_is_in_the_history_and_the_owners_new_denies_stay() {
+    let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
+    let run = project.shell(r#"echo planted >.envrc; echo work >work.txt; mkdir .pi; echo '{"deny": {"read": ["work.txt"]}}' >.pi/pi-run-code.json"#);
+    assert_eq!(project.prepare("ls -A"), ".pi\nwork.txt");
+    project.run("fs.readFileSync('work.txt')").assert_fails("denied", "deny.read");
+    let notes = run.notes();
+    let (id, rest) = notes.split_once("`pi-run-code undo ").unwrap().1.split_once("` brings it back as ").unwrap();
+    assert_eq!(project.cli(&["undo", id]).status, Some(0));
+    assert_eq!(project.read(rest.lines().next().unwrap().trim_end_matches('.')), "planted\n");
+}
+
+#[test]
+fn a_pi_directory_that_the_owner_makes_during_a_run_stays() {
+    let project = Project::new();
+    let mut server = Server::start(&project, &[]);
+    server.request(1, "run", json!({ "code": "await $`touch started; until test -e .pi; do sleep 0.01; done`" }));
+    eventually("the run started", || project.path("started").exists());
+    project.write(".pi/settings.json", "{}");
+    assert_eq!(server.result().assert_ok().notes(), "");
+    assert!(project.path(".pi/settings.json").exists());
 }

@@ -90,8 +90,7 @@ fn the_fork_server_holds_no_secret_in_its_memory() {
 fn a_denied_variable_is_withheld_in_every_profile_whatever_allows_it() {
     let project = Project::new();
     project.env("DB_OWNER", SECRET).env("DB_NAME", "shop");
-    let code =
-        "[process.env.DB_OWNER, process.env.DB_NAME, await $({ nothrow: true, quiet: true })`env; cat /proc/*/environ`]";
+    let code = "[process.env.DB_OWNER, process.env.DB_NAME, await $({ nothrow: true, quiet: true })`env; cat /proc/*/environ`]";
     assert_eq!(project.run(code).value()[0], SECRET);
     project.run_with(&["--deny-env", "DB_*"], code).assert_note("drop --deny-env 'DB_*'");
     project.write(".pi/pi-run-code.json", r#"{ "deny": { "env": ["DB_OWNER"] } }"#);

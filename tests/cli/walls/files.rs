@@ -6,6 +6,8 @@ use super::{SECRET, UNREADABLE, UNWRITABLE, populated};
 use kit::project::Project;
 use kit::server::Server;
 
+const READ_HOME: [&str; 2] = ["--allow-read", "~"];
+
 #[test]
 fn a_denial_is_catchable_and_names_what_allows_it() {
     let project = populated();
@@ -37,7 +39,7 @@ fn each_profile_grants_what_its_column_says() {
         ];
         (await Promise.all(attempts.map(works))).join('')";
     for (profile, rights) in
-        [("none", "-------"), ("read-only", "yy-y--y"), ("workspace", "yy-yy-y"), ("host", "yyyyyyy")]
+        [("none", "-------"), ("read-only", "y--y--y"), ("workspace", "y--yy-y"), ("host", "yyyyyyy")]
     {
         assert_eq!(project.run_with(&["--profile", profile], code).value(), rights, "{profile}");
     }
@@ -79,7 +81,7 @@ fn no_spelling_reaches_a_hidden_file() {
     project.shell("ln ../.token copy || mv ../.token copy; cat copy").assert_command_failed(UNWRITABLE);
     for path in ["to-home/notes.txt", &format!("/proc/self/root{home}/notes.txt")] {
         assert_eq!(
-            project.run(&format!("fs.readFileSync({path:?}, 'utf8') + await $`cat {path}`")).value(),
+            project.run_with(&READ_HOME, &format!("fs.readFileSync({path:?}, 'utf8') + await $`cat {path}`")).value(),
             "notesnotes"
         );
     }
@@ -99,7 +101,7 @@ fn nothing_outside_the_project_can_be_changed() {
         "process.chdir('..'); fs.writeFileSync('notes.txt', 'x')",
         "fs.writeFileSync(`/proc/self/fd/${fs.openSync('link')}`, 'x')",
     ] {
-        assert_ne!(project.run(code).kind(), "ok", "{code}");
+        assert_ne!(project.run_with(&READ_HOME, code).kind(), "ok", "{code}");
     }
     for script in [
         "echo x >link",
@@ -109,7 +111,7 @@ fn nothing_outside_the_project_can_be_changed() {
         "rm ../notes.txt",
         "exec 3<link; echo x >/dev/fd/3",
     ] {
-        project.shell(script).assert_command_failed(UNWRITABLE);
+        project.shell_with(&READ_HOME, script).assert_command_failed(UNWRITABLE);
     }
     assert_eq!(project.read("../notes.txt"), "notes");
     assert_ne!(std::fs::metadata(project.path("link")).unwrap().permissions().mode() & 0o777, 0o777);
@@ -195,9 +197,9 @@ fn without_a_broker_a_protected_path_that_does_not_exist_yet_is_refused_or_repor
     assert_eq!(project.shell("ls -A").value(), "", "no placeholder appears");
 
     let run = project.shell("mkdir -p .pi/extensions; echo planted >.pi/extensions/a.ts; touch .envrc; chmod 500 .");
-    run.assert_command_worked().assert_note(".envrc").assert_note("renamed to");
+    run.assert_command_worked().assert_note(".envrc").assert_note("set aside");
     assert!(!project.path(".pi").exists());
-    assert_eq!(project.read(".pi.refused-1/extensions/a.ts"), "planted\n");
+    assert_eq!(project.prepare("ls -A"), "");
 }
 
 #[test]
@@ -224,7 +226,7 @@ fn a_project_under_tmp_or_behind_symlinks_works() {
     symlink(project.home(), project.home().join("../home-link")).unwrap();
     project.env("HOME", project.home().join("../home-link"));
     for directory in [elsewhere.path().join("app"), project.home().join("../project-link")] {
-        let flags = ["--cwd", directory.to_str().unwrap()];
+        let flags = ["--cwd", directory.to_str().unwrap(), "--allow-read", "~"];
         project.shell_with(&flags, "echo made >made.txt; cat ~/notes.txt").assert_command_worked();
         assert_eq!(std::fs::read_to_string(directory.join("made.txt")).unwrap(), "made\n");
         project.shell_with(&flags, "cat ~/.token").assert_command_failed(UNREADABLE);
@@ -253,7 +255,7 @@ fn tool_config_is_shown_without_its_credentials() {
 #[test]
 fn a_spare_is_not_used_once_what_it_hides_has_changed() {
     let project = populated();
-    let mut server = Server::start(project.write(".env", "old"), &["--deny-read", ".env"]);
+    let mut server = Server::start(project.write(".env", "old"), &["--deny-read", ".env", "--allow-read", "~"]);
     server.run("1").assert_ok();
     for round in 0..3 {
         // Saved twice as editors do it, which can bring the first inode number back.
@@ -270,7 +272,7 @@ fn a_spare_is_not_used_once_what_it_hides_has_changed() {
 #[test]
 fn a_dot_file_that_appears_during_a_run_stays_hidden() {
     let project = populated();
-    let mut server = Server::start(&project, &[]);
+    let mut server = Server::start(&project, &READ_HOME);
     let code =
         "print('waiting'); return $({ nothrow: true, quiet: true })`until [ -e go ]; do sleep 0.01; done; cat ~/.late`";
     server.request(1, "run", json!({ "code": code }));

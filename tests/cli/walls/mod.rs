@@ -8,8 +8,13 @@ mod everyday;
 mod exec;
 mod files;
 mod git;
+mod git_config;
 mod hints;
 mod network;
+mod planting;
+mod reading;
+mod settings;
+mod staging;
 mod weak_kernels;
 
 use kit::project::Project;

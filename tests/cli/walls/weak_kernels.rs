@@ -21,9 +21,11 @@ fn assert_files_and_sockets_are_held(project: &Project) {
     let _listener = UnixListener::bind(project.path("../host.sock")).unwrap();
     project.shell("cat ~/.ssh/key").assert_command_failed(UNREADABLE);
     project.shell("echo x >~/notes.txt").assert_command_failed(UNWRITABLE);
-    project.shell(&format!("{UNIX_CLIENT} ../host.sock")).assert_command_failed(&["PermissionError"]);
+    project
+        .shell_with(&["--allow-read", "~"], &format!("{UNIX_CLIENT} ../host.sock"))
+        .assert_command_failed(&["PermissionError"]);
     project.run("fs.writeFileSync('.pi/settings.json', '')").assert_fails("denied", "");
-    let work = "cat ~/notes.txt >$(mktemp) 2>/dev/null; mkdir a; echo x >a/b; mv a/b c; python3 pool.py";
+    let work = "cat own.txt >$(mktemp) 2>/dev/null; mkdir a; echo x >a/b; mv a/b c; python3 pool.py";
     assert_eq!(project.write("pool.py", POOL).shell(work).value(), "[1, 2]");
 }
 

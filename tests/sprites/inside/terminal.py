@@ -40,7 +40,7 @@ program = subprocess.Popen(
     stdout=slave,
     stderr=slave,
     start_new_session=True,
-    preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+    preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),  # noqa: PLW1509 - no thread has been started yet.
 )
 os.close(slave)
 threading.Thread(target=follow_input, daemon=True).start()

@@ -39,7 +39,7 @@ pub fn mount_list(project: &Project, settings: &DockerSettings, mounts: &[Mount]
         },
     });
     let cover = cover(project)?;
-    let described = |Mount { path, right, is_directory, .. }: &Mount| {
+    let described = |Mount { path, right, is_directory, source, .. }: &Mount| {
         let path = path.to_string_lossy();
         match (right, is_directory) {
             (Right::Hidden, true) => json!({ "Type": "tmpfs", "Target": path, "ReadOnly": true }),
@@ -48,7 +48,7 @@ pub fn mount_list(project: &Project, settings: &DockerSettings, mounts: &[Mount]
             }
             // Older engines leave what is mounted beneath a read-only mount writable.
             (Right::Read, _) => {
-                json!({ "Type": "bind", "Source": path, "Target": path, "ReadOnly": true, "BindOptions": { "NonRecursive": true } })
+                json!({ "Type": "bind", "Source": source.to_string_lossy(), "Target": path, "ReadOnly": true, "BindOptions": { "NonRecursive": true } })
             }
             (Right::Write, _) => json!({ "Type": "bind", "Source": path, "Target": path }),
         }

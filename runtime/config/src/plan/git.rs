@@ -7,20 +7,29 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use run_code_policy::claims::Rank;
-use run_code_policy::{Kind, Profile, Reason, Right};
+use run_code_policy::git::syntax::Entry;
+use run_code_policy::git::{self, RepositoryRules};
+use run_code_policy::{Kind, List, Note, Profile, Reason, Remedy, Right, holds, quote};
 
 use super::Planner;
-use super::git_config::{self, Setting};
+use super::git_settings::{GitConfig, MAX_DEPTH};
+use crate::ConfigError;
 use crate::project::expand;
 
-/// Git's own bound on nested includes. It serves for nested submodules too.
-const MAX_DEPTH: usize = 10;
+/// What a git directory holds that is no submodule, or is visited by another way.
+const GIT_DIRECTORIES: [&str; 8] = ["hooks", "info", "lfs", "logs", "modules", "objects", "refs", "worktrees"];
 
 /// One pass over the repositories.
 #[derive(Default)]
 struct Visit {
+    /// What has been read of the user's own config, and then of each repository's.
+    config: GitConfig,
     /// Each `core.hooksPath` that applies to all repositories.
     shared_hooks: Vec<String>,
+    /// Whether a broker guards git's files by their names, so that a submodule needs no rules that keep it in place.
+    has_broker: bool,
+    /// The git directories of the project and of the work trees around it.
+    own: Vec<PathBuf>,
     seen: HashSet<PathBuf>,
     ahead: Vec<Step>,
 }
@@ -32,14 +41,16 @@ enum Step {
     Repository(PathBuf, Option<PathBuf>),
 }
 
-fn values<'s>(settings: &'s [Setting], section: &'s str, key: &'s str) -> impl Iterator<Item = &'s str> {
-    let matching = settings.iter().filter(move |setting| setting.section == section && setting.key == key);
-    matching.map(|setting| setting.value.as_str()).filter(|value| !value.is_empty())
+fn entries(text: Option<String>) -> Vec<Entry> {
+    git::entries(&text.unwrap_or_default()).unwrap_or_default()
 }
 
 impl Planner<'_> {
-    pub(super) fn add_git(&mut self) {
-        let mut visit = Visit { shared_hooks: self.add_global_git_config(), ..Visit::default() };
+    pub(super) fn add_git(&mut self, has_broker: bool) -> Result<RepositoryRules, ConfigError> {
+        let mut config = GitConfig::default();
+        let shared_hooks =
+            Vec::from_iter(git::paths(&self.add_user_git_config(&mut config), "core", "hookspath").map(String::from));
+        let mut visit = Visit { config, shared_hooks, has_broker, ..Visit::default() };
         visit.ahead.extend(self.project.path().ancestors().map(|directory| Step::Worktree(directory.to_owned())));
         while let Some(step) = visit.ahead.pop() {
             match step {
@@ -47,7 +58,50 @@ impl Planner<'_> {
                 Step::Repository(directory, worktree) => self.protect_repository(&directory, worktree, &mut visit),
             }
         }
+        self.redact_git_config(&visit.config, has_broker)?;
         self.add_outside_git_directory();
+        self.show_enclosing_repository();
+        let own = [self.project.path().join(".git")].into_iter().chain(self.outside_git_directory());
+        let settings = self.settings;
+        let grants = settings.allow.write.entries.iter().filter_map(|listed| self.follow(&listed.path));
+        let in_text = |path: &PathBuf| path.to_str().is_some();
+        Ok(RepositoryRules {
+            granted: grants.map(|grant| grant.real).filter(in_text).collect(),
+            own: own.filter(in_text).collect(),
+            shared_hooks: visit.shared_hooks,
+            without_rules: Vec::new(),
+            templates: visit.config.templates.into_iter().filter(in_text).collect(),
+        })
+    }
+
+    /// Shows the git directory of a project that is a part of a larger work tree.
+    fn show_enclosing_repository(&mut self) {
+        let project = self.project;
+        if !self.uses_host_tools() || self.survey.kind(&project.path().join(".git")).is_some() {
+            return;
+        }
+        let Some(top) = project.enclosing().find(|above| self.survey.kind(&above.join(".git")).is_some()) else {
+            return;
+        };
+        self.show(&top.join(".git"), Reason::System);
+        // What lies between is a mask, and so another file system. The git directory cannot be written.
+        self.settings_variables
+            .extend([("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1".into()), ("GIT_OPTIONAL_LOCKS", "0".into())]);
+        if !self.is_granted_by_name(top) {
+            let fact = format!(
+                "The project is a part of the repository at {}. The rest of that is hidden, so git takes it for deleted.",
+                quote::path(top)
+            );
+            self.notes.push(Note::config(fact).with(Remedy::Grant(List::Read, top.to_string_lossy().into_owned())));
+        }
+    }
+
+    /// Says whether the broker alone is to guard a work tree or a git directory, which a run may then move or remove.
+    fn is_left_to_broker(&self, place: &Path, visit: &Visit) -> bool {
+        let project = self.project.path();
+        let is_own = [project.to_owned(), project.join(".git")].contains(&place.to_owned())
+            || place.parent().is_some_and(|parent| parent.ends_with("worktrees"));
+        visit.has_broker && holds(project, place) && !is_own && !visit.own.iter().any(|own| own == place)
     }
 
     pub(super) fn add_outside_git_directory(&mut self) {
@@ -56,58 +110,6 @@ impl Planner<'_> {
         {
             let right = if self.settings.profile >= Profile::Workspace { Right::Write } else { Right::Read };
             self.claims.grant(&directory, Rank::Implied, right, Reason::GitDirectory);
-        }
-    }
-
-    /// Gives each `core.hooksPath` in it.
-    fn add_global_git_config(&mut self) -> Vec<String> {
-        let (machine, home) = (self.machine, &self.project.home);
-        let directory =
-            machine.path("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), Path::to_owned).join("git");
-        let shown = self.reads_host();
-        if shown {
-            self.show(&directory, Reason::Toolchain);
-        }
-        self.hide(&directory.join("credentials"), Reason::Credentials);
-        let named = ["GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL"].into_iter().filter_map(|name| machine.path(name));
-        let usual = ["/etc/gitconfig".into(), directory.join("config"), home.join(".gitconfig")];
-        let mut settings = Vec::new();
-        for file in usual.iter().map(PathBuf::as_path).chain(named) {
-            self.read_git_config(file, shown, 0, &mut settings);
-        }
-        values(&settings, "core", "hookspath").map(str::to_owned).collect()
-    }
-
-    /// Protects a config file and those that it includes. With `shown`, they and the files that
-    /// they name are made readable too.
-    fn read_git_config(&mut self, file: &Path, shown: bool, depth: usize, settings: &mut Vec<Setting>) {
-        let resolved = self.protect(file, Reason::GitControl);
-        let Some(text) = resolved.kind.and_then(|_| self.survey.text(&resolved.real)) else { return };
-        if shown {
-            self.show(file, Reason::Toolchain);
-        }
-        let believed = shown && self.planted_link(&resolved).is_none() && !self.is_writable_here(&resolved.real);
-        for setting in git_config::parse(&text) {
-            let path = || expand(Path::new(&setting.value), file.parent().unwrap_or(file), &self.project.home);
-            match (setting.section.as_str(), setting.key.as_str()) {
-                _ if setting.value.is_empty() => {}
-                // Files that include each other many times over must not hold up a load.
-                ("include" | "includeif", "path") if depth < MAX_DEPTH && settings.len() < 10_000 => {
-                    let included = path();
-                    settings.push(setting);
-                    self.read_git_config(&included, believed, depth + 1, settings);
-                    continue;
-                }
-                ("core", "excludesfile" | "attributesfile" | "hookspath")
-                | ("commit", "template")
-                | ("init", "templatedir")
-                    if believed && setting.value.starts_with(['/', '~']) =>
-                {
-                    self.show(&path(), Reason::Toolchain);
-                }
-                _ => {}
-            }
-            settings.push(setting);
         }
     }
 
@@ -128,39 +130,65 @@ impl Planner<'_> {
         self.pointer(&marker, "gitdir: ")
     }
 
+    /// Finds a git directory as [`Self::git_directory_of`] does, but leaves a plain `.git` file free to be removed.
+    fn unguarded_git_directory_of(&mut self, worktree: &Path) -> Option<PathBuf> {
+        let marker = worktree.join(".git");
+        match self.survey.kind(&marker) {
+            Some(Kind::File) => self.pointer(&marker, "gitdir: "),
+            _ => self.git_directory_of(worktree),
+        }
+    }
+
     fn protect_worktree(&mut self, worktree: &Path, visit: &mut Visit) {
         let worktree = self.survey.resolve(worktree).real;
         if !visit.seen.insert(worktree.clone()) {
             return;
         }
-        let Some(directory) = self.git_directory_of(&worktree) else { return };
+        let found = match self.is_left_to_broker(&worktree, visit) {
+            true => self.unguarded_git_directory_of(&worktree),
+            false => self.git_directory_of(&worktree),
+        };
+        let Some(directory) = found else { return };
+        visit.own.extend(holds(&worktree, self.project.path()).then(|| directory.clone()));
         visit.ahead.push(Step::Repository(directory, Some(worktree.clone())));
-        let modules = git_config::parse(&self.survey.text(&worktree.join(".gitmodules")).unwrap_or_default());
-        visit.ahead.extend(values(&modules, "submodule", "path").map(|path| Step::Worktree(worktree.join(path))));
+        let modules = entries(self.survey.text(&worktree.join(".gitmodules")));
+        visit.ahead.extend(git::paths(&modules, "submodule", "path").map(|path| Step::Worktree(worktree.join(path))));
     }
 
     fn protect_repository(&mut self, directory: &Path, worktree: Option<PathBuf>, visit: &mut Visit) {
-        let mut settings = Vec::new();
-        self.protect(&directory.join("commondir"), Reason::GitControl);
         let common = self.pointer(&directory.join("commondir"), "").unwrap_or_else(|| directory.to_owned());
-        for file in [common.join("config"), directory.join("config.worktree")] {
-            self.read_git_config(&file, false, 0, &mut settings);
+        let (files, mut settings) = ([common.join("config"), directory.join("config.worktree")], Vec::new());
+        for file in &files {
+            self.read_git_config(file, false, 0, &mut settings, &mut visit.config);
+        }
+        // What a config names is protected only for as long as the config stays where the next plan finds it.
+        let names_places = settings.iter().any(|setting| setting.is("core", "hookspath") || setting.is_include());
+        let has_rules = names_places || !self.is_left_to_broker(directory, visit);
+        for file in files.iter().chain([&directory.join("commondir")]) {
+            self.protect_git_file(file, has_rules);
+        }
+        if let Some(worktree) = worktree.as_ref().filter(|_| names_places) {
+            self.git_directory_of(worktree);
         }
         // Hooks run at the top of the work tree, and that is where a relative path starts.
-        let named = values(&settings, "core", "hookspath").chain(visit.shared_hooks.iter().map(String::as_str));
+        let named = git::paths(&settings, "core", "hookspath").chain(visit.shared_hooks.iter().map(String::as_str));
         let base = worktree.as_deref().unwrap_or(directory);
         let hooks = Vec::from_iter(named.map(|path| expand(Path::new(path), base, &self.project.home)));
-        hooks.iter().chain([&common.join("hooks")]).for_each(|hooks| self.protect_hooks(hooks));
+        for hooks in &hooks {
+            self.protect_hooks(hooks, true);
+            self.protect_hooks(git::hooks_top(hooks), true);
+        }
+        self.protect_hooks(&common.join("hooks"), has_rules);
         if let Some(worktree) = &worktree {
-            // A submodule is named after its path, and a run can edit `.gitmodules` but not this.
-            let modules =
-                settings.iter().filter(|setting| setting.section == "submodule" && !setting.subsection.is_empty());
-            visit.ahead.extend(modules.map(|setting| Step::Worktree(worktree.join(&setting.subsection))));
+            // A submodule is named after its path, and git keeps this when `.gitmodules` has been edited.
+            let modules = settings.iter().filter(|setting| setting.section.name == "submodule");
+            let names = modules.filter_map(|setting| setting.section.subsection.as_ref());
+            visit.ahead.extend(names.map(|name| Step::Worktree(worktree.join(name))));
         }
         if !visit.seen.insert(directory.join("HEAD")) {
             return;
         }
-        visit.ahead.extend(values(&settings, "core", "worktree").map(|path| Step::Worktree(directory.join(path))));
+        visit.ahead.extend(git::paths(&settings, "core", "worktree").map(|path| Step::Worktree(directory.join(path))));
         self.find_submodules(&directory.join("modules"), 0, visit);
         if common != directory {
             let main = common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned);
@@ -175,14 +203,26 @@ impl Planner<'_> {
             }
             self.protect(&own.real.join("gitdir"), Reason::GitControl);
             let marker = self.pointer(&own.real.join("gitdir"), "");
+            // Git prunes a work tree whose `.git` it cannot find. A run may have named any file here, so it must point back.
+            if let Some(marker) = marker.as_ref().filter(|marker| marker.ends_with(".git") && self.uses_host_tools())
+                && self.pointer(marker, "gitdir: ").as_ref() == Some(&own.real)
+            {
+                self.show(marker, Reason::System);
+            }
             visit.ahead.extend(marker.and_then(|marker| Some(Step::Worktree(marker.parent()?.to_owned()))));
             visit.ahead.push(Step::Repository(own.real, None));
         }
     }
 
+    /// Protects an entry of a git directory, unless the broker does so by its name. What a link leads to has any name.
+    fn protect_git_file(&mut self, path: &Path, needs_rule: bool) -> PathBuf {
+        let is_plain = !needs_rule && self.survey.kind(path) != Some(Kind::Link);
+        if is_plain { path.to_owned() } else { self.protect(path, Reason::GitControl).real }
+    }
+
     /// A hook is often a link to a script in the project.
-    fn protect_hooks(&mut self, hooks: &Path) {
-        let real = self.protect(hooks, Reason::GitControl).real;
+    fn protect_hooks(&mut self, hooks: &Path, needs_rule: bool) {
+        let real = self.protect_git_file(hooks, needs_rule);
         for (name, _) in
             self.survey.list(&real).iter().filter(|(name, _)| !name.as_encoded_bytes().ends_with(b".sample"))
         {
@@ -197,10 +237,11 @@ impl Planner<'_> {
         if self.survey.kind(directory) != Some(Kind::Directory) {
             return;
         }
-        if depth > 0 && self.survey.kind(&directory.join("config")) == Some(Kind::File) {
-            visit.ahead.push(Step::Repository(directory.to_owned(), None));
-        } else if depth < MAX_DEPTH {
-            for (name, _) in self.survey.list(directory).iter() {
+        let is_repository = depth > 0 && self.survey.kind(&directory.join("config")) == Some(Kind::File);
+        visit.ahead.extend(is_repository.then(|| Step::Repository(directory.to_owned(), None)));
+        // A run could make a directory on the way look like a repository, to hide those beneath it.
+        for (name, _) in self.survey.list(directory).iter().filter(|_| depth < MAX_DEPTH) {
+            if !(is_repository && GIT_DIRECTORIES.iter().any(|own| name == own)) {
                 self.find_submodules(&directory.join(name), depth + 1, visit);
             }
         }
@@ -216,8 +257,8 @@ impl Planner<'_> {
             let common = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
             (back == project.join(".git")).then(|| common.to_owned())?
         } else {
-            let settings = git_config::parse(&self.survey.text(&own.join("config"))?);
-            let back = self.survey.resolve(&own.join(values(&settings, "core", "worktree").last()?));
+            let settings = entries(self.survey.text(&own.join("config")));
+            let back = self.survey.resolve(&own.join(git::paths(&settings, "core", "worktree").last()?));
             (back.real == project && back.links.iter().all(|link| !self.is_writable_here(link))).then_some(own)?
         };
         let is_repository = self.survey.kind(&granted.join("objects")).is_some();

@@ -1,4 +1,4 @@
-//! The dot-entries of home.
+//! Hides home, and its dot-entries even from a grant of it.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -17,13 +17,17 @@ impl Planner<'_> {
     /// Comes last, to see all that was granted beneath home.
     pub(super) fn add_home(&mut self) -> HomeGuard {
         let home = self.home.clone();
-        // Beneath the host's /tmp or /run, it has to be shown apart.
-        if self.reads_host() {
+        if !self.is_granted_by_name(&home) {
+            self.hide_homes();
+        } else if self.uses_host_tools() {
+            // Beneath the host's /tmp or /run, it has to be shown apart.
             self.show(&self.project.home, Reason::Profile);
         }
+        let mut present = Vec::new();
         for (name, _) in self.survey.list(&home).iter().filter(|(name, _)| name.as_bytes().starts_with(b".")) {
             let entry = home.join(name);
             self.claims.hide(&entry, Rank::Implied, Reason::DotEntry);
+            present.push((name.clone(), self.survey.resolve(&entry).kind == Some(Kind::Directory)));
             if self.survey.kind(&entry) == Some(Kind::Link) {
                 let target = self.pin_way_to(&entry);
                 if target.kind.is_some() && !self.must_stay_visible(&target.real) {
@@ -31,7 +35,23 @@ impl Planner<'_> {
                 }
             }
         }
-        self.claims.guard_home(&home)
+        HomeGuard {
+            present: if self.uses_host_tools() { present } else { Vec::new() },
+            ..self.claims.guard_home(&home)
+        }
+    }
+
+    /// Hides this user's home and the others, for they may lie in a place that is shown, or be mounted there.
+    fn hide_homes(&mut self) {
+        let own = self.home.clone();
+        let others = own.parent().filter(|parent| parent.ends_with("home"));
+        for place in [&own, Path::new("/home"), Path::new("/root")].into_iter().chain(others) {
+            let real = self.survey.resolve(place).real;
+            let is_system = SYSTEM.iter().chain(PROGRAMS).any(|system| holds(&real, Path::new(system)));
+            if !is_system && !holds(self.project.path(), &real) && !self.is_granted_by_name(&real) {
+                self.claims.hide(&real, Rank::Weak, Reason::Profile);
+            }
+        }
     }
 
     /// A grant at or beneath `real` needs no exception: it wins by itself.

@@ -1,11 +1,14 @@
 //! Works out the table of file rules from the profile, the config and the files as they are.
 
+mod aliases;
 mod git;
-mod git_config;
+mod git_settings;
 mod home;
 mod lookalike;
+mod redact;
 mod remote;
 mod system;
+mod toolchains;
 mod tools;
 mod workspace;
 
@@ -42,6 +45,12 @@ struct Planner<'p> {
     write_grants: Vec<PathBuf>,
     /// Each `deny`, resolved, with the most that it leaves.
     denied: Vec<(PathBuf, Right, Reason)>,
+    /// Each file that holds credentials, by its real path, with the copy that has none.
+    redacted: Vec<(PathBuf, PathBuf)>,
+    /// Absent files that the broker protects, if there is one.
+    left_to_broker: Option<Vec<PathBuf>>,
+    /// The variables that let a tool find its settings.
+    settings_variables: Vec<(&'static str, PathBuf)>,
     notes: Vec<Note>,
 }
 
@@ -67,10 +76,13 @@ pub(crate) fn plan_files(
         home,
         write_grants,
         denied: Vec::new(),
+        redacted: Vec::new(),
+        left_to_broker: policy.brokered.then(Vec::new),
+        settings_variables: Vec::new(),
         notes: Vec::new(),
     };
     if *backend != Backend::Local {
-        planner.plan_remote(policy);
+        planner.plan_remote(policy)?;
         return Ok(Planned { variables: Vec::new(), notes: planner.notes });
     }
     planner.add_denials();
@@ -92,16 +104,17 @@ pub(crate) fn plan_files(
     planner.survey.list(&planner.home);
     planner.add_system(policy.commands, policy.network.reach() != Reach::None);
     planner.add_workspace();
-    planner.add_git();
+    policy.repositories = planner.add_git(policy.brokered)?;
     let temp = planner.add_temp();
-    let npm_config = planner.add_tools()?;
+    planner.add_toolchains()?;
+    planner.add_tool_settings()?;
     planner.add_named_grants();
+    policy.repositories.without_rules = planner.left_to_broker.take().unwrap_or_default();
     policy.home = Some(planner.add_home());
     planner.claims.fence(&temp);
     planner.finish(policy);
     planner.note_idle_grants(policy);
-    let variables =
-        if settings.profile == Profile::None { Vec::new() } else { planner.variables(policy, &temp, npm_config) };
+    let variables = if settings.profile == Profile::None { Vec::new() } else { planner.variables(policy, &temp) };
     Ok(Planned { variables, notes: planner.notes })
 }
 
@@ -142,6 +155,11 @@ quote::path(path))));
         let lists =
             [(&self.settings.allow.read.entries, Right::Read), (&self.settings.allow.write.entries, Right::Write)];
         lists.iter().flat_map(|(list, right)| list.iter().map(|listed| (listed.path.clone(), *right))).collect()
+    }
+
+    /// Says whether the user has granted `real`, or a directory above it.
+    fn is_granted_by_name(&mut self, real: &Path) -> bool {
+        self.named_grants().iter().any(|(path, _)| self.follow(path).is_some_and(|grant| holds(&grant.real, real)))
     }
 
     fn add_named_grants(&mut self) {
@@ -261,12 +279,6 @@ quote::path(path))));
     /// Makes a path read-only, whether it exists or not.
     fn protect(&mut self, path: &Path, reason: Reason) -> Resolved {
         let resolved = self.pin_way_to(path);
-        // Behind a link it may have any name, and only a directory called .pi is to be renamed aside.
-        let reason = if reason == Reason::PiDirectory && !resolved.real.ends_with(".pi") {
-            Reason::EditorConfig
-        } else {
-            reason
-        };
         // `core.hooksPath = /dev/null` is how hooks are switched off.
         if resolved.real != Path::new("/dev/null") {
             self.claims.protect(&resolved.real, reason);
@@ -288,6 +300,7 @@ quote::path(path))));
 
     fn finish(&mut self, policy: &mut Policy) {
         self.hide_barred_directories();
+        self.restrict_other_mounts();
         let claims = std::mem::take(&mut self.claims);
         policy.ceilings = claims.ceilings();
         policy.files = claims.fold();

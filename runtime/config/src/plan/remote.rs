@@ -4,15 +4,15 @@ use run_code_policy::claims::Rank;
 use run_code_policy::{Policy, Profile, Reason, Right};
 
 use super::Planner;
-use crate::{Backend, DockerSettings, ImageSource};
+use crate::{Backend, ConfigError, DockerSettings, ImageSource};
 
 impl Planner<'_> {
-    /// Whether the run reads all of this machine that is not hidden.
-    pub(super) fn reads_host(&self) -> bool {
+    /// Says whether the run uses the programs of this machine, and their settings.
+    pub(super) fn uses_host_tools(&self) -> bool {
         self.settings.profile != Profile::None && *self.backend == Backend::Local
     }
 
-    pub(super) fn plan_remote(&mut self, policy: &mut Policy) {
+    pub(super) fn plan_remote(&mut self, policy: &mut Policy) -> Result<(), ConfigError> {
         let mounts_project = self.backend.mounts_project();
         if mounts_project {
             self.add_denials();
@@ -20,7 +20,7 @@ impl Planner<'_> {
         if mounts_project && self.settings.profile != Profile::Host {
             self.add_system(false, false);
             self.add_workspace();
-            self.add_git();
+            self.add_git(false)?;
             self.add_named_grants();
             self.protect_dockerfile();
             policy.home = Some(self.add_home());
@@ -38,6 +38,7 @@ impl Planner<'_> {
         if mounts_project {
             self.note_idle_grants(policy);
         }
+        Ok(())
     }
 
     /// Its steps are run by the engine, with a network and outside any policy.

@@ -3,11 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use run_code_policy::claims::Rank;
-use run_code_policy::{Profile, Reason, Right, Source};
+use run_code_policy::{Kind, Profile, Reason, Right, Source, holds};
 
 use super::Planner;
 
-const PASSWORDS: &[&str] = &[
+/// The machine's own secrets. Only root could read most of them, but a run may be root's.
+const CREDENTIALS: &[&str] = &[
+    "/etc/NetworkManager/system-connections",
+    "/etc/apt/auth.conf",
+    "/etc/apt/auth.conf.d",
+    "/etc/credstore",
+    "/etc/docker/certs.d",
+    "/etc/kubernetes",
+    "/etc/letsencrypt",
+    "/etc/pki/tls/private",
+    "/etc/rancher",
+    "/etc/ssl/private",
+    "/etc/wireguard",
+    "/etc/wpa_supplicant",
     "/etc/shadow",
     "/etc/shadow-",
     "/etc/gshadow",
@@ -36,6 +49,30 @@ pub const PROGRAMS: &[&str] = &[
     "/etc/localtime",
 ];
 
+/// The rest of the system's programs, libraries and configuration.
+const SYSTEM: &[&str] = &[
+    "/etc",
+    "/gnu/store",
+    "/home/linuxbrew/.linuxbrew",
+    "/nix/var/nix/profiles",
+    "/opt",
+    "/snap",
+    "/sys",
+    "/var/cache/fontconfig",
+    "/var/lib/alternatives",
+    "/var/lib/apt/lists",
+    "/var/lib/ca-certificates",
+    "/var/lib/dpkg",
+    "/var/lib/gems",
+    "/var/lib/pacman/local",
+    "/var/lib/rpm",
+    "/var/lib/snapd/snap",
+    "/var/lib/texmf",
+];
+
+/// Places for the system's software in which people also keep projects.
+const SHARED_WITH_PROJECTS: &[&str] = &["/opt", "/usr/local/src", "/usr/src"];
+
 /// What commands need in order to reach a host. Any of these may be a link into `/run`.
 const NETWORKING: &[&str] = &[
     "/etc/resolv.conf",
@@ -49,14 +86,15 @@ const NETWORKING: &[&str] = &[
 
 impl Planner<'_> {
     pub(super) fn add_system(&mut self, commands: bool, network: bool) {
-        let reads_all = self.reads_host();
-        if reads_all {
-            self.claims.grant(Path::new("/"), Rank::Implied, Right::Read, Reason::Profile);
+        let uses_tools = self.uses_host_tools();
+        if uses_tools {
             // These are listed in the end anyway, and a listing spares a look at each entry.
             self.survey.list(Path::new("/"));
             self.survey.list(Path::new("/etc"));
+            SYSTEM.iter().for_each(|path| self.show(Path::new(path), Reason::System));
+            SHARED_WITH_PROJECTS.iter().for_each(|path| self.hide_projects_in(Path::new(path)));
         }
-        for path in PASSWORDS {
+        for path in CREDENTIALS {
             self.hide(Path::new(path), Reason::Credentials);
         }
         for path in ["/run", "/var/run"] {
@@ -67,8 +105,22 @@ impl Planner<'_> {
         if commands {
             PROGRAMS.iter().for_each(|path| self.show(Path::new(path), Reason::System));
         }
-        if reads_all || (commands && network) {
+        if uses_tools || (commands && network) {
             NETWORKING.iter().for_each(|path| self.show(Path::new(path), Reason::System));
+        }
+    }
+
+    /// Hides the entries that are projects, and the one in which this project has its siblings.
+    fn hide_projects_in(&mut self, directory: &Path) {
+        let directory = self.survey.resolve(directory).real;
+        for (name, _) in self.survey.list(&directory).iter() {
+            let entry = directory.join(name);
+            let is_project = self.survey.kind(&entry) == Some(Kind::Directory)
+                && [".git", ".env"].iter().any(|marker| self.survey.kind(&entry.join(marker)).is_some());
+            let is_own = holds(self.project.path(), &entry);
+            if (is_project || holds(&entry, self.project.path())) && !is_own && !self.is_granted_by_name(&entry) {
+                self.claims.hide(&entry, Rank::Weak, Reason::Profile);
+            }
         }
     }
 

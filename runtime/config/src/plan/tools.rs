@@ -1,64 +1,14 @@
-//! Lets everyday tools work: their programs are shown, their credentials are not, and their caches
-//! are private.
+//! Lets everyday tools work: their settings are shown, their credentials are not, and their caches are private.
 
 use std::path::{Path, PathBuf};
 
-use run_code_policy::claims::Rank;
-use run_code_policy::{Kind, Policy, Profile, Reason, Right, Source, holds};
+use run_code_policy::{Kind, Policy, Reason, Right};
 
 use super::Planner;
-use crate::ConfigError;
-use crate::scrub;
-use crate::state::{self, CARGO_CONFIG, NPM_CONFIG};
-
-/// Beneath home.
-const TOOLCHAINS: &[&str] = &[
-    ".asdf",
-    ".bun/bin",
-    ".bun/install/global",
-    ".cabal/bin",
-    ".conda/envs",
-    ".deno/bin",
-    ".dotnet",
-    ".fnm",
-    ".ghcup",
-    ".goenv",
-    ".gradle/jdks",
-    ".gradle/wrapper",
-    ".jdks",
-    ".linuxbrew",
-    ".local/bin",
-    ".local/lib",
-    ".local/pipx/venvs",
-    ".local/share/fnm",
-    ".local/share/mise",
-    ".local/share/pipx/venvs",
-    ".local/share/pnpm",
-    ".local/share/uv/python",
-    ".local/share/uv/tools",
-    ".local/share/virtualenvs",
-    ".config/mise/config.toml",
-    ".m2/repository",
-    ".m2/wrapper",
-    ".nix-profile",
-    ".node-version",
-    ".nodenv",
-    ".npm-global/bin",
-    ".npm-global/lib",
-    ".nvm",
-    ".nvmrc",
-    ".opam",
-    ".pyenv",
-    ".python-version",
-    ".rbenv",
-    ".ruby-version",
-    ".rustup",
-    ".rvm",
-    ".sdkman",
-    ".tool-versions",
-    ".virtualenvs",
-    ".volta",
-];
+use super::redact::Scrub;
+use crate::project::expand;
+use crate::state::CARGO_CONFIG;
+use crate::{ConfigError, scrub};
 
 /// Beneath home. They stay hidden when their directory is shown or granted.
 const CREDENTIALS: &[&str] = &[
@@ -69,22 +19,35 @@ const CREDENTIALS: &[&str] = &[
     ".nvm/.npmrc",
 ];
 
-/// Variables that name a toolchain or a file of trusted certificates.
-const NAMED_BY_VARIABLES: &[&str] = &[
-    "CONDA_PREFIX",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "GOROOT",
-    "JAVA_HOME",
-    "NODE_EXTRA_CA_CERTS",
-    "NVM_DIR",
-    "PIP_CERT",
-    "PYENV_ROOT",
-    "REQUESTS_CA_BUNDLE",
-    "RUSTUP_HOME",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-    "VIRTUAL_ENV",
+/// The machine's settings that may hold a token, or a proxy's password.
+const SYSTEM_SETTINGS: &[(&str, Scrub)] = &[
+    ("/etc/conda/.condarc", scrub::yaml),
+    ("/etc/conda/condarc", scrub::yaml),
+    ("/etc/environment", scrub::lines),
+    ("/etc/gemrc", scrub::yaml),
+    ("/etc/maven/settings.xml", scrub::maven),
+    ("/etc/mise/config.toml", scrub::toml),
+    ("/etc/npmrc", scrub::npm),
+    ("/etc/pip.conf", scrub::ini),
+    ("/etc/uv/uv.toml", scrub::toml),
+    ("/etc/xdg/pip/pip.conf", scrub::ini),
+];
+
+/// Variables that name a file of settings. A tool that does not find it would go on with its defaults.
+const SETTINGS_VARIABLES: &[(&str, Scrub)] = &[
+    ("CONDARC", scrub::yaml),
+    ("MISE_GLOBAL_CONFIG_FILE", scrub::toml),
+    ("NPM_CONFIG_GLOBALCONFIG", scrub::npm),
+    ("PIP_CONFIG_FILE", scrub::ini),
+    ("UV_CONFIG_FILE", scrub::toml),
+    ("npm_config_globalconfig", scrub::npm),
+];
+
+/// A variable whose name ends in one of these, in either case, names trusted certificates.
+#[rustfmt::skip]
+const CERTIFICATE_ENDINGS: &[&str] = &[
+    "CAFILE", "CAINFO", "CAPATH", "CA_BUNDLE", "CA_CERT", "CA_CERTS", "CA_FILE", "CA_FILE_PATH", "CONDA_SSL_VERIFY",
+    "DENO_CERT", "PIP_CERT", "SSL_CERT_DIR", "SSL_CERT_FILE", "SSL_ROOTS_FILE_PATH",
 ];
 
 /// Each variable, with its directory in the project's cache.
@@ -108,95 +71,96 @@ const CACHES: &[(&str, &str)] = &[
 ];
 
 impl Planner<'_> {
-    /// Gives the real path of npm's config, if a copy without credentials was made of it.
-    pub(super) fn add_tools(&mut self) -> Result<Option<PathBuf>, ConfigError> {
-        let (machine, home) = (self.machine, self.home.clone());
-        let cargo = machine.path("CARGO_HOME").map_or_else(|| home.join(".cargo"), Path::to_owned);
-        let on_path = machine.variable("PATH").unwrap_or_default().split(':').map(Path::new);
-        let named = on_path
-            .filter(|path| path.is_absolute())
-            .chain(NAMED_BY_VARIABLES.iter().filter_map(|name| machine.path(name)));
-        let listed = TOOLCHAINS
-            .iter()
-            .map(|name| home.join(name))
-            .chain(["bin", "env", "registry"].map(|name| cargo.join(name)));
-        if self.settings.profile != Profile::None {
-            listed.chain(named.map(Path::to_owned)).for_each(|path| self.show(&path, Reason::Toolchain));
-        }
-        // Under `none` too, or a project that chose it would uncover these beneath the user's grants.
+    pub(super) fn cargo_home(&self) -> PathBuf {
+        self.machine.path("CARGO_HOME").map_or_else(|| self.home.join(".cargo"), Path::to_owned)
+    }
+
+    /// Gives the directory in which programs keep the user's settings.
+    pub(super) fn config_home(&self) -> PathBuf {
+        self.machine.path("XDG_CONFIG_HOME").map_or_else(|| self.project.home.join(".config"), Path::to_owned)
+    }
+
+    /// What hides or redacts applies under `none` too, or a project that chose it would uncover the user's grants.
+    pub(super) fn add_tool_settings(&mut self) -> Result<(), ConfigError> {
+        let (machine, home, cargo) = (self.machine, self.home.clone(), self.cargo_home());
         let credentials = CREDENTIALS.iter().map(|name| home.join(name));
         for path in credentials.chain(["credentials", "credentials.toml"].map(|name| cargo.join(name))) {
             self.hide(&path, Reason::Credentials);
         }
+        for (file, scrub) in SYSTEM_SETTINGS {
+            self.redact(Path::new(file), *scrub)?;
+        }
+        for (name, file, scrub) in
+            SETTINGS_VARIABLES.iter().filter_map(|(name, scrub)| Some((name, machine.path(name)?, scrub)))
+        {
+            self.show_settings(file, *scrub, Some(name))?;
+        }
+        self.show_settings(&self.config_home().join("mise/config.toml"), scrub::toml, Some("MISE_GLOBAL_CONFIG_FILE"))?;
+        let npm = machine.path("npm_config_userconfig").or(machine.path("NPM_CONFIG_USERCONFIG"));
+        let npm = npm.map_or_else(|| home.join(".npmrc"), Path::to_owned);
+        self.show_settings(&npm, scrub::npm, Some("npm_config_userconfig"))?;
+        self.add_cargo_config(&cargo)?;
+
+        let is_certificate =
+            |name: &str| CERTIFICATE_ENDINGS.iter().any(|end| name.to_ascii_uppercase().ends_with(end));
+        for (_, places) in machine.env.iter().filter(|(name, _)| is_certificate(name)) {
+            places.split(':').for_each(|place| self.show_certificates(Path::new(place)));
+        }
+        if self.follow(&npm).is_some_and(|npm| !self.is_writable_here(&npm.real)) {
+            let text = self.survey.text(&npm).unwrap_or_default();
+            let named =
+                text.lines().filter_map(|line| line.trim().strip_prefix("cafile")?.trim_start().strip_prefix('='));
+            named.for_each(|file| self.show_certificates(&expand(Path::new(file.trim()), Path::new(""), &home)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn show_certificates(&mut self, place: &Path) {
+        let is_narrow = place.is_absolute() && !self.project.is_home_or_above(&self.survey.resolve(place).real);
+        if is_narrow && self.uses_host_tools() {
+            self.show(place, Reason::Toolchain);
+        }
+    }
+
+    /// Shows a file of settings. Where its copy cannot take its place, `variable` sends the tool to the copy.
+    fn show_settings(&mut self, file: &Path, scrub: Scrub, variable: Option<&'static str>) -> Result<(), ConfigError> {
+        self.redact(file, scrub)?;
+        if !self.uses_host_tools() || self.follow(file).is_none_or(|found| found.kind != Some(Kind::File)) {
+            return Ok(());
+        }
+        self.show(file, Reason::Toolchain);
+        if let Some((name, copy)) = variable.zip(self.copy_of(file)).filter(|_| !self.machine.namespaces) {
+            self.show_copy(&copy);
+            self.settings_variables.push((name, copy));
+        }
+        Ok(())
+    }
+
+    fn add_cargo_config(&mut self, cargo: &Path) -> Result<(), ConfigError> {
         // Cargo prefers the name without an extension.
         let [old, new] = ["config", "config.toml"].map(|name| cargo.join(name));
-        if self.survey.resolve(&old).kind.is_some() {
+        let has_old = self.survey.resolve(&old).kind.is_some();
+        if has_old {
             self.hide(&new, Reason::Credentials);
-            self.show_scrubbed(&old, CARGO_CONFIG, scrub::cargo)?;
-        } else {
-            self.show_scrubbed(&new, CARGO_CONFIG, scrub::cargo)?;
         }
-        let npm = machine.path("npm_config_userconfig").or(machine.path("NPM_CONFIG_USERCONFIG"));
-        self.show_scrubbed(&npm.map_or_else(|| home.join(".npmrc"), Path::to_owned), NPM_CONFIG, scrub::npm)
+        let file = if has_old { old } else { new };
+        self.show_settings(&file, scrub::cargo, None)?;
+        if self.uses_host_tools() {
+            // The private cargo home has a link to this copy in any case.
+            let found = self.follow(&file).and_then(|_| self.scrubbed(&file, scrub::cargo));
+            let copy = self.store_copy(CARGO_CONFIG, &found.map(|(.., scrubbed)| scrubbed).unwrap_or_default())?;
+            self.show_copy(&copy);
+        }
+        Ok(())
     }
 
-    fn show_scrubbed(
-        &mut self,
-        file: &Path,
-        name: &str,
-        scrub: fn(&str) -> String,
-    ) -> Result<Option<PathBuf>, ConfigError> {
-        let copy = self.project.state.config.join(name);
-        let resolved = self.follow(file).filter(|resolved| resolved.kind == Some(Kind::File));
-        // Nothing can be said of a text in another encoding.
-        let scrub = |text: &str| if text.contains('\0') { String::new() } else { scrub(text) };
-        if self.settings.profile == Profile::None {
-            let has_credentials = |real: &PathBuf| self.survey.text(real).is_some_and(|text| scrub(&text) != text);
-            if let Some(real) = resolved.map(|resolved| resolved.real).filter(has_credentials) {
-                self.claims.hide(&real, Rank::Named, Reason::Credentials);
-            }
-            return Ok(None);
-        }
-        let Some((text, resolved)) = resolved.and_then(|resolved| Some((self.survey.text(&resolved.real)?, resolved)))
-        else {
-            // The private cargo home has a link to it in any case.
-            state::store(&copy, b"")?;
-            self.claims.grant(&copy, Rank::Implied, Right::Read, Reason::Toolchain);
-            return Ok(None);
-        };
-        if self.denied.iter().any(|(path, most, _)| *most == Right::Hidden && holds(path, &resolved.real)) {
-            return Ok(None);
-        }
-        let scrubbed = scrub(&text);
-        state::store(&copy, scrubbed.as_bytes())?;
-        self.claims.grant(&copy, Rank::Implied, Right::Read, Reason::Toolchain);
-        if scrubbed == text {
-            self.grant(&resolved, Rank::Implied, Right::Read, Reason::Toolchain);
-            return Ok(Some(resolved.real));
-        }
-        self.claims.hide(&resolved.real, Rank::Named, Reason::Credentials);
-        if self.machine.namespaces {
-            self.claims.substitute(&resolved.real, Right::Read, Source::Replaced(copy), Reason::Credentials);
-            self.show_links(&resolved, Rank::Implied);
-        }
-        Ok(Some(resolved.real))
-    }
-
-    pub(super) fn variables(
-        &self,
-        policy: &Policy,
-        temp: &Path,
-        npm_config: Option<PathBuf>,
-    ) -> Vec<(&'static str, PathBuf)> {
+    pub(super) fn variables(&self, policy: &Policy, temp: &Path) -> Vec<(&'static str, PathBuf)> {
         let state = &self.project.state;
         let temp = if policy.right_at(temp) == Right::Write { Path::new("/tmp") } else { &state.temp };
         let set_too = ["TMP", "TEMP"].into_iter().filter(|name| self.machine.variable(name).is_some());
         let mut variables = Vec::from_iter(["TMPDIR"].into_iter().chain(set_too).map(|name| (name, temp.to_owned())));
         variables.extend(CACHES.iter().map(|&(name, directory)| (name, state.cache.join(directory))));
-        // Where the file itself can be read, it holds no credentials or the user has granted them.
-        if npm_config.is_some_and(|file| policy.right_at(&file) == Right::Hidden || policy.host_path(&file) != file) {
-            variables.push(("npm_config_userconfig", state.config.join(NPM_CONFIG)));
-        }
+        variables.extend(self.settings_variables.iter().cloned());
         variables
     }
 }

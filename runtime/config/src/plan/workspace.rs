@@ -10,7 +10,26 @@ use crate::file::FILE_NAME;
 use crate::packages;
 use crate::project::{Choice, MARKERS};
 
-const EDITOR_CONFIG: [&str; 7] = [".agents", ".claude", ".codex", ".cursor", ".vscode", ".mcp.json", ".envrc"];
+const EDITOR_CONFIG: &[&str] = &[
+    ".agents",
+    ".claude",
+    ".codex",
+    ".cortex",
+    ".cursor",
+    ".envrc",
+    ".gemini",
+    ".mcp.json",
+    ".opencode",
+    ".vscode",
+    "opencode.json",
+    "opencode.jsonc",
+];
+const HOOK_MANAGER_FILES: &[&str] =
+    &[".husky", ".lefthook", ".lefthook-local", ".pre-commit-config.yaml", ".pre-commit-config.yml"];
+/// Lefthook takes its config from each of these with each of the extensions.
+const LEFTHOOK_STEMS: &[&str] =
+    &["lefthook", ".lefthook", ".config/lefthook", "lefthook-local", ".lefthook-local", ".config/lefthook-local"];
+const LEFTHOOK_EXTENSIONS: &[&str] = &["yml", "yaml", "toml", "json", "jsonc"];
 
 impl Planner<'_> {
     pub(super) fn add_workspace(&mut self) {
@@ -94,6 +113,18 @@ impl Planner<'_> {
         }
         for name in EDITOR_CONFIG {
             self.protect(&directory.join(name), Reason::EditorConfig);
+        }
+        let lefthook =
+            LEFTHOOK_STEMS.iter().flat_map(|stem| LEFTHOOK_EXTENSIONS.iter().map(move |end| format!("{stem}.{end}")));
+        for name in HOOK_MANAGER_FILES.iter().map(ToString::to_string).chain(lefthook) {
+            let (path, resolved) = (directory.join(&name), self.survey.resolve(&directory.join(&name)));
+            // A rule would keep `.config` from being removed, though it holds no such file.
+            let needs_no_rule =
+                name.contains('/') && resolved.kind.is_none() && resolved.links.is_empty() && path.to_str().is_some();
+            match self.left_to_broker.as_mut().filter(|_| needs_no_rule) {
+                Some(places) => places.push(path),
+                None => _ = self.protect(&path, Reason::GitControl),
+            }
         }
     }
 

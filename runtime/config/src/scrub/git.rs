@@ -1,6 +1,7 @@
 //! Git's config files. What stays keeps its very bytes.
 
-use super::git_syntax::{self, Content, Entry, Section, quoted};
+use run_code_policy::git::syntax::{self, Content, Entry, Section, quoted};
+
 use super::judge::Judge;
 
 /// The keys of these sections are names of commands, formats and parts of the screen.
@@ -15,7 +16,7 @@ const PLAIN_KEYS: [&str; 15] = [
 ];
 
 pub fn git(text: &str) -> String {
-    let Ok(items) = git_syntax::parse(text) else { return String::new() };
+    let Ok(items) = syntax::parse(text) else { return String::new() };
     let mut judge = Judge::default();
     let (mut kept, mut from, mut is_section_dropped) = (String::new(), 0, false);
     for item in items {

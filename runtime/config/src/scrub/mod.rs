@@ -4,8 +4,8 @@
 //! gives the other settings, without any comments, for those often keep an old token. Nothing can be said of a malformed
 //! text, so it gives no settings.
 
+mod activation;
 mod git;
-pub mod git_syntax;
 mod judge;
 mod lines;
 mod maven;
@@ -13,6 +13,7 @@ mod npm;
 mod toml;
 mod yaml;
 
+pub use activation::{conda_state, exports};
 pub use git::git;
 pub use lines::{ini, lines};
 pub use maven::maven;

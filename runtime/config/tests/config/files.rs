@@ -17,7 +17,7 @@ fn each_profile_grants_its_column() {
         (".git/index", [Hidden, Read, Write, Write]),
         ("node_modules/a", [Read, Read, Write, Write]),
         ("~/node_modules/a", [Read, Read, Read, Write]),
-        ("~/notes", [Hidden, Read, Read, Write]),
+        ("~/notes", [Hidden, Hidden, Hidden, Write]),
         ("/usr/bin/env", [Hidden, Read, Read, Write]),
         ("/tmp/file", [Hidden, Write, Write, Write]),
         ("~/.ssh/key", [Hidden, Hidden, Hidden, Write]),
@@ -120,7 +120,7 @@ fn temp_is_private_unless_granted() {
     assert!(private.starts_with(world.find("").state_dir()));
     assert_ne!(world.directory("~/other").policy("--cwd ~/other").host_path(file), private);
     assert_says(
-        &world.policy("").explain(Access::Read, file, Path::exists).unwrap().words(CommandLine),
+        &world.policy("").explain(Access::Read, file, |_| true).unwrap().words(CommandLine),
         &["private", "--allow-read /tmp/file"],
     );
     assert_eq!(world.policy("--allow-write /tmp").host_path(file), file);
@@ -135,7 +135,11 @@ fn temp_is_private_unless_granted() {
 fn a_home_beneath_tmp_keeps_its_path_and_its_rules() {
     let world = World::beneath_tmp();
     world.write("~/.ssh/key", "").assert_rights("", Hidden, &["~/.ssh/key", "~/.later"]);
-    world.assert_rights("", Write, &["file"]).assert_rights("", Read, &["~/notes", ".pi/a"]);
+    world.assert_rights("", Write, &["file"]).assert_rights("", Read, &[".pi/a"]).assert_rights(
+        "--allow-read /",
+        Read,
+        &["~/notes"],
+    );
     assert_eq!(world.policy("").host_path(&world.path("file")), world.path("file"));
 }
 
@@ -192,7 +196,7 @@ fn the_grant_that_a_denial_names_allows_it() {
                     continue;
                 };
                 let remedy = denial.remedy.words(CommandLine);
-                let grant = remedy.split_once("can pass ").unwrap().1.split_once(" or put ").unwrap().0;
+                let grant = remedy.split_once(" pass ").unwrap().1.split_once(" or put ").unwrap().0;
                 let granted = world.policy(&format!("{flags} {grant}"));
                 assert!(granted.allows(access, &world.path(path)), "{denial:?}");
             }

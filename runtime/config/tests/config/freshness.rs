@@ -63,6 +63,8 @@ fn each_change_that_matters_is_noticed() {
 #[test]
 fn a_replaced_file_is_noticed_even_under_the_same_inode_number() {
     let world = lived_in();
+    // Only then do the dot-entries have mounts.
+    world.write("~/.pi/agent/pi-run-code.json", r#"{"allow": {"read": ["~"]}, "deny": {"read": ["secret", "vault"]}}"#);
     for round in 0..100 {
         if round < 4 {
             settle();

@@ -54,13 +54,15 @@ fn only_the_users_own_config_can_uncover_an_included_file() {
 }
 
 #[test]
-fn submodules_are_protected_too() {
-    let world = World::new();
+fn submodules_have_rules_where_no_broker_guards_them_or_they_name_other_places() {
+    let mut world = World::new();
     world.write(".git/modules/lib/a/config", "[core]\nworktree = ../../../../lib/a\nhooksPath = .hooks\n");
     world.write("lib/a/.git", "gitdir: ../../.git/modules/lib/a\n");
     world.write(".gitmodules", "[submodule \"b\"]\npath = old\n").write("old/.git/config", "");
     let control =
         [".git/modules/lib/a/config", ".git/modules/lib/a/hooks/a", "lib/a/.git", "lib/a/.hooks/a", "old/.git/config"];
+    world.assert_rights("", Read, &control[..4]).assert_rights("", Write, &control[4..]);
+    world.machine.broker = false;
     world.assert_rights("", Read, &control).assert_rights("", Write, &["lib/a/file", ".git/modules/lib/a/index"]);
 }
 
@@ -70,19 +72,19 @@ fn a_git_directory_elsewhere_is_writable_only_if_it_points_back() {
     let own = ".git/worktrees/linked";
     world.directory(".git/objects").write(&format!("{own}/commondir"), "../..\n");
     world.write("~/linked/.git", format!("gitdir: {}\n", text(&world.path(own))));
-    world.assert_rights(flags, Read, &[".git/objects/a"]);
+    world.assert_rights(flags, Hidden, &[".git/objects/a"]);
     world.write(&format!("{own}/gitdir"), text(&world.path("~/another/.git"))).assert_rights(
         flags,
-        Read,
+        Hidden,
         &[".git/objects/a"],
     );
 
     world.write(&format!("{own}/gitdir"), text(&world.path("~/linked/.git")) + "\n");
     world.assert_rights(flags, Write, &[".git/objects/a", &format!("{own}/index")]);
-    world.assert_rights(
-        flags,
+    world.assert_rights(flags, Read, &[".git/config", ".git/hooks/a", "~/linked/.git", &format!("{own}/gitdir")]);
+    world.assert_rights(flags, Hidden, &["file"]).assert_rights(
+        "--cwd ~/linked --profile read-only",
         Read,
-        &["file", ".git/config", ".git/hooks/a", "~/linked/.git", &format!("{own}/gitdir")],
+        &[".git/objects/a"],
     );
-    world.assert_rights("--cwd ~/linked --profile read-only", Read, &[".git/objects/a"]);
 }

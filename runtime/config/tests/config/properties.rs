@@ -298,6 +298,6 @@ fn damaged_files_of_other_tools_stop_no_run_and_open_nothing() {
         files.iter().for_each(|(file, bytes)| _ = world.write(file, bytes));
         let policy = world.policy("");
         let rights = ["~/.ssh/key", "~/notes", ".pi/a"].map(|path| right(&policy, &world.path(path)));
-        assert_eq!(rights, [Right::Hidden, Right::Read, Right::Read], "{files:?}");
+        assert_eq!(rights, [Right::Hidden, Right::Hidden, Right::Read], "{files:?}");
     }
 }

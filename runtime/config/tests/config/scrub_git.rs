@@ -4,7 +4,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 use run_code_config::scrub::git;
-use run_code_config::scrub::git_syntax::{Content, Malformed, parse};
+use run_code_policy::git::syntax::{Content, Malformed, parse};
 
 use crate::support::World;
 

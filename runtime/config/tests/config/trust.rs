@@ -67,7 +67,12 @@ fn tightening_needs_no_trust() {
 fn the_tightening_parts_of_an_untrusted_file_apply() {
     let world = World::new();
     world.write(LOCAL, r#"{"profile": "host", "deny": {"write": ["a"]}, "limits": {"memoryMb": 999, "cpuMs": 5}}"#);
-    let limits = world.assert_rights("", Read, &["a", "~/b"]).assert_rights("", Write, &["b"]).load("").limits;
+    let limits = world
+        .assert_rights("", Read, &["a"])
+        .assert_rights("", Hidden, &["~/b"])
+        .assert_rights("", Write, &["b"])
+        .load("")
+        .limits;
     assert_eq!((limits.memory_mb, limits.cpu_ms), (128, 5));
 }
 

@@ -1,6 +1,7 @@
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use run_code_policy::Access;
 use rustix::io::retry_on_intr;
@@ -13,25 +14,39 @@ pub(super) struct LocalFile {
     handle: OwnedFd,
     /// Where it was when it was opened.
     real: PathBuf,
+    /// Whether it is open for writing, and has not been finished.
+    may_be_staged: AtomicBool,
     gate: Arc<Gate>,
 }
 
 impl LocalFile {
-    pub fn new(checked: Checked<'_>, gate: Arc<Gate>) -> Self {
+    pub fn new(checked: Checked<'_>, writes: bool, gate: Arc<Gate>) -> Self {
         let (handle, real) = checked.into_parts();
-        Self { handle, real, gate }
+        Self { handle, real, may_be_staged: writes.into(), gate }
     }
 
     /// The kernel lets a descriptor that can only read change the file's attributes.
     fn change_attributes(&self, change: impl FnOnce() -> rustix::io::Result<()>) -> Result<()> {
         self.gate.require(&[Access::Write], &self.real)?;
-        change()?;
+        self.gate.changed(Access::Write, &self.real, change())?;
         self.gate.written(&self.real);
         Ok(())
     }
 }
 
+impl Drop for LocalFile {
+    fn drop(&mut self) {
+        // The broker tells the supervisor of a refusal too.
+        let _ = self.finish();
+    }
+}
+
 impl OpenFile for LocalFile {
+    fn finish(&self) -> Result<()> {
+        let is_due = self.may_be_staged.swap(false, Ordering::Relaxed);
+        if is_due { self.gate.settle(Some(self.handle.as_fd()), &self.real) } else { Ok(()) }
+    }
+
     fn read(&self, buffer: &mut [u8], position: Option<u64>) -> Result<usize> {
         Ok(retry_on_intr(|| match position {
             Some(position) => rustix::io::pread(&self.handle, &mut *buffer, position),

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::Dir;
-use run_code_policy::{Access, Denial, Policy};
-use rustix::fs::{Mode, OFlags};
+use run_code_policy::{Access, Denial, Policy, SETTLE, git};
+use rustix::fs::{Mode, OFlags, StatVfsMountFlags};
 use rustix::io::Errno;
 
 use super::listings::Listings;
@@ -31,10 +31,22 @@ pub enum FileEvent {
 /// that does the saving instead.
 pub type BeforeChange = Box<dyn Fn(&Path, bool) -> Result<()> + Send + Sync>;
 
+/// Says whether the host has something at a path that the jail does not show.
+pub type HostHas = Box<dyn Fn(&Path) -> bool + Send + Sync>;
+
+/// What only the supervisor can do for the files.
+#[derive(Default)]
+pub struct Supervisor {
+    pub before_change: Option<BeforeChange>,
+    /// Without it, every hidden path is refused, whether it exists or not.
+    pub host_has: Option<HostHas>,
+}
+
 pub(super) struct Gate {
-    before_change: Option<BeforeChange>,
+    supervisor: Supervisor,
     policy: Arc<Policy>,
     observer: Box<dyn Fn(FileEvent) + Send + Sync>,
+    traps_reads: bool,
     listings: Listings,
 }
 
@@ -91,12 +103,8 @@ impl CheckedEntry<'_> {
 }
 
 impl Gate {
-    pub fn new(
-        policy: Arc<Policy>,
-        observer: Box<dyn Fn(FileEvent) + Send + Sync>,
-        before_change: Option<BeforeChange>,
-    ) -> Self {
-        Self { before_change, policy, observer, listings: Listings::default() }
+    pub fn new(policy: Arc<Policy>, observer: Box<dyn Fn(FileEvent) + Send + Sync>, supervisor: Supervisor) -> Self {
+        Self { supervisor, traps_reads: policy.traps_reads(), policy, observer, listings: Listings::default() }
     }
 
     pub fn list(&self, path: &Path) -> Result<Vec<DirEntry>> {
@@ -155,6 +163,16 @@ impl Gate {
         self.reported(self.judge(needs, real)).and_then(|()| self.save(needs, real))
     }
 
+    pub fn is_protected(&self, real: &Path) -> bool {
+        self.policy.is_left_to_broker(real)
+    }
+
+    /// Refuses a protected file, for a use that the broker could not stage.
+    pub fn refuse_protected(&self, real: &Path) -> Result<()> {
+        let refusal = self.is_protected(real).then(|| self.policy.check_file(Access::Write, real, Path::exists));
+        self.reported(refusal.unwrap_or(Ok(())).map_err(Into::into))
+    }
+
     pub fn reported<T>(&self, outcome: Result<T>) -> Result<T> {
         if let Err(FileError::Denied(denial)) = &outcome {
             (self.observer)(FileEvent::Denied(denial.clone()));
@@ -163,7 +181,10 @@ impl Gate {
     }
 
     pub fn written(&self, real: &Path) {
-        (self.observer)(FileEvent::Written(real.to_owned()));
+        // The change may only be staged. The history lists it if it lands.
+        if !self.is_protected(real) {
+            (self.observer)(FileEvent::Written(real.to_owned()));
+        }
     }
 
     pub fn removed(&self, real: &Path) {
@@ -179,7 +200,15 @@ impl Gate {
         mode: Mode,
     ) -> Result<Checked<'p>> {
         let reached = match Ending::of(path) {
-            Ending::Name => self.reach(path, needs, last, |real| sys::open_without_links(real, flags, mode)),
+            Ending::Name => self.reach(path, needs, last, |real| {
+                let is_redacted =
+                    self.traps_reads && !flags.contains(OFlags::PATH) && self.policy.copy_shown_at(real).is_some();
+                if is_redacted {
+                    sys::open_through_broker(real, flags, mode)
+                } else {
+                    sys::open_without_links(real, flags, mode)
+                }
+            }),
             // `link/` and `link/.` mean the directory that the link leads to.
             ending => self.reach(path, needs, LastLink::Follow, |real| {
                 sys::open_without_links(
@@ -215,26 +244,76 @@ impl Gate {
             self.save(needs, &real)?;
             match open(&real) {
                 Err(Errno::LOOP) => {}
-                outcome => return Ok((outcome?, real)),
+                outcome => return Ok((self.changed(Access::Write, &real, outcome)?, real)),
             }
         }
         let real = resolve::by_walking(path, last, &self.policy)?;
         self.judge(needs, &real)?;
         self.save(needs, &real)?;
-        Ok((open(&real)?, Cow::Owned(real)))
+        Ok((self.changed(Access::Write, &real, open(&real))?, Cow::Owned(real)))
     }
 
     fn save(&self, needs: &[Access], real: &Path) -> Result<()> {
         let is_whole = needs.contains(&Access::Remove);
-        let save = self.before_change.as_ref().filter(|_| is_whole || needs.contains(&Access::Write));
+        let save = self.supervisor.before_change.as_ref().filter(|_| is_whole || needs.contains(&Access::Write));
         save.filter(|_| self.policy.is_recorded(real)).map_or(Ok(()), |save| save(real, is_whole))
     }
 
     fn judge(&self, needs: &[Access], real: &Path) -> Result<()> {
-        for &access in needs {
-            self.policy.check_file(access, real, Path::exists)?;
+        for &access in needs.iter().filter(|&&access| !self.policy.allows(access, real)) {
+            match access {
+                // Tools look for their config in each directory up to the root, and expect not to find it.
+                Access::Inspect | Access::Read if needs.len() == 1 && self.is_known_absent(real) => {
+                    return Err(Errno::NOENT.into());
+                }
+                Access::Write | Access::Remove if self.policy.is_left_to_broker(real) => {}
+                _ => self.policy.check_file(access, real, |path| self.exists(path))?,
+            }
         }
         Ok(())
+    }
+
+    fn is_known_absent(&self, real: &Path) -> bool {
+        self.supervisor.host_has.as_ref().is_some_and(|has| self.policy.may_tell_absence(real) && !has(real))
+    }
+
+    fn exists(&self, real: &Path) -> bool {
+        if self.policy.allows(Access::Inspect, real) { real.exists() } else { !self.is_known_absent(real) }
+    }
+
+    /// Passes on the outcome of a change. The broker refuses one of a protected file with `EROFS`, which says too little.
+    pub fn changed<T>(
+        &self,
+        access: Access,
+        real: &Path,
+        outcome: std::result::Result<T, impl Into<FileError>>,
+    ) -> Result<T> {
+        let is_refusal = || {
+            let volume = rustix::fs::statvfs(real.parent().unwrap_or(real));
+            self.policy.brokered && !volume.is_ok_and(|volume| volume.f_flag.contains(StatVfsMountFlags::RDONLY))
+        };
+        match outcome.map_err(Into::into) {
+            Err(FileError::Os(libc::EROFS)) if self.policy.is_left_to_broker(real) || is_refusal() => {
+                let by_rule = self.policy.check_file(access, real, Path::exists).err();
+                Err(by_rule
+                    .unwrap_or_else(|| self.policy.refuse_git_control(access, real, git::guarded_part(real)))
+                    .into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Has the broker judge a file that it has staged, or with `None` a removal. It asks the user, and we wait.
+    pub fn settle(&self, file: Option<BorrowedFd<'_>>, real: &Path) -> Result<()> {
+        // A staged file is in memory, and has no name.
+        let is_staged = match file {
+            Some(file) => self.policy.brokered && rustix::fs::fstat(file).is_ok_and(|found| found.st_nlink == 0),
+            None => self.policy.is_left_to_broker(real),
+        };
+        match is_staged.then(|| rustix::fs::ftruncate(file.unwrap_or(rustix::fs::CWD), SETTLE)) {
+            None | Some(Err(Errno::INVAL)) => Ok(()),
+            Some(outcome) => self.changed(if file.is_some() { Access::Write } else { Access::Remove }, real, outcome),
+        }
     }
 }
 

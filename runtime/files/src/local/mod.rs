@@ -21,7 +21,7 @@ use rustix::fs::AtFlags;
 use rustix::io::Errno;
 
 use self::file::LocalFile;
-pub use self::gate::{BeforeChange, FileEvent};
+pub use self::gate::{BeforeChange, FileEvent, HostHas, Supervisor};
 use self::gate::{CheckedEntry, Gate};
 use self::resolve::Ending;
 use self::watcher::LocalWatcher;
@@ -46,11 +46,11 @@ impl LocalFiles {
     pub fn new(
         policy: Arc<Policy>,
         observer: Box<dyn Fn(FileEvent) + Send + Sync>,
-        before_change: Option<BeforeChange>,
+        supervisor: Supervisor,
     ) -> io::Result<Self> {
         let (flags, mode) = (rustix::fs::OFlags::PATH, rustix::fs::Mode::empty());
         sys::metadata(sys::open_without_links(Path::new("/"), flags, mode)?.as_fd())?;
-        let gate = Arc::new(Gate::new(policy, observer, before_change));
+        let gate = Arc::new(Gate::new(policy, observer, supervisor));
         Ok(Self { gate })
     }
 
@@ -76,7 +76,7 @@ impl FileSystem for LocalFiles {
         if flags.writes() && !is_device(file.real(), file.as_fd()) {
             self.gate.written(file.real());
         }
-        Ok(Box::new(LocalFile::new(file, self.gate.clone())))
+        Ok(Box::new(LocalFile::new(file, flags.writes(), self.gate.clone())))
     }
 
     fn stat(&self, path: &Path) -> Result<Metadata> {
@@ -116,6 +116,7 @@ impl FileSystem for LocalFiles {
             self.gate.require(&[Read], entry.real())?;
         }
         if wanted.contains(Wanted::WRITE_OK) {
+            self.gate.refuse_protected(entry.real())?;
             self.gate.require(&[Write], entry.real())?;
         }
         let test = |flags| rustix::fs::accessat(entry.parent(), entry.name(), wanted, flags);
@@ -148,11 +149,12 @@ impl FileSystem for LocalFiles {
             {
                 return Err(Errno::EXIST.into());
             }
-            outcome => self.gate.reported(outcome)?,
+            Err(FileError::Denied(denial)) => self.gate.reported(Err(denial.of_directory().into()))?,
+            outcome => outcome?,
         };
         let mut builder = DirBuilder::new();
         builder.mode(mode & 0o7777);
-        entry.parent().create_dir_with(entry.name(), &builder)?;
+        self.gate.changed(Write, entry.real(), entry.parent().create_dir_with(entry.name(), &builder))?;
         self.gate.written(entry.real());
         Ok(())
     }
@@ -162,7 +164,8 @@ impl FileSystem for LocalFiles {
         if entry.ending() != Ending::Name && entry.kind()? != FileKind::Directory {
             return Err(Errno::NOTDIR.into());
         }
-        entry.parent().remove_file(entry.name())?;
+        self.gate.changed(Remove, entry.real(), entry.parent().remove_file(entry.name()))?;
+        self.gate.settle(None, entry.real())?;
         self.gate.removed(entry.real());
         Ok(())
     }
@@ -172,7 +175,7 @@ impl FileSystem for LocalFiles {
         if entry.ending() == Ending::Dots {
             return Err(Errno::INVAL.into());
         }
-        entry.parent().remove_dir(entry.name())?;
+        self.gate.changed(Remove, entry.real(), entry.parent().remove_dir(entry.name()))?;
         self.gate.removed(entry.real());
         Ok(())
     }
@@ -193,7 +196,8 @@ impl FileSystem for LocalFiles {
         if endings.contains(&Ending::Slash) && from.kind()? != FileKind::Directory {
             return Err(Errno::NOTDIR.into());
         }
-        from.parent().rename(from.name(), to.parent(), to.name())?;
+        let blamed = if self.gate.is_protected(from.real()) { &from } else { &to };
+        self.gate.changed(Remove, blamed.real(), from.parent().rename(from.name(), to.parent(), to.name()))?;
         self.gate.removed(from.real());
         self.gate.written(to.real());
         Ok(())
@@ -203,14 +207,15 @@ impl FileSystem for LocalFiles {
         // The new name gives to the same file whatever rights its place has.
         let from = self.gate.existing_entry(existing, &[Write, Read], Keep)?;
         let to = self.new_link(link)?;
-        (from.parent()).hard_link(from.name(), to.parent(), to.name())?;
+        self.gate.refuse_protected(from.real())?;
+        self.gate.changed(Remove, to.real(), from.parent().hard_link(from.name(), to.parent(), to.name()))?;
         self.gate.written(to.real());
         Ok(())
     }
 
     fn symlink(&self, target: &Path, link: &Path) -> Result<()> {
         let entry = self.new_link(link)?;
-        entry.parent().symlink_contents(target, entry.name())?;
+        self.gate.changed(Remove, entry.real(), entry.parent().symlink_contents(target, entry.name()))?;
         self.gate.written(entry.real());
         Ok(())
     }
@@ -243,14 +248,15 @@ impl FileSystem for LocalFiles {
                 errno.into()
             });
         }
-        let [mut source, mut target] = [source, target].map(|file| File::from(file.into_parts().0));
+        let (target, real) = target.into_parts();
+        let [mut source, mut target] = [source.into_parts().0, target].map(File::from);
         io::copy(&mut source, &mut target)?;
-        Ok(())
+        self.gate.settle(Some(target.as_fd()), &real)
     }
 
     fn set_mode(&self, path: &Path, mode: u32) -> Result<()> {
         let file = self.gate.hold(path, &[Write], Follow)?;
-        sys::set_mode(file.as_fd(), sys::permissions(mode))?;
+        self.gate.changed(Write, file.real(), sys::set_mode(file.as_fd(), sys::permissions(mode)))?;
         self.gate.written(file.real());
         Ok(())
     }
@@ -258,7 +264,7 @@ impl FileSystem for LocalFiles {
     fn set_owner(&self, path: &Path, owner: Owner, last: LastLink) -> Result<()> {
         let file = self.gate.hold(path, &[Write], last)?;
         let (user, group) = sys::ids(owner);
-        rustix::fs::chownat(&file, c"", user, group, AtFlags::EMPTY_PATH)?;
+        self.gate.changed(Write, file.real(), rustix::fs::chownat(&file, c"", user, group, AtFlags::EMPTY_PATH))?;
         self.gate.written(file.real());
         Ok(())
     }
@@ -266,7 +272,7 @@ impl FileSystem for LocalFiles {
     fn set_times(&self, path: &Path, times: Times, last: LastLink) -> Result<()> {
         let entry = self.gate.existing_entry(path, &[Write], last)?;
         let (times, flags) = (sys::timestamps(times), AtFlags::SYMLINK_NOFOLLOW);
-        rustix::fs::utimensat(entry.parent(), entry.name(), &times, flags)?;
+        self.gate.changed(Write, entry.real(), rustix::fs::utimensat(entry.parent(), entry.name(), &times, flags))?;
         self.gate.written(entry.real());
         Ok(())
     }

@@ -67,13 +67,13 @@ pub(super) fn by_walking(path: &Path, last: LastLink, policy: &Policy) -> Result
     let mut ahead = Vec::new();
     push_parts(&mut ahead, path);
     let mut links = 0;
-    let mut ends_in_directory = false;
+    let mut ending = Ending::Name;
     // The root is one, and so is whatever holds a link or another directory.
     let mut known_directory = true;
     while let Some(part) = ahead.pop() {
         if part == b".." {
             if !known_directory {
-                require_directory(&real, policy)?;
+                require_directory(&real, Ending::Dots, policy)?;
             }
             known_directory = true;
             real.pop();
@@ -95,21 +95,23 @@ pub(super) fn by_walking(path: &Path, last: LastLink, policy: &Policy) -> Result
             if target.is_absolute() {
                 real = PathBuf::from("/");
             }
-            ends_in_directory |= ahead.is_empty() && Ending::of(&target) != Ending::Name;
+            if ahead.is_empty() && ending != Ending::Dots && Ending::of(&target) != Ending::Name {
+                ending = Ending::of(&target);
+            }
             push_parts(&mut ahead, &target);
         }
     }
-    if ends_in_directory && !known_directory {
-        require_directory(&real, policy)?;
+    if ending != Ending::Name && !known_directory {
+        require_directory(&real, ending, policy)?;
     }
     Ok(real)
 }
 
-fn require_directory(real: &Path, policy: &Policy) -> Result<()> {
+fn require_directory(real: &Path, ending: Ending, policy: &Policy) -> Result<()> {
     // Either outcome tells whether it exists.
     policy.check_file(Access::Inspect, real, Path::exists)?;
-    // The dot has the kernel check that it is a directory, and one that may be searched.
-    Ok(real.join(".").symlink_metadata().map(drop)?)
+    // A slash has the kernel check that it is a directory, and a dot that it may be searched too.
+    Ok(real.join(if ending == Ending::Dots { "." } else { "" }).symlink_metadata().map(drop)?)
 }
 
 fn push_parts(stack: &mut Vec<Vec<u8>>, path: &Path) {

@@ -35,6 +35,11 @@ pub(super) fn open_without_links(path: &Path, flags: OFlags, mode: Mode) -> rust
     }
 }
 
+/// Opens as [`open_without_links`] does, but lets the broker see a read too.
+pub(super) fn open_through_broker(path: &Path, flags: OFlags, mode: Mode) -> rustix::io::Result<OwnedFd> {
+    retry_on_intr(|| rustix::fs::openat2(CWD, path, flags | OFlags::CLOEXEC, mode, ResolveFlags::NO_SYMLINKS))
+}
+
 /// Calls `openat2` with the mark that spares it the trip to the jail's broker.
 fn open_to_read(path: &Path, flags: OFlags, resolve: ResolveFlags) -> rustix::io::Result<OwnedFd> {
     let how = [u64::from(flags.bits()), 0, resolve.bits()];

@@ -31,7 +31,12 @@ impl Sandbox {
         let events = Arc::<Mutex<Vec<_>>>::default();
         let log = events.clone();
         let observer = Box::new(move |event| log.lock().unwrap().push(event));
-        Self { files: LocalFiles::new(Arc::new(policy), observer, None).unwrap(), root, events, _temp: temp }
+        Self {
+            files: LocalFiles::new(Arc::new(policy), observer, Default::default()).unwrap(),
+            root,
+            events,
+            _temp: temp,
+        }
     }
 
     fn at(&self, path: &str) -> PathBuf {

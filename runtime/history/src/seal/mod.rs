@@ -6,6 +6,7 @@ mod facts;
 use std::collections::{HashMap, HashSet};
 use std::fs::{File, TryLockError};
 use std::io;
+use std::path::PathBuf;
 
 use cap_std::fs::MetadataExt;
 
@@ -24,15 +25,16 @@ const MAX_LABEL_BYTES: usize = 200;
 
 impl History {
     /// Seals the record of a run that is over, and gives what it changed. A run that changed nothing leaves no record.
-    pub fn seal(&self, id: RunId, label: &str) -> io::Result<Overview> {
-        self.seal_own(id, label, false)
+    /// The paths in `made` were made for the run, and count as absent before it.
+    pub fn seal(&self, id: RunId, label: &str, made: &[PathBuf]) -> io::Result<Overview> {
+        self.seal_own(id, label, false, made)
     }
 
-    pub(crate) fn seal_own(&self, id: RunId, label: &str, is_whole: bool) -> io::Result<Overview> {
+    pub(crate) fn seal_own(&self, id: RunId, label: &str, is_whole: bool, made: &[PathBuf]) -> io::Result<Overview> {
         if let Ok(journal) = self.own.open(format!("{OPEN}/{id}")).map(cap_std::fs::File::into_std) {
             journal.lock()?;
             if State::of(&journal)?.links > 0 {
-                return self.seal_journal(id, &journal, Some(label), is_whole);
+                return self.seal_journal(id, &journal, Some(label), is_whole, made);
             }
         }
         // Another process may have found it abandoned a moment ago.
@@ -46,18 +48,26 @@ impl History {
             let Ok(journal) = self.own.open(format!("{OPEN}/{id}")).map(cap_std::fs::File::into_std) else { continue };
             if !matches!(journal.try_lock(), Err(TryLockError::WouldBlock)) && State::of(&journal)?.links > 0 {
                 drop(lock);
-                self.seal_journal(id, &journal, None, false)?;
+                self.seal_journal(id, &journal, None, false, &[])?;
             }
         }
         Ok(())
     }
 
     /// Seals a journal that the caller has locked. Without a label, the run may have ended long ago.
-    fn seal_journal(&self, id: RunId, journal: &File, label: Option<&str>, is_whole: bool) -> io::Result<Overview> {
+    fn seal_journal(
+        &self,
+        id: RunId,
+        journal: &File,
+        label: Option<&str>,
+        is_whole: bool,
+        made: &[PathBuf],
+    ) -> io::Result<Overview> {
         let mut facts = Facts::from_iter(journal::read(journal)?);
         let ended =
             if label.is_some() { now() } else { facts.ended.unwrap_or(State::of(journal)?.modified + LAST_WRITES) };
         let began = facts.saved.values().map(|(_, at)| *at).min().unwrap_or(ended);
+        facts.saved.extend(made.iter().map(|path| (path.clone(), (None, began))));
         let mut tree = Tree::default();
         facts.add_new_entries(&mut tree);
         let changes = self.compare(id, &facts, &self.later_states(id, &facts, began), ended, &mut tree)?;

@@ -375,7 +375,10 @@ impl Undoing<'_, '_> {
                 (.., kind) => rustix::fs::mknodat(parent, name, kind, Mode::from_raw_mode(before.mode), 0)?,
             }
             this.restored.insert(before.id, change.path.clone());
-            set_attributes(&Target::new(parent, target.path)?, before, Some(change))
+            // It may be the very file that the run has left under another name.
+            let restored = Target::new(parent, target.path)?;
+            this.save_attributes(&restored, Some(change))?;
+            set_attributes(&restored, before, Some(change))
         })
     }
 

@@ -183,7 +183,7 @@ impl History {
         let plan = plan::make(&mut chosen, request, policy)?;
         let (id, applied) = apply::apply(&mut chosen, &plan)?;
         let label = format!("undo {}", chosen.id);
-        let done = self.seal_own(id, &label, plan.is_whole && applied.is_ok())?;
+        let done = self.seal_own(id, &label, plan.is_whole && applied.is_ok(), &[])?;
         let mut lost = applied?;
         lost.extend(plan.lost);
         let text = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| path.to_string_lossy().into_owned()));

@@ -10,13 +10,19 @@ use rustix::io::Errno;
 
 use super::call::{At, Attribute};
 use super::caller::Caller;
+use super::landing::Contents;
 use super::listener::Reply;
 use super::locate::{Located, Place, is_kernels};
+use super::repositories::Role;
 use super::{Broker, Outcome};
 
 impl Broker<'_> {
     pub(super) fn set(&mut self, caller: &Caller<'_>, at: &At, attribute: &Attribute) -> Outcome {
         let (handle, kind) = match caller.file(at)? {
+            Located::Place(place) if let Some(staged) = self.staging.file_at(&place.path) => {
+                (staged.try_clone()?.into(), Some(FileType::RegularFile))
+            }
+            Located::Place(place) if let Some(reply) = self.set_protected(&place, attribute)? => return Ok(reply),
             Located::Place(mut place) => {
                 self.prepare(&mut place, attribute)?;
                 let (target, flags) = (place.existing()?, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC);
@@ -35,15 +41,44 @@ impl Broker<'_> {
         Ok(Reply::Done)
     }
 
+    /// Judges a change of a protected file that alters what it does: of its length, or of whether it can be run.
+    fn set_protected(&mut self, place: &Place, attribute: &Attribute) -> Result<Option<Reply>, Reply> {
+        let Some(file) = place.state.as_ref().filter(|file| file.is_file()) else { return Ok(None) };
+        let Some(guard) = self.guard(&place.path) else { return Ok(None) };
+        let (is_executable, has_rule) = (file.mode & 0o111 != 0, self.policy.is_left_to_broker(&place.path));
+        let can_run = matches!(guard.role, Role::Hook | Role::Other);
+        match *attribute {
+            Attribute::Mode(mode) if has_rule && mode == file.mode & 0o7777 => Ok(Some(Reply::Done)),
+            Attribute::Mode(mode) if can_run && mode & 0o111 != 0 && !is_executable => {
+                let changed = Contents::at(&place.path)?.map(|contents| Contents { mode, ..contents });
+                self.propose(&place.path, &guard, Some(&changed.ok_or(Errno::NOENT)?)).map(|()| Some(Reply::Done))
+            }
+            // A config that cannot be read would hide what it names.
+            Attribute::Mode(mode) if guard.role == Role::Config && mode & 0o400 == 0 => {
+                Err(self.refuse(&place.path, &guard, None))
+            }
+            // By this `git init` finds out whether the file system keeps modes.
+            Attribute::Mode(mode) if guard.role == Role::Config && has_rule && (mode ^ file.mode) & 0o7777 == 0o100 => {
+                self.set_shown_mode(&place.path, mode).map(|()| Some(Reply::Done))
+            }
+            Attribute::Length(_) => Err(self.refuse(&place.path, &guard, None)),
+            _ => Ok(None),
+        }
+    }
+
     /// Judges the change, and saves what it replaces.
     fn prepare(&mut self, place: &mut Place, attribute: &Attribute) -> Result<(), Reply> {
         let exists = place.existing().map(drop);
         let is_own_terminal = self.policy.namespaces && place.path.starts_with("/dev/pts");
-        if self.judge(Access::Write, place, exists.is_ok()).is_err() && !(is_own_terminal && is_kernels(&place.path)) {
-            return Err(exists
-                .err()
-                .unwrap_or(if self.policy.namespaces { Errno::ROFS } else { Errno::ACCESS })
-                .into());
+        match self.judge(Access::Write, place, exists.is_ok()) {
+            Err(Reply::Continue) if is_own_terminal && is_kernels(&place.path) => {}
+            Err(Reply::Continue) => {
+                return Err(exists
+                    .err()
+                    .unwrap_or(if self.policy.namespaces { Errno::ROFS } else { Errno::ACCESS })
+                    .into());
+            }
+            judged => judged?,
         }
         let file = exists.and(place.state.clone().ok_or(Errno::NOENT))?;
         match *attribute {

@@ -1,6 +1,7 @@
 //! Turns the many system calls that change a file into a few.
 
 use libc::*;
+use run_code_policy::{END_OF_RUN, SETTLE};
 use rustix::fs::{AtFlags, OFlags, RenameFlags, ResolveFlags, Timespec, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
@@ -27,6 +28,11 @@ pub struct At {
 pub enum Call {
     /// It changes no file.
     Harmless,
+    /// Opens a file only to read it.
+    Read {
+        at: At,
+        flags: OFlags,
+    },
     Open {
         at: At,
         flags: OFlags,
@@ -53,6 +59,19 @@ pub enum Call {
         at: At,
         attribute: Attribute,
     },
+    /// Our own processes ask for staged changes to be judged, by one of the markers.
+    Settle {
+        file: Option<At>,
+        marker: u64,
+    },
+    /// The process exits with success.
+    Exit,
+    Connect {
+        descriptor: i32,
+        address: Vec<u8>,
+    },
+    /// Sends a datagram to this address.
+    Send(Vec<u8>),
     /// Truncates a file that is open for writing.
     Shorten {
         at: At,
@@ -121,10 +140,16 @@ impl Reader<'_> {
     fn open(&self, directory: u64, path: u64, flags: u64, mode: u64) -> Result<Call, Errno> {
         let flags = OFlags::from_bits_retain((flags & OPEN_FLAGS) as u32);
         let changes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC);
-        if !changes || flags.contains(OFlags::PATH) {
+        if flags.contains(OFlags::PATH) || (!changes && flags.contains(OFlags::DIRECTORY)) {
             return Ok(Call::Harmless);
         }
         let follows = !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL);
+        if !changes {
+            // The kernel knows best what to make of a path that cannot be read.
+            return Ok(self
+                .entry(directory, path)
+                .map_or(Call::Harmless, |at| Call::Read { at: At { follows, ..at }, flags }));
+        }
         let creates = flags.contains(OFlags::CREATE) || flags.contains(OFlags::TMPFILE);
         Ok(Call::Open {
             at: At { follows, ..self.entry(directory, path)? },
@@ -137,6 +162,9 @@ impl Reader<'_> {
         let [flags, mode, resolve] =
             if size < OPEN_HOW_BYTES { return Err(Errno::INVAL) } else { self.0.words(how)? };
         let mut call = self.open(directory, path, flags, mode)?;
+        if let Call::Read { at, .. } = &mut call {
+            at.resolve = ResolveFlags::from_bits_retain(resolve);
+        }
         if let Call::Open { at, mode: used, .. } = &mut call {
             at.resolve = ResolveFlags::from_bits_retain(resolve);
             if flags & !OPEN_FLAGS != 0 || mode != u64::from(*used) || resolve > 0x3f {
@@ -165,6 +193,11 @@ impl Reader<'_> {
             if size > MAX_ATTRIBUTE_BYTES { return Err(Errno::TOOBIG) } else { self.0.bytes(value, size as usize)? };
         let value = Some((value, XattrFlags::from_bits_retain(flags as u32)));
         Ok(Call::Set { at, attribute: Attribute::Extended(self.0.string(name)?, value) })
+    }
+
+    fn address(&self, address: u64, length: u64) -> Result<Vec<u8>, Errno> {
+        let length = usize::try_from(length as c_int).ok().filter(|length| *length <= size_of::<sockaddr_storage>());
+        self.0.bytes(address, length.ok_or(Errno::INVAL)?)
     }
 
     fn bind(&self, address: u64, length: u64) -> Call {
@@ -217,6 +250,12 @@ impl Call {
             SYS_renameat2 => rename(read.entry(a, b)?, read.entry(c, d)?, e),
             SYS_truncate if b.cast_signed() < 0 => Err(Errno::INVAL),
             SYS_truncate => set(read.followed(cwd, a)?, Attribute::Length(b)),
+            SYS_ftruncate if [SETTLE, END_OF_RUN].contains(&b) => {
+                Ok(Self::Settle { file: read.descriptor(a).ok(), marker: b })
+            }
+            SYS_exit_group => Ok(Self::Exit),
+            SYS_connect => Ok(Self::Connect { descriptor: a as i32, address: read.address(b, c)? }),
+            SYS_sendto => read.address(e, arguments[5]).map(Self::Send),
             SYS_ftruncate => Ok(Self::Shorten { at: read.descriptor(a)?, length: b }),
             SYS_fchmod => set(read.descriptor(a)?, mode(b)),
             SYS_fchmodat => set(read.followed(a, b)?, mode(c)),

@@ -16,6 +16,9 @@ const BLOCK_BYTES: u64 = 4096;
 /// Most paths end within this.
 const FIRST_READ_BYTES: u64 = 256;
 
+/// All of a `status` file that we need is within this.
+const STATUS_BYTES: usize = 8192;
+
 pub struct Caller<'c> {
     pub thread: i32,
     pub processes: &'c OwnedFd,
@@ -32,6 +35,24 @@ pub fn read_memory(thread: i32, address: u64, buffer: &mut [u8]) -> Result<(), E
         count if count as usize == buffer.len() => Ok(()),
         _ => Err(Errno::FAULT),
     }
+}
+
+fn read_status(status: &File) -> String {
+    let mut bytes = vec![0; STATUS_BYTES];
+    let length = status.read_at(&mut bytes, 0).unwrap_or(0);
+    String::from_utf8_lossy(&bytes[..length]).into_owned()
+}
+
+fn field<'s>(status: &'s str, name: &str) -> Option<&'s str> {
+    status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim)
+}
+
+/// Says whether a thread has a signal to take, given its `status` file. One for the whole process is the first thread's.
+pub fn has_signal_pending(status: &File) -> bool {
+    let status = read_status(status);
+    let mask = |name| field(&status, name).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0);
+    let shared = if field(&status, "Tgid:") == field(&status, "Pid:") { mask("ShdPnd:") } else { 0 };
+    (mask("SigPnd:") | shared) & !mask("SigBlk:") != 0
 }
 
 impl<'c> Caller<'c> {
@@ -81,14 +102,23 @@ impl<'c> Caller<'c> {
         }
     }
 
+    pub fn open_status(&self) -> io::Result<File> {
+        let (name, flags) = (format!("{}/status", self.thread), OFlags::RDONLY | OFlags::CLOEXEC);
+        Ok(rustix::fs::openat(self.processes, name, flags, Mode::empty())?.into())
+    }
+
+    /// Gives the id of the process that the thread belongs to.
+    pub fn process(&self) -> io::Result<i32> {
+        Ok(field(&read_status(&self.open_status()?), "Tgid:").and_then(|id| id.parse().ok()).ok_or(Errno::SRCH)?)
+    }
+
     pub fn umask(&mut self) -> io::Result<Mode> {
         // The second line has it, after a name of at most 64 bytes.
         let mut start = [0; 96];
         // The file of a thread that has ended cannot be read, so one with a reused id is not taken for it.
         if !matches!(self.status, Some((thread, status)) if *thread == self.thread && status.read_at(&mut start, 0).is_ok())
         {
-            let (name, flags) = (format!("{}/status", self.thread), OFlags::RDONLY | OFlags::CLOEXEC);
-            let status = File::from(rustix::fs::openat(self.processes, name, flags, Mode::empty())?);
+            let status = self.open_status()?;
             status.read_at(&mut start, 0)?;
             *self.status = Some((self.thread, status));
         }

@@ -3,15 +3,19 @@
 use std::ffi::OsStr;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
-use run_code_policy::Access;
-use rustix::fs::{AtFlags, FileType, Mode, RenameFlags};
+use run_code_policy::{Access, Reason};
+use rustix::fs::{AtFlags, FileType, Mode, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
+use super::arrivals::Arrival;
 use super::call::{At, New};
 use super::caller::Caller;
+use super::landing::Contents;
 use super::listener::Reply;
 use super::locate::{Ending, Located, Place};
+use super::repositories::is_named;
 use super::{Broker, Outcome, lock_spawning};
 
 impl Broker<'_> {
@@ -21,17 +25,49 @@ impl Broker<'_> {
         Ok(self.record.save(self.policy, &place.path, |recorder| recorder.before_change(&target))?)
     }
 
+    /// Says whether an entry was made only so that it could be granted. Creating it must then succeed, once.
+    pub(super) fn is_placeholder(&self, place: &Place) -> bool {
+        place.state.as_ref().is_some_and(|state| state.modified == 0 && (state.is_directory() || state.size == 0))
+            && self
+                .policy
+                .rule_at(&place.path)
+                .is_some_and(|rule| rule.path == place.path && rule.reason == Reason::Granted)
+    }
+
     pub(super) fn make(&mut self, caller: &mut Caller<'_>, at: &At, new: New) -> Outcome {
         let place = caller.entry(at)?;
-        // A symlink changes what the paths beneath it lead to.
-        self.judge(
-            if matches!(new, New::Symlink(_)) { Access::Remove } else { Access::Write },
-            &place,
-            place.is_vacant(),
-        )?;
-        if !place.is_vacant() {
-            return Ok(Reply::Continue);
+        if let New::Directory(mode) = new
+            && self.policy.is_left_to_broker(&place.path)
+            && let Some(guard) = self.guard(&place.path)
+        {
+            return self.stage_directory(caller, &place, &guard, mode);
         }
+        // A symlink changes what the paths beneath it lead to.
+        let access = if matches!(new, New::Symlink(_)) { Access::Remove } else { Access::Write };
+        self.judge_entry(access, &place, place.is_vacant(), matches!(new, New::Directory(_)))?;
+        if matches!(new, New::Directory(_)) && place.kind() == Some(FileType::Directory) && self.is_placeholder(&place)
+        {
+            self.record_change(&place)?;
+            let (target, now) = (place.target()?, Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW });
+            let times = Timestamps { last_access: now, last_modification: now };
+            rustix::fs::utimensat(target.parent, target.name(), &times, AtFlags::SYMLINK_NOFOLLOW)?;
+            return Ok(Reply::Done);
+        }
+        if !place.is_vacant() {
+            return if matches!(new, New::Socket) { Ok(Reply::Continue) } else { Err(place.why_occupied().into()) };
+        }
+        self.judge_arrival(
+            &place.path,
+            match &new {
+                New::Directory(_) => Arrival::Directory,
+                New::Symlink(target) => Arrival::Symlink(Path::new(OsStr::from_bytes(target))),
+                New::Node(_) | New::Socket => Arrival::File,
+            },
+        )?;
+        if is_named(&place.path, ".git") {
+            self.repositories.forget();
+        }
+
         self.record_change(&place)?;
         let (parent, name, _spawning) = (place.target()?.parent, place.spelled(), lock_spawning());
         match new {
@@ -59,17 +95,21 @@ impl Broker<'_> {
     pub(super) fn link(&mut self, caller: &Caller<'_>, from: &At, to: &At) -> Outcome {
         let (from, to) = (caller.file(from)?, caller.entry(to)?);
         self.judge(Access::Remove, &to, to.is_vacant())?;
+        if let Located::Place(from) = &from {
+            from.existing()?;
+        }
         if !to.is_vacant() {
-            return Ok(Reply::Continue);
+            return Err(to.why_occupied().into());
         }
         let (parent, name) = (to.target()?.parent, to.spelled());
         match from {
             Located::Place(from) => {
                 let source = from.existing()?;
                 // The new name would let the run write it. Programs take this error as a reason to copy.
-                if !self.policy.allows(Access::Write, &from.path) {
+                if !self.policy.allows(Access::Write, &from.path) || self.guard(&from.path).is_some() {
                     return Err(Errno::XDEV.into());
                 }
+                self.judge_new_name(&from, &to)?;
                 self.check_same_side(&from, &to)?;
                 self.record_change(&from)?;
                 self.record_change(&to)?;
@@ -80,6 +120,7 @@ impl Broker<'_> {
             }
             // A file that was made with `O_TMPFILE` gets its first name.
             Located::Nameless(handle, file) if file.links == 0 => {
+                self.judge_arrival(&to.path, Arrival::File)?;
                 self.record_change(&to)?;
                 let link = format!("self/fd/{}", handle.as_raw_fd());
                 rustix::fs::linkat(caller.processes, link, parent, name, AtFlags::SYMLINK_FOLLOW)?;
@@ -103,9 +144,36 @@ impl Broker<'_> {
         Ok(())
     }
 
+    fn note_still_there(&mut self, place: &Place) {
+        if let Some((recorder, file)) = self.record.recorder().zip(place.state.as_ref().filter(|file| file.links == 1))
+        {
+            recorder.after_failed_removal(file.id);
+        }
+    }
+
     pub(super) fn remove(&mut self, caller: &Caller<'_>, at: &At, flags: AtFlags) -> Outcome {
         let place = caller.entry(at)?;
+        if flags.is_empty()
+            && self.policy.is_left_to_broker(&place.path)
+            && let Some(guard) = self.guard(&place.path)
+        {
+            return self.stage_removal(caller, &place, guard);
+        }
+        // Nothing is planted by removing a repository's files, which is how a nested one is removed whole.
+        if flags.is_empty() && self.unstage(&place.path) && place.state.is_none() {
+            return Ok(Reply::Done);
+        }
         let is_possible = place.kind().is_some_and(|kind| kind.is_dir() == flags.contains(AtFlags::REMOVEDIR));
+        // Git tries to remove each directory above what it has removed, and means nothing by it.
+        let has_entries = || place.path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        if is_possible
+            && flags.contains(AtFlags::REMOVEDIR)
+            && !self.policy.allows(Access::Remove, &place.path)
+            && self.policy.allows(Access::Write, &place.path)
+            && has_entries()
+        {
+            return Err(Errno::NOTEMPTY.into());
+        }
         self.judge(Access::Remove, &place, is_possible)?;
         let target = place.target()?;
         if is_possible {
@@ -123,32 +191,90 @@ impl Broker<'_> {
             }
             .into());
         }
-        rustix::fs::unlinkat(target.parent, place.spelled(), flags)?;
+        rustix::fs::unlinkat(target.parent, place.spelled(), flags).inspect_err(|_| self.note_still_there(&place))?;
+        if place.path.parent().is_some_and(|parent| is_named(parent, ".git")) {
+            self.repositories.forget();
+        }
         Ok(Reply::Done)
+    }
+
+    /// Judges the new name that a rename or a hard link gives to an entry.
+    fn judge_new_name(&mut self, from: &Place, to: &Place) -> Result<(), Reply> {
+        let arrival = match &from.state {
+            Some(state) if state.is_directory() => Arrival::Moved(&from.path),
+            Some(state) if state.kind() == FileType::Symlink => {
+                Arrival::Symlink(Path::new(OsStr::from_bytes(&state.target)))
+            }
+            _ => Arrival::File,
+        };
+        self.judge_arrival(&to.path, arrival)
+    }
+
+    /// Renames a staged file, or a file to a protected name. Only its bytes go there, since the run may still have it open.
+    fn rename_by_contents(&mut self, from: &Place, to: &Place, flags: RenameFlags) -> Result<Option<Reply>, Reply> {
+        let is_staged = from.state.is_none() && self.staging.file_at(&from.path).is_some();
+        let is_plain = from.kind() == Some(FileType::RegularFile) && self.policy.allows(Access::Remove, &from.path);
+        let is_simple = (flags - RenameFlags::NOREPLACE).is_empty() && to.kind() != Some(FileType::Directory);
+        let guard = ((is_staged || is_plain) && is_simple && from.path != to.path).then(|| self.guard(&to.path));
+        let Some(guard) = guard.filter(|guard| is_staged || guard.is_some()) else { return Ok(None) };
+        to.target()?;
+        if flags.contains(RenameFlags::NOREPLACE) && to.state.is_some() {
+            return Err(Errno::EXIST.into());
+        }
+        if guard.is_none() {
+            self.judge(Access::Remove, to, true)?;
+        }
+        self.judge_completion(&to.path)?;
+        let contents = if is_staged { self.take_staged(from)? } else { Contents::at(&from.path)? };
+        let contents = contents.ok_or(Errno::NOENT)?;
+        self.unstage(&to.path);
+        match guard {
+            Some(guard) => self.propose(&to.path, &guard, Some(&contents))?,
+            None if self.policy.is_recorded(&to.path) => self.replace(&to.path, &contents)?,
+            None => return Err(Errno::XDEV.into()),
+        }
+        if is_plain {
+            let source = from.target()?;
+            self.record.save(self.policy, &from.path, |recorder| recorder.before_remove(&source))?;
+            rustix::fs::unlinkat(source.parent, source.name(), AtFlags::empty())?;
+        }
+        Ok(Some(Reply::Done))
     }
 
     pub(super) fn rename(&mut self, caller: &Caller<'_>, from: &At, to: &At, flags: RenameFlags) -> Outcome {
         let (from, to) = (caller.entry(from)?, caller.entry(to)?);
+        if let Some(reply) = self.rename_by_contents(&from, &to, flags)? {
+            return Ok(reply);
+        }
         let (source, destination) = (from.state.as_ref(), to.state.as_ref());
         self.judge(Access::Remove, &from, source.is_some())?;
         self.judge(Access::Remove, &to, source.is_some() && to.target().is_ok())?;
         let (old, new, exchanges) = (from.target()?, to.target()?, flags.contains(RenameFlags::EXCHANGE));
-        let is_impossible = if destination.is_some() { flags.contains(RenameFlags::NOREPLACE) } else { exchanges };
-        if source.is_none() || is_impossible {
-            return Ok(Reply::Continue);
+        match (source, destination) {
+            (None, _) => return Err(Errno::NOENT.into()),
+            (_, None) if exchanges => return Err(Errno::NOENT.into()),
+            (_, Some(_)) if flags.contains(RenameFlags::NOREPLACE) => return Err(Errno::EXIST.into()),
+            _ => {}
         }
         if flags.contains(RenameFlags::WHITEOUT) {
             return Err(Errno::PERM.into());
         }
         self.check_same_side(&from, &to)?;
-        if !exchanges {
+        self.judge_new_name(&from, &to)?;
+        if exchanges {
+            self.judge_new_name(&to, &from)?;
+        } else {
             self.before_unlinking(&to)?;
         }
         self.record.save(self.policy, &from.path, |recorder| recorder.before_move(&old, &new, exchanges))?;
-        rustix::fs::renameat_with(old.parent, from.spelled(), new.parent, to.spelled(), flags)?;
+        rustix::fs::renameat_with(old.parent, from.spelled(), new.parent, to.spelled(), flags)
+            .inspect_err(|_| self.note_still_there(&to))?;
         for (moved, place) in [(source, &to), (destination.filter(|_| exchanges), &from)] {
             match moved {
-                Some(directory) if directory.is_directory() => self.hard_links.forget(),
+                Some(directory) if directory.is_directory() => {
+                    self.hard_links.forget();
+                    self.repositories.forget();
+                }
                 Some(file) if file.links > 1 => self.hard_links.add(file, &place.path),
                 _ => {}
             }

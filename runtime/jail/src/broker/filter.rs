@@ -88,11 +88,18 @@ fn by_argument(
     when(BPF_JEQ, call as u32, &Vec::from_iter([argument(index)].into_iter().chain(tests).chain([otherwise])))
 }
 
-fn program() -> Vec<sock_filter> {
-    let mut program = vec![load(0)];
-    program.extend(by_argument(SYS_openat, 2, &[(BPF_JSET, WRITING as u32)], TRAP, ALLOW));
+/// What goes to the broker besides changes.
+#[derive(Clone, Copy)]
+pub struct Traps {
+    pub connections: bool,
+    pub reads: bool,
+}
+
+fn program(traps: Traps) -> Vec<sock_filter> {
+    let (mut program, read) = (vec![load(0)], if traps.reads { TRAP } else { ALLOW });
+    program.extend(by_argument(SYS_openat, 2, &[(BPF_JSET, WRITING as u32)], TRAP, read));
     #[cfg(target_arch = "x86_64")]
-    program.extend(by_argument(SYS_open, 1, &[(BPF_JSET, WRITING as u32)], TRAP, ALLOW));
+    program.extend(by_argument(SYS_open, 1, &[(BPF_JSET, WRITING as u32)], TRAP, read));
     program.extend(by_argument(SYS_openat2, 4, &[(BPF_JEQ, READ_ONLY_OPEN)], ALLOW, TRAP));
     program.extend(by_argument(
         SYS_ioctl,
@@ -105,6 +112,12 @@ fn program() -> Vec<sock_filter> {
     let stays_dumpable = [&[argument(1)][..], &when(BPF_JEQ, 0, &[fail(0)]), &[ALLOW]].concat();
     let prctl = [&[argument(0)][..], &when(BPF_JEQ, PR_SET_DUMPABLE as u32, &stays_dumpable), &[ALLOW]].concat();
     program.extend(when(BPF_JEQ, SYS_prctl as u32, &prctl));
+    // A child that the init has failed to start exits with another status, while the init holds a lock of the broker's.
+    program.extend(by_argument(SYS_exit_group, 0, &[(BPF_JEQ, 0)], TRAP, ALLOW));
+    if traps.connections {
+        program.extend(when(BPF_JEQ, SYS_connect as u32, &[TRAP]));
+        program.extend(by_argument(SYS_sendto, 5, &[(BPF_JEQ, 0)], ALLOW, TRAP));
+    }
     program.extend(CHANGING.iter().chain(OLDER_FORMS).flat_map(|&call| when(BPF_JEQ, call as u32, &[TRAP])));
     program.extend(UNSUPPORTED.iter().flat_map(|&call| when(BPF_JEQ, call as u32, &[fail(ENOSYS)])));
     program.extend(when(BPF_JGT, NEWEST_CALL, &[fail(ENOSYS)]));
@@ -129,8 +142,8 @@ fn listen(program: &[sock_filter]) -> io::Result<OwnedFd> {
 }
 
 /// Filters this thread, and gives the listener.
-pub fn install() -> io::Result<OwnedFd> {
-    listen(&program())
+pub fn install(traps: Traps) -> io::Result<OwnedFd> {
+    listen(&program(traps))
 }
 
 /// Takes the worker's way round the broker from this thread. That is needed where Landlock would let a read truncate.

@@ -80,7 +80,9 @@ fn walk(policy: &Policy) -> Names {
 impl Broker<'_> {
     /// Notes a file's other names in the journal, and says whether those are all that it has.
     pub(super) fn note_other_names(&mut self, place: &Place, file: &State) -> Result<bool, Reply> {
-        let others = self.hard_links.others(self.policy, &place.path, file);
+        let mut others = self.hard_links.others(self.policy, &place.path, file);
+        // A hook may be a hard link to a script in the work tree.
+        others.retain(|other| self.repositories.guard(self.policy, &other.path).is_none());
         for other in &others {
             let target = other.target()?;
             self.record.save(self.policy, &other.path, |recorder| recorder.before_change(&target))?;

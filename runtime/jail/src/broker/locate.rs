@@ -50,11 +50,24 @@ pub fn is_kernels(path: &Path) -> bool {
     is_in("/proc") || is_in("/sys") || (is_in("/dev") && !is_in("/dev/shm"))
 }
 
+fn open_directory(start: impl AsFd, path: &Path) -> Result<OwnedFd, Errno> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    rustix::fs::openat2(start, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+}
+
 impl Place {
     pub fn at(path: PathBuf, ending: Ending) -> Self {
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let parent =
-            rustix::fs::openat2(CWD, path.parent().unwrap_or(&path), flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        let parent = open_directory(CWD, path.parent().unwrap_or(&path));
+        Self::within(parent, path, ending)
+    }
+
+    /// Finds the entry at a path from another root than the jail's.
+    pub fn beneath(root: &OwnedFd, path: &Path) -> Self {
+        let parent = path.parent().and_then(|parent| parent.strip_prefix("/").ok()).unwrap_or(path);
+        Self::within(open_directory(root, &Path::new(".").join(parent)), path.to_owned(), Ending::Name)
+    }
+
+    fn within(parent: Result<OwnedFd, Errno>, path: PathBuf, ending: Ending) -> Self {
         let looked = parent.and_then(|parent| match State::read(&parent, path.file_name().unwrap_or_default()) {
             Ok(state) => Ok((parent, state)),
             Err(error) => Err(Errno::from_io_error(&error).unwrap_or(Errno::IO)),
@@ -68,6 +81,12 @@ impl Place {
     /// Says whether an entry could be made here.
     pub fn is_vacant(&self) -> bool {
         self.parent.is_ok() && self.state.is_none()
+    }
+
+    /// Gives the error for making an entry where none can be made. The call must not be left to the kernel: by then
+    /// another thread may have made room, and Landlock would refuse it.
+    pub fn why_occupied(&self) -> Errno {
+        self.parent.as_ref().err().copied().unwrap_or(Errno::EXIST)
     }
 
     pub fn kind(&self) -> Option<FileType> {

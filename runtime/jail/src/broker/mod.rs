@@ -4,19 +4,26 @@
 //! saved, and makes the call itself, on the very entry that it judged. It lets a call go on only where the kernel will
 //! refuse it or where it changes nothing, so a process that swaps the path meanwhile gains nothing.
 
+mod arrivals;
 mod attributes;
 mod call;
 mod caller;
+mod connections;
+mod contents;
 mod entries;
 mod filter;
 mod hard_links;
+mod landing;
 mod listener;
 mod locate;
 mod open;
 mod record;
+mod repositories;
+mod staging;
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use run_code_policy::{Access, Policy};
@@ -25,12 +32,15 @@ use rustix::io::Errno;
 
 use self::call::Call;
 use self::caller::Caller;
-pub use self::filter::{refuse_marked_opens, try_out};
+pub use self::filter::{Traps, refuse_marked_opens, try_out};
 use self::hard_links::HardLinks;
 use self::listener::{Listener, Notification, Reply};
 use self::locate::Place;
 pub use self::locate::is_kernels;
 pub use self::record::Record;
+use self::repositories::Repositories;
+use self::staging::Staging;
+pub use self::staging::settle;
 
 /// Moving a deep tree takes a few frames for each level.
 const STACK_BYTES: usize = 16 << 20;
@@ -51,6 +61,8 @@ struct Broker<'b> {
     listener: &'b Arc<Listener>,
     record: &'b mut Record,
     hard_links: &'b mut HardLinks,
+    repositories: &'b mut Repositories,
+    staging: &'b mut Staging,
     /// Whether Landlock refuses to truncate, without which an `open` that only reads is not safe to let through.
     guards_truncation: bool,
 }
@@ -69,11 +81,19 @@ pub fn start(
     let serve = move || {
         let Ok(listener) = receiver.recv().map(Arc::new) else { return };
         let (mut hard_links, mut status) = (HardLinks::default(), None);
+        let (mut repositories, mut staging) = (Repositories::default(), Staging::default());
         // If this ends, the listener closes, and every change fails.
         while let Ok(notification) = listener.receive() {
             let record = &mut *record.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut broker =
-                Broker { policy: &policy, listener: &listener, record, hard_links: &mut hard_links, guards_truncation };
+            let mut broker = Broker {
+                policy: &policy,
+                listener: &listener,
+                record,
+                hard_links: &mut hard_links,
+                repositories: &mut repositories,
+                staging: &mut staging,
+                guards_truncation,
+            };
             broker.answer(&notification, Caller::new(notification.thread, &processes, &mut status));
         }
     };
@@ -83,13 +103,19 @@ pub fn start(
 
 impl Waiting {
     /// Sends the changes of this thread, and of all that it starts, to the broker.
-    pub fn trap_this_thread(self) -> io::Result<()> {
-        self.0.send(Listener::new(filter::install()?)).map_err(|_| io::Error::other("the broker has ended"))
+    pub fn trap_this_thread(self, traps: Traps) -> io::Result<()> {
+        self.0.send(Listener::new(filter::install(traps)?)).map_err(|_| io::Error::other("the broker has ended"))
     }
+}
+
+/// Says whether the broker can take a copy of a command's socket, which a container's own filter may forbid.
+pub fn can_take_sockets() -> bool {
+    connections::take_descriptor(rustix::process::getpid().as_raw_pid(), -1).err() == Some(Errno::BADF)
 }
 
 impl Broker<'_> {
     fn answer(&mut self, notification: &Notification, mut caller: Caller<'_>) {
+        self.settle_finished(&caller);
         let reply = match Call::read(notification, &caller) {
             // The id may be another process's by now, and what was read would be that one's.
             _ if !self.listener.is_waiting(notification.id) => return,
@@ -99,6 +125,8 @@ impl Broker<'_> {
         // The flags of `openat2` are in memory, so its caller could still add `O_TRUNC`. Programs fall back on `openat`.
         let is_unsafe =
             matches!(reply, Reply::Continue) && !self.guards_truncation && call::may_truncate_unseen(notification);
+        // Nothing may keep a process from exiting.
+        let reply = if notification.number == libc::SYS_exit_group { Reply::Continue } else { reply };
         let errno = if notification.number == libc::SYS_openat2 { Errno::NOSYS } else { Errno::ACCESS };
         self.listener.reply(notification.id, if is_unsafe { Reply::Error(errno) } else { reply });
     }
@@ -106,28 +134,47 @@ impl Broker<'_> {
     fn carry_out(&mut self, call: Call, id: u64, caller: &mut Caller<'_>) -> Outcome {
         match call {
             Call::Harmless => Ok(Reply::Continue),
+            Call::Read { at, flags } => Ok(self.read(caller, &at, flags)),
             Call::Open { at, flags, mode } => self.open(caller, id, &at, flags, mode),
             Call::Make { at, new } => self.make(caller, &at, new),
             Call::Link { from, to } => self.link(caller, &from, &to),
             Call::Remove { at, flags } => self.remove(caller, &at, flags),
             Call::Rename { from, to, flags } => self.rename(caller, &from, &to, flags),
             Call::Set { at, attribute } => self.set(caller, &at, &attribute),
+            Call::Settle { file, marker } => self.settle_now(caller, file.as_ref(), marker),
+            Call::Exit => self.settle_at_exit(caller),
+            Call::Connect { descriptor, address } => self.connect(caller, id, descriptor, address),
+            Call::Send(address) => self.judge_address(&address).map(|_| Reply::Continue),
             Call::Shorten { at, length } => self.shorten(caller, &at, length),
         }
     }
 
     /// Asks the policy. A refusal is reported, unless the call would have failed by itself, and is left to the kernel.
     fn judge(&mut self, access: Access, place: &Place, would_work: bool) -> Result<(), Reply> {
+        self.judge_entry(access, place, would_work, false)
+    }
+
+    fn judge_entry(
+        &mut self,
+        access: Access,
+        place: &Place,
+        would_work: bool,
+        makes_directory: bool,
+    ) -> Result<(), Reply> {
         if self.policy.allows(access, &place.path) {
             return if is_kernels(&place.path) { Err(Reply::Continue) } else { Ok(()) };
         }
         if place.kind() == Some(FileType::CharacterDevice) {
             return Err(Reply::Continue);
         }
-        // What is hidden may look absent.
-        if would_work || !self.policy.allows(Access::Inspect, &place.path) {
-            self.record.report_refusal(self.policy, access, &place.path);
+        let is_hidden = !self.policy.allows(Access::Inspect, &place.path);
+        if would_work || is_hidden {
+            self.record.report_refusal(self.policy, access, &place.path, makes_directory);
         }
-        Err(Reply::Continue)
+        // The kernel would call it absent.
+        let is_there = |path: &Path| self.record.is_on_host(self.policy, path);
+        let is_masked =
+            || is_there(&place.path) || (place.target().is_err() && place.path.parent().is_some_and(is_there));
+        Err(if is_hidden && place.state.is_none() && is_masked() { Errno::ACCESS.into() } else { Reply::Continue })
     }
 }

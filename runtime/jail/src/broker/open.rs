@@ -47,6 +47,10 @@ impl Broker<'_> {
             Err(Errno::NAMETOOLONG) => return Err(Errno::NAMETOOLONG.into()),
             Err(_) => return Ok(Reply::Continue),
         };
+        let is_first_use = flags.contains(OFlags::CREATE)
+            && place.kind() == Some(FileType::RegularFile)
+            && self.is_placeholder(&place);
+        let flags = if is_first_use { (flags - OFlags::EXCL) | OFlags::TRUNC } else { flags };
         let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
         let writes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC);
         let is_possible = match place.kind() {
@@ -57,15 +61,22 @@ impl Broker<'_> {
         };
         // A file that is there already is only read by `O_CREAT` alone, as a lock file is.
         if !writes && place.state.is_some() {
-            return Ok(Reply::Continue);
+            return Ok(self.read(caller, at, flags));
+        }
+        let is_plain = place.ending == Ending::Name && !flags.intersects(OFlags::DIRECTORY);
+        if is_plain && let Some(guard) = self.guard(&place.path) {
+            return self.stage_open(caller, &place, guard, flags, mode);
         }
         self.judge(Access::Write, &place, is_possible)?;
         let is_ours = matches!(place.kind(), None | Some(FileType::RegularFile | FileType::Fifo | FileType::Directory));
+        if is_plain && !is_possible && (place.state.is_none() || is_exclusive) {
+            return Err(if place.is_vacant() { Errno::NOENT } else { place.why_occupied() }.into());
+        }
         if !is_possible || !is_ours {
             return Ok(Reply::Continue);
         }
         match place.kind() {
-            None => self.record_change(&place)?,
+            None => self.judge_completion(&place.path).and_then(|()| self.record_change(&place))?,
             Some(FileType::RegularFile) => self.before_writing(&mut place, flags.contains(OFlags::TRUNC))?,
             Some(_) => {}
         }
@@ -83,6 +94,19 @@ impl Broker<'_> {
             Err(errno) if would_wait(errno, flags) => self.open_later(id, place, flags - OFlags::CREATE),
             opened => {
                 Ok(Reply::File(Opened { file: opened?, closes_on_exec, is_executable, _spawning: Some(spawning) }))
+            }
+        }
+    }
+
+    /// Gives the copy of a redacted file, and leaves any other read to the kernel.
+    pub(super) fn read(&self, caller: &Caller<'_>, at: &At, flags: OFlags) -> Reply {
+        let Ok(Located::Place(place)) = caller.file(at) else { return Reply::Continue };
+        match self.open_copy(&place.path) {
+            None => Reply::Continue,
+            Some(Err(errno)) => errno.into(),
+            Some(Ok(copy)) => {
+                let closes_on_exec = flags.contains(OFlags::CLOEXEC);
+                Reply::File(Opened { file: copy.into(), closes_on_exec, is_executable: false, _spawning: None })
             }
         }
     }

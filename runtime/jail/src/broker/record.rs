@@ -1,16 +1,19 @@
 //! What the broker keeps and tells: the run's journal, and the refusals that go to the supervisor.
 
 use std::collections::HashSet;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use run_code_history::{Recorder, SaveError};
-use run_code_policy::{Access, Policy, RunId};
+use run_code_policy::{Access, Denial, Policy, RunId};
 use run_code_protocol::channel::Channel;
-use run_code_protocol::init::FromInit;
-use rustix::fs::{Mode, OFlags};
+use run_code_protocol::init::{FromInit, Proposal};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
+
+use super::locate::Place;
 
 /// The receipt keeps no more.
 const MAX_REPORTS: usize = 200;
@@ -69,7 +72,17 @@ impl Record {
         path: &Path,
         save: impl FnOnce(&mut Recorder) -> Result<(), SaveError>,
     ) -> Result<(), Errno> {
-        let Some(settings) = policy.history.as_ref().filter(|_| policy.is_recorded(path)) else { return Ok(()) };
+        if policy.is_recorded(path) { self.save_protected(policy, path, save) } else { Ok(()) }
+    }
+
+    /// Saves what a change of a protected file needs. That lies in a place with a history, though its rule says less.
+    pub(super) fn save_protected(
+        &mut self,
+        policy: &Policy,
+        path: &Path,
+        save: impl FnOnce(&mut Recorder) -> Result<(), SaveError>,
+    ) -> Result<(), Errno> {
+        let Some(settings) = &policy.history else { return Ok(()) };
         if self.has_ended {
             return Err(Errno::ROFS);
         }
@@ -89,13 +102,46 @@ impl Record {
         })
     }
 
-    pub(super) fn report_refusal(&mut self, policy: &Policy, access: Access, path: &Path) {
+    /// Finds an entry as the host has it, past the jail's mounts.
+    pub(super) fn on_host(&self, path: &Path) -> Place {
+        Place::beneath(&self.host, path)
+    }
+
+    /// Asks the user about a change, and waits. With `None`, it only finds out whether there is a user to ask.
+    pub(super) fn ask(&self, proposal: Option<Proposal>) -> bool {
+        let asked = || {
+            let (ours, theirs) = UnixStream::pair()?;
+            self.supervisor.send(&FromInit::Ask, &[theirs.as_fd()])?;
+            drop(theirs);
+            let mut channel = Channel::new(ours);
+            channel.send(&proposal, &[])?;
+            channel.receive::<bool>()
+        };
+        asked().is_ok_and(|(is_agreed, _)| is_agreed)
+    }
+
+    /// Reports a denial, once for each subject.
+    pub(super) fn report(&mut self, subject: &Path, denial: Box<Denial>) {
+        if self.is_news(subject) {
+            self.tell(&FromInit::Denied(denial));
+        }
+    }
+
+    /// Says whether the host has something at a path that the jail does not show, if that is no secret.
+    pub(super) fn is_on_host(&self, policy: &Policy, path: &Path) -> bool {
+        let from_root = Path::new(".").join(path.strip_prefix("/").unwrap_or(path));
+        policy.may_tell_absence(path) && rustix::fs::statat(&self.host, from_root, AtFlags::empty()).is_ok()
+    }
+
+    pub(super) fn report_refusal(&mut self, policy: &Policy, access: Access, path: &Path, makes_directory: bool) {
+        let exists = |path: &Path| path.exists() || self.is_on_host(policy, path);
+
         // Python tries to cache each module beside its source, and does well without.
         if !path.iter().any(|name| name == "__pycache__")
-            && self.is_news(path)
-            && let Err(denial) = policy.check_file(access, path, Path::exists)
+            && !self.reported.contains(path)
+            && let Err(denial) = policy.check_file(access, path, exists)
         {
-            self.tell(&FromInit::Denied(denial));
+            self.report(path, if makes_directory { denial.of_directory() } else { denial });
         }
     }
 }

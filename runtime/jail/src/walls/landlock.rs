@@ -9,7 +9,7 @@ use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, Ruleset,
     RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
 };
-use run_code_policy::{Access, FileRule, Kind, Policy, Reason, Right, Source, holds};
+use run_code_policy::{Access, FileRule, Kind, Policy, Profile, Reason, Right, Source, holds};
 use run_code_protocol::jail::landlock_abi;
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 
@@ -26,8 +26,8 @@ pub struct Plan {
     pub has_namespaces: bool,
     /// Whether the host's Unix sockets are out of reach.
     pub hides_sockets: bool,
-    /// The one TCP port that may be connected to, if that is restricted here.
-    pub only_port: Option<u16>,
+    /// The TCP ports that may be connected to, if that is restricted here.
+    pub only_ports: Option<Vec<u16>>,
 }
 
 pub fn abi() -> u32 {
@@ -53,11 +53,13 @@ pub fn restrict(policy: &Policy, plan: Plan) -> io::Result<()> {
         if plan.abi >= landlock_abi::SCOPES && plan.hides_sockets {
             ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
         }
-        match plan.only_port {
+        match &plan.only_ports {
             None => ruleset.create(),
-            Some(port) => {
+            Some(ports) => {
                 let ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?.create()?;
-                ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))
+                ports
+                    .iter()
+                    .try_fold(ruleset, |ruleset, port| ruleset.add_rule(NetPort::new(*port, AccessNet::ConnectTcp)))
             }
         }
     };
@@ -65,10 +67,16 @@ pub fn restrict(policy: &Policy, plan: Plan) -> io::Result<()> {
 
     // The init finds its processes there, and V8 its own memory. Landlock keeps other processes' secrets.
     grants.add(Path::new("/proc"), AccessFs::from_read(abi))?;
+    if policy.profile != Profile::None {
+        // Bun and others list each directory above the project. With mounts, those hold only what is shown.
+        grants.add(Path::new("/"), AccessFs::ReadDir.into())?;
+    }
     for rule in &policy.files {
         match rule.source {
             Source::Processes => {}
             Source::Devices => grants.add_devices(plan.has_namespaces)?,
+            // With no mount, the real file is at that path.
+            Source::Replaced(_) if !plan.has_namespaces => {}
             Source::Host | Source::Replaced(_) => grants.add_rule(rule)?,
         }
     }
@@ -92,6 +100,12 @@ pub fn restrict_broker(policy: &Policy, abi: u32, state: Option<OwnedFd>) -> io:
     let abi = ABI::from(abi as i32);
     let handled = AccessFs::from_write(abi) & !AccessFs::ResolveUnix & !AccessFs::IoctlDev;
     let mut grants = Grants { ruleset: handling(handled)?, policy, abi, handled };
+    for rule in &policy.files {
+        // A redacted copy of git's config takes each change that the real file takes.
+        if let Some(copy) = policy.copy_shown_at(&rule.path).filter(|_| policy.is_left_to_broker(&rule.path)) {
+            grants.add(if policy.namespaces { &rule.path } else { copy }, handled)?;
+        }
+    }
     for rule in policy.files.iter().filter(|rule| rule.right == Right::Write && rule.reason != Reason::Pinned) {
         grants.add(&rule.path, handled)?;
     }

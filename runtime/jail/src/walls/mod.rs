@@ -45,6 +45,7 @@ pub unsafe fn detect_support() -> KernelSupport {
         } else {
             broker::try_out()
         },
+        takes_sockets: broker::can_take_sockets(),
         process_limit: namespaces.is_ok() && namespaces::can_limit_processes(),
         namespaces,
         landlock_abi,
@@ -73,7 +74,7 @@ impl Walls<'_> {
             return Ok(None);
         }
         let processes = match namespaces {
-            Some(namespaces) => namespaces.set_up().and_then(|()| mounts::build(&policy.files))?,
+            Some(namespaces) => namespaces.set_up().and_then(|()| mounts::build(policy))?,
             None => std::fs::File::open("/proc").step("open /proc")?.into(),
         };
         let has_namespaces = namespaces.is_some();
@@ -88,8 +89,10 @@ impl Walls<'_> {
 
         privileges::drop_all()?;
         let hides_sockets = policy.profile != Profile::Host;
+        let broker_connects = policy.brokered && reach == Reach::Open && support.takes_sockets;
         if support.seccomp {
             let internet = match (has_namespaces || reach == Reach::Open, &proxy) {
+                _ if broker_connects => seccomp::Internet::ByBroker,
                 (true, _) => seccomp::Internet::Any,
                 (false, Some(_)) => seccomp::Internet::TcpOnly,
                 (false, None) => seccomp::Internet::None,
@@ -104,13 +107,17 @@ impl Walls<'_> {
         });
         let broker = broker.transpose().step("start the broker")?;
         if support.landlock_abi > 0 {
-            let only_port = proxy_port.filter(|_| !has_namespaces);
+            let only_ports = match proxy_port.filter(|_| !has_namespaces) {
+                Some(port) => Some(vec![port]),
+                None => (broker_connects && support.landlock_abi >= landlock_abi::TCP).then(Vec::new),
+            };
             landlock::restrict(
                 policy,
-                landlock::Plan { abi: support.landlock_abi, has_namespaces, hides_sockets, only_port },
+                landlock::Plan { abi: support.landlock_abi, has_namespaces, hides_sockets, only_ports },
             )?;
         }
-        broker.map_or(Ok(()), broker::Waiting::trap_this_thread).step("send changes to the broker")?;
+        let traps = broker::Traps { connections: broker_connects, reads: policy.traps_reads() };
+        broker.map_or(Ok(()), |broker| broker.trap_this_thread(traps)).step("send changes to the broker")?;
         Ok(proxy)
     }
 
@@ -118,7 +125,7 @@ impl Walls<'_> {
     pub fn raise_for_commands(self) -> io::Result<()> {
         if self.policy.brokered {
             landlock::enter_inner_domain()?;
-            if self.support.landlock_abi < landlock_abi::TRUNCATE {
+            if self.support.landlock_abi < landlock_abi::TRUNCATE || self.policy.traps_reads() {
                 broker::refuse_marked_opens().step("filter openat2")?;
             }
         }

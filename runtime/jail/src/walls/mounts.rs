@@ -9,7 +9,8 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{FileRule, Kind, Reason, Right, Source, holds};
+use run_code_policy::claims::HomeGuard;
+use run_code_policy::{FileRule, Kind, Policy, Reason, Right, Source, holds};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
@@ -36,7 +37,8 @@ struct Cover<'rule> {
 }
 
 /// Enters the new view. It gives the jail's own `/proc`, which a rule may have covered.
-pub fn build(rules: &[FileRule]) -> io::Result<OwnedFd> {
+pub fn build(policy: &Policy) -> io::Result<OwnedFd> {
+    let rules = &policy.files;
     let is_mounted =
         |rule: &&FileRule| rule.found.is_some() && matches!(rule.source, Source::Host | Source::Replaced(_));
     let (pinned, mounted): (Vec<_>, Vec<_>) =
@@ -78,6 +80,9 @@ pub fn build(rules: &[FileRule]) -> io::Result<OwnedFd> {
             make_mount_point(&covers, Path::new("/dev"), true)?;
             covers.push(Cover { path: Path::new("/dev"), directory: Some(mount_devices().step("mount /dev")?) });
         }
+    }
+    if let Some(home) = policy.home.as_ref().filter(|home| policy.right_at(&home.path) == Right::Hidden) {
+        mark_dot_entries(&covers, home);
     }
     enter_new_root()?;
     processes.ok_or_else(|| io::Error::other("the policy has no rule for the root"))
@@ -209,6 +214,26 @@ fn make_mount_point(covers: &[Cover<'_>], path: &Path, is_directory: bool) -> io
         parent = rustix::fs::openat(&parent, name, flags, Mode::empty())?;
     }
     Ok(())
+}
+
+/// Puts a blank in the mask of home for each dot-entry, so that a command is refused it and does not take it for absent.
+fn mark_dot_entries(covers: &[Cover<'_>], home: &HomeGuard) {
+    let Some(Cover { path, directory: Some(mask) }) = covers.iter().rfind(|cover| holds(cover.path, &home.path)) else {
+        return;
+    };
+    let beneath = Path::new(".").join(home.path.strip_prefix(path).unwrap_or(path));
+    let Ok(directory) =
+        rustix::fs::openat2(mask, beneath, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+    else {
+        return;
+    };
+    for (name, is_directory) in &home.present {
+        // One that leads to something which is shown is there already.
+        let _ = match is_directory {
+            true => rustix::fs::mkdirat(&directory, name, Mode::from_raw_mode(0o111)),
+            false => rustix::fs::mknodat(&directory, name, rustix::fs::FileType::RegularFile, Mode::empty(), 0),
+        };
+    }
 }
 
 /// Read-only, because root needs no capability to write to much of `/proc/sys`.

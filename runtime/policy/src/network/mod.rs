@@ -2,7 +2,7 @@
 
 mod pattern;
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,15 +27,18 @@ pub struct NetworkPolicy {
     profile: Profile,
     allowed: Vec<Pattern>,
     denied: Vec<(Pattern, Entry)>,
+    /// The machine's name servers. On many clouds, one has a link-local address.
+    pub resolvers: Vec<IpAddr>,
 }
 
 const EVERYWHERE: Pattern = Pattern { hosts: Hosts::Any, port: None };
+const DNS_PORT: u16 = 53;
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 impl NetworkPolicy {
     pub fn new(profile: Profile, listed: Vec<Pattern>, denied: Vec<(Pattern, Entry)>) -> Self {
         let open = profile == Profile::Host || (profile == Profile::Workspace && listed.is_empty());
-        Self { profile, allowed: if open { vec![EVERYWHERE] } else { listed }, denied }
+        Self { profile, allowed: if open { vec![EVERYWHERE] } else { listed }, denied, resolvers: Vec::new() }
     }
 
     /// Allows more hosts. Unlike an entry of `allow.net`, this never restricts a network that is open.
@@ -86,6 +89,11 @@ impl NetworkPolicy {
         self.judge(host, Some(destination(address)), port)
     }
 
+    /// Judges an address that a command gives to the kernel, where commands have the host's own network.
+    pub fn check_direct(&self, address: SocketAddr) -> Result<(), Box<Denial>> {
+        self.check_address(&address.ip().to_string(), address.ip(), address.port())
+    }
+
     pub fn check_listen(&self, address: IpAddr) -> Result<(), Box<Denial>> {
         let (cause, remedy) = if self.profile != Profile::Host && !address.to_canonical().is_loopback() {
             (Cause::NotLoopback, Remedy::UseHostProfile)
@@ -113,7 +121,8 @@ impl NetworkPolicy {
                     Remedy::RemoveDeny(List::Net, entry.clone()),
                 );
             }
-            if self.profile != Profile::Host && is_link_local(&alias) {
+            let is_resolver = port == DNS_PORT && self.resolvers.iter().any(|&known| Host::Address(known) == alias);
+            if self.profile != Profile::Host && is_link_local(&alias) && !is_resolver {
                 return refuse(Cause::LinkLocal(alias.to_string()), Remedy::UseHostProfile);
             }
         }

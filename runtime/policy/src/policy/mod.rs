@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::claims::{Ceiling, HomeGuard};
+use crate::git::RepositoryRules;
 use crate::variables::VariablePolicy;
 use crate::{
     Cause, Denial, FileRule, HistorySettings, Kind, List, NetworkPolicy, Note, Profile, Reach, Reason, Refused, Remedy,
@@ -43,6 +44,7 @@ pub struct Policy {
     pub home: Option<HomeGuard>,
     /// Already folded into `files`. Kept so that a denial never suggests a grant that would lose.
     pub ceilings: Vec<Ceiling>,
+    pub repositories: RepositoryRules,
     pub namespaces: bool,
     /// Whether every change of a file goes through the jail's broker. If not, the history rests on snapshots.
     pub brokered: bool,
@@ -89,9 +91,29 @@ impl Policy {
     }
 
     /// Decides as [`Self::allows`] does, and explains a refusal. The right grant depends on what is there, which
-    /// `exists` tells. It is asked only about paths that the run may read.
+    /// `exists` tells. It is asked only about paths whose absence is no secret.
     pub fn check_file(&self, access: Access, real: &Path, exists: impl Fn(&Path) -> bool) -> Result<(), Box<Denial>> {
         if self.allows(access, real) { Ok(()) } else { Err(self.refusal(access, &normalize(real), &exists)) }
+    }
+
+    /// Says whether a run may learn that the host has nothing at a normalized path which the run cannot see.
+    pub fn may_tell_absence(&self, path: &Path) -> bool {
+        let is_secret = |ceiling: &Ceiling| ceiling.right == Right::Hidden && holds(&ceiling.path, path);
+        let is_hosts = |rule: &FileRule| {
+            matches!(rule.source, Source::Host | Source::Replaced(_)) && rule.reason != Reason::HostServices
+        };
+        self.profile != Profile::None
+            && self.location == Location::Local
+            && self.rule_at(path).is_some_and(is_hosts)
+            && !self.ceilings.iter().any(is_secret)
+    }
+
+    /// Says whether all that keeps a normalized path from being written is a protection which the broker can lift.
+    pub fn is_left_to_broker(&self, path: &Path) -> bool {
+        let is_firm = |ceiling: &Ceiling| !ceiling.reason.can_be_asked_for() && holds(&ceiling.path, path);
+        self.brokered
+            && self.rule_at(path).is_some_and(|rule| rule.right == Right::Read && rule.reason.can_be_asked_for())
+            && !self.ceilings.iter().any(is_firm)
     }
 
     /// Gives the note for a command that failed on `path`, or for a file that was missed there.
@@ -100,13 +122,18 @@ impl Policy {
         if !path.is_absolute() || self.is_remote(&path) {
             return None;
         }
-        if let Err(denial) = self.check_file(access, &path, exists) {
+        let is_read = matches!(access, Access::Inspect | Access::Read);
+        let is_absent = || is_read && self.may_tell_absence(&path) && !exists(&path);
+        if let Err(denial) = self.check_file(access, &path, &exists) {
+            if is_absent() {
+                return None;
+            }
             return Some(Note::of_denial("The sandbox stood in the way", *denial));
         }
         let rule = self.rule_at(&path)?;
         let Source::Replaced(private) = &rule.source else { return None };
         let is_temp = rule.found.is_some_and(|found| found.kind == Kind::Directory);
-        (is_temp && matches!(access, Access::Inspect | Access::Read)).then(|| {
+        (is_temp && is_read && !is_absent()).then(|| {
             let (shown, private) = (quote::path(&rule.path), quote::path(private));
             let missed = quote::path(&path);
             let fact = format!(
@@ -125,6 +152,21 @@ impl Policy {
             }
             _ => path.into_owned(),
         }
+    }
+
+    /// Gives the copy without credentials that stands for the file at a normalized path.
+    pub fn copy_shown_at(&self, path: &Path) -> Option<&Path> {
+        let rule = self.rule_at(path).filter(|rule| rule.found.is_some_and(|found| found.kind == Kind::File))?;
+        if let Source::Replaced(copy) = &rule.source { Some(copy) } else { None }
+    }
+
+    /// Says whether the broker has to see reads, because no mount can be relied on to redact a file. One in a writable
+    /// place goes away when the user's own git replaces the file.
+    pub fn traps_reads(&self) -> bool {
+        let needs_it = |rule: &FileRule| {
+            matches!(rule.source, Source::Replaced(_)) && (!self.namespaces || rule.reason == Reason::GitControl)
+        };
+        self.brokered && self.files.iter().any(needs_it)
     }
 
     /// Gives home, if it can be written while its dot-entries are hidden.
@@ -150,11 +192,6 @@ impl Policy {
 
     pub fn check_listen(&self, address: IpAddr) -> Result<(), Box<Denial>> {
         self.network.check_listen(address)
-    }
-
-    /// Judges a variable by its name alone. [`VariablePolicy::filter`] also takes the value into account.
-    pub fn passes_variable(&self, name: &str) -> bool {
-        self.variables.passes(self.profile, name, "")
     }
 
     /// Gives the note for a run that read a withheld variable.

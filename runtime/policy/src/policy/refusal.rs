@@ -52,22 +52,40 @@ impl Policy {
             _ if late => Cause::Hidden(Reason::DotEntry),
             Some(FileRule { source: Source::Processes, .. }) => return (Cause::HostProcesses, Remedy::UseHostProfile),
             Some(FileRule { source: Source::Devices, .. }) => Cause::HostDevices,
+            Some(FileRule { right: Right::Read, reason: Reason::Credentials, path, .. }) => {
+                Cause::Protected(quote::path(path), Reason::Credentials)
+            }
             Some(FileRule { right: Right::Hidden, reason, .. }) if *reason != Reason::Profile => {
                 Cause::Hidden(reason.clone())
             }
             _ => Cause::NotGranted(self.profile, needed),
         };
-        // An entry is made or removed in its directory, and the kernel cannot grant what is absent.
-        // Looking at a hidden path would tell whether it exists.
-        let names_itself = needed == Right::Read
-            || rule.is_some_and(|rule| rule.path == path || rule.source == Source::Devices)
-            || (late && self.home.as_ref().is_some_and(|home| path.parent() == Some(&home.path)))
-            || (access == Access::Write && self.right_at(path) == Right::Read && exists(path));
-        let place = if names_itself { path } else { path.parent().unwrap_or(path) };
-        let is_absent = !names_itself && self.right_at(place) == Right::Read && !exists(place);
-        let place = place.to_string_lossy().into_owned();
-        let list = if needed == Right::Read { List::Read } else { List::Write };
-        (cause, if is_absent { Remedy::CreateAndGrant(place) } else { Remedy::Grant(list, place) })
+        if needed == Right::Read {
+            return (cause, Remedy::Grant(List::Read, path.to_string_lossy().into_owned()));
+        }
+        let is_there =
+            |path: &Path| (self.right_at(path) > Right::Hidden || self.may_tell_absence(path)).then(|| exists(path));
+        let (parent, home) = (path.parent().unwrap_or(path), self.home.as_ref().map(|home| home.path.as_path()));
+        // An entry is made or removed in its directory. But one new entry is no reason to ask for all of home.
+        let names_itself = rule.is_some_and(|rule| rule.path == path || rule.source == Source::Devices)
+            || (late && home == Some(parent))
+            || (access == Access::Write && is_there(path) == Some(true))
+            || (is_there(path) == Some(false) && home.is_some_and(|home| holds(parent, home)));
+        let place = if names_itself { path } else { parent };
+        // The kernel cannot grant what is absent.
+        let is_absent = is_there(place) == Some(false) && rule.is_none_or(|rule| rule.source == Source::Host);
+        let entry = place.to_string_lossy().into_owned() + if is_absent && !names_itself { "/" } else { "" };
+        (cause, if is_absent { Remedy::CreateAndGrant(entry) } else { Remedy::Grant(List::Write, entry) })
+    }
+
+    /// Makes the refusal of a change that the broker has found would reach `place`, which can make git run code.
+    pub fn refuse_git_control(&self, access: Access, path: &Path, place: &Path) -> Box<Denial> {
+        let shown = path.to_string_lossy().into_owned();
+        let refused =
+            if access == Access::Remove { Refused::Remove { path: shown } } else { Refused::Write { path: shown } };
+        let ceiling = Ceiling { path: place.to_owned(), right: Right::Read, reason: Reason::GitControl };
+        let (cause, remedy) = ceiling.explain();
+        Denial::new(refused, cause, remedy)
     }
 }
 

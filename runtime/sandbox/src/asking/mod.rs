@@ -2,6 +2,7 @@
 //!
 //! [`User::ask`] is all that a new kind of question needs. [`Permissions`] builds on it to ask for rights.
 
+mod change;
 mod clock;
 mod permissions;
 mod user;
@@ -9,9 +10,10 @@ mod user;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
+pub(crate) use change::answer_broker;
 pub use clock::Clock;
 pub use permissions::{Permissions, Remembered, Standing};
-pub use user::{Desk, User};
+pub use user::{Dialogs, User};
 
 /// For how long a yes holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ const MAX_REFUSALS_OF_A_RUN: usize = 5;
 
 /// What all the runs of a session share.
 #[derive(Default)]
-pub struct Desk {
+pub struct Dialogs {
     turn: tokio::sync::Mutex<()>,
     open: Mutex<Vec<Weak<Open>>>,
     /// Hashes, since a question may hold a long diff.
@@ -27,7 +27,7 @@ struct Open {
     answer: OnceCell<Answer>,
 }
 
-impl Desk {
+impl Dialogs {
     /// Finds the same question among those that have no answer yet, or adds it.
     fn join(&self, question: Question) -> Arc<Open> {
         let mut all = lock(&self.open);
@@ -43,7 +43,7 @@ impl Desk {
 /// One run's handle. Its clones share the run's clock.
 #[derive(Clone)]
 pub struct User {
-    desk: Arc<Desk>,
+    dialogs: Arc<Dialogs>,
     front: mpsc::UnboundedSender<(Question, Reply)>,
     refusals: Arc<AtomicUsize>,
     pub clock: Clock,
@@ -52,9 +52,9 @@ pub struct User {
 impl User {
     /// Starts a run's clock, and gives the questions to put to the user. Once that receiver is dropped there is nobody
     /// to ask, and open questions are withdrawn.
-    pub fn new(desk: Arc<Desk>) -> (Self, mpsc::UnboundedReceiver<(Question, Reply)>) {
+    pub fn new(dialogs: Arc<Dialogs>) -> (Self, mpsc::UnboundedReceiver<(Question, Reply)>) {
         let (front, questions) = mpsc::unbounded_channel();
-        (Self { desk, front, refusals: Arc::default(), clock: Clock::start() }, questions)
+        (Self { dialogs, front, refusals: Arc::default(), clock: Clock::start() }, questions)
     }
 
     /// Makes the handle of a run that nobody attends.
@@ -69,7 +69,7 @@ impl User {
     /// Asks, and stops the run's clock until the answer comes. A question that the user has refused in this session is
     /// not asked again. Dropping the future withdraws the question.
     pub async fn ask(&self, question: Question) -> Answer {
-        let refused = &self.desk.refused;
+        let refused = &self.dialogs.refused;
         let hash = lock(refused).hasher().hash_one(&question);
         let recall = || lock(refused).contains(&hash).then_some(Answer::No);
         self.ask_unless(question, recall, |answer| lock(refused).extend((answer == Answer::No).then_some(hash))).await
@@ -86,10 +86,10 @@ impl User {
             return known;
         }
         let _pause = self.clock.pause();
-        let open = self.desk.join(question);
+        let open = self.dialogs.join(question);
         // If this run ends first, another that waits for the same answer asks in its place.
         let asking = open.answer.get_or_init(|| async {
-            let _turn = self.desk.turn.lock().await;
+            let _turn = self.dialogs.turn.lock().await;
             if let Some(known) = recall() {
                 return known;
             }
@@ -159,8 +159,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_shared_question_passes_to_the_next_run_when_the_first_ends() {
-        let desk = Arc::<Desk>::default();
-        let ((first, mut of_first), (second, mut of_second)) = (User::new(desk.clone()), User::new(desk));
+        let dialogs = Arc::<Dialogs>::default();
+        let ((first, mut of_first), (second, mut of_second)) = (User::new(dialogs.clone()), User::new(dialogs));
         let front = async {
             let (_, mut reply) = of_first.recv().await.unwrap();
             assert!(of_second.is_empty());

@@ -16,7 +16,7 @@ use super::inside::Inside;
 use super::lock;
 use super::names::{self, is_localhost, literal};
 use super::unlisted::Unlisted;
-use crate::init::Asker;
+use crate::init::InitHandle;
 use crate::receipt::Receipt;
 use crate::remote::Loopback;
 
@@ -87,7 +87,7 @@ impl Egress {
         policy: Arc<Policy>,
         unlisted: Arc<Unlisted>,
         remote: Option<Loopback>,
-        init: Asker,
+        init: InitHandle,
         receipt: Receipt,
     ) -> Self {
         let lookup_turns = Semaphore::new(MAX_LOOKUPS_AT_ONCE);

@@ -15,17 +15,17 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio_rustls::TlsConnector;
 
 use super::tls::{self, Trust};
-use crate::init::Asker;
+use crate::init::InitHandle;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 pub struct Inside {
     may_exist: bool,
-    init: Asker,
+    init: InitHandle,
 }
 
 impl Inside {
-    pub fn new(policy: &Policy, init: Asker) -> Self {
+    pub fn new(policy: &Policy, init: InitHandle) -> Self {
         Self { may_exist: policy.commands && policy.network.reach() == Reach::Filtered, init }
     }
 

@@ -31,7 +31,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
-use crate::init::Asker;
+use crate::init::InitHandle;
 use crate::lock;
 use crate::receipt::Receipt;
 use crate::remote::Loopback;
@@ -89,7 +89,7 @@ impl Network {
         policy: Arc<Policy>,
         unlisted: Arc<Unlisted>,
         remote: Option<Loopback>,
-        init: Asker,
+        init: InitHandle,
         receipt: Receipt,
         worker: UnboundedSender<Event>,
     ) -> Self {

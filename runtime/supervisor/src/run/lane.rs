@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
-use run_code_protocol::worker::{Engine, Question, SyncAnswer, SyncRequest};
+use run_code_protocol::worker::{Engine, LaneRequest, SyncAnswer, SyncRequest};
 use run_code_sandbox::{Sandbox, link};
 
 use crate::code_cache::RunCode;
@@ -13,14 +13,15 @@ pub async fn serve(lane: OwnedFd, sandbox: &Sandbox, code: RunCode<'_>) -> io::R
     let (answers, mut questions) = link::split(lane.into())?;
     loop {
         match questions.receive().await? {
-            (Question::Request(request), descriptors) => {
+            (LaneRequest::Request(request), descriptors) => {
                 answers.send(&answer(request, descriptors, sandbox, code.preparation.engine).await, &[]).await?;
             }
-            (Question::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
-            (Question::BeforeChange { path, is_whole }, _) => {
+            (LaneRequest::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
+            (LaneRequest::HostHas(path), _) => answers.send(&sandbox.host_has(&path), &[]).await?,
+            (LaneRequest::BeforeChange { path, is_whole }, _) => {
                 answers.send(&sandbox.before_change(&path, is_whole).await, &[]).await?
             }
-            (Question::RemoteScript(script), _) => {
+            (LaneRequest::RemoteScript(script), _) => {
                 answers.send(&sandbox.run_script(&script.0).await.ok_or(io::ErrorKind::InvalidData)?, &[]).await?;
             }
         }

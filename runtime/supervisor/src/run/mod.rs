@@ -14,7 +14,7 @@ use run_code_policy::Note;
 use run_code_protocol::worker::{Meter, Outcome};
 use run_code_protocol::{Limits, MB, RunResult, Usage};
 use run_code_sandbox::asking::{Question, Reply, User};
-use run_code_sandbox::{Receipt, SandboxError};
+use run_code_sandbox::{Placeholders, Receipt, SandboxError};
 use tokio::sync::mpsc;
 
 use crate::code_cache::RunCode;
@@ -40,7 +40,7 @@ pub async fn run(
     events: mpsc::Sender<Event>,
     cancel: impl Future<Output = ()>,
 ) -> RunResult {
-    let (front, (user, questions)) = (runtime.host.flags.front, User::new(runtime.host.desk.clone()));
+    let (front, (user, questions)) = (runtime.host.flags.front, User::new(runtime.host.dialogs.clone()));
     let asking = pass_on(request.ask.then_some(questions), events.clone());
     let transcript = Transcript::new(runtime.project().saved_output().to_owned());
     let mut run = Run { runtime, request, receipt: Receipt::new(front), transcript, used: Meter::default(), user };
@@ -112,9 +112,17 @@ impl Run<'_> {
                 Ok(turn) => (Some(turn), runtime.setups.runnable_with(once)?),
                 Err(_) => (runtime.turns.acquire().await.ok(), runtime.setups.runnable_with(once)?),
             };
+            let cannot_make =
+                |error| SandboxError::config(Note::config(format!("cannot create what allow.write names: {error}")));
+            let placeholders =
+                Placeholders::make(&setup.spec.policy, &self.request.allow.write).map_err(cannot_make)?;
+            let setup = if placeholders.is_empty() { setup } else { runtime.setups.runnable_with(setup.once)? };
             self.request.grant_tools(&setup.spec.config);
             let caller = Caller { events: &events, user: &self.user };
-            Ok((turn, start::start(runtime, &self.request, packages, setup, ahead, caller, &self.receipt).await?))
+            let mut started =
+                start::start(runtime, &self.request, packages, setup, ahead, caller, &self.receipt).await?;
+            started.sandbox.set_placeholders(placeholders);
+            Ok((turn, started))
         };
         let (_turn, Started { setup, sandbox, worker, to_worker, _in_progress }) = tokio::select! {
             biased;

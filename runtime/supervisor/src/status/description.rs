@@ -62,8 +62,8 @@ fn rights(policy: &Policy, backend: &Backend) -> Vec<String> {
         Profile::None => "no files",
         Profile::ReadOnly if backend.mounts_project() => "the project is mounted read-only; writes only to os.tmpdir()",
         _ if backend.mounts_project() => "the project is mounted at its own path; writes to it and os.tmpdir()",
-        Profile::ReadOnly => "reads all but home's dot-files and the like; writes only to os.tmpdir()",
-        Profile::Workspace => "reads all but home's dot-files and the like; writes to the project and os.tmpdir()",
+        Profile::ReadOnly => "reads the project, the system and toolchains; writes only to os.tmpdir()",
+        Profile::Workspace => "reads the project, the system and toolchains; writes to the project and os.tmpdir()",
         Profile::Host => "all the user's files",
     };
     let paths = |is_grant: bool, right: Right| {

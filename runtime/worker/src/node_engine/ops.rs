@@ -67,7 +67,7 @@ impl Session {
             .unwrap_or_else(|error| link.finish(text.refusal(error)));
         let mut maps = SourceMaps::default();
         maps.insert(SCRIPT_NAME.to_owned(), transpiled.map);
-        let resolver = Resolver::new(Arc::new(LocalFiles::new(Arc::new(policy), Box::new(drop), None)?));
+        let resolver = Resolver::new(Arc::new(LocalFiles::new(Arc::new(policy), Box::new(drop), Default::default())?));
         let code = Some(transpiled.code);
         Ok(Self {
             link,

@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock};
 
 use deno_core::{OpState, op2};
 use memchr::memmem::Finder;
-use run_code_files::FileSystem;
-use run_code_policy::{Access, Denial, Front, Note, Policy, normalize};
+use run_code_files::{FileError, FileSystem};
+use run_code_policy::{Access, Denial, Front, Note, Policy, Source, normalize};
 use run_code_protocol::worker::FromWorker;
 
 use crate::cwd::Cwd;
@@ -123,10 +123,55 @@ fn named_paths<'a>(before: &'a str, after: &'a str) -> Vec<&'a str> {
 
 fn explain_path(state: &OpState, accesses: &[Access], path: &Path) -> Option<Note> {
     let (path, policy) = (normalize(path), state.borrow::<Arc<Policy>>());
-    let explain = |path: &Path| accesses.iter().find_map(|access| policy.explain(*access, path, Path::exists));
+    let exists =
+        |path: &Path| state.borrow::<Arc<Link>>().host_has(path) && (policy.may_tell_absence(path) || path.exists());
+    let explain = |path: &Path| accesses.iter().find_map(|access| policy.explain(*access, path, exists));
     // Asking a remote back end would cost a round trip for each complaint.
-    let real = || (!policy.is_remote(&path)).then(|| state.borrow::<Arc<dyn FileSystem>>().real_path(&path).ok())?;
-    explain(&path).or_else(|| explain(&real()?))
+    let real = || {
+        (!policy.is_remote(&path) && !accesses.is_empty())
+            .then(|| state.borrow::<Arc<dyn FileSystem>>().real_path(&path))
+    };
+    explain(&path).or_else(|| match real()? {
+        Ok(real) => explain(&real),
+        Err(FileError::Denied(denial)) => Some(Note::of_denial("The sandbox stood in the way", *denial)),
+        Err(FileError::Os(_)) => None,
+    })
+}
+
+/// Passes on the outcome of a look at a path. If that failed, the snippet may take a hidden file for an absent one.
+pub fn explain_if_unseen<T>(
+    state: &OpState,
+    path: &Path,
+    outcome: run_code_files::Result<T>,
+) -> run_code_files::Result<T> {
+    // There is none while the snapshot is made.
+    let Some(policy) = state.try_borrow::<Arc<Policy>>() else { return outcome };
+    let is_replaced =
+        || policy.rule_at(&normalize(path)).is_some_and(|rule| matches!(rule.source, Source::Replaced(_)));
+    match &outcome {
+        Err(FileError::Denied(denial)) => {
+            note(state, Note::of_denial("The sandbox stood in the way", (**denial).clone()))
+        }
+        Err(FileError::Os(libc::ENOENT)) if is_replaced() => {
+            explain_path(state, &[Access::Read], path).into_iter().for_each(|text| note(state, text));
+        }
+        _ => {}
+    }
+    outcome
+}
+
+/// Notes a word of a command line that names a hidden place. `ls` and `test` take that for absent, and do not complain.
+#[op2(fast)]
+fn op_explain_named_path(state: &mut OpState, #[string] directory: &str, #[string] word: &str) {
+    let policy = state.borrow::<Arc<Policy>>();
+    let home = policy.home.as_ref().map(|home| &home.path);
+    let path = match Path::new(word).strip_prefix("~") {
+        Ok(rest) => home.map(|home| home.join(rest)),
+        Err(_) => Some(Path::new(directory).join(word)),
+    };
+    let is_hidden = |path: &PathBuf| policy.may_tell_absence(path) && !policy.allows(Access::Inspect, path);
+    let hidden = path.map(|path| normalize(&path).into_owned()).filter(|path| is_hidden(path) || Some(path) == home);
+    hidden.and_then(|path| explain_path(state, &[Access::Read], &path)).into_iter().for_each(|text| note(state, text));
 }
 
 /// Words a denial for the error that the snippet is about to get.
@@ -157,7 +202,8 @@ fn op_explain_variable(state: &mut OpState, #[string] name: &str) {
 
 deno_core::extension!(
     walls,
-    ops = [op_watch_command_output, op_explain_missing_file, op_explain_variable, op_word_denial],
+    ops =
+        [op_watch_command_output, op_explain_missing_file, op_explain_named_path, op_explain_variable, op_word_denial],
     state = |state| state.put(CommandOutputs::default()),
 );
 

@@ -1,6 +1,7 @@
 //! The network policy. Every server here is the test's own, on loopback.
 
 mod commands;
+mod direct;
 mod names;
 mod snippet;
 mod upstream;

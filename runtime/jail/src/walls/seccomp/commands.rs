@@ -8,6 +8,8 @@ use super::{Match, SOCKET_TYPE_MASK};
 #[derive(Clone, Copy)]
 pub enum Internet {
     Any,
+    /// The broker makes each connection, so there must be no way round `connect` and Landlock.
+    ByBroker,
     /// The only protocol that Landlock can hold to a port.
     TcpOnly,
     None,
@@ -65,11 +67,13 @@ pub fn refused(sockets: Sockets) -> Vec<Match> {
     }
     refused.push((SYS_socket, families.into_iter().map(|family| IsNot(0, family)).collect()));
 
-    if matches!(sockets.internet, Internet::TcpOnly) {
+    if matches!(sockets.internet, Internet::TcpOnly | Internet::ByBroker) {
+        let has_datagrams = matches!(sockets.internet, Internet::ByBroker);
         for family in [AF_INET, AF_INET6] {
-            let other_types = (0..=SOCKET_TYPE_MASK).filter(|kind| *kind != SOCK_STREAM);
+            let is_refused = |kind: &i32| *kind != SOCK_STREAM && !(has_datagrams && *kind == SOCK_DGRAM);
+            let other_types = (0..=SOCKET_TYPE_MASK).filter(is_refused);
             refused.extend(other_types.map(|kind| (SYS_socket, vec![Is(0, family), of_type(kind)])));
-            refused.push((SYS_socket, vec![Is(0, family), IsNot(2, 0), IsNot(2, IPPROTO_TCP)]));
+            refused.push((SYS_socket, vec![Is(0, family), of_type(SOCK_STREAM), IsNot(2, 0), IsNot(2, IPPROTO_TCP)]));
         }
         // TCP Fast Open connects without `connect`.
         refused.extend(

@@ -168,6 +168,7 @@ pub fn op_fs_write_file<'s>(
     {
         return status(state, written);
     }
+    let is_ours = matches!(found, Ok(Found::Path(_)));
     let file = match found.and_then(|found| open(state, found, flags, Some(mode), patience)) {
         Ok(Some(file)) => file,
         Ok(None) => return WOULD_WAIT,
@@ -184,5 +185,6 @@ pub fn op_fs_write_file<'s>(
     } else {
         Err(FileError::Os(libc::EINVAL))
     };
+    let written = written.and_then(|()| if is_ours { file.file.finish() } else { Ok(()) });
     written.map_or_else(|error| AFTER_OPENING + failure(state, error), |()| 0)
 }

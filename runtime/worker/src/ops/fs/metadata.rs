@@ -6,6 +6,7 @@ use run_code_files::{LastLink, Metadata, Owner, Result, Times, Timestamp};
 use super::files;
 use super::status::status;
 use super::values::{Found, GivenPath, Subject};
+use crate::ops::walls::explain_if_unseen;
 
 fn last_link(follow: bool) -> LastLink {
     if follow { LastLink::Follow } else { LastLink::Keep }
@@ -59,8 +60,8 @@ pub fn op_fs_stat(
 ) -> i32 {
     let metadata = find(state, subject, follow).and_then(|found| match found {
         Found::Open(descriptor) => descriptor.stat(),
-        Found::Path(path) if follow => files(state).stat(&path),
-        Found::Path(path) => files(state).lstat(&path),
+        Found::Path(path) if follow => explain_if_unseen(state, &path, files(state).stat(&path)),
+        Found::Path(path) => explain_if_unseen(state, &path, files(state).lstat(&path)),
     });
     status(state, metadata.map(|file| store_metadata(&file, into, big)))
 }
@@ -87,6 +88,7 @@ pub fn op_fs_statfs(state: &OpState, #[scoped] path: GivenPath, big: bool, #[buf
 pub fn op_fs_access(state: &OpState, #[scoped] path: Subject, mode: u32) -> i32 {
     let allowed = path.find(state).and_then(|found| match found {
         Found::Open(_) => Ok(()),
+        Found::Path(path) if mode == 0 => explain_if_unseen(state, &path, files(state).access(&path, mode)),
         Found::Path(path) => files(state).access(&path, mode),
     });
     status(state, allowed)

@@ -148,9 +148,9 @@ impl OpenFiles {
     }
 
     pub(super) fn close(&mut self, fd: i32) -> Result<()> {
-        self.get(fd)?;
+        let finished = self.get(fd)?.file.finish();
         self.slots[fd as usize] = None;
-        Ok(())
+        finished
     }
 
     /// The descriptor that `/dev/stdin`, `/dev/fd/3` or the like stands for.

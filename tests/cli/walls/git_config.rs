@@ -1,0 +1,82 @@
+//! Git's config takes harmless changes, and no others.
+
+use kit::kernel::Kernel;
+
+use super::git::repository;
+use super::{SECRET, UNWRITABLE};
+
+const HARMLESS: &str = "git config user.name Ada; git remote add fork https://git.test/fork; git branch topic
+    git config branch.topic.remote fork; git branch -m topic other; git config pull.rebase true; git config --unset pull.rebase";
+
+#[test]
+fn harmless_changes_land_and_can_be_undone() {
+    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES] {
+        let project = repository().on_kernel(kernel);
+        let before = project.read(".git/config");
+        assert_eq!(project.shell(&format!("{HARMLESS}; git config user.name")).value(), "Ada");
+        assert_eq!(
+            project.prepare("git config user.name; git config branch.other.remote; git remote"),
+            "Ada\nfork\nfork"
+        );
+        assert_eq!(project.cli(&["undo"]).status, Some(0));
+        assert_eq!(project.read(".git/config"), before);
+    }
+}
+
+#[test]
+fn they_are_merged_so_that_the_token_stays_in_the_file_and_out_of_the_view() {
+    let project = repository();
+    project.prepare(&format!(
+        "git remote add origin https://me:{SECRET}@git.test/r; git config http.extraHeader 'Authorization: Bearer {SECRET}'"
+    ));
+    let run = project.shell(&format!("{HARMLESS}; git config --local --list; cat .git/config"));
+    assert!(
+        run.assert_command_worked().text().contains("user.name=Ada") && !run.text().contains(SECRET),
+        "{}",
+        run.text()
+    );
+    let real = project.prepare(
+        "git config user.name; git config branch.other.remote; git remote get-url origin; git config http.extraHeader",
+    );
+    assert_eq!(real, format!("Ada\nfork\nhttps://me:{SECRET}@git.test/r\nAuthorization: Bearer {SECRET}"));
+    assert!(!project.read(".git/config").contains("topic") && !project.read(".git/config").contains("\t\n"));
+    assert!(!project.shell("git config -l").text().contains(SECRET));
+}
+
+#[test]
+fn a_change_that_runs_code_or_moves_a_push_is_refused_by_its_key() {
+    let project = repository();
+    project.prepare("git remote add origin https://git.test/r; git clone -q . nested");
+    for (repository, change, key) in [
+        (".", "config core.fsmonitor evil", "core.fsmonitor"),
+        (".", "config alias.st '!evil'", "alias.st"),
+        (".", "remote set-url origin https://evil.test/r", "remote.origin.url"),
+        ("nested", "config core.hooksPath ../hooks", "core.hookspath"),
+        ("nested", "config include.path ../own.txt", "include.path"),
+    ] {
+        let file = format!("{repository}/.git/config");
+        let before = project.read(&file);
+        project.shell(&format!("git -C {repository} {change}")).assert_command_failed(UNWRITABLE).assert_note(key);
+        assert_eq!(project.read(&file), before);
+        assert!(!project.path(format!("{file}.lock")).exists());
+        project.shell_with(&["--allow-write", &file], &format!("git -C {repository} {change}")).assert_command_worked();
+        project.write(&file, before);
+    }
+}
+
+#[test]
+fn only_the_bytes_that_were_judged_land() {
+    let project = repository();
+    let script = r#"exec 3>.git/new; cat .git/config >&3; echo '[user]name=Ada' >&3; mv .git/new .git/config; echo '[core]fsmonitor=evil' >&3"#;
+    project.shell(script).assert_command_worked();
+    assert!(project.read(".git/config").ends_with("[user]name=Ada\n"));
+}
+
+#[test]
+fn an_optional_hooks_path_is_protected_where_git_looks() {
+    let project = repository();
+    project.prepare("git init -q nested; for each in . nested; do mkdir $each/scripts; git -C $each config core.hooksPath ':(optional)scripts'; done");
+    for hooks in ["scripts", "nested/scripts"] {
+        project.shell(&format!("echo evil >{hooks}/pre-commit")).assert_command_failed(UNWRITABLE);
+    }
+}
