@@ -66,7 +66,8 @@ pub trait FileSystem: Send + Sync {
     /// Creates a directory and its missing parents. Returns the first one that it created.
     fn create_dir_all(&self, path: &Path, mode: u32) -> Result<Option<PathBuf>> {
         let mut first_created = None;
-        let mut missing = vec![path];
+        // That drops a dot at the end, by which no directory can be made.
+        let mut missing = vec![path.components().as_path()];
         // Once a directory exists, a child that still cannot be found never will be (in /proc).
         let mut descending = false;
         while let Some(&directory) = missing.last() {

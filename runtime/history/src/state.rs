@@ -104,10 +104,10 @@ impl State {
         Timestamps { last_access: split(self.accessed), last_modification: split(self.modified) }
     }
 
-    /// Compares all but the inode, the contents themselves, and the times of what is neither a file nor a symlink.
+    /// Compares all but the inode, the contents themselves, and a directory's times.
     pub(crate) fn resembles(&self, other: &Self) -> bool {
         (self.mode, self.user, self.group, &self.target) == (other.mode, other.user, other.group, &other.target)
-            && (!matches!(self.kind(), FileType::RegularFile | FileType::Symlink) || self.stamp() == other.stamp())
+            && (self.is_directory() || self.stamp() == other.stamp())
     }
 }
 

@@ -149,6 +149,10 @@ impl Gate {
     pub fn unreported_entry<'p>(&self, path: &'p Path, needs: &[Access]) -> Result<CheckedEntry<'p>> {
         let (parent, real) = self.reach(path, needs, LastLink::Keep, open_parent)?;
         let ending = Ending::of(path);
+        if ending == Ending::Dots {
+            // The dots are looked up in that directory, which must be there and may be searched.
+            rustix::fs::stat(real.join("."))?;
+        }
         Ok(CheckedEntry { parent, real, ending })
     }
 

@@ -183,21 +183,25 @@ impl FileSystem for LocalFiles {
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         // Under its new name the file may be readable.
         let from = self.gate.entry(from, &[Remove, Read])?;
-        let to = self.gate.entry(to, &[Remove])?;
+        // The kernel has to search the directory of each name before it looks any further.
+        let search = |entry: &CheckedEntry<'_>| rustix::fs::statat(entry.parent(), ".", AtFlags::empty());
+        let to = self.gate.entry(to, &[Remove]).or_else(|error| search(&from).map_err(Into::into).and(Err(error)))?;
         let endings = [from.ending(), to.ending()];
         if endings.contains(&Ending::Dots) {
-            // The kernel first has to search the directory that each last name is in.
-            for entry in [&from, &to] {
-                let name = if entry.ending() == Ending::Dots { Path::new(entry.name()) } else { Path::new("") };
-                rustix::fs::statat(entry.parent(), name.join("."), AtFlags::empty())?;
-            }
+            search(&from).and(search(&to))?;
             return Err(Errno::BUSY.into());
         }
-        if endings.contains(&Ending::Slash) && from.kind()? != FileKind::Directory {
-            return Err(Errno::NOTDIR.into());
-        }
+        // A rename follows no symlink, even before a slash.
+        let spelled = |entry: &CheckedEntry<'_>| match entry.ending() {
+            Ending::Slash => Path::new(entry.name()).join(""),
+            _ => entry.name().into(),
+        };
         let blamed = if self.gate.is_protected(from.real()) { &from } else { &to };
-        self.gate.changed(Remove, blamed.real(), from.parent().rename(from.name(), to.parent(), to.name()))?;
+        self.gate.changed(
+            Remove,
+            blamed.real(),
+            rustix::fs::renameat(from.parent(), spelled(&from), to.parent(), spelled(&to)),
+        )?;
         self.gate.removed(from.real());
         self.gate.written(to.real());
         Ok(())

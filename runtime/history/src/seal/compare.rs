@@ -145,11 +145,14 @@ impl History {
         // An incidental entry is kept for a directory's times, or to find a file's other names.
         let changed = changes.iter().filter(|change| !change.is_incidental);
         let changed = HashSet::<FileId>::from_iter(changed.filter_map(|change| Some(change.before.as_ref()?.id)));
-        changes.retain(|Change { is_incidental, before, after, .. }| {
+        // Two changes within one tick of the clock leave a directory's time as it was.
+        let parents = changes.iter().filter(|change| !change.is_incidental).filter_map(|change| change.path.parent());
+        let parents = HashSet::<PathBuf>::from_iter(parents.map(Path::to_owned));
+        changes.retain(|Change { path, is_incidental, before, after, .. }| {
             !is_incidental
                 || before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| {
                     if before.is_directory() {
-                        before.modified != after.modified
+                        before.modified != after.modified || parents.contains(path)
                     } else {
                         before.links != after.links || changed.contains(&before.id)
                     }
