@@ -161,8 +161,10 @@ impl FileSystem for LocalFiles {
 
     fn remove_file(&self, path: &Path) -> Result<()> {
         let entry = self.gate.entry(path, &[Remove])?;
-        if entry.ending() != Ending::Name && entry.kind()? != FileKind::Directory {
-            return Err(Errno::NOTDIR.into());
+        match entry.ending() {
+            Ending::Dots => return Err(Errno::ISDIR.into()),
+            Ending::Slash if entry.kind()? != FileKind::Directory => return Err(Errno::NOTDIR.into()),
+            _ => {}
         }
         self.gate.changed(Remove, entry.real(), entry.parent().remove_file(entry.name()))?;
         self.gate.settle(None, entry.real())?;
