@@ -84,10 +84,10 @@ fn after_a_no_nothing_lands_the_run_fails_and_a_repeat_is_not_asked() {
 fn unchanged_bytes_need_no_question_and_our_own_config_gets_none() {
     let project = with_protected();
     let mut server = Server::start(&project, &[]);
-    let code =
-        r"fs.writeFileSync('.envrc', 'old\n'); await $`sed -i s/x/y/ .vscode/tasks.json; git config user.name Ada`";
+    let code = r"fs.writeFileSync('.envrc', 'old\n'); await $`sed -i s/x/y/ .vscode/tasks.json; git config user.name Ada; rm .git/hooks/*.sample`";
     let (run, questions) = attended(&mut server, code, json!("once"));
     assert_eq!((run.assert_ok().notes(), questions), (String::new(), Vec::new()));
+    assert_eq!(project.prepare("ls .git/hooks"), "");
     let (run, questions) = attended(&mut server, "fs.outputFileSync('.pi/pi-run-code.json', '{}')", json!("once"));
     assert_eq!((run.kind(), questions), ("denied", Vec::new()));
 }

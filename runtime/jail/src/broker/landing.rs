@@ -17,7 +17,7 @@ use super::Broker;
 use super::contents::{read_all, read_small};
 use super::listener::Reply;
 use super::locate::Place;
-use super::repositories::{Guard, Role};
+use super::repositories::{Guard, Role, is_sample};
 
 /// More than this cannot be read in a dialog, and what the user has not seen must not land.
 const MAX_SHOWN_BYTES: usize = 256 << 10;
@@ -82,6 +82,7 @@ impl Broker<'_> {
                 Some((old, new)) => return git::risky_change(&old, &new, directory).map(Some),
                 None => false,
             },
+            Role::Hook if is_sample(path) => true,
             // The project's own pointers, which have rules, stay as they are.
             _ if old.is_some() && !self.policy.allows(Access::Write, path) => false,
             Role::Gitfile => text.is_some_and(|text| rules.is_harmless_gitfile(directory, text)),

@@ -103,6 +103,7 @@ impl Broker<'_> {
         let may_be_harmless = match guard.role {
             Role::Config | Role::CommonDir => place.state.is_none() && self.policy.allows(Access::Write, &place.path),
             Role::Gitfile => !flags.contains(OFlags::APPEND) && self.policy.allows(Access::Write, &place.path),
+            Role::Hook if repositories::is_sample(&place.path) => true,
             Role::Hook => {
                 let name = place.path.file_name().unwrap_or_default();
                 self.policy.repositories.templates.iter().any(|templates| templates.join("hooks").join(name).exists())
