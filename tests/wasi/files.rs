@@ -14,6 +14,11 @@ fn with_secrets() -> Project {
     let project = populated();
     project.write("open.txt", "open").write("private/key", "fake").write("frozen/file", "old");
     project.write("../.ssh/id", "fake").write("../beside.txt", "beside").write(".vscode/tasks.json", "old");
+    project
+}
+
+fn with_home_granted() -> Project {
+    let project = with_secrets();
     project.write("../.pi/agent/pi-run-code.json", r#"{"allow": {"read": ["~"]}}"#);
     project
 }
@@ -30,7 +35,7 @@ pub fn check(project: &Project, flags: &[&str], program: &str, cases: &[(&str, &
 #[test]
 fn deny_rules_hold_inside_a_granted_directory() {
     for program in TOOLS {
-        let project = with_secrets();
+        let project = with_home_granted();
         symlink("private/key", project.path("to-key")).unwrap();
         symlink(project.home().join(".ssh"), project.path("to-ssh")).unwrap();
         symlink(project.path("open.txt"), project.path("to-open")).unwrap();
@@ -128,7 +133,7 @@ fn the_ancestors_of_a_grant_show_only_the_way_to_it() {
 
 #[test]
 fn a_listing_goes_past_a_hidden_entry() {
-    let project = with_secrets();
+    let project = with_home_granted();
     for program in TOOLS {
         let run = with_tool(
             &project,
@@ -161,7 +166,7 @@ fn relative_paths_start_from_the_directory() {
 #[test]
 fn paths_from_c_and_rust_are_told_apart_by_what_exists() {
     for program in TOOLS {
-        let project = with_secrets();
+        let project = with_home_granted();
         project.write("usr/file", "the project's");
         let cases = [
             ("'read', `${home.slice(1)}/project/open.txt`", "open"),

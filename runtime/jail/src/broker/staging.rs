@@ -239,6 +239,8 @@ impl Broker<'_> {
             let is_free = change.file.is_none() || change.is_closed();
             is_free && ((is_gits_own && change.file.is_some()) || has_ended(change.process))
         });
+        // Another process may get the id of one that has ended.
+        self.staging.refused.retain(|process| !has_ended(*process));
     }
 
     /// Judges the changes of a process that is about to exit with success. If one is refused, it must not seem to have.
