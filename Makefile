@@ -20,7 +20,7 @@ PI_TEST := env PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-t
 TEST_TARGETS = $(shell cargo metadata --no-deps --format-version 1 | grep -o '"kind":\["test"\][^}]*' | sed 's/.*"name":"\([^"]*\)".*/\1/')
 ENGINE_TESTS := backends environments wasi
 SLOW_TESTS := sprite_client
-SLOW_CASES := serve::a_thousand_calls limits::the_default_cpu_limit_holds
+SLOW_CASES := serve::a_thousand_calls limits::the_default_cpu_limit_holds _did_without_ _outside_with
 test_targets_but = $(addprefix --test ,$(or $(filter-out $(1),$(TEST_TARGETS)),$(error cargo lists no test targets)))
 # With NO_SKIPS set, as it is in CI, what cannot be tested is a failure.
 not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SKIPS)'
