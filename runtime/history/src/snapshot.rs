@@ -40,9 +40,9 @@ impl Recorder {
         if nearest.is_some_and(|nearest| self.complete.contains(nearest)) {
             return Ok(());
         }
-        let mut tree = Tree::default();
-        // Nothing can be changed in a directory that cannot be reached.
-        let Ok(parent) = tree.directory(tree::split(path).0) else { return Ok(()) };
+        // Nothing can be changed in a directory that cannot be searched. Opening it up would have us note the wrong mode.
+        let (mut tree, directory) = (Tree::default(), tree::split(path).0);
+        let Ok(parent) = directory.join(".").metadata().and_then(|_| tree.directory(directory)) else { return Ok(()) };
         let target = Target::new(parent.as_fd(), path)?;
 
         let mut walk =

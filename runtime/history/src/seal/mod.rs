@@ -68,8 +68,9 @@ impl History {
             if label.is_some() { now() } else { facts.ended.unwrap_or(State::of(journal)?.modified + LAST_WRITES) };
         let began = facts.saved.values().map(|(_, at)| *at).min().unwrap_or(ended);
         facts.saved.extend(made.iter().map(|path| (path.clone(), (None, began))));
+        // With a tree of its own, since that opens closed directories, whose modes are about to be compared.
+        facts.add_new_entries(&mut Tree::default());
         let mut tree = Tree::default();
-        facts.add_new_entries(&mut tree);
         let changes = self.compare(id, &facts, &self.later_states(id, &facts, began), ended, &mut tree)?;
         drop(tree);
         let overview = Overview::of(&changes, &self.settings.project);
