@@ -5,6 +5,7 @@ NPM_BIN := shims/node_modules/.bin
 PI_INSTALLED := tests/pi/node_modules/.package-lock.json
 STAND_IN_INSTALLED := tests/sprites/node_modules/.package-lock.json
 WASI_INSTALLED := tests/wasi/node_modules/.package-lock.json
+SDKS_INSTALLED := tests/credentials/node_modules/.package-lock.json
 RUFF := target/ruff/bin/ruff
 LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py
 
@@ -26,7 +27,7 @@ test_targets_but = $(addprefix --test ,$(or $(filter-out $(1),$(TEST_TARGETS)),$
 not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SKIPS)'
 
 .PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
-.PHONY: test-as-nobody test-live bench-backends test-unsandboxed test-pi test-sprites lint
+.PHONY: test-as-nobody test-live bench-backends test-unsandboxed test-pi test-sprites test-credentials lint
 .PHONY: corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
 
 build: prepare
@@ -68,7 +69,7 @@ endif
 test-on-engine: build-for-tests
 	cargo test $(CARGO_FLAGS) --no-fail-fast
 	tools/run-corpus $(BINARY)
-	$(SUBMAKE) test-unsandboxed test-pi test-sprites
+	$(SUBMAKE) test-unsandboxed test-pi test-sprites test-credentials
 
 # A test that needs an engine has docker, debian or busybox in its name, or is in a file named for the box or Docker.
 test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
@@ -77,10 +78,11 @@ test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WAS
 	cargo test $(CARGO_FLAGS) $(ENGINE_TESTS:%=--test %) -- --skip docker --skip debian --skip busybox
 	tools/run-corpus $(BINARY)
 	$(PI_TEST) --test-skip-pattern=/docker/i $(filter-out tests/pi/box% %-docker.test.mjs,$(wildcard tests/pi/*.test.mjs))
-	$(SUBMAKE) test-unsandboxed test-sprites
+	$(SUBMAKE) test-unsandboxed test-sprites test-credentials
 
 # The walls and the history differ for root, so root tries them a second time as an ordinary user.
-test-as-nobody: build-for-tests
+test-as-nobody: build-for-tests $(SDKS_INSTALLED)
+	tools/with-node-26 tools/as-nobody $(PI_TEST) 'tests/credentials/*.test.mjs'
 	$(CARGO_TEST_AS_NOBODY) --test cli walls::
 	$(if $(filter history,$(TEST_TARGETS)),$(CARGO_TEST_AS_NOBODY) --test history)
 
@@ -90,6 +92,11 @@ test-unsandboxed: build-for-tests
 
 test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
 	tools/with-docker $(PI_TEST) 'tests/pi/*.test.mjs'
+
+# Run by root, sshd needs a directory that otherwise only its service makes.
+test-credentials: build $(SDKS_INSTALLED)
+	$(if $(IS_ROOT),mkdir -p /run/sshd)
+	$(PI_TEST) 'tests/credentials/*.test.mjs'
 
 test-sprites: build $(STAND_IN_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
@@ -106,6 +113,7 @@ lint: $(PI_INSTALLED) $(RUFF) prepare
 	$(NPM_BIN)/tsc --project shims
 	$(NPM_BIN)/tsc --project pi
 	shellcheck --shell=sh $$(find remote runtime -name '*.sh')
+	shellcheck $$(find runtime -name '*.bash')
 	$(RUFF) check --no-cache --line-length 120 $(LINTED_PYTHON)
 
 corpus: build
@@ -149,6 +157,9 @@ $(PI_INSTALLED): tests/pi/package-lock.json
 
 $(STAND_IN_INSTALLED): tests/sprites/package-lock.json
 	cd tests/sprites && ../../tools/with-node-26 npm ci
+
+$(SDKS_INSTALLED): tests/credentials/package-lock.json
+	cd tests/credentials && ../../tools/with-node-26 npm ci
 
 $(WASI_INSTALLED): tests/wasi/package-lock.json
 	cd tests/wasi && npm ci

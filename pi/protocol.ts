@@ -54,7 +54,7 @@ export interface Question {
 
 /** A right that the user has granted or refused. */
 export interface Remembered {
-  list: "read" | "write" | "net" | "env";
+  list: "read" | "write" | "net" | "env" | "login";
   entry: string;
   standing: "always" | "session" | "refused";
 }
@@ -64,6 +64,7 @@ export interface Effects {
   removed: string[];
   commands: { command: string; exitCode?: number; signal?: number }[];
   hosts: string[];
+  credentials?: { name: string; host: string }[];
   denied: string[];
   truncated?: boolean;
 }

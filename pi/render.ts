@@ -53,6 +53,7 @@ function describeReceipt({ wallMs, effects, changes }: Receipt, expanded: boolea
     ["removed", "file", diffed > 0 ? [] : effects.removed],
     ["ran", "command", commands],
     ["reached", "host", effects.hosts],
+    ["used", "credential", (effects.credentials ?? []).map(({ name, host }) => `${name} at ${host}`)],
     ["was denied", "request", effects.denied],
   ];
   const happened = kinds.filter(([, , entries]) => entries.length > 0);

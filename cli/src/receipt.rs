@@ -21,12 +21,14 @@ pub fn print_effects(effects: &Effects) -> io::Result<()> {
         (_, Some(signal)) => format!("{} (signal {signal})", command.command),
         _ => format!("{} (stopped)", command.command),
     }));
+    let credentials = Vec::from_iter(effects.credentials.iter().map(|used| format!("{} at {}", used.name, used.host)));
     let mut stderr = io::stderr().lock();
     for (verb, entries) in [
         ("wrote", &effects.written),
         ("removed", &effects.removed),
         ("ran", &commands),
         ("reached", &effects.hosts),
+        ("sent", &credentials),
         ("denied", &effects.denied),
     ] {
         entries.iter().try_for_each(|entry| writeln!(stderr, "{verb:<8} {}", quote::plain(entry)))?;

@@ -31,6 +31,7 @@ interface Surroundings {
 
 export interface Context {
   cwd: string;
+  placeholders: [string, string][];
   args: string[];
   functions: string[];
   packages: PackageGlobal[];
@@ -103,6 +104,7 @@ export function prepare({ cwd, env, withheld }: Surroundings): void {
 
 /** Points the globals at this run, and gives the snippet's body. */
 function setStage(snippet: SnippetFunction, context: Context, mentionsStdin: boolean): () => Promise<unknown> {
+  fillEnvironment(context.placeholders);
   if (context.remote) enterRemote(context.remote);
   if (context.remote || context.cwd !== stage.cwd) standIn(context.cwd);
   const { scope } = stage;

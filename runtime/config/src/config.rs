@@ -4,9 +4,10 @@ use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 
-use run_code_policy::variables::VariablePolicy;
+use run_code_policy::variables::{VariablePolicy, without_url_users};
 use run_code_policy::{HistorySettings, Limits, NetworkPolicy, Note, Policy, Profile};
 
+use crate::credentials::{self, Credentials};
 use crate::grants::{Grant, Granted};
 use crate::merge::Merged;
 use crate::sprites::Sprites;
@@ -32,6 +33,7 @@ pub struct Config {
     pub environment: Vec<(String, String)>,
     /// The names of the host's variables that do not pass.
     pub withheld: Vec<String>,
+    pub credentials: Credentials,
     /// From trusted config only. The global set comes first.
     pub packages: Vec<PackageSet>,
     /// `allow.tools`: the session's tools that a snippet may call.
@@ -67,7 +69,7 @@ impl Config {
         // First, because it may add an entry to a directory that is about to be listed.
         project.state.create_directories()?;
         let mut survey = saving::survey_between_saves(project);
-        let Merged { mut settings, notes } = Merged::load(project, flags, &mut survey)?;
+        let Merged { mut settings, mut notes } = Merged::load(project, flags, &mut survey)?;
         let sprites = Sprites::load(project, flags, &mut survey)?;
         settings.backend.selects_sprite = sprites.selects_sprite;
         let backend = settings.backend.resolve(&sprites.config)?;
@@ -83,6 +85,7 @@ impl Config {
                 allowed: allow.env.entries.clone(),
                 denied: deny.env.entries.clone(),
                 tokens: sprites.token_variables,
+                credentials: Vec::new(),
             },
             namespaces: machine.namespaces,
             // Under `host` a command may gain privileges, as through sudo, which no process with a seccomp filter can.
@@ -90,15 +93,27 @@ impl Config {
             ..Policy::default()
         };
         granted.widen(&mut policy.network);
-        let planned = plan::plan_files(&mut policy, project, &settings, &backend, machine, &mut survey)?;
+        let named = settings.credentials.resolve(&policy.variables, machine, &project.home, &mut notes);
+        policy.variables.credentials = credentials::variables(&settings.credentials, &named, machine);
+        let planned = plan::plan_files(&mut policy, project, &settings, &backend, machine, named, &mut survey)?;
+        policy.diverted = planned.credentials.diverted();
         policy.network.resolvers = resolvers(&mut survey);
         let history = project.history(settings.history.max_mb.0, settings.history.days.0);
         policy.history = (history.max_mb > 0 && policy.recorded_places().next().is_some()).then(|| history.clone());
 
-        let (mut environment, withheld) = policy.variables.filter(profile, &machine.env);
+        let (mut environment, mut withheld) = policy.variables.filter(profile, &machine.env);
         if backend != Backend::Local {
             environment = policy.variables.filter(Profile::None, &machine.env).0;
         }
+        // These get placeholders.
+        withheld.retain(|name| settings.credentials.names().all(|credential| credential != name));
+        // An installer that got no index at all would ask the public one for private names.
+        withheld.retain(|name| {
+            let is_index = backend == Backend::Local && plan::INDEX_VARIABLES.contains(&name.as_str());
+            let bare = machine.variable(name).filter(|_| is_index).map(without_url_users);
+            let bare = bare.filter(|bare| policy.variables.passes(profile, name, bare));
+            bare.map(|bare| environment.push((name.clone(), bare))).is_none()
+        });
         for (name, value) in planned.variables {
             let is_same = |other: &str| other == name || (name.starts_with("npm_") && other.eq_ignore_ascii_case(name));
             // A variable that `allow.env` names keeps the host's value.
@@ -111,7 +126,8 @@ impl Config {
         let notes = project.state.note.iter().chain(&notes).chain(&sprites.notes).chain(&planned.notes);
         Ok(Self {
             notes: notes.chain(&granted.notes).cloned().collect(),
-            backend_refusal: backend::refusal(&backend, &policy, &settings, &survey.resolve(&project.home).real),
+            backend_refusal: backend::refusal(&backend, &policy, &settings, &survey.resolve(&project.home).real)
+                .or_else(|| credentials::refusal(&settings.credentials, profile, &backend)),
             backend,
             docker_network: settings.backend.keys.network.value,
             sprites: sprites.config,
@@ -121,6 +137,7 @@ impl Config {
             require_jail: settings.require_jail.0,
             environment,
             withheld,
+            credentials: planned.credentials,
             packages: settings.packages.0,
             tools: settings.allow.tools.entries,
             given,

@@ -1,5 +1,6 @@
 //! The last layer of the config: the command line's flags, which a program that embeds the library sets as fields.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::settings::{self, Layer};
 use crate::shape::MAX_MEMORY_MB;
-use crate::{BackendKind, ConfigError};
+use crate::{BackendKind, ConfigError, credentials};
 
 /// The settings that override the config files. Strings are as typed.
 ///
@@ -49,6 +50,12 @@ pub struct Flags {
     /// Pass on an environment variable that would be withheld
     #[arg(long, value_name = "NAME", help_heading = "Policy")]
     pub allow_env: Vec<String>,
+    /// Use your login without asking: HOST for git, gh, npm and pip, ssh://HOST, or commits to sign them
+    #[arg(long, value_name = "WHAT", help_heading = "Policy")]
+    pub allow_login: Vec<String>,
+    /// Give the run a placeholder in this variable, and put the secret in its place in requests to these hosts
+    #[arg(long, value_name = "NAME=HOST[:PORT][,...]", help_heading = "Policy")]
+    pub credential: Vec<String>,
     /// Hide a path. A deny wins over every allow
     #[arg(long, value_name = "PATH", help_heading = "Policy")]
     pub deny_read: Vec<String>,
@@ -138,6 +145,8 @@ impl Flags {
             allow_write,
             allow_net,
             allow_env,
+            allow_login,
+            credential,
             deny_read,
             deny_write,
             deny_net,
@@ -158,6 +167,8 @@ impl Flags {
             ("--allow-write", "allow.write", json!(allow_write)),
             ("--allow-net", "allow.net", json!(allow_net)),
             ("--allow-env", "allow.env", json!(allow_env)),
+            ("--allow-login", "allow.login", json!(allow_login)),
+            ("--credential", "credentials", json!(credential)),
             ("--deny-read", "deny.read", json!(deny_read)),
             ("--deny-write", "deny.write", json!(deny_write)),
             ("--deny-net", "deny.net", json!(deny_net)),
@@ -205,6 +216,7 @@ impl Flags {
                 let checked = settings::SHAPE.check_text_at(key, text);
                 checked.map_err(|problem| ConfigError::Flag { flag, value: text.to_owned(), problem })?;
             }
+            let value = if key == "credentials" { credentials_of(&self.credential)? } else { value };
             *key.split('.').fold(&mut whole, |object, name| &mut object[name]) = value;
         }
         let layer: Layer =
@@ -216,6 +228,19 @@ impl Flags {
             None => Ok(layer),
         }
     }
+}
+
+/// Writes the flags as the key `credentials`. A name that comes twice gets the hosts of both.
+fn credentials_of(flags: &[String]) -> Result<Value, ConfigError> {
+    let mut hosts = BTreeMap::<_, Vec<_>>::new();
+    for text in flags {
+        // Whoever wrote the secret in place of the hosts should not find it in a log.
+        let value = format!("{}=...", text.split_once('=').map_or("", |(name, _)| name));
+        let parsed =
+            credentials::parse_flag(text).map_err(|problem| ConfigError::Flag { flag: "--credential", value, problem });
+        parsed.map(|(name, more)| hosts.entry(name).or_default().extend(more))?;
+    }
+    Ok(Value::from_iter(hosts.into_iter().map(|(name, hosts)| (name, json!({ "hosts": hosts })))))
 }
 
 /// Gives the entries of a list, or else the value itself.

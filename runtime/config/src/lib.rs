@@ -5,6 +5,7 @@
 
 mod backend;
 mod config;
+pub mod credentials;
 mod error;
 mod file;
 mod flags;

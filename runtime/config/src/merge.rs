@@ -41,6 +41,7 @@ impl Merged {
         }
         let (base, home) = (project.cwd(), &project.home);
         settings.apply(&from_flags, Origin { file: None, scope: Scope::Project, base, home });
+        settings.credentials.deny(&settings.deny.env.entries);
         if flags.unsandboxed {
             (settings.profile, settings.deny, settings.allow.shell.refused_in) = (Profile::Host, Deny::default(), None);
         }

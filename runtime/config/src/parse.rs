@@ -114,14 +114,18 @@ fn check(value: &ast::Value<'_>, shape: &Shape, at: &str, whole: &Shape) -> Resu
             let (given, hint) = (quote::json(&text.value), hint.unwrap_or_default());
             Err(fault(format!("{place} is {given}, but must be {}: {why}{hint}", expected(shape))))
         }
-        (Shape::List(item), ast::Value::Array(array)) => {
+        (Shape::FilledList(_), ast::Value::Array(array)) if array.elements.is_empty() => {
+            Err(fault(format!("{place} is empty; give it at least one entry")))
+        }
+        (Shape::List(item) | Shape::FilledList(item), ast::Value::Array(array)) => {
             array.elements.iter().map(|each| check(each, item, at, whole)).collect()
         }
         (Shape::Object(_) | Shape::Map(..), ast::Value::Object(object)) => {
             check_object(object, shape, at, whole, |value, inner, path| check(value, inner, path, whole))
         }
         (Shape::TextOr(text, _), ast::Value::StringLit(_)) => check(value, text, at, whole),
-        (Shape::TextOr(_, other), ast::Value::Object(_)) => check(value, other, at, whole),
+        (Shape::TextOr(_, other @ Shape::FilledList(_)), ast::Value::Array(_))
+        | (Shape::TextOr(_, other), ast::Value::Object(_)) => check(value, other, at, whole),
         _ => Err(mismatch()),
     }
 }
@@ -201,7 +205,7 @@ fn expected(shape: &Shape) -> String {
         Shape::Text(_) => "a string".into(),
         Shape::Word(words, _) => Vec::from_iter(words.iter().map(|word| quote::json(word))).join(" or "),
         Shape::List(Shape::Object(_)) => "a list of objects, in [ ]".into(),
-        Shape::List(_) => "a list of strings, in [ ]".into(),
+        Shape::List(_) | Shape::FilledList(_) => "a list of strings, in [ ]".into(),
         Shape::Object(_) | Shape::Map(..) => "an object, in { }".into(),
         Shape::TextOr(text, other) => format!("{} or {}", expected(text), expected(other)),
     }

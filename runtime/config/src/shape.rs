@@ -14,6 +14,8 @@ pub enum Shape {
     /// One of these strings. The sentence says why no other will do.
     Word(&'static [&'static str], &'static str),
     List(&'static Shape),
+    /// A list that must have an entry.
+    FilledList(&'static Shape),
     Object(&'static [Key]),
     /// An object whose keys the user chooses.
     Map(Check, &'static Shape),
@@ -67,7 +69,7 @@ impl Shape {
         let (first, rest) = path.split_once('.').unwrap_or((path, ""));
         match self {
             Self::Text(check) => check(text),
-            Self::List(inner) | Self::TextOr(_, inner) => inner.check_text_at(path, text),
+            Self::List(inner) | Self::FilledList(inner) | Self::TextOr(_, inner) => inner.check_text_at(path, text),
             Self::Object(keys) => {
                 keys.iter().filter(|key| key.name == first).try_for_each(|key| key.shape.check_text_at(rest, text))
             }
@@ -87,6 +89,7 @@ impl Shape {
             Self::Text(_) => json!({ "type": "string" }),
             Self::Word(words, _) => json!({ "enum": words }),
             Self::List(item) => json!({ "type": "array", "items": item.schema() }),
+            Self::FilledList(item) => json!({ "type": "array", "minItems": 1, "items": item.schema() }),
             Self::Object(keys) => {
                 let described = |key: &Key| joined(json!({ "description": key.description }), key.shape.schema());
                 let properties = Map::from_iter(keys.iter().map(|key| (key.name.to_owned(), described(key))));

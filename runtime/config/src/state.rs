@@ -29,6 +29,8 @@ pub struct State {
     pub cache: PathBuf,
     /// Copies of tools' config, without credentials.
     pub config: PathBuf,
+    /// What the commands of each run in progress need in order to use credentials.
+    pub runs: PathBuf,
     pub trust: PathBuf,
     pub grants: PathBuf,
     pub note: Option<Note>,
@@ -60,6 +62,7 @@ impl State {
             temp: own.join("tmp"),
             cache: own.join("cache"),
             config: own.join("config"),
+            runs: own.join("runs"),
             trust: directory.join("trust").join(key(project) + ".json"),
             grants: directory.join("grants").join(key(project) + ".json"),
             roots,
@@ -75,7 +78,7 @@ impl State {
 
     /// Makes the directories that runs are given.
     pub fn create_directories(&self) -> Result<(), ConfigError> {
-        for directory in [&self.output, &self.temp, &self.config] {
+        for directory in [&self.output, &self.temp, &self.config, &self.runs] {
             create_private(directory).map_err(|error| failure(directory, &error))?;
         }
         if self.cache.is_dir() {

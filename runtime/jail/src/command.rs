@@ -2,7 +2,6 @@
 
 use std::ffi::{CString, OsStr};
 use std::mem::MaybeUninit;
-use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
@@ -15,39 +14,7 @@ use rustix::process::Pid;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// Tools differ in which of these they read.
-const PROXY_VARIABLES: [&str; 8] = [
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "all_proxy",
-    "npm_config_proxy",
-    "npm_config_https_proxy",
-];
-
-/// Not `GOPROXY`, which names a registry, nor an application's `TRUST_PROXY`.
-fn chooses_proxy(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let endings = ["http_proxy", "https_proxy", "all_proxy", "no_proxy", "config_proxy", "config_noproxy"];
-    name == "pip_proxy"
-        || endings
-            .iter()
-            .any(|end| name.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('_')))
-}
-
-/// The user's own proxy settings are for the supervisor, which stands behind ours.
-fn point_at_proxy(env: &mut Vec<(String, String)>, proxy: SocketAddr) {
-    env.retain(|(name, _)| !chooses_proxy(name));
-    env.extend(PROXY_VARIABLES.map(|name| (name.to_owned(), format!("http://{proxy}"))));
-    env.push(("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned()));
-}
-
-pub fn spawn(mut command: Command, sent: Vec<OwnedFd>, proxy: Option<SocketAddr>) -> Result<Pid, Errno> {
-    if let Some(proxy) = proxy {
-        point_at_proxy(&mut command.env, proxy);
-    }
+pub fn spawn(command: Command, sent: Vec<OwnedFd>) -> Result<Pid, Errno> {
     // Moved above the numbers that they are to have, so that placing one cannot overwrite another.
     let lowest_free = i32::try_from(command.stdio.len()).map_err(|_| Errno::TOOBIG)?;
     let mut sent = sent.into_iter().map(Ok);

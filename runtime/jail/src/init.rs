@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use run_code_policy::{Access, END_OF_RUN, Policy, Profile, RunId, SETTLE};
@@ -29,7 +30,8 @@ struct Init<'a> {
     record: Arc<Mutex<Record>>,
     supervisor: Channel,
     children: ChildWatch,
-    proxy: Option<SocketAddr>,
+    /// The Unix sockets that have been made for the supervisor.
+    sockets: Vec<PathBuf>,
     has_own_network: bool,
     /// Until it has been reaped.
     worker: Option<Pid>,
@@ -55,7 +57,7 @@ pub fn run(
     let listener = walls.raise(namespaces, &record)?;
     tracing::debug!(namespaces = namespaces.is_some(), rules = walls.policy.files.len(), "the walls are up");
     supervisor.send(&FromInit::Ready, listener.as_ref().map(AsFd::as_fd).as_slice())?;
-    let proxy = listener.map(|listener| listener.local_addr()).transpose()?;
+    drop(listener);
 
     let protected = (!walls.policy.brokered).then(|| Protected::new(walls.policy, id, namespaces.is_some()));
     let policy = walls.policy;
@@ -68,7 +70,7 @@ pub fn run(
         record,
         supervisor,
         children,
-        proxy,
+        sockets: Vec::new(),
         has_own_network,
         worker,
         commands: HashSet::new(),
@@ -117,6 +119,7 @@ impl Init<'_> {
                 Some((ToInit::MakeSocket { ipv6 }, _)) => {
                     self.make_socket(ipv6).map(|socket| made.push(socket)).map(|()| 0)
                 }
+                Some((ToInit::Listen(path), _)) => self.listen(path).map(|socket| made.push(socket)).map(|()| 0),
                 Some((ToInit::OpenTerminal, _)) => open_pty().map(|ends| made.extend(ends)).map(|()| 0),
                 Some((ToInit::ExpectChanges, _)) => {
                     self.started_commands = true;
@@ -142,13 +145,24 @@ impl Init<'_> {
         socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
     }
 
+    fn listen(&mut self, path: PathBuf) -> Result<OwnedFd, Errno> {
+        let mut listen = || {
+            let listener = UnixListener::bind(&path)?;
+            self.sockets.push(path.clone());
+            // Without namespaces, other users share the directory.
+            std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600))?;
+            listener.set_nonblocking(true).map(|()| listener.into())
+        };
+        listen().map_err(|error: io::Error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
+    }
+
     fn spawn(&mut self, mut command: Command, stdio: Vec<OwnedFd>) -> Result<i32, Errno> {
         // Under `none`, the directory that the run starts in is not in the jail at all.
         let cwd = Path::new(&command.cwd);
         if self.policy.profile == Profile::None && !self.policy.allows(Access::Inspect, cwd) {
             command.cwd = "/".to_owned();
         }
-        let pid = command::spawn(command, stdio, self.proxy)?;
+        let pid = command::spawn(command, stdio)?;
         tracing::debug!(%pid, "started a command");
         self.started_commands = true;
         self.commands.insert(pid);
@@ -207,6 +221,7 @@ impl Init<'_> {
             ),
             false => (0, Vec::new()),
         };
+        self.sockets.iter().for_each(|socket| _ = std::fs::remove_file(socket));
         broker::settle(END_OF_RUN);
         Record::end(&self.record);
         let _ = self.supervisor.send(&FromInit::Stopped { processes, created }, &[]);

@@ -165,6 +165,7 @@ fn describe(reason: &Reason) -> &'static str {
         Reason::PiDirectory => "it sets what Pi and later runs may do",
         Reason::EditorConfig => "it can make another agent or an editor run code",
         Reason::GitControl => "it can make git run code",
+        Reason::Authorities => "it says which servers can be given a credential",
         Reason::ProjectMarker => "it would widen the project of the next run",
         _ => "the policy hides it",
     }

@@ -5,6 +5,7 @@
 //! This crate touches no disk: `run-code-config` looks at the files, and fills in the policy.
 
 pub mod claims;
+pub mod credentials;
 mod denial;
 pub mod git;
 mod history;

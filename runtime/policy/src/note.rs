@@ -22,6 +22,8 @@ pub enum Topic {
     Config,
     /// Something happened during a run.
     Run,
+    /// A run could not use a secret.
+    Login,
 }
 
 impl Note {
@@ -35,6 +37,10 @@ impl Note {
 
     pub fn run(fact: impl Into<String>) -> Self {
         Self::new(Topic::Run, fact)
+    }
+
+    pub fn login(fact: impl Into<String>) -> Self {
+        Self::new(Topic::Login, fact)
     }
 
     /// Tells of a refusal that the snippet did not get as an error of its own. `opening` says who met it.

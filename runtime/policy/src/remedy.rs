@@ -19,11 +19,13 @@ pub enum Front {
 
 /// One of the lists in `allow` and `deny`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum List {
     Read,
     Write,
     Net,
     Env,
+    Login,
 }
 
 impl fmt::Display for List {
@@ -33,6 +35,7 @@ impl fmt::Display for List {
             Self::Write => "write",
             Self::Net => "net",
             Self::Env => "env",
+            Self::Login => "login",
         })
     }
 }
@@ -45,6 +48,8 @@ pub enum Remedy {
     Configure(Vec<(List, String)>),
     /// Create this file, or with a slash this directory, and grant writing it. The kernel cannot grant what is absent.
     CreateAndGrant(String),
+    /// Name this variable as a credential, or else grant it.
+    HideOrGrant(String),
     AllowCommands,
     UseHostProfile,
     RemoveDeny(List, Entry),
@@ -96,6 +101,15 @@ impl Remedy {
                     grant(&[(List::Write, path.to_owned())])
                 )
             }
+            Self::HideOrGrant(name) => {
+                let (flag, key) = (quote::shell_for_display(&format!("{name}=HOST")), quote::json(name));
+                let hidden = set(
+                    &format!("--credential {flag}"),
+                    &format!(r#""credentials": {{{key}: {{"hosts": ["HOST"]}}}}"#),
+                );
+                let shown = Self::Grant(List::Env, name.clone()).words(front);
+                format!("{shown}. If it is a token for HTTPS, it can be used unseen: the user can {hidden}")
+            }
             Self::AllowCommands => format!("{OPENING} {}", set("--allow-shell", r#""allow": {"shell": true}"#)),
             Self::UseHostProfile => format!("{OPENING} {}", set("--profile host", r#""profile": "host""#)),
             Self::RemoveDeny(list, entry) => format!("{OPENING} {}", removal(*list, entry, front)),
@@ -146,7 +160,7 @@ fn kind_is_plain(place: &str) -> bool {
 
 /// Writes entries as the `allow` of a config or a call.
 fn allow_line(entries: &[(List, String)]) -> String {
-    let lists = [List::Read, List::Write, List::Net, List::Env].into_iter().filter_map(|list| {
+    let lists = [List::Read, List::Write, List::Net, List::Env, List::Login].into_iter().filter_map(|list| {
         let own = Vec::from_iter(entries.iter().filter(|(each, _)| *each == list).map(|(_, entry)| quote::json(entry)));
         (!own.is_empty()).then(|| format!(r#""{list}": [{}]"#, own.join(", ")))
     });
@@ -180,6 +194,7 @@ mod tests {
             Remedy::Grant(List::Net, "example.com".into()),
             Remedy::Configure(vec![(List::Env, "TOKEN".into())]),
             Remedy::CreateAndGrant("/new".into()),
+            Remedy::HideOrGrant("TOKEN".into()),
             Remedy::AllowCommands,
             Remedy::UseHostProfile,
             Remedy::Raise(Limit::Memory),

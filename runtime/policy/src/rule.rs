@@ -102,6 +102,8 @@ pub enum Reason {
     EditorConfig,
     /// It can make git run code, by itself or through a hook manager.
     GitControl,
+    /// It says which servers are believed when a secret is sent.
+    Authorities,
     /// Were it created, the next run would take a wider directory for the project.
     ProjectMarker,
     /// Its mode kept us from finding what in it is to be hidden or protected.

@@ -1,8 +1,10 @@
 //! Between the supervisor and a run's init. The init answers requests in order. When its input
 //! ends, on purpose or because the supervisor died, it ends the worker and every command.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use run_code_policy::credentials::Client;
 use run_code_policy::{Denial, Note};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +18,8 @@ pub enum ToInit {
     MakeSocket {
         ipv6: bool,
     },
+    /// A Unix socket that listens at this path until the run ends. It comes with the answer.
+    Listen(PathBuf),
     /// A new pty. Its master and its slave come with the answer.
     OpenTerminal,
     /// Commands in a container are about to have the run's files.
@@ -40,6 +44,12 @@ pub enum FromInit {
     /// The broker waits for the user. On the socket that comes with this, it sends an `Option<Proposal>` and takes a
     /// `bool`. Without a proposal, it only asks whether there is a user.
     Ask,
+    /// A command is about to connect. On the socket that comes with this, the supervisor may name an address of its own
+    /// to connect to instead. The broker then answers with the address that the connection comes from.
+    Offer {
+        to: SocketAddr,
+        client: Client,
+    },
     /// A change was refused because it could not be saved.
     NotSaved(Note),
     /// No command is left; `processes` had to be killed.

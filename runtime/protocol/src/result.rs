@@ -103,6 +103,8 @@ pub struct Effects {
     pub removed: Vec<String>,
     pub commands: Vec<CommandEffect>,
     pub hosts: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub credentials: Vec<CredentialEffect>,
     pub denied: Vec<String>,
     /// Whether a list had more entries than it keeps.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -118,6 +120,14 @@ pub struct CommandEffect {
     pub exit_code: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<i32>,
+}
+
+/// A use of a secret that the run did not see.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CredentialEffect {
+    pub name: String,
+    /// `HOST:PORT`, `ssh://HOST`, or `commits`.
+    pub host: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]

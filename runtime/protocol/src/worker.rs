@@ -72,6 +72,8 @@ pub struct ProcessInfo {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Context {
     pub cwd: String,
+    /// The variables of the named credentials.
+    pub placeholders: Vec<(String, String)>,
     pub args: Vec<String>,
     pub functions: Vec<String>,
     pub packages: Vec<PackageGlobal>,

@@ -36,6 +36,7 @@ impl Exec {
             let place = spec.enter(Entry { host, cwd: Path::new(""), receipt, progress }).await?;
             let mut env = place.context().map_or(&spec.config.environment, |context| &context.env).clone();
             env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| place.cwd().clone_into(value));
+            env.extend(spec.placeholders(receipt).await);
             let (sender, events) = mpsc::unbounded_channel();
             let sandbox = Sandbox::start(&spec, place, (id, init), receipt.clone(), sender, &User::nobody())?;
             if sandbox.until_ready().await {

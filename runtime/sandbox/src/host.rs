@@ -11,6 +11,7 @@ use run_code_protocol::jail::{KernelSupport, Occupant};
 use rustix::process::Pid;
 
 use crate::asking::{Dialogs, Permissions};
+use crate::credentials::Vault;
 use crate::fork_server::ForkServer;
 use crate::remote::Connector;
 use crate::{Gap, Jail, Launcher, Receipt, Spec, StartError, lock};
@@ -22,6 +23,7 @@ pub struct Host {
     pub kernel: KernelSupport,
     pub dialogs: Arc<Dialogs>,
     pub permissions: Arc<Permissions>,
+    vault: Arc<Vault>,
     pub(crate) connector: Connector,
     /// Gone once shut down.
     server: Mutex<Option<ForkServer>>,
@@ -58,9 +60,10 @@ impl Host {
         let ((project, config), kernel) = (found?, server.kernel.clone());
         (machine.namespaces, machine.broker) = (kernel.namespaces.is_ok(), kernel.broker.is_ok());
         let permissions = Arc::new(Permissions::new(project.clone()));
+        let vault = Arc::new(Vault::new(project.clone(), machine.clone()));
         let spec = config
             .filter(|_| machine.namespaces && machine.broker)
-            .map(|config| Spec::new(config, &flags, &kernel, permissions.clone()));
+            .map(|config| Spec::new(config, &flags, &kernel, permissions.clone(), vault.clone()));
         tracing::info!(project = ?project.path(), "the supervisor has started");
         Ok(Self {
             project,
@@ -69,6 +72,7 @@ impl Host {
             kernel,
             dialogs: Arc::default(),
             permissions,
+            vault,
             connector: Connector::default(),
             server: Some(server).into(),
             latest: spec.into(),
@@ -93,7 +97,7 @@ impl Host {
     fn load(&self, grants: Vec<Grant>) -> Result<Arc<Spec>, ConfigError> {
         tracing::debug!("loading the config");
         let config = Config::load_with(&self.project, &self.flags, &self.machine, grants)?;
-        Ok(Spec::new(config, &self.flags, &self.kernel, self.permissions.clone()))
+        Ok(Spec::new(config, &self.flags, &self.kernel, self.permissions.clone(), self.vault.clone()))
     }
 
     /// Asks the fork server for a jail, and does not wait for it.

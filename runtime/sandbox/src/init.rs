@@ -16,6 +16,7 @@ use tokio::task::AbortHandle;
 
 use crate::asking::{User, answer_broker};
 use crate::link::{self, Receiver, Sender};
+use crate::network::{InitLinks, Offer};
 use crate::place::Launch;
 use crate::{Receipt, lock};
 
@@ -80,14 +81,14 @@ impl InitHandle {
 }
 
 impl Init {
-    /// Starts listening to an init. The exits of commands go to `events`, and the proxy's socket to `proxy`.
+    /// Starts listening to an init. The exits of commands go to `events`.
     pub(crate) fn connect(
         socket: UnixStream,
         receipt: Receipt,
         events: mpsc::UnboundedSender<Event>,
-        proxy: oneshot::Sender<TcpListener>,
         user: User,
-    ) -> io::Result<Self> {
+    ) -> io::Result<(Self, InitLinks)> {
+        let ((proxy, proxy_socket), (offers, offered)) = (oneshot::channel(), mpsc::unbounded_channel());
         let (to_init, from_init) = link::split(socket)?;
         let ((requests, queue), (running, alive)) = (mpsc::unbounded_channel(), watch::channel(()));
         let (progress, created) = (watch::Sender::default(), Arc::<Mutex<_>>::default());
@@ -96,6 +97,7 @@ impl Init {
             events: events.clone(),
             progress: progress.clone(),
             proxy: Some(proxy),
+            offers,
             user,
             created: created.clone(),
         };
@@ -108,11 +110,9 @@ impl Init {
                 Some(()) = async { send_all(queue, &to_init, &pending).await.ok() } => {}
             }
         });
-        Ok(Self { handle: InitHandle(requests), socket, progress, task: task.abort_handle(), alive, events, created })
-    }
-
-    pub(crate) fn handle(&self) -> InitHandle {
-        self.handle.clone()
+        let handle = InitHandle(requests);
+        let links = InitLinks { handle: handle.clone(), proxy: proxy_socket, offers: offered };
+        Ok((Self { handle, socket, progress, task: task.abort_handle(), alive, events, created }, links))
     }
 
     /// Gives the channel on which the exits of commands are told.
@@ -197,6 +197,7 @@ struct Listener {
     events: mpsc::UnboundedSender<Event>,
     progress: watch::Sender<Progress>,
     proxy: Option<oneshot::Sender<TcpListener>>,
+    offers: mpsc::UnboundedSender<Offer>,
     user: User,
     created: Arc<Mutex<Vec<Created>>>,
 }
@@ -242,6 +243,10 @@ impl Listener {
                             _ = answer => {}
                         }
                     });
+                }
+                // If nobody takes the offer, its socket closes, and the broker makes the connection as it was asked.
+                FromInit::Offer { to, client } => {
+                    drop(descriptors.pop().map(|broker| self.offers.send(Offer { to, client, broker })))
                 }
                 FromInit::NotSaved(note) => self.receipt.warn(note),
                 FromInit::Denied(denial) => {

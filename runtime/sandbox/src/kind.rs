@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use futures_util::future::BoxFuture;
+use run_code_config::credentials::cannot_hide;
 use run_code_policy::{Note, Policy};
 use run_code_protocol::jail::KernelSupport;
 use serde::Serialize;
@@ -47,6 +48,10 @@ pub trait Kind: Send + Sync {
         let gaps = || Vec::from_iter(spec.gaps.iter().map(Gap::to_string)).join(" ");
         let is_too_weak = spec.config.require_jail && !spec.gaps.is_empty();
         let weakness = || Note::config(format!("\"requireJail\" is set, and a wall is missing. {}", gaps()));
-        is_too_weak.then(weakness).or_else(|| spec.config.backend_refusal.clone())
+        let names = spec.config.credentials.named.iter().map(|named| named.name.as_str());
+        let is_bare = !spec.walls.namespaces && !spec.walls.landlock;
+        let exposure =
+            || cannot_hide(names.filter(|_| is_bare), "on a kernel with neither user namespaces nor Landlock");
+        is_too_weak.then(weakness).or_else(|| spec.config.backend_refusal.clone()).or_else(exposure)
     }
 }

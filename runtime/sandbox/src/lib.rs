@@ -5,6 +5,7 @@
 //! commands, and is finished. [`exec`] is the shortest user of all three.
 
 pub mod asking;
+mod credentials;
 pub mod doctor;
 mod error;
 pub mod exec;

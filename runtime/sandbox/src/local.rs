@@ -58,7 +58,7 @@ impl Kind for Unsandboxed {
             return Some(note.with(Remedy::UseLocalBackend));
         }
         let fact = "\"requireJail\" is set in the config, and so is PI_RUN_CODE_UNSANDBOXED; unset one of them";
-        config.require_jail.then(|| Note::config(fact))
+        config.require_jail.then(|| Note::config(fact)).or_else(|| config.backend_refusal.clone())
     }
 }
 

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use run_code_history::Overview;
-use run_code_policy::{Denial, Front, List, Note, Remedy, RunId};
+use run_code_policy::{Denial, Front, List, Note, Remedy, RunId, Topic};
 use run_code_protocol::command::ExitStatus;
-use run_code_protocol::{CommandEffect, Effects, Image, ImageTally};
+use run_code_protocol::{CommandEffect, CredentialEffect, Effects, Image, ImageTally};
 use rustix::time::{ClockId, Timespec, clock_gettime};
 
 const MAX_ENTRIES: usize = 200;
@@ -32,6 +32,7 @@ struct Entries {
     /// Where each running command stands in the list.
     running: HashMap<i32, usize>,
     overflowed: bool,
+    has_login_note: bool,
     /// The paths that refusals have asked to be granted for writing.
     write_grants: Vec<String>,
     id: Option<RunId>,
@@ -113,6 +114,17 @@ impl Receipt {
         self.add(|effects| &mut effects.hosts, host);
     }
 
+    /// Notes that a secret has been sent to a host, or has signed something.
+    pub(crate) fn used_credential(&self, name: &str, host: &str) {
+        let used = CredentialEffect { name: shortened(name.to_owned()), host: shortened(host.to_owned()) };
+        let Entries { effects, overflowed, .. } = &mut *self.entries();
+        match effects.credentials.contains(&used) {
+            true => {}
+            false if effects.credentials.len() == MAX_ENTRIES => *overflowed = true,
+            false => effects.credentials.push(used),
+        }
+    }
+
     pub fn denied(&self, denial: &Denial) {
         if let Remedy::Grant(List::Write, path) = &denial.remedy {
             add_once(&mut self.entries().write_grants, path.clone(), MAX_ENTRIES);
@@ -130,11 +142,16 @@ impl Receipt {
         if matches!(&note.remedy, Some(Remedy::Grant(List::Read, path)) if self.entries().write_grants.contains(path)) {
             return;
         }
-        add_once(&mut self.entries().notes, note.words(self.front), MAX_NOTES);
+        let entries = &mut *self.entries();
+        // The worker guesses from a complaint, and we know better if a secret was used or refused.
+        if note.topic != Topic::Login || (!entries.has_login_note && entries.effects.credentials.is_empty()) {
+            add_once(&mut entries.notes, note.words(self.front), MAX_NOTES);
+        }
     }
 
     /// Adds a note that the worker cannot crowd out with its own.
     pub fn warn(&self, note: Note) {
+        self.entries().has_login_note |= note.topic == Topic::Login;
         add_once(&mut self.entries().notes, note.words(self.front), 3 * MAX_NOTES);
     }
 

@@ -6,15 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use run_code_policy::{Note, Policy, RunId};
+use run_code_policy::{Location, Note, Policy, RunId};
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
+use run_code_protocol::socket::errno_of;
 use run_code_protocol::worker::{Event, ScriptAnswer, SyncAnswer};
 use rustix::termios::Winsize;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
 use crate::asking::User;
-use crate::network::Unlisted;
 use crate::place::Launch;
 use crate::record::Record;
 use crate::{Init, Network, Place, Placeholders, Receipt, SandboxError, Spec, Terminal, lock, temp_files};
@@ -39,19 +39,17 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts a sandbox in a jail that was made for this spec. What its commands and connections do is told to `events`.
     pub fn start(
-        spec: &Spec,
+        spec: &Arc<Spec>,
         place: Box<dyn Place>,
         (id, init): (RunId, UnixStream),
         receipt: Receipt,
         events: mpsc::UnboundedSender<Event>,
         user: &User,
     ) -> Result<Self, SandboxError> {
-        let (policy, (proxy_opened, proxy)) = (spec.policy.clone(), oneshot::channel());
-        let init = Init::connect(init, receipt.clone(), events.clone(), proxy_opened, user.clone())
-            .map_err(SandboxError::no_jail)?;
-        let unlisted = Unlisted::new(&policy, spec.permissions.clone(), user.clone(), receipt.clone());
-        let network = Network::new(policy.clone(), unlisted, place.loopback(), init.handle(), receipt.clone(), events);
-        network.start_proxy(proxy);
+        let policy = spec.policy.clone();
+        let (init, links) =
+            Init::connect(init, receipt.clone(), events.clone(), user.clone()).map_err(SandboxError::no_jail)?;
+        let network = Network::new(spec, user, place.loopback(), links, &receipt, events);
         tracing::debug!(profile = %policy.profile, backend = spec.config.backend.name(), "a sandbox has started");
         receipt.set_id(id);
         let record = Record::new(id, policy.clone(), receipt.clone());
@@ -99,10 +97,13 @@ impl Sandbox {
         self.init.until(|progress| progress.is_ready).await.is_ready
     }
 
-    async fn admit(&self, command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> Result<Launch, Refusal> {
+    async fn admit(&self, mut command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> Result<Launch, Refusal> {
         let checked = self.policy.check_command(&command.program);
         checked.inspect_err(|denial| self.receipt.denied(denial)).map_err(Refusal::Denied)?;
         self.record.before_command().await.map_err(Refusal::Errno)?;
+        if self.policy.location == Location::Local {
+            self.network.prepare_command(&mut command.env).await.map_err(|error| Refusal::Errno(errno_of(&error)))?;
+        }
         Ok(Launch { command, label, stdio })
     }
 
@@ -162,6 +163,7 @@ impl Sandbox {
             let stopped = tokio::time::timeout(STOP_PATIENCE, self.init.until(|progress| progress.killed.is_some()));
             killed += stopped.await.ok().and_then(|progress| progress.killed).unwrap_or(0);
         }
+        self.network.clean_up();
         let label = || {
             let commands = self
                 .receipt

@@ -1,12 +1,13 @@
 //! What a sandbox is made from: the config as it stands, and what this kernel makes of it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use run_code_config::{Backend, Config, Flags};
 use run_code_policy::Policy;
 use run_code_protocol::jail::KernelSupport;
 
 use crate::asking::Permissions;
+use crate::credentials::Vault;
 use crate::kind::Kind;
 use crate::local::{Local, Unsandboxed};
 use crate::remote::Remote;
@@ -19,6 +20,11 @@ pub struct Spec {
     pub gaps: Vec<Gap>,
     pub walls: Walls,
     pub(crate) permissions: Arc<Permissions>,
+    pub(crate) vault: Arc<Vault>,
+    /// Whether the broker makes commands' connections, where the network is open.
+    pub(crate) broker_connects: bool,
+    /// The system's and the user's certificates, once a credential has needed them.
+    pub(crate) trusted_roots: OnceLock<Arc<str>>,
     kind: &'static dyn Kind,
 }
 
@@ -29,6 +35,7 @@ impl Spec {
         flags: &Flags,
         kernel: &KernelSupport,
         permissions: Arc<Permissions>,
+        vault: Arc<Vault>,
     ) -> Arc<Self> {
         let kind: &dyn Kind = match config.backend {
             _ if flags.unsandboxed => &Unsandboxed,
@@ -39,9 +46,12 @@ impl Spec {
         Arc::new(Self {
             gaps: kind.gaps(&policy, kernel),
             walls: kind.walls(&policy, kernel),
+            broker_connects: policy.brokered && kernel.takes_sockets,
+            trusted_roots: OnceLock::new(),
             policy,
             config,
             permissions,
+            vault,
             kind,
         })
     }

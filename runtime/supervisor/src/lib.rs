@@ -29,8 +29,8 @@ pub use run_code_history::{Diff, FileDiff, Listed, RunId, UndoError, UndoRequest
 pub use run_code_policy::{Front, Profile};
 pub use run_code_protocol::worker::Engine;
 pub use run_code_protocol::{
-    CommandEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log, MAX_SNIPPET_BYTES,
-    MAX_VALUE_BYTES, RunError, RunResult, Usage,
+    CommandEffect, CredentialEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log,
+    MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, RunError, RunResult, Usage,
 };
 pub use run_code_sandbox::asking::{Question, Remembered, Reply, Scope, Standing};
 pub use run_code_sandbox::{Launcher, StartError, Walls, doctor};

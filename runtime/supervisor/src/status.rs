@@ -169,7 +169,7 @@ impl Runtime {
                 .collect(),
             description: String::new(),
         };
-        status.description = description::describe(&status, &spec.policy, &config.backend);
+        status.description = description::describe(&status, config);
         Ok(status)
     }
 

@@ -1,6 +1,6 @@
 //! Turns a call's `allow` into the grants that it still lacks, or finds why it cannot have them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use run_code_policy::variables::{self, VariablePolicy};
 use run_code_policy::{Access, Cause, Denial, Kind, List, Note, Pattern, Policy, Profile, Remedy, Right, quote};
@@ -58,6 +58,13 @@ fn ours(place: &Path) -> GrantError {
     )))
 }
 
+fn source_of_credential(place: &Path) -> GrantError {
+    GrantError::Refused(Note::run(format!(
+        "allow cannot open {}, which holds a credential. Runs can use that already, without seeing it.",
+        quote::path(place)
+    )))
+}
+
 fn access_of(list: List) -> (Access, Right) {
     if list == List::Write { (Access::Write, Right::Write) } else { (Access::Read, Right::Read) }
 }
@@ -100,6 +107,8 @@ impl Examiner<'_> {
                 List::Read | List::Write => wanted.extend(self.file(list, entry, &own, survey)?),
                 List::Net => wanted.extend(self.hosts(entry)?),
                 List::Env => wanted.extend(self.variables(entry)?),
+                // A login is asked for when it is needed.
+                List::Login => {}
             }
         }
         wanted.sort_by(|one, other| one.grant.cmp(&other.grant));
@@ -135,6 +144,9 @@ impl Examiner<'_> {
         }
         if let Some(place) = own.over(&grant, survey) {
             return Err(ours(&place));
+        }
+        if let Some(source) = self.config.credentials.sources.iter().find(|source| *source == grant.path()) {
+            return Err(source_of_credential(source));
         }
         let verb = if list == List::Write { "Read and write" } else { "Read" };
         let what = match resolved.kind {
@@ -173,7 +185,7 @@ impl Examiner<'_> {
                 continue;
             }
             let note = policy.variable_note(name);
-            if matches!(note.remedy, Some(Remedy::Grant(..))) {
+            if matches!(note.remedy, Some(Remedy::Grant(..) | Remedy::HideOrGrant(_))) {
                 let is_secret = !VariablePolicy::default().passes(Profile::Workspace, name, value);
                 wanted.push(Wanted {
                     grant: Grant { list: List::Env, entry: name.clone() },
@@ -201,6 +213,10 @@ impl Examiner<'_> {
         }
         if let Some(place) = own.opened(&config.policy, &trial.policy) {
             return Err(ours(place));
+        }
+        let is_opened = |source: &&PathBuf| trial.policy.right_at(source) > config.policy.right_at(source);
+        if let Some(source) = config.credentials.sources.iter().find(is_opened) {
+            return Err(source_of_credential(source));
         }
         let comparison = Comparison { before: &config.policy, after: &trial.policy, project, machine };
         for each in wanted.iter_mut().filter(|each| matches!(each.grant.list, List::Read | List::Write)) {

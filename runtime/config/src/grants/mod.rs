@@ -37,18 +37,9 @@ impl Allow {
             .into_iter()
             .flat_map(|(list, entries)| entries.iter().map(move |entry| (list, entry)))
     }
-
-    fn list(&mut self, list: List) -> &mut Vec<String> {
-        match list {
-            List::Read => &mut self.read,
-            List::Write => &mut self.write,
-            List::Net => &mut self.net,
-            List::Env => &mut self.env,
-        }
-    }
 }
 
-/// One right in its one spelling: a real path, a pattern of hosts, or the name of a variable.
+/// One right in its one spelling: a real path, a pattern of hosts, the name of a variable, or a use of a login.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Grant {
     pub list: List,
@@ -109,6 +100,10 @@ impl Granted {
                 List::Write => &mut settings.allow.write.entries,
                 List::Env => {
                     settings.allow.env.entries.push(entry.clone());
+                    continue;
+                }
+                List::Login => {
+                    settings.allow.login.entries.push(entry.clone());
                     continue;
                 }
                 List::Net => continue,

@@ -1,12 +1,14 @@
 //! The grants that the user has given for good. Each project has a file in our state, where no run can reach it.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
+use run_code_policy::credentials::LoginRight;
 use run_code_policy::{List, variables};
 use serde::{Deserialize, Serialize};
 
-use super::{Allow, Grant};
+use super::Grant;
 use crate::survey::Survey;
 use crate::{ConfigError, Project, state};
 
@@ -16,7 +18,7 @@ const VERSION: u32 = 1;
 struct Record {
     version: u32,
     project: String,
-    allow: Allow,
+    allow: BTreeMap<List, Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -36,11 +38,13 @@ pub(super) fn read(project: &Project, survey: &mut Survey) -> Result<Vec<Grant>,
     if record.project != project.path().to_string_lossy() {
         return Err(unreadable(&"it is another project's"));
     }
-    let grants = Vec::from_iter(record.allow.entries().map(|(list, entry)| Grant { list, entry: entry.clone() }));
+    let of_list = |(list, entries): (List, Vec<String>)| entries.into_iter().map(move |entry| Grant { list, entry });
+    let grants = Vec::from_iter(record.allow.into_iter().flat_map(of_list));
     let is_valid = |grant: &Grant| match grant.list {
         List::Read | List::Write => Path::new(&grant.entry).is_absolute(),
         List::Net => grant.pattern().is_some(),
         List::Env => variables::check_entry(&grant.entry).is_ok(),
+        List::Login => LoginRight::parse(&grant.entry).is_ok(),
     };
     if grants.iter().all(is_valid) { Ok(grants) } else { Err(unreadable(&"it has an invalid entry")) }
 }
@@ -58,8 +62,8 @@ pub fn change_stored_grants<T>(project: &Project, change: impl FnOnce(&mut Vec<G
     let outcome = change(&mut grants);
     grants.sort();
     grants.dedup();
-    let mut allow = Allow::default();
-    grants.into_iter().for_each(|Grant { list, entry }| allow.list(list).push(entry));
+    let mut allow = BTreeMap::<_, Vec<_>>::new();
+    grants.into_iter().for_each(|Grant { list, entry }| allow.entry(list).or_default().push(entry));
     let record = Record { version: VERSION, project: project.path().to_string_lossy().into_owned(), allow };
     let text = serde_json::to_vec_pretty(&record).map_err(|error| state::failure(file, &error.into()))?;
     state::store(file, &text).map(|()| outcome)

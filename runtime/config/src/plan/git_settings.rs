@@ -23,6 +23,14 @@ pub(super) struct GitConfig {
     pub templates: Vec<PathBuf>,
 }
 
+pub(super) struct GitSetting {
+    pub setting: Entry,
+    /// The real path of its file.
+    pub file: PathBuf,
+    /// Whether that is the user's or the machine's own, which no run can have written.
+    pub is_users: bool,
+}
+
 impl Planner<'_> {
     /// Gives the files that git reads for all repositories, with the variable that names others in their place.
     fn shared_git_files(&self) -> [(&'static str, Vec<PathBuf>); 2] {
@@ -65,13 +73,19 @@ impl Planner<'_> {
             return;
         }
         config.files.push(file.to_owned());
-        if shown && self.planted_link(&resolved).is_none() {
+        let shown = shown && self.planted_link(&resolved).is_none();
+        if shown {
             self.show(file, Reason::Toolchain);
             config.shown.push(file.to_owned());
         }
-        let believed = shown && self.planted_link(&resolved).is_none() && !self.is_writable_here(&resolved.real);
+        let believed = shown && !self.is_writable_here(&resolved.real);
         for setting in git::entries(&self.survey.text(&resolved.real).unwrap_or_default()).unwrap_or_default() {
             settings.push(setting.clone());
+            self.git_settings.push(GitSetting {
+                setting: setting.clone(),
+                file: resolved.real.clone(),
+                is_users: believed,
+            });
             for value in setting.paths() {
                 let path = || expand(Path::new(value), file.parent().unwrap_or(file), &self.project.home);
                 match (&*setting.section.name, &*setting.key) {

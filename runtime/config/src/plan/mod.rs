@@ -1,6 +1,7 @@
 //! Works out the table of file rules from the profile, the config and the files as they are.
 
 mod aliases;
+mod credentials;
 mod git;
 mod git_settings;
 mod home;
@@ -21,14 +22,19 @@ use run_code_policy::{
     FileRule, Kind, List, Note, Policy, Profile, Reach, Reason, Remedy, Right, Source, holds, quote,
 };
 
+pub(crate) use self::credentials::INDEX_VARIABLES;
+use self::git_settings::GitSetting;
+use crate::credentials::{Credential, Credentials};
 use crate::settings::{Listed, Settings};
 use crate::survey::{Resolved, Survey};
 use crate::{Backend, ConfigError, Machine, Project};
 
 /// What comes of planning the files, beside the rules.
+#[derive(Default)]
 pub(crate) struct Planned {
     /// They point tools at the private temp and caches.
     pub variables: Vec<(&'static str, PathBuf)>,
+    pub credentials: Credentials,
     pub notes: Vec<Note>,
 }
 
@@ -47,6 +53,10 @@ struct Planner<'p> {
     denied: Vec<(PathBuf, Right, Reason)>,
     /// Each file that holds credentials, by its real path, with the copy that has none.
     redacted: Vec<(PathBuf, PathBuf)>,
+    /// All that git's config files say.
+    git_settings: Vec<GitSetting>,
+    /// The files and directories of certificates that the user's variables and settings name.
+    certificates: Vec<PathBuf>,
     /// Absent files that the broker protects, if there is one.
     left_to_broker: Option<Vec<PathBuf>>,
     /// The variables that let a tool find its settings.
@@ -61,6 +71,7 @@ pub(crate) fn plan_files(
     settings: &Settings,
     backend: &Backend,
     machine: &Machine,
+    credentials: Vec<Credential>,
     survey: &mut Survey,
 ) -> Result<Planned, ConfigError> {
     let home = survey.resolve(&project.home).real;
@@ -77,13 +88,15 @@ pub(crate) fn plan_files(
         write_grants,
         denied: Vec::new(),
         redacted: Vec::new(),
+        git_settings: Vec::new(),
+        certificates: Vec::new(),
         left_to_broker: policy.brokered.then(Vec::new),
         settings_variables: Vec::new(),
         notes: Vec::new(),
     };
     if *backend != Backend::Local {
         planner.plan_remote(policy)?;
-        return Ok(Planned { variables: Vec::new(), notes: planner.notes });
+        return Ok(Planned { notes: planner.notes, ..Planned::default() });
     }
     planner.add_denials();
     if settings.profile == Profile::Host {
@@ -98,7 +111,7 @@ pub(crate) fn plan_files(
             planner.add_named_devices();
         }
         planner.finish(policy);
-        return Ok(Planned { variables: Vec::new(), notes: planner.notes });
+        return Ok(Planned { notes: planner.notes, ..Planned::default() });
     }
     // The listing answers most later questions about home.
     planner.survey.list(&planner.home);
@@ -108,6 +121,7 @@ pub(crate) fn plan_files(
     let temp = planner.add_temp();
     planner.add_toolchains()?;
     planner.add_tool_settings()?;
+    let credentials = planner.add_credentials(policy, credentials);
     planner.add_named_grants();
     policy.repositories.without_rules = planner.left_to_broker.take().unwrap_or_default();
     policy.home = Some(planner.add_home());
@@ -115,7 +129,7 @@ pub(crate) fn plan_files(
     planner.finish(policy);
     planner.note_idle_grants(policy);
     let variables = if settings.profile == Profile::None { Vec::new() } else { planner.variables(policy, &temp) };
-    Ok(Planned { variables, notes: planner.notes })
+    Ok(Planned { variables, credentials, notes: planner.notes })
 }
 
 impl Planner<'_> {
@@ -149,6 +163,10 @@ quote::path(path))));
             )));
         }
         is_ours
+    }
+
+    fn is_denied(&self, real: &Path) -> bool {
+        self.denied.iter().any(|(path, most, _)| *most == Right::Hidden && holds(path, real))
     }
 
     fn named_grants(&self) -> Vec<(PathBuf, Right)> {

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use run_code_policy::claims::Rank;
-use run_code_policy::{Kind, Profile, Reason, Right, holds};
+use run_code_policy::{Kind, Profile, Reason, Right};
 
 use super::Planner;
 use crate::{ConfigError, state};
@@ -16,8 +16,7 @@ impl Planner<'_> {
     /// Gives a file's real path, its text, and that text without credentials. It gives nothing for a denied file.
     pub(super) fn scrubbed(&mut self, file: &Path, scrub: Scrub) -> Option<(PathBuf, String, String)> {
         let resolved = self.survey.resolve(file);
-        let is_denied = self.denied.iter().any(|(path, most, _)| *most == Right::Hidden && holds(path, &resolved.real));
-        if resolved.kind != Some(Kind::File) || is_denied {
+        if resolved.kind != Some(Kind::File) || self.is_denied(&resolved.real) {
             return None;
         }
         // Nothing can be said of a text that is too long to read, or is in another encoding.

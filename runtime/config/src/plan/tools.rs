@@ -80,6 +80,11 @@ impl Planner<'_> {
         self.machine.path("XDG_CONFIG_HOME").map_or_else(|| self.project.home.join(".config"), Path::to_owned)
     }
 
+    pub(super) fn npmrc(&self) -> PathBuf {
+        let named = self.machine.path("npm_config_userconfig").or(self.machine.path("NPM_CONFIG_USERCONFIG"));
+        named.map_or_else(|| self.home.join(".npmrc"), Path::to_owned)
+    }
+
     /// What hides or redacts applies under `none` too, or a project that chose it would uncover the user's grants.
     pub(super) fn add_tool_settings(&mut self) -> Result<(), ConfigError> {
         let (machine, home, cargo) = (self.machine, self.home.clone(), self.cargo_home());
@@ -96,8 +101,9 @@ impl Planner<'_> {
             self.show_settings(file, *scrub, Some(name))?;
         }
         self.show_settings(&self.config_home().join("mise/config.toml"), scrub::toml, Some("MISE_GLOBAL_CONFIG_FILE"))?;
-        let npm = machine.path("npm_config_userconfig").or(machine.path("NPM_CONFIG_USERCONFIG"));
-        let npm = npm.map_or_else(|| home.join(".npmrc"), Path::to_owned);
+        let pip = [home.join(".pip/pip.conf"), self.config_home().join("pip/pip.conf")];
+        pip.iter().try_for_each(|file| self.show_settings(file, scrub::ini, Some("PIP_CONFIG_FILE")))?;
+        let npm = self.npmrc();
         self.show_settings(&npm, scrub::npm, Some("npm_config_userconfig"))?;
         self.add_cargo_config(&cargo)?;
 
@@ -106,17 +112,21 @@ impl Planner<'_> {
         for (_, places) in machine.env.iter().filter(|(name, _)| is_certificate(name)) {
             places.split(':').for_each(|place| self.show_certificates(Path::new(place)));
         }
-        if self.follow(&npm).is_some_and(|npm| !self.is_writable_here(&npm.real)) {
-            let text = self.survey.text(&npm).unwrap_or_default();
-            let named =
-                text.lines().filter_map(|line| line.trim().strip_prefix("cafile")?.trim_start().strip_prefix('='));
-            named.for_each(|file| self.show_certificates(&expand(Path::new(file.trim()), Path::new(""), &home)));
+        let pip = pip.iter().map(PathBuf::as_path).chain(machine.path("PIP_CONFIG_FILE"));
+        for (file, key) in pip.map(|file| (file, "cert")).chain([(npm.as_path(), "cafile")]) {
+            if self.follow(file).is_some_and(|found| !self.is_writable_here(&found.real)) {
+                let text = self.survey.text(file).unwrap_or_default();
+                let named =
+                    text.lines().filter_map(|line| line.trim().strip_prefix(key)?.trim_start().strip_prefix('='));
+                named.for_each(|file| self.show_certificates(&expand(Path::new(file.trim()), Path::new(""), &home)));
+            }
         }
         Ok(())
     }
 
     pub(super) fn show_certificates(&mut self, place: &Path) {
         let is_narrow = place.is_absolute() && !self.project.is_home_or_above(&self.survey.resolve(place).real);
+        self.certificates.extend(is_narrow.then(|| place.to_owned()));
         if is_narrow && self.uses_host_tools() {
             self.show(place, Reason::Toolchain);
         }

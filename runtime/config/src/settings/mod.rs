@@ -5,6 +5,7 @@ mod backend;
 mod kinds;
 mod setting;
 
+use run_code_policy::credentials::LoginRight;
 use run_code_policy::{Entry, Limits, Pattern, Profile, variables};
 use serde_json::Value;
 
@@ -14,6 +15,7 @@ pub use self::kinds::Listed;
 use self::kinds::{Bound, Choice, Denies, Grants, Hosts, Ignored, RequireJail, Shell};
 use self::setting::section;
 pub use self::setting::{Change, Origin, Setting};
+use crate::credentials::{self, NamedCredentials};
 use crate::packages::{self, Packages};
 use crate::shape::{MAX_MEMORY_MB, MAX_MILLISECONDS, Shape, TEXT, check_path};
 
@@ -21,6 +23,7 @@ const PROFILE: Shape = Shape::Word(&["none", "read-only", "workspace", "host"], 
 const PATHS: Shape = Shape::List(&Shape::Text(check_path));
 const HOSTS: Shape = Shape::List(&Shape::Text(|entry| Pattern::parse(entry).map(drop)));
 const VARIABLES: Shape = Shape::List(&Shape::Text(variables::check_entry));
+const LOGINS: Shape = Shape::List(&Shape::Text(|entry| LoginRight::parse(entry).map(drop)));
 const MEGABYTES: Shape = Shape::Integer { least: 1, most: MAX_MEMORY_MB };
 const MILLISECONDS: Shape = Shape::Integer { least: 1, most: MAX_MILLISECONDS };
 
@@ -39,6 +42,8 @@ section! {
         "allow" => allow: Allow = Allow::default(), Shape::Object(Allow::KEYS);
         /// Wins over the profile and over allow.
         "deny" => deny: Deny = Deny::default(), Shape::Object(Deny::KEYS);
+        /// Secrets that are added to requests for their hosts, and that no run sees.
+        "credentials" => credentials: NamedCredentials = NamedCredentials::default(), credentials::SHAPE;
         /// What one run may use.
         "limits" => limits: LimitKeys = LimitKeys::default(), Shape::Object(LimitKeys::KEYS);
         /// How much is kept for undo, over all projects.
@@ -62,6 +67,8 @@ section! {
         "net" => net: Hosts = Hosts::default(), HOSTS;
         /// Variables to pass on: a name, or a prefix and *.
         "env" => env: Grants<String> = Grants::new("pass on the variable"), VARIABLES;
+        /// Your logins that runs may use unasked: a host, ssh:// and a host, or commits.
+        "login" => login: Grants<String> = Grants::new("use, without asking, your login for"), LOGINS;
         /// Lets the none profile run commands.
         "shell" => shell: Shell = Shell::default(), Shape::Boolean;
         /// Pi's tools that a snippet may call. They run outside the jail.

@@ -73,6 +73,12 @@ pub enum Change {
     },
     Place(BackendKind),
     Package(Package),
+    /// Each part is safe to print.
+    Credential {
+        name: String,
+        source: String,
+        hosts: String,
+    },
 }
 
 impl fmt::Display for Change {
@@ -88,6 +94,9 @@ impl fmt::Display for Change {
             Self::Place(BackendKind::Local) => out.write_str("run commands on this machine"),
             Self::Place(BackendKind::Docker) => out.write_str("run commands in Docker"),
             Self::Place(BackendKind::Sprite) => out.write_str("run commands on a Sprite"),
+            Self::Credential { name, source, hosts } => {
+                write!(out, "send {source} to {hosts} as the credential {name}")
+            }
             Self::Package(Package { name, version, variable, scripts, .. }) => {
                 let scripts = if *scripts { ", and run its install scripts outside the jail" } else { "" };
                 write!(out, "install the package {name} at {} as the global {variable}{scripts}", quote::json(version))

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
@@ -105,6 +105,14 @@ impl<'c> Caller<'c> {
     pub fn open_status(&self) -> io::Result<File> {
         let (name, flags) = (format!("{}/status", self.thread), OFlags::RDONLY | OFlags::CLOEXEC);
         Ok(rustix::fs::openat(self.processes, name, flags, Mode::empty())?.into())
+    }
+
+    /// Gives the start of its command line.
+    pub fn command_line(&self) -> io::Result<Vec<u8>> {
+        let (name, flags) = (format!("{}/cmdline", self.thread), OFlags::RDONLY | OFlags::CLOEXEC);
+        let (file, mut line) =
+            (File::from(rustix::fs::openat(self.processes, name, flags, Mode::empty())?), Vec::new());
+        file.take(BLOCK_BYTES).read_to_end(&mut line).map(|_| line)
     }
 
     /// Gives the id of the process that the thread belongs to.

@@ -3,15 +3,19 @@
 //! Landlock refuses commands every TCP connection. The broker takes a copy of the socket, and connects that to the
 //! address that it has judged.
 
+use std::fs::File;
 use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use run_code_policy::credentials::{Client, Diverted};
+use run_code_protocol::channel::Channel;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
-use rustix::net::sockopt::{Timeout, socket_timeout};
+use rustix::net::SocketType;
+use rustix::net::sockopt::{Timeout, socket_timeout, socket_type};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::caller::{Caller, has_signal_pending};
@@ -32,6 +36,15 @@ pub fn parse_address(bytes: &[u8]) -> Option<SocketAddr> {
         libc::AF_INET6 => Some((*bytes.get(8..)?.first_chunk::<16>()?, port).into()),
         _ => None,
     }
+}
+
+/// Writes an internet address as a `sockaddr`.
+fn address_bytes(address: SocketAddr) -> Vec<u8> {
+    let (family, rest) = match address {
+        SocketAddr::V4(address) => (libc::AF_INET, [&address.ip().octets()[..], &[0; 8]].concat()),
+        SocketAddr::V6(address) => (libc::AF_INET6, [&[0; 4], &address.ip().octets()[..], &[0; 4]].concat()),
+    };
+    [&(family as u16).to_ne_bytes()[..], &address.port().to_be_bytes(), &rest].concat()
 }
 
 /// Gives a copy of another process's descriptor.
@@ -84,30 +97,81 @@ impl Broker<'_> {
             return Ok(Reply::Continue);
         }
         let socket = take_descriptor(caller.process()?, descriptor)?;
-        let outcome = attempt(&socket, &address);
-        if !is_under_way(outcome) || rustix::fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK) {
-            return Ok(reply_to(outcome));
+        let offered = self.offer(caller, &socket, &address)?;
+        let mut connection = Connection { socket, address };
+        if offered.is_none()
+            && let Some(reply) = connection.begin()
+        {
+            return Ok(reply);
         }
-        if has_ended(&socket, &Timespec::default()) {
-            return Ok(reply_to(attempt(&socket, &address)));
-        }
-        let (listener, status, began) = (self.listener.clone(), caller.open_status()?, Instant::now());
-        let limit = socket_timeout(&socket, Timeout::Send)?.unwrap_or(Duration::MAX);
+        let (listener, status) = (self.listener.clone(), caller.open_status()?);
         std::thread::Builder::new().spawn(move || {
-            while listener.is_waiting(id) {
-                let reply = if has_ended(&socket, &LOOK_INTERVAL) {
-                    reply_to(attempt(&socket, &address))
-                } else if has_signal_pending(&status) {
-                    Errno::from_raw_os_error(RESTART).into()
-                } else if began.elapsed() > limit {
-                    Errno::INPROGRESS.into()
-                } else {
-                    continue;
-                };
-                return listener.reply(id, reply);
-            }
+            let reply = offered.and_then(|supervisor| connection.begin_where_told(supervisor));
+            reply
+                .or_else(|| connection.wait(&status, || listener.is_waiting(id)))
+                .into_iter()
+                .for_each(|reply| listener.reply(id, reply));
         })?;
         Ok(Reply::Later)
+    }
+
+    /// Offers the supervisor a TCP connection that may need a credential.
+    fn offer(&self, caller: &Caller<'_>, socket: &OwnedFd, address: &[u8]) -> Result<Option<Channel>, Reply> {
+        let is_new = || socket_type(socket) == Ok(SocketType::STREAM) && rustix::net::getpeername(socket).is_err();
+        let Some(to) = parse_address(address).filter(|_| self.policy.diverted != Diverted::Nothing && is_new()) else {
+            return Ok(None);
+        };
+        let client = Client::of_command_line(&caller.command_line()?);
+        let is_wanted = self.policy.diverted == Diverted::Everything || client != Client::Other;
+        Ok(is_wanted.then(|| self.record.offer(to, client)).transpose()?)
+    }
+}
+
+/// A command's socket, and where it is to go.
+struct Connection {
+    socket: OwnedFd,
+    address: Vec<u8>,
+}
+
+impl Connection {
+    /// Starts to connect. It gives the reply, unless the caller has to wait for that.
+    fn begin(&self) -> Option<Reply> {
+        let outcome = attempt(&self.socket, &self.address);
+        let blocks = || rustix::fs::fcntl_getfl(&self.socket).is_ok_and(|flags| !flags.contains(OFlags::NONBLOCK));
+        if !is_under_way(outcome) || !blocks() {
+            return Some(reply_to(outcome));
+        }
+        has_ended(&self.socket, &Timespec::default()).then(|| reply_to(attempt(&self.socket, &self.address)))
+    }
+
+    /// Begins, at the supervisor's address if it names one.
+    fn begin_where_told(&mut self, mut supervisor: Channel) -> Option<Reply> {
+        let Ok((instead, _)) = supervisor.receive::<SocketAddr>() else { return self.begin() };
+        let is_ipv6 = parse_address(&self.address).is_some_and(|asked| asked.is_ipv6());
+        self.address = address_bytes(match instead {
+            SocketAddr::V4(instead) if is_ipv6 => (instead.ip().to_ipv6_mapped(), instead.port()).into(),
+            _ => instead,
+        });
+        let reply = self.begin();
+        let from = rustix::net::getsockname(&self.socket).ok().and_then(|from| SocketAddr::try_from(from).ok());
+        // If this fails, the supervisor closes the connection.
+        let _ = from.map(|from| supervisor.send(&from, &[]));
+        reply
+    }
+
+    /// Waits as a blocking `connect` would. `status` is the caller's file of that name.
+    fn wait(&self, status: &File, is_waiting: impl Fn() -> bool) -> Option<Reply> {
+        let (began, limit) = (Instant::now(), socket_timeout(&self.socket, Timeout::Send).ok().flatten());
+        while is_waiting() {
+            if has_ended(&self.socket, &LOOK_INTERVAL) {
+                return Some(reply_to(attempt(&self.socket, &self.address)));
+            } else if has_signal_pending(status) {
+                return Some(Errno::from_raw_os_error(RESTART).into());
+            } else if limit.is_some_and(|limit| began.elapsed() > limit) {
+                return Some(Errno::INPROGRESS.into());
+            }
+        }
+        None
     }
 }
 
@@ -118,12 +182,7 @@ mod tests {
     use super::*;
 
     fn bytes(address: &str) -> Vec<u8> {
-        let address: SocketAddr = address.parse().unwrap();
-        let (family, rest) = match address {
-            SocketAddr::V4(address) => (libc::AF_INET, [&address.ip().octets()[..], &[0; 8]].concat()),
-            SocketAddr::V6(address) => (libc::AF_INET6, [&[0; 4], &address.ip().octets()[..], &[0; 4]].concat()),
-        };
-        [&(family as u16).to_ne_bytes()[..], &address.port().to_be_bytes(), &rest].concat()
+        address_bytes(address.parse().unwrap())
     }
 
     /// Only the decision is tested. Nothing is sent to any of these.

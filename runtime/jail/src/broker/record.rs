@@ -1,12 +1,14 @@
 //! What the broker keeps and tells: the run's journal, and the refusals that go to the supervisor.
 
 use std::collections::HashSet;
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use run_code_history::{Recorder, SaveError};
+use run_code_policy::credentials::Client;
 use run_code_policy::{Access, Denial, Policy, RunId};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::init::{FromInit, Proposal};
@@ -118,6 +120,13 @@ impl Record {
             channel.receive::<bool>()
         };
         asked().is_ok_and(|(is_agreed, _)| is_agreed)
+    }
+
+    /// Offers the supervisor a command's connection, and gives the channel on which it answers.
+    pub(super) fn offer(&self, to: SocketAddr, client: Client) -> std::io::Result<Channel> {
+        let (ours, theirs) = UnixStream::pair()?;
+        self.supervisor.send(&FromInit::Offer { to, client }, &[theirs.as_fd()])?;
+        Ok(Channel::new(ours))
     }
 
     /// Reports a denial, once for each subject.

@@ -127,6 +127,11 @@ impl Pattern {
         }
     }
 
+    /// Says whether this covers a host, however that is spelled.
+    pub fn matches(&self, host: &str, port: u16) -> bool {
+        Host::parse(host).is_some_and(|host| self.covers(&host, port))
+    }
+
     pub fn covers(&self, host: &Host, port: u16) -> bool {
         self.port.is_none_or(|own| own == port)
             && match (&self.hosts, host) {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::claims::{Ceiling, HomeGuard};
+use crate::credentials::Diverted;
 use crate::git::RepositoryRules;
 use crate::variables::VariablePolicy;
 use crate::{
@@ -38,6 +39,7 @@ pub struct Policy {
     /// Parents first, starting with `/`. The deepest rule wins.
     pub files: Vec<FileRule>,
     pub network: NetworkPolicy,
+    pub diverted: Diverted,
     pub commands: bool,
     pub location: Location,
     pub variables: VariablePolicy,

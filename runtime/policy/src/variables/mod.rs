@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::name::is_secret_name;
 pub use self::secret::is_secret;
-pub use self::signs::holds_credential;
+pub use self::signs::{holds_credential, known_prefix};
 pub use self::url::without_url_users;
 use crate::{Entry, List, Note, Profile, Remedy, quote};
 
@@ -27,14 +27,25 @@ pub struct VariablePolicy {
     pub denied: Vec<Entry>,
     /// Further names under which the Sprites token is kept.
     pub tokens: Vec<String>,
+    /// The names of the credentials, and of the variables that hold one's secret.
+    pub credentials: Vec<String>,
 }
 
 impl VariablePolicy {
-    fn holds_token(&self, name: &str) -> bool {
+    pub fn holds_token(&self, name: &str) -> bool {
         SPRITES_TOKENS.contains(&name) || self.tokens.iter().any(|token| token == name)
     }
 
-    fn denial_of(&self, name: &str) -> Option<&Entry> {
+    fn holds_credential(&self, name: &str) -> bool {
+        self.credentials.iter().any(|credential| credential == name)
+    }
+
+    /// Says whether a withheld variable may serve as a login, which it may unless the user has decided otherwise.
+    pub fn is_left_to_logins(&self, name: &str) -> bool {
+        !self.holds_token(name) && !self.holds_credential(name) && self.denial_of(name).is_none()
+    }
+
+    pub fn denial_of(&self, name: &str) -> Option<&Entry> {
         self.denied.iter().find(|entry| covers(&entry.text, name))
     }
 
@@ -49,7 +60,7 @@ impl VariablePolicy {
             Profile::ReadOnly | Profile::Workspace => !is_secret(),
             Profile::Host => true,
         };
-        !self.holds_token(name) && self.denial_of(name).is_none() && (is_granted || by_profile())
+        self.is_left_to_logins(name) && (is_granted || by_profile())
     }
 
     /// Gives the variables that pass, and the names of the others.
@@ -80,12 +91,16 @@ impl VariablePolicy {
         let shown = quote::plain(name);
         if self.holds_token(name) {
             Note::run(format!("The variable {shown} holds the Sprites token, which no run is given."))
+        } else if self.holds_credential(name) {
+            Note::run(format!("The variable {shown} holds a credential's secret, which no run is given."))
         } else if let Some(entry) = self.denial_of(name) {
             Note::run(format!("The variable {shown} is withheld, because deny.env covers it."))
                 .with(Remedy::RemoveDeny(List::Env, entry.clone()))
         } else {
-            Note::run(format!("The variable {shown} is withheld from this run."))
-                .with(Remedy::Grant(List::Env, name.to_owned()))
+            let is_token = name.ends_with("TOKEN") || name.ends_with("API_KEY");
+            let remedy =
+                if is_token { Remedy::HideOrGrant(name.into()) } else { Remedy::Grant(List::Env, name.into()) };
+            Note::run(format!("The variable {shown} is withheld from this run.")).with(remedy)
         }
     }
 }

@@ -35,6 +35,12 @@ pub fn holds_credential(text: &str) -> bool {
         || holds_secret_argument(text)
 }
 
+/// Gives the start of a token, if that only names its issuer.
+pub fn known_prefix(token: &str) -> &'static str {
+    let fitting = PREFIXES.iter().chain(SHORT_PREFIXES).filter(|prefix| token.starts_with(**prefix));
+    fitting.max_by_key(|prefix| prefix.len()).unwrap_or(&"")
+}
+
 fn is_in_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || "_-.".contains(character)
 }

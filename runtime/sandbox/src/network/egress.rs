@@ -77,7 +77,7 @@ fn destination(to: SocketAddr) -> SocketAddr {
 }
 
 /// Lists what a host stands for without a lookup.
-fn known_addresses(host: &str, port: u16) -> impl Iterator<Item = SocketAddr> {
+pub fn known_addresses(host: &str, port: u16) -> impl Iterator<Item = SocketAddr> {
     let addresses = if is_localhost(host) { LOOPBACK.to_vec() } else { Vec::from_iter(literal(host)) };
     addresses.into_iter().map(move |address| SocketAddr::new(address, port))
 }
@@ -119,6 +119,11 @@ impl Egress {
 
     pub fn is_restricted(&self) -> bool {
         self.policy.network.reach() != Reach::Open
+    }
+
+    /// Says whether the rules allow a host as they stand. It asks nobody, and notes nothing.
+    pub fn allows(&self, host: &str, port: u16) -> bool {
+        self.unlisted.rules().check_host(host, port).is_ok()
     }
 
     pub fn may_listen(&self, address: IpAddr) -> bool {

@@ -7,13 +7,13 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use hyper::ext::ReasonPhrase;
-use reqwest::{Request, Response};
+use reqwest::Response;
+use run_code_policy::credentials::Client;
 use run_code_protocol::fetch::{FetchEvent, FetchRequest};
 use run_code_protocol::worker::Event;
 
 use super::egress::Caller;
 use super::failure::{self, Peer, coded};
-use super::route::Route;
 use super::tls::Trust;
 use super::worker_socket::WorkerSocket;
 use super::{Shared, request};
@@ -50,14 +50,20 @@ impl Exchange {
         let socket = WorkerSocket::new(socket).map_err(abandoned)?;
         let _turn = socket.unless_abandoned(fetch_turns.acquire()).await.map_err(abandoned)?;
         let trust = if asked.checks_certificates { Trust::Roots } else { Trust::Anybody };
-        let route = routes.choose(egress, request.url(), &server, trust, Caller::Snippet).await?;
-
         let upload = asked.has_body.then(|| {
             let (body, upload) = socket.upload();
             *request.body_mut() = Some(body);
             upload
         });
-        let mut download = pin!(self.relay_response(route, request, server, &socket));
+        let sending = async {
+            match self.network.gateway_for(request.url(), &server) {
+                Some(gateway) => Ok(gateway.send(request, &server, Client::Other, Caller::Snippet).await?.into()),
+                None => {
+                    routes.choose(egress, request.url(), &server, trust, Caller::Snippet).await?.send(request).await
+                }
+            }
+        };
+        let mut download = pin!(self.relay_response(sending, &server, &socket));
         // A server may answer before it has read the whole request, or without reading it.
         if let Some(upload) = upload {
             tokio::select! {
@@ -70,13 +76,12 @@ impl Exchange {
 
     async fn relay_response(
         &self,
-        route: Route,
-        request: Request,
-        peer: Peer,
+        sending: impl Future<Output = Result<Response, FetchEvent>>,
+        peer: &Peer,
         socket: &WorkerSocket,
     ) -> Result<(), FetchEvent> {
-        let describe = |error| failure::last_event(&error, &peer);
-        let mut response = socket.unless_abandoned(route.send(request)).await.map_err(abandoned)??;
+        let describe = |error| failure::last_event(&error, peer);
+        let mut response = socket.unless_abandoned(sending).await.map_err(abandoned)??;
         self.report(head_of(&response));
         while let Some(chunk) = socket.unless_abandoned(response.chunk()).await.map_err(abandoned)?.map_err(describe)? {
             socket.write_all(&chunk).await.map_err(abandoned)?;

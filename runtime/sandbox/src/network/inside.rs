@@ -2,6 +2,7 @@
 //! own, and their servers listen there. Only the init can make a socket in it.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Mutex;
 
 use hyper::header::{self, HeaderValue};
 use hyper_util::rt::TokioIo;
@@ -16,17 +17,24 @@ use tokio_rustls::TlsConnector;
 
 use super::tls::{self, Trust};
 use crate::init::InitHandle;
+use crate::lock;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 pub struct Inside {
     may_exist: bool,
     init: InitHandle,
+    /// Where we ourselves listen in it, in place of a server outside.
+    stand_ins: Mutex<Vec<SocketAddr>>,
 }
 
 impl Inside {
     pub fn new(policy: &Policy, init: InitHandle) -> Self {
-        Self { may_exist: policy.commands && policy.network.reach() == Reach::Filtered, init }
+        Self {
+            may_exist: policy.commands && policy.network.reach() == Reach::Filtered,
+            init,
+            stand_ins: Mutex::default(),
+        }
     }
 
     pub fn may_exist(&self) -> bool {
@@ -38,7 +46,12 @@ impl Inside {
         Some(TcpSocket::from_std_stream(self.init.ask(order).await.ok()?.1.pop()?.into()))
     }
 
+    pub fn stand_in_at(&self, address: SocketAddr) {
+        lock(&self.stand_ins).push(address);
+    }
+
     pub async fn connect(&self, to: SocketAddr) -> Option<TcpStream> {
+        (!lock(&self.stand_ins).contains(&to)).then_some(())?;
         let stream = self.socket_for(to.ip()).await?.connect(to).await.ok()?;
         stream.set_nodelay(true).ok().map(|()| stream)
     }
@@ -55,7 +68,7 @@ pub async fn exchange(stream: TcpStream, request: Request, trust: Trust) -> Resu
         return send(stream, request).await;
     }
     let name = ServerName::try_from(url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned())?;
-    let connector = TlsConnector::from(std::sync::Arc::new(tls::client_config(trust)?));
+    let connector = TlsConnector::from(std::sync::Arc::new(tls::client_config(trust, "")?));
     send(connector.connect(name, stream).await?, request).await
 }
 

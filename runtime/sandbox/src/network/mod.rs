@@ -1,10 +1,15 @@
 //! A run's way to the network: its fetches, sockets and lookups, and the proxy for its commands.
 
+mod commands;
+mod divert;
 mod dns;
 mod egress;
 mod failure;
 mod fetch;
+mod gateway;
+mod http;
 mod inside;
+mod intercept;
 mod listening;
 mod names;
 mod proxy;
@@ -18,29 +23,37 @@ mod unlisted;
 mod worker_socket;
 
 use std::io;
+use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use run_code_policy::Policy;
+use run_code_policy::credentials::Client;
 use run_code_protocol::fetch::FetchRequest;
 use run_code_protocol::worker::Event;
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
-use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::JoinSet;
 
+use crate::asking::User;
+use crate::credentials::Credentials;
 use crate::init::InitHandle;
-use crate::lock;
 use crate::receipt::Receipt;
 use crate::remote::Loopback;
+use crate::{Spec, lock};
+use commands::ForCommands;
+pub(crate) use divert::Offer;
 use egress::Egress;
+use failure::Peer;
 use fetch::Exchange;
-
+use gateway::Gateway;
+pub(crate) use proxy::ProxyAddress;
 use route::Routes;
 use sockets::Sockets;
-pub(crate) use unlisted::Unlisted;
+pub(crate) use tls::crypto_provider;
+use unlisted::Unlisted;
 
 /// Further fetches wait their turn.
 const MAX_ACTIVE_FETCHES: usize = 256;
@@ -55,12 +68,28 @@ pub struct Network {
     tasks: Mutex<JoinSet<()>>,
     /// These may still have bytes to send when the worker has finished.
     relays: Mutex<JoinSet<()>>,
+    spec: Arc<Spec>,
+    init: InitHandle,
+    proxy_of_init: Mutex<Option<oneshot::Receiver<TcpListener>>>,
+    for_commands: OnceCell<ForCommands>,
+}
+
+/// What a jail's init has to do with its network.
+pub(crate) struct InitLinks {
+    pub handle: InitHandle,
+    /// Gives the socket on which commands expect the proxy, if the init has made one.
+    pub proxy: oneshot::Receiver<TcpListener>,
+    pub offers: UnboundedReceiver<Offer>,
 }
 
 /// What the tasks of a run have in common.
 struct Shared {
     egress: Arc<Egress>,
     routes: Routes,
+    /// Only a run with credentials has one.
+    gateway: Option<Arc<Gateway>>,
+    /// Where the proxy listens, once it does.
+    proxy: OnceLock<SocketAddr>,
     sockets: Mutex<Sockets>,
     descriptors: Arc<Semaphore>,
     fetch_turns: Semaphore,
@@ -79,6 +108,15 @@ impl Shared {
         let _ = self.worker.send(event);
     }
 
+    /// Gives the gateway, if a request to this URL may get a named credential.
+    fn gateway_for(&self, url: &reqwest::Url, server: &Peer) -> Option<&Arc<Gateway>> {
+        self.gateway_to(&server.host, server.port).filter(|_| url.scheme() == "https")
+    }
+
+    fn gateway_to(&self, host: &str, port: u16) -> Option<&Arc<Gateway>> {
+        self.gateway.as_ref().filter(|gateway| gateway.credentials.opens(host, port, Client::Other))
+    }
+
     fn reserve(&self, descriptors: u32) -> io::Result<OwnedSemaphorePermit> {
         self.descriptors.clone().try_acquire_many_owned(descriptors).map_err(|_| Errno::MFILE.into())
     }
@@ -86,26 +124,48 @@ impl Shared {
 
 impl Network {
     pub(crate) fn new(
-        policy: Arc<Policy>,
-        unlisted: Arc<Unlisted>,
+        spec: &Arc<Spec>,
+        user: &User,
         remote: Option<Loopback>,
-        init: InitHandle,
-        receipt: Receipt,
+        InitLinks { handle: init, proxy, offers }: InitLinks,
+        receipt: &Receipt,
         worker: UnboundedSender<Event>,
     ) -> Self {
         let half = getrlimit(Resource::Nofile).current.map_or(u64::MAX, |limit| limit / 2);
         let descriptors = half.min(MAX_DESCRIPTORS) as usize;
         // An active fetch has a connection as well as the worker's socket.
         let active_fetches = MAX_ACTIVE_FETCHES.min(descriptors / 4);
+        let unlisted = Unlisted::new(&spec.policy, spec.permissions.clone(), user.clone(), receipt.clone());
+        let egress = Arc::new(Egress::new(spec.policy.clone(), unlisted, remote, init.clone(), receipt.clone()));
         let shared = Shared {
-            egress: Arc::new(Egress::new(policy, unlisted, remote, init, receipt)),
+            gateway: Credentials::new(spec, user, receipt)
+                .map(|credentials| Arc::new(Gateway::new(credentials, egress.clone()))),
+            egress,
+            proxy: OnceLock::new(),
             routes: Routes::default(),
             sockets: Mutex::default(),
             descriptors: Arc::new(Semaphore::new(descriptors - active_fetches)),
             fetch_turns: Semaphore::new(active_fetches),
             worker,
         };
-        Self { shared: Arc::new(shared), tasks: Mutex::default(), relays: Mutex::default() }
+        let network = Self {
+            shared: Arc::new(shared),
+            tasks: Mutex::default(),
+            relays: Mutex::default(),
+            spec: spec.clone(),
+            init,
+            proxy_of_init: Some(proxy).into(),
+            for_commands: OnceCell::new(),
+        };
+        if network.shared.gateway.is_some() {
+            network.take_offers(offers);
+        }
+        network
+    }
+
+    /// Removes what was written for commands, once the last has ended.
+    pub(crate) fn clean_up(&self) {
+        self.shared.gateway.iter().for_each(|gateway| gateway.credentials.clean_up());
     }
 
     pub fn fetch(&self, id: u32, request: FetchRequest, bodies: OwnedFd) {

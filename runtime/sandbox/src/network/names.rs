@@ -10,6 +10,14 @@ pub fn literal(host: &str) -> Option<IpAddr> {
     host.trim_matches(['[', ']']).parse().ok()
 }
 
+/// Spells an address as the host of a URL.
+pub fn spelled(address: IpAddr) -> String {
+    match address.to_canonical() {
+        IpAddr::V6(address) => format!("[{address}]"),
+        address => address.to_string(),
+    }
+}
+
 pub fn is_localhost(name: &str) -> bool {
     name.trim_end_matches('.').rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case("localhost"))
 }

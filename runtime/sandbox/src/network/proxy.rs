@@ -1,223 +1,156 @@
-//! The HTTP proxy that is all the network a run's commands have, once the network is restricted.
+//! The HTTP proxy that is all the network a run's commands have, once the network is restricted. Where the run has
+//! credentials, its helpers in the jail put their questions here too.
 
 use std::convert::Infallible;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use hyper::body::{Body as _, Incoming};
-use hyper::header::{self, HeaderMap};
-use hyper::server::conn::http1;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::future::ready;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderValue};
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, StatusCode};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use reqwest::{Body, Url};
-use run_code_policy::{Denial, Note};
-use run_code_protocol::fetch::FetchEvent;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::oneshot;
-use tokio::task::JoinSet;
+use hyper_util::rt::TokioIo;
+use run_code_policy::credentials::Client;
+use tokio::net::TcpStream;
 
-use super::egress::{Caller, Unreachable};
+use super::egress::Caller;
 use super::failure::Peer;
+use super::http::{self, Failure, Response, Stream, refusal};
+use super::intercept::Target;
 use super::route::{CONNECT_TIMEOUT, upstream_proxy};
 use super::tls::Trust;
-use super::{Network, Shared, lock, spawn, tunnel};
+use super::{Shared, lock, tunnel};
 
-/// Further clients wait in the listener's backlog.
-const MAX_CLIENTS: usize = 256;
-const MAX_HEAD_BYTES: usize = 64 * 1024;
-/// Also ends a kept-alive connection that has gone idle.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
-/// These are about one connection, and are not passed on to the next.
-const HOP_HEADERS: [&str; 8] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
+/// The longest is a commit that is to be signed.
+const MAX_QUESTION_BYTES: usize = 1024 * 1024;
 
-type Response = hyper::Response<Body>;
+/// What becomes of a connection after a CONNECT: the client's end, the server's, and where that is.
+type Tunnel = Mutex<Option<(OnUpgrade, Box<dyn Stream>, Target)>>;
 
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
-
-/// What becomes of a connection after a CONNECT: the client's end, and the server's.
-type Tunnel = Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>;
-
-enum Failure {
-    Denied(Box<Denial>),
-    Malformed,
-    Unreachable(String),
+#[derive(Clone)]
+pub struct ProxyAddress {
+    pub address: SocketAddr,
+    /// Where others on this machine can connect too, it keeps them from using the run's credentials.
+    pub password: Option<String>,
 }
 
-impl From<FetchEvent> for Failure {
-    fn from(event: FetchEvent) -> Self {
-        match event {
-            FetchEvent::Denied(denial) => Self::Denied(denial),
-            FetchEvent::Failed(failure) => {
-                let cause = failure.errno.map(|errno| io::Error::from_raw_os_error(errno).to_string());
-                Self::Unreachable(cause.unwrap_or_default() + &failure.message)
-            }
-            FetchEvent::Head { .. } | FetchEvent::Complete => Self::Malformed,
-        }
+impl ProxyAddress {
+    pub fn url(&self) -> String {
+        let login = self.password.as_ref().map(|password| format!("run:{password}@")).unwrap_or_default();
+        format!("http://{login}{}", self.address)
+    }
+
+    /// Gives the value of `Proxy-Authorization`.
+    pub fn authorization(&self) -> String {
+        format!("Basic {}", BASE64_STANDARD.encode(format!("run:{}", self.password.as_deref().unwrap_or_default())))
+    }
+
+    fn admits(&self, request: &Request<Incoming>) -> bool {
+        // Hashes are compared in constant time.
+        let is_right =
+            |given: &HeaderValue| blake3::hash(given.as_bytes()) == blake3::hash(self.authorization().as_bytes());
+        self.password.is_none() || request.headers().get(header::PROXY_AUTHORIZATION).is_some_and(is_right)
     }
 }
 
-impl From<Unreachable> for Failure {
-    fn from(failure: Unreachable) -> Self {
-        match failure {
-            Unreachable::Denied(denial) => Self::Denied(denial),
-            Unreachable::Unknown(_) => Self::Unreachable(failure.to_string()),
-        }
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        Self::Unreachable(error.to_string())
-    }
-}
-
-impl Network {
-    /// Serves the proxy once the init has sent its socket, if it does.
-    pub(crate) fn start_proxy(&self, listener: oneshot::Receiver<std::net::TcpListener>) {
-        let shared = self.shared.clone();
-        spawn(&self.tasks, async move {
-            let Ok(listener) = listener.await else { return };
-            let Err(error) = shared.serve_proxy(listener).await;
-            let fact = format!("the proxy for commands has failed, and they have no network: {error}");
-            shared.egress.receipt.note(Note::run(fact));
-        });
-    }
-}
-
-impl Shared {
-    /// Serves until it is dropped, which ends every client. Fails only if the listener is unusable.
-    async fn serve_proxy(self: &Arc<Self>, listener: std::net::TcpListener) -> io::Result<Infallible> {
-        listener.set_nonblocking(true)?;
-        let listener = TcpListener::from_std(listener)?;
-        let mut clients = JoinSet::new();
-        loop {
-            while clients.try_join_next().is_some() {}
-            if clients.len() >= MAX_CLIENTS {
-                clients.join_next().await;
-            }
-            let room = self.descriptors.clone().acquire_many_owned(2).await;
-            let Ok((client, _)) = listener.accept().await else {
-                tokio::time::sleep(ACCEPT_PAUSE).await;
-                continue;
-            };
-            let network = self.clone();
-            clients.spawn(async move {
-                // A client that goes away, or speaks no HTTP, concerns nobody else.
-                let _ = serve_client(&network, client).await;
-                drop(room);
-            });
-        }
-    }
-}
-
-async fn serve_client(network: &Arc<Shared>, client: TcpStream) -> io::Result<()> {
+pub async fn serve_client(network: Arc<Shared>, proxy: ProxyAddress, client: TcpStream) -> io::Result<()> {
     client.set_nodelay(true)?;
-    let tunnel = Arc::new(Tunnel::default());
-    let service = service_fn(|request| {
-        let (network, tunnel) = (network.clone(), tunnel.clone());
-        async move { Ok::<_, Infallible>(answer(&network, request, &tunnel).await) }
-    });
-    let mut server = http1::Builder::new();
-    server.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
-    server.half_close(true).auto_date_header(false);
-    server.serve_connection(TokioIo::new(client), service).with_upgrades().await.map_err(io::Error::other)?;
+    let tunnel = Tunnel::default();
+    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(&network, &proxy, request, &tunnel).await) });
+    http::server().serve_connection(TokioIo::new(client), service).with_upgrades().await.map_err(io::Error::other)?;
 
-    let Some((client, mut server)) = lock(&tunnel).take() else { return Ok(()) };
+    let Some((client, mut server, target)) = lock(&tunnel).take() else { return Ok(()) };
     let mut client = TokioIo::new(client.await.map_err(io::Error::other)?);
-    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+    match network.gateway.as_ref().filter(|gateway| {
+        gateway.credentials.may_open_any(target.client)
+            || gateway.credentials.opens(&target.host, target.port, target.client)
+    }) {
+        Some(gateway) => gateway.carry(client, target, ready(Ok(server))).await,
+        None => tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop),
+    }
 }
 
-async fn answer(network: &Shared, request: Request<Incoming>, tunnel: &Tunnel) -> Response {
+async fn answer(network: &Shared, proxy: &ProxyAddress, request: Request<Incoming>, tunnel: &Tunnel) -> Response {
+    if !proxy.admits(&request) {
+        let mut response = refusal(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "use the login in HTTPS_PROXY");
+        response
+            .headers_mut()
+            .insert(header::PROXY_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"pi-run-code\""));
+        return response;
+    }
     let outcome = match *request.method() {
         Method::CONNECT => open_tunnel(network, request, tunnel).await,
+        Method::POST if request.uri().authority().is_none() => answer_helper(network, request).await,
         _ => forward(network, request).await,
     };
-    outcome.unwrap_or_else(|failure| {
-        let (status, words) = match failure {
-            Failure::Denied(denial) => {
-                // Most programs show only the status.
-                let receipt = &network.egress.receipt;
-                receipt.note(Note::of_denial("a command was refused", (*denial).clone()));
-                (StatusCode::FORBIDDEN, receipt.words(&denial))
-            }
-            Failure::Malformed => (StatusCode::BAD_REQUEST, "this is a proxy: send CONNECT or a whole URL".into()),
-            Failure::Unreachable(why) => (StatusCode::BAD_GATEWAY, format!("the server could not be reached: {why}")),
-        };
-        let mut response = Response::new(format!("pi-run-code: {words}\n").into());
-        *response.status_mut() = status;
-        response
-    })
-}
-
-/// By way of a URL, which gives each spelling of an address its usual form.
-fn parse(url: &str) -> Result<(Url, Peer), Failure> {
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(Failure::Malformed)?;
-    let (host, port) = url.host_str().zip(url.port_or_known_default()).ok_or(Failure::Malformed)?;
-    let server = Peer { host: host.to_owned(), port, is_proxy: false };
-    Ok((url, server))
+    outcome.unwrap_or_else(|failure| failure.into_response(&network.egress.receipt))
 }
 
 async fn open_tunnel(network: &Shared, request: Request<Incoming>, tunnel: &Tunnel) -> Result<Response, Failure> {
     let authority = request.uri().authority().ok_or(Failure::Malformed)?;
-    let (_, Peer { host, port, .. }) = parse(&format!("https://{authority}"))?;
+    let (_, Peer { host, port, .. }) = http::parse(&format!("https://{authority}"))?;
     let inside = tokio::time::timeout(CONNECT_TIMEOUT, network.egress.connect_inside(&host, port));
-    let inside = inside.await.map_err(io::Error::from)?;
-    if inside.is_none() {
-        network.egress.ask_about(&host, port, Caller::Command).await;
-    }
-    let connecting = async {
-        Ok::<Box<dyn Stream>, Failure>(match upstream_proxy("https", &host, port) {
-            Some(proxy) => {
-                network.egress.admit_through_proxy(&host, port).await.map_err(Failure::Denied)?;
-                Box::new(TokioIo::new(tunnel::connect_through(&proxy, &format!("{host}:{port}")).await?))
-            }
-            None => Box::new(match inside {
-                Some(stream) => stream?,
-                None => tunnel::connect_to_any(network.egress.resolve(&host, port).await?).await?,
-            }),
-        })
+    let server: Box<dyn Stream> = match inside.await.map_err(io::Error::from)? {
+        Some(stream) => Box::new(stream?),
+        None => connect_outside(network, &host, port).await?,
     };
-    let server = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await.map_err(io::Error::from)??;
-    *lock(tunnel) = Some((hyper::upgrade::on(request), server));
+    let client = Client::of_user_agent(request.headers().get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()));
+    let target = Target { host, port, is_named: true, client, caller: Caller::Command };
+    *lock(tunnel) = Some((hyper::upgrade::on(request), server, target));
     Ok(Response::default())
 }
 
+/// Connects for a command, if the policy or the user allows it.
+pub async fn connect_outside(
+    Shared { egress, .. }: &Shared,
+    host: &str,
+    port: u16,
+) -> Result<Box<dyn Stream>, Failure> {
+    egress.ask_about(host, port, Caller::Command).await;
+    let connecting = async {
+        Ok::<Box<dyn Stream>, Failure>(match upstream_proxy("https", host, port) {
+            Some(proxy) => {
+                egress.admit_through_proxy(host, port).await.map_err(Failure::Denied)?;
+                Box::new(TokioIo::new(tunnel::connect_through(&proxy, &format!("{host}:{port}")).await?))
+            }
+            None => Box::new(tunnel::connect_to_any(egress.resolve(host, port).await?).await?),
+        })
+    };
+    tokio::time::timeout(CONNECT_TIMEOUT, connecting).await.map_err(io::Error::from)?
+}
+
 async fn forward(network: &Shared, request: Request<Incoming>) -> Result<Response, Failure> {
-    let (head, body) = request.into_parts();
-    let (url, server) = parse(&head.uri.to_string())?;
-    let route = network.routes.choose(&network.egress, &url, &server, Trust::Roots, Caller::Command).await?;
-
-    let mut request = reqwest::Request::new(head.method, url);
-    *request.headers_mut() = head.headers;
-    remove_hop_headers(request.headers_mut());
-    // It follows from the URL that was checked.
-    request.headers_mut().remove(header::HOST);
-    *request.body_mut() = (!body.is_end_stream()).then(|| Body::wrap(body));
-
-    let mut response = Response::from(route.send(request).await?);
-    remove_hop_headers(response.headers_mut());
+    let (url, server) = http::parse(&request.uri().to_string())?;
+    let mut response = match network.gateway_for(&url, &server) {
+        Some(gateway) => gateway.send(http::onward(request, url), &server, Client::Other, Caller::Command).await?,
+        None => {
+            let route = network.routes.choose(&network.egress, &url, &server, Trust::Roots, Caller::Command).await?;
+            route.send(http::onward(request, url)).await?.into()
+        }
+    };
+    http::remove_hop_headers(response.headers_mut());
     Ok(response)
 }
 
-fn remove_hop_headers(headers: &mut HeaderMap) {
-    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    let listed = Vec::from_iter(listed.flat_map(|names| names.split(',')).map(|name| name.trim().to_owned()));
-    for name in listed.iter().map(String::as_str).chain(HOP_HEADERS) {
-        headers.remove(name);
-    }
+/// Answers `credentials/helper.bash`.
+async fn answer_helper(network: &Shared, request: Request<Incoming>) -> Result<Response, Failure> {
+    let (credentials, (head, body)) =
+        (&network.gateway.as_ref().ok_or(Failure::Malformed)?.credentials, request.into_parts());
+    let body = Limited::new(body, MAX_QUESTION_BYTES).collect().await.map_err(|_| Failure::Malformed)?.to_bytes();
+    let question = str::from_utf8(&body).map_err(|_| Failure::Malformed)?;
+    let answer = match head.uri.path() {
+        "/git-credential" => credentials
+            .answer_git(question, |host, port| network.egress.allows(host, port))
+            .await
+            .ok_or_else(String::new),
+        "/gpg-signature" => credentials.sign_with_gpg(question).await,
+        "/ssh-settings" => credentials.describe_ssh_host(question).await.ok_or_else(String::new),
+        _ => return Err(Failure::Malformed),
+    };
+    Ok(answer.map_or_else(|why| refusal(StatusCode::FORBIDDEN, &why), |text| Response::new(text.into())))
 }

@@ -30,6 +30,8 @@ const MAX_CLIENTS: usize = 16;
 pub struct Routes {
     /// By the server's port, which reqwest does not tell a resolver. With none, the client that uses the proxy.
     clients: Mutex<HashMap<(Option<u16>, Trust), Client>>,
+    /// Gives further trusted certificates, in PEM.
+    more_roots: Option<Box<dyn Fn() -> Arc<str> + Send + Sync>>,
 }
 
 pub enum Route {
@@ -53,6 +55,10 @@ impl Route {
 }
 
 impl Routes {
+    pub fn trusting(more_roots: impl Fn() -> Arc<str> + Send + Sync + 'static) -> Self {
+        Self { more_roots: Some(Box::new(more_roots)), ..Self::default() }
+    }
+
     /// The policy has passed the server by then, or will be asked before the client connects.
     pub async fn choose(
         &self,
@@ -62,11 +68,22 @@ impl Routes {
         trust: Trust,
         caller: Caller,
     ) -> Result<Route, FetchEvent> {
-        let Peer { host, port, .. } = server;
-        if let Some(stream) = egress.connect_inside(host, *port).await {
+        if let Some(stream) = egress.connect_inside(&server.host, server.port).await {
             let stream = stream.map_err(|error| FetchEvent::Failed(failure::describe_connecting(&error, server)))?;
             return Ok(Route::Inside(stream, trust));
         }
+        self.choose_outside(egress, url, server, trust, caller).await
+    }
+
+    /// Does as [`Self::choose`] does, but never takes a server in the jail.
+    pub async fn choose_outside(
+        &self,
+        egress: &Arc<Egress>,
+        url: &Url,
+        server @ Peer { host, port, .. }: &Peer,
+        trust: Trust,
+        caller: Caller,
+    ) -> Result<Route, FetchEvent> {
         egress.ask_about(host, *port, caller).await;
         let proxy = upstream_proxy(url.scheme(), host, *port);
         let passed = match proxy {
@@ -88,6 +105,7 @@ impl Routes {
         }
         let client = build(
             trust,
+            &self.more_roots.as_ref().map(|roots| roots()).unwrap_or_default(),
             match port {
                 Some(port) => {
                     Client::builder().no_proxy().dns_resolver(CheckedResolver { egress: egress.clone(), port })
@@ -124,6 +142,11 @@ pub fn upstream_proxy(scheme: &str, host: &str, port: u16) -> Option<Intercept> 
     PROXIES.intercept(&format!("{scheme}://{host}:{port}/").parse::<Uri>().ok()?)
 }
 
+/// Gives the user's proxy for HTTPS, whatever hosts are exempt from it.
+pub fn user_proxy() -> Option<Intercept> {
+    upstream_proxy("https", "invalid", 443)
+}
+
 pub fn peer_of(proxy: &Intercept) -> Peer {
     let usual_port = if proxy.uri().scheme_str() == Some("https") { 443 } else { 80 };
     let port = proxy.uri().port_u16().unwrap_or(usual_port);
@@ -137,13 +160,13 @@ fn is_this_machine(host: &str) -> bool {
     }
 }
 
-fn build(trust: Trust, builder: ClientBuilder) -> Result<Client, FetchFailure> {
+fn build(trust: Trust, more_roots: &str, builder: ClientBuilder) -> Result<Client, FetchFailure> {
     let failed = |error: &dyn std::error::Error| coded("UND_ERR", format!("the HTTP client could not start: {error}"));
     // By default, an upload fails once the server has paused its reading for half a minute.
     #[cfg(target_os = "linux")]
     let builder = builder.tcp_user_timeout(None);
     builder
-        .tls_backend_preconfigured(tls::client_config(trust).map_err(|error| failed(&error))?)
+        .tls_backend_preconfigured(tls::client_config(trust, more_roots).map_err(|error| failed(&error))?)
         .redirect(redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT)

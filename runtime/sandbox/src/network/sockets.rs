@@ -10,6 +10,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::future::OptionFuture;
 use hyper_util::client::proxy::matcher::Intercept;
 use run_code_protocol::command::Refusal;
 use run_code_protocol::socket::{FIRST_ACCEPTED_ID, SocketEvent, SocketFailure, SocketOption, SocketRequest, errno_of};
@@ -22,6 +23,7 @@ use tokio::task::{AbortHandle, spawn_blocking};
 
 use super::egress::{Caller, Egress};
 use super::listening::{ListenOptions, Listening, socket_for};
+use super::names::spelled;
 use super::relay::relay;
 use super::route::{CONNECT_TIMEOUT, peer_of, upstream_proxy};
 use super::worker_socket::WorkerSocket;
@@ -75,17 +77,21 @@ impl Network {
         let (shared, egress) = (self.shared.clone(), self.shared.egress.clone());
         match request {
             SocketRequest::Connect { name, to, from } => {
-                let (to, from) = (to.into(), from.map(SocketAddr::from));
+                let (to, from) = (SocketAddr::from(to), from.map(SocketAddr::from));
                 if let Some(from) = from.filter(|from| !from.ip().is_unspecified() && !from.ip().is_loopback()) {
                     egress.check_listen(from.ip()).map_err(Refusal::Denied)?;
                 }
                 let room = shared.reserve(DESCRIPTORS_EACH).map_err(refusal)?;
-                spawn(&self.relays, shared.connect(id, dial(egress, name, to, from), pair()?, room));
+                let target = (name.clone().unwrap_or_else(|| spelled(to.ip())), to.port());
+                spawn(&self.relays, shared.connect(id, target, dial(egress, name, to, from), pair()?, room));
             }
             SocketRequest::Tunnel { host, port } => {
                 let Some(proxy) = upstream_proxy("https", &host, port) else { return Ok(0) };
                 let room = shared.reserve(DESCRIPTORS_EACH).map_err(refusal)?;
-                spawn(&self.relays, shared.connect(id, dial_through(egress, proxy, host, port), pair()?, room));
+                spawn(
+                    &self.relays,
+                    shared.connect(id, (host.clone(), port), dial_through(egress, proxy, host, port), pair()?, room),
+                );
                 return Ok(1);
             }
             SocketRequest::Listen { at, backlog, ipv6_only, reuse_port } => {
@@ -115,9 +121,20 @@ impl Network {
             SocketRequest::ListNameServers => self.reply(id, async {
                 Ok(SocketEvent::Found(dns::system_servers().iter().map(|server| server.ip().to_string()).collect()))
             })?,
-            SocketRequest::ListRootCertificates => self.reply(id, async {
+            SocketRequest::ListRootCertificates => self.reply(id, async move {
                 let roots = spawn_blocking(tls::root_certificates).await.map_err(io::Error::other)?;
-                Ok(SocketEvent::Found(roots.iter().map(|root| BASE64_STANDARD.encode(root)).collect()))
+                let credentials = shared.gateway.as_ref().map(|gateway| &gateway.credentials);
+                let ours = credentials
+                    .filter(|credentials| credentials.has_named())
+                    .map(|credentials| credentials.root_certificate())
+                    .transpose()?;
+                Ok(SocketEvent::Found(
+                    roots
+                        .iter()
+                        .chain(ours.iter().map(|ours| ours.der()))
+                        .map(|root| BASE64_STANDARD.encode(root))
+                        .collect(),
+                ))
             })?,
         }
         Ok(0)
@@ -151,19 +168,29 @@ impl Shared {
         self.tell(Event::Socket { id, event });
     }
 
-    async fn connect(self: Arc<Self>, id: u32, dialing: impl Future<Output = Dialed>, pair: WorkerSocket, room: Room) {
+    async fn connect(
+        self: Arc<Self>,
+        id: u32,
+        (host, port): (String, u16),
+        dialing: impl Future<Output = Dialed>,
+        pair: WorkerSocket,
+        room: Room,
+    ) {
         let connecting = async {
             let peer = dialing.await?;
             let local = peer.local_addr()?;
             // A connection that was reset at once has no peer any more, and reading will say so.
             let remote = peer.peer_addr().unwrap_or(local);
-            Ok((SocketEvent::Connected { local: local.into(), remote: remote.into() }, peer))
+            let connected = SocketEvent::Connected { local: local.into(), remote: remote.into() };
+            let Some(gateway) = self.gateway_to(&host, port) else { return Ok((connected, peer, None)) };
+            let (peer, intercepting) = gateway.clone().take_over(peer, host, port).await?;
+            Ok((connected, peer, Some(intercepting)))
         };
         match pair.unless_abandoned(connecting).await.unwrap_or_else(|error| Err(error.into())) {
-            Ok((connected, peer)) => {
+            Ok((connected, peer, intercepting)) => {
                 let carrying = self.clone().carry(id, peer, pair, room);
                 self.report(id, connected);
-                carrying.await;
+                tokio::join!(carrying, OptionFuture::from(intercepting));
             }
             Err(failure) => self.report(id, SocketEvent::Failed(failure)),
         }

@@ -6,12 +6,14 @@ use std::sync::{Arc, LazyLock, Once};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 
+#[derive(Debug)]
 struct Roots {
     certificates: Vec<CertificateDer<'static>>,
     store: RootCertStore,
@@ -29,10 +31,16 @@ static ROOTS: LazyLock<Roots> = LazyLock::new(|| {
     if let Some(file) = env::var_os("NODE_EXTRA_CA_CERTS") {
         certificates.extend(load_certs_from_paths(Some(Path::new(&file)), None).certs);
     }
-    let mut store = RootCertStore::empty();
-    store.add_parsable_certificates(certificates.iter().cloned());
-    Roots { certificates, store }
+    Roots::new(certificates)
 });
+
+impl Roots {
+    fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(certificates.iter().cloned());
+        Self { certificates, store }
+    }
+}
 
 /// Blocks while they are read.
 pub fn root_certificates() -> &'static [CertificateDer<'static>] {
@@ -52,10 +60,16 @@ pub enum Trust {
     Anybody,
 }
 
-pub fn client_config(trust: Trust) -> Result<ClientConfig, Error> {
+pub fn crypto_provider() -> CryptoProvider {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc is far slower to build")]
-    let provider = crypto::ring::default_provider();
-    let verifier = Verifier { algorithms: provider.signature_verification_algorithms, trust };
+    crypto::ring::default_provider()
+}
+
+/// `more_roots` are trusted too. They are in PEM.
+pub fn client_config(trust: Trust, more_roots: &str) -> Result<ClientConfig, Error> {
+    let (provider, more) = (crypto_provider(), CertificateDer::pem_slice_iter(more_roots.as_bytes()).flatten());
+    let verifier =
+        Verifier { algorithms: provider.signature_verification_algorithms, trust, more: Roots::new(more.collect()) };
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?
         .dangerous()
@@ -77,6 +91,7 @@ pub fn is_own_authority(error: &Error) -> bool {
 struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
     trust: Trust,
+    more: Roots,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -92,12 +107,18 @@ impl ServerCertVerifier for Verifier {
             return Ok(ServerCertVerified::assertion());
         }
         let parsed = ParsedCertificate::try_from(certificate)?;
-        match verify_server_cert_signed_by_trust_anchor(&parsed, &ROOTS.store, intermediates, now, self.algorithms.all)
-        {
+        let verify = |roots: &Roots| match verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &roots.store,
+            intermediates,
+            now,
+            self.algorithms.all,
+        ) {
             // Node accepts a self-signed certificate that is itself one of the roots.
-            Err(error) if is_own_authority(&error) && ROOTS.certificates.contains(certificate) => {}
-            verdict => verdict?,
-        }
+            Err(error) if is_own_authority(&error) && roots.certificates.contains(certificate) => Ok(()),
+            verdict => verdict,
+        };
+        verify(&self.more).or_else(|_| verify(&ROOTS))?;
         verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
     }

@@ -115,6 +115,7 @@ pub async fn start(
             };
         let job = ToWorker::Run(Box::new(Context {
             cwd: place.cwd().to_owned(),
+            placeholders: setup.spec.placeholders(receipt).await,
             args: request.args.clone(),
             functions: request.functions.clone(),
             packages: packages.clone(),

@@ -1,6 +1,7 @@
 //! What a model is told about `run_code`. Every word is paid for in each request, so it is short.
 
-use run_code_config::Backend;
+use run_code_config::credentials::{Credential, Source};
+use run_code_config::{Backend, Config};
 use run_code_policy::{Policy, Profile, Reach, Reason, Right};
 
 use super::{ConfiguredPackage, Status};
@@ -18,7 +19,7 @@ const UNDO: &str = "`await undo(id?)` takes back an earlier call's changes to fi
 /// A longer list is cut; a refusal names the rest.
 const MAX_LISTED: usize = 8;
 
-pub fn describe(status: &Status, policy: &Policy, backend: &Backend) -> String {
+pub fn describe(status: &Status, Config { policy, backend, credentials, .. }: &Config) -> String {
     let mut lines = vec![SNIPPET.to_owned(), GLOBALS.to_owned()];
     if policy.commands || status.unsandboxed {
         lines.push(SHELL.to_owned());
@@ -41,6 +42,8 @@ pub fn describe(status: &Status, policy: &Policy, backend: &Backend) -> String {
         let (memory, cpu) = (limits.memory_mb, seconds(limits.cpu_ms));
         lines.push(format!("Limits, commands aside: {memory} MB, {cpu} s of CPU. Default timeout: {wall} s."));
     }
+    let named = credentials.named.iter().map(credential_words).collect();
+    lines.extend(listed("Credentials, whose placeholders work in HTTPS auth headers:", named).map(|line| line + "."));
     if policy.history.is_some() {
         lines.push(UNDO.to_owned());
     }
@@ -49,6 +52,11 @@ pub fn describe(status: &Status, policy: &Policy, backend: &Backend) -> String {
         lines.extend(status.packages.iter().map(package_line));
     }
     lines.join("\n")
+}
+
+fn credential_words(Credential { name, hosts, source }: &Credential) -> String {
+    let hosts = Vec::from_iter(hosts.iter().map(ToString::to_string)).join(" ");
+    if matches!(source, Source::Git(_)) { format!("git's login ({hosts})") } else { format!("${name} ({hosts})") }
 }
 
 fn package_line(ConfiguredPackage { name, global, description, .. }: &ConfiguredPackage) -> String {

@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock};
 use deno_core::{OpState, op2};
 use memchr::memmem::Finder;
 use run_code_files::{FileError, FileSystem};
+use run_code_policy::credentials::Lack;
 use run_code_policy::{Access, Denial, Front, Note, Policy, Source, normalize};
 use run_code_protocol::worker::FromWorker;
 
@@ -24,10 +25,11 @@ enum Wall {
     Files(&'static [Access]),
     ReadOnly,
     Network,
+    Secret(Lack),
 }
 
 /// Without their first letters, since Node and Go write those in lower case.
-const COMPLAINTS: [(&str, Wall); 10] = [
+const COMPLAINTS: &[(&str, Wall)] = &[
     ("ead-only file system", Wall::ReadOnly),
     ("esource busy", Wall::Files(&[Access::Write, Access::Remove])),
     ("ermission denied", Wall::Files(&[Access::Read, Access::Write])),
@@ -38,10 +40,27 @@ const COMPLAINTS: [(&str, Wall); 10] = [
     ("failure in name resolution", Wall::Network),
     ("n't connect to server", Wall::Network),
     ("EAI_AGAIN", Wall::Network),
+    ("ould not read Username for", Wall::Secret(Lack::HttpsLogin)),
+    ("ould not read Password for", Wall::Secret(Lack::HttpsLogin)),
+    ("uthentication failed for", Wall::Secret(Lack::HttpsLogin)),
+    ("run:  gh auth login", Wall::Secret(Lack::HttpsLogin)),
+    ("set the GH_TOKEN environment", Wall::Secret(Lack::HttpsLogin)),
+    ("code E401", Wall::Secret(Lack::HttpsLogin)),
+    ("code ENEEDAUTH", Wall::Secret(Lack::HttpsLogin)),
+    ("ERR_PNPM_FETCH_401", Wall::Secret(Lack::HttpsLogin)),
+    ("401 Error, Credentials not correct", Wall::Secret(Lack::HttpsLogin)),
+    ("in ask_input", Wall::Secret(Lack::HttpsLogin)),
+    ("lack of valid authentication credentials", Wall::Secret(Lack::HttpsLogin)),
+    ("ermission denied (publickey", Wall::Secret(Lack::SshKey)),
+    ("ost key verification failed", Wall::Secret(Lack::KnownHost)),
+    ("failed to sign the data", Wall::Secret(Lack::SigningKey)),
+    ("ouldn't load public key", Wall::Secret(Lack::SigningKey)),
+    ("o private key found for", Wall::Secret(Lack::SigningKey)),
+    ("ouldn't get agent socket", Wall::Secret(Lack::SigningKey)),
 ];
 
-static FINDERS: LazyLock<[(Finder<'static>, Wall); 10]> =
-    LazyLock::new(|| COMPLAINTS.map(|(words, wall)| (Finder::new(words), wall)));
+static FINDERS: LazyLock<Vec<(Finder<'static>, Wall)>> =
+    LazyLock::new(|| COMPLAINTS.iter().map(|(words, wall)| (Finder::new(words), *wall)).collect());
 
 /// The pipes that carry commands' output, with the directory that each command began in.
 #[derive(Default)]
@@ -97,6 +116,7 @@ fn search(state: &mut OpState, pipe: u32, chunk: &[u8]) {
         };
         let explanation = match wall {
             Wall::Network => policy.explain_network(),
+            Wall::Secret(lack) => policy.explain_lack(lack),
             Wall::Files(accesses) => explain(accesses),
             Wall::ReadOnly => explain(&[Access::Write]).or_else(|| policy.explain_read_only_remote()),
         };
