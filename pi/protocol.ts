@@ -54,7 +54,7 @@ export interface Question {
 
 /** A right that the user has granted or refused. */
 export interface Remembered {
-  list: "read" | "write" | "net" | "env" | "login";
+  list: "read" | "write" | "net" | "env" | "login" | "unconfined";
   entry: string;
   standing: "always" | "session" | "refused";
 }

@@ -9,6 +9,8 @@ long syscall(long number, long a, long b, long c, long d, long e, long f) {
   if (!NAMESPACES && number == SYS_clone && (a & CLONE_NEWUSER)) return errno = EPERM, -1;
   if (!NAMESPACES && !LANDLOCK && number == SYS_close_range) return errno = ENOSYS, -1;
   if (!LISTENER && number == SYS_seccomp && (b & SECCOMP_FILTER_FLAG_NEW_LISTENER)) return errno = EBUSY, -1;
-  if (number == SYS_landlock_create_ruleset && c == 1 && LANDLOCK >= 0) return LANDLOCK ? LANDLOCK : (errno = ENOSYS, -1);
-  return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);
+  int asks_landlock = number == SYS_landlock_create_ruleset && c == 1 && LANDLOCK >= 0;
+  if (asks_landlock && !LANDLOCK) return errno = ENOSYS, -1;
+  long result = ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);
+  return asks_landlock && result > LANDLOCK ? LANDLOCK : result;
 }

@@ -21,6 +21,15 @@ impl Kernel {
     pub const WITHOUT_NAMESPACES: Self = Self { namespaces: false, ..Self::THIS };
     /// Linux 6.1, whose Landlock does not judge truncation.
     pub const DEBIAN_12: Self = Self { landlock: Some(2), ..Self::THIS };
+    pub const UBUNTU_24: Self = Self { landlock: Some(4), ..Self::WITHOUT_NAMESPACES };
+    pub const WITHOUT_LANDLOCK: Self = Self { landlock: Some(0), ..Self::THIS };
+    pub const WITH_NEITHER: Self = Self { namespaces: false, ..Self::WITHOUT_LANDLOCK };
+
+    /// Gives those of the kernels that are to be tried. On one that was booted for the tests, that is only itself.
+    pub fn each(kernels: impl IntoIterator<Item = Self>) -> impl Iterator<Item = Self> {
+        let is_booted = std::env::var_os("PI_RUN_CODE_TEST_BOOTED").is_some();
+        kernels.into_iter().filter(move |kernel| !is_booted || *kernel == Self::THIS)
+    }
 }
 
 impl Project {

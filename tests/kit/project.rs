@@ -60,6 +60,8 @@ impl Project {
     pub fn command(&self) -> Command {
         let mut command = Command::new(crate::binary());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home());
+        // `tools/with-kernel` sets this.
+        command.envs(std::env::var_os("LD_PRELOAD").map(|library| ("LD_PRELOAD", library)));
         command.envs(self.env.borrow().iter().cloned()).current_dir(self.dir()).stdin(Stdio::null());
         command
     }
@@ -144,6 +146,11 @@ impl Run {
 
     pub fn notes(&self) -> String {
         Vec::from_iter(self.result["notes"].as_array().unwrap().iter().map(|note| note.as_str().unwrap())).join("\n")
+    }
+
+    /// Says whether the run had `namespaces`, `landlock` or `seccomp`.
+    pub fn had_wall(&self, name: &str) -> bool {
+        self.result["sandbox"][name].as_bool().unwrap()
     }
 
     pub fn position(&self) -> (u64, u64) {

@@ -21,6 +21,8 @@ pub struct Config {
     pub limits: Limits,
     pub history: HistorySettings,
     pub require_jail: bool,
+    /// Whether commands may run where the kernel has no wall for them.
+    pub allows_unconfined: bool,
     pub backend: Backend,
     /// Why no snippet can run on that back end: it is not named in full, or cannot enforce the policy.
     pub backend_refusal: Option<Note>,
@@ -134,6 +136,7 @@ impl Config {
             policy,
             limits: Limits::from(&settings.limits),
             history,
+            allows_unconfined: !settings.allow.unconfined.entries.is_empty(),
             require_jail: settings.require_jail.0,
             environment,
             withheld,

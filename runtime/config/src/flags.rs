@@ -53,6 +53,9 @@ pub struct Flags {
     /// Use your login without asking: HOST for git, gh, npm and pip, ssh://HOST, or commits to sign them
     #[arg(long, value_name = "WHAT", help_heading = "Policy")]
     pub allow_login: Vec<String>,
+    /// Let commands run on a kernel that has neither user namespaces nor Landlock to confine them
+    #[arg(long, value_name = "commands", help_heading = "Policy")]
+    pub allow_unconfined: Vec<String>,
     /// Give the run a placeholder in this variable, and put the secret in its place in requests to these hosts
     #[arg(long, value_name = "NAME=HOST[:PORT][,...]", help_heading = "Policy")]
     pub credential: Vec<String>,
@@ -146,6 +149,7 @@ impl Flags {
             allow_net,
             allow_env,
             allow_login,
+            allow_unconfined,
             credential,
             deny_read,
             deny_write,
@@ -168,6 +172,7 @@ impl Flags {
             ("--allow-net", "allow.net", json!(allow_net)),
             ("--allow-env", "allow.env", json!(allow_env)),
             ("--allow-login", "allow.login", json!(allow_login)),
+            ("--allow-unconfined", "allow.unconfined", json!(allow_unconfined)),
             ("--credential", "credentials", json!(credential)),
             ("--deny-read", "deny.read", json!(deny_read)),
             ("--deny-write", "deny.write", json!(deny_write)),

@@ -7,14 +7,25 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
+use run_code_policy::Policy;
 use run_code_protocol::command::Command;
 use rustix::fs::{Access, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
+use crate::broker::lock_spawning;
+
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-pub fn spawn(command: Command, sent: Vec<OwnedFd>) -> Result<Pid, Errno> {
+struct Start<'s> {
+    program: &'s CString,
+    argv: &'s [CString],
+    env: &'s [CString],
+    cwd: &'s CString,
+    stdio: &'s [OwnedFd],
+}
+
+pub fn spawn(command: Command, sent: Vec<OwnedFd>, policy: &Policy) -> Result<Pid, Errno> {
     // Moved above the numbers that they are to have, so that placing one cannot overwrite another.
     let lowest_free = i32::try_from(command.stdio.len()).map_err(|_| Errno::TOOBIG)?;
     let mut sent = sent.into_iter().map(Ok);
@@ -25,39 +36,53 @@ pub fn spawn(command: Command, sent: Vec<OwnedFd>) -> Result<Pid, Errno> {
     let stdio: Vec<OwnedFd> = stdio.collect::<Result<_, _>>()?;
 
     let program = c_string(locate(&command)?.into_os_string().into_vec())?;
+    if policy.redirects_temp() {
+        // By this call the broker makes the way to a program in `/tmp`, which it cannot do while that is starting.
+        let _ =
+            rustix::fs::listxattr(Path::new(&command.cwd).join(OsStr::from_bytes(program.as_bytes())), &mut [0_u8; 0]);
+    }
     let argv: Vec<CString> = command.argv.iter().cloned().map(c_string).collect::<Result<_, _>>()?;
     let env = command.env.iter().map(|(name, value)| c_string(format!("{name}={value}")));
     let env: Vec<CString> = env.collect::<Result<_, _>>()?;
     let cwd = c_string(command.cwd.clone())?;
 
-    let _spawning = crate::broker::lock_spawning();
     // Once a snippet has set a mask, all its later commands name one, so this is never undone.
     if let Some(mask) = command.umask {
+        let _spawning = lock_spawning();
         rustix::process::umask(Mode::from_bits_truncate(mask));
     }
-    if let Some(terminal) = command.terminal {
-        return spawn_in_terminal(&command, &program, stdio, terminal);
-    }
-    match posix_spawn(&program, &argv, &env, &cwd, &stdio) {
+    let start = |program: &CString, argv: &[CString]| {
+        let start = Start { program, argv, env: &env, cwd: &cwd, stdio: &stdio };
+        if command.terminal.is_some() || policy.redirects_temp() {
+            fork(start, command.terminal)
+        } else {
+            posix_spawn(start)
+        }
+    };
+    match start(&program, &argv) {
         // A script with no `#!` line is the shell's, as `execvp` has it.
         Err(Errno::NOEXEC) => {
             let shell = c"/bin/sh".to_owned();
-            let argv = Vec::from_iter([shell.clone(), program].into_iter().chain(argv.into_iter().skip(1)));
-            posix_spawn(&shell, &argv, &env, &cwd, &stdio)
+            start(&shell, &Vec::from_iter([shell.clone(), program].into_iter().chain(argv.into_iter().skip(1))))
         }
         spawned => spawned,
     }
 }
 
-/// Forks, since `posix_spawn` cannot give a program a controlling terminal.
-fn spawn_in_terminal(command: &Command, program: &CString, stdio: Vec<OwnedFd>, terminal: usize) -> Result<Pid, Errno> {
-    let mut child = std::process::Command::new(OsStr::from_bytes(program.as_bytes()));
-    let (name, arguments) = command.argv.split_first().ok_or(Errno::INVAL)?;
-    child.arg0(name).args(arguments).env_clear().envs(command.env.iter().cloned()).current_dir(&command.cwd);
-    let [input, output, errors] = <[OwnedFd; 3]>::try_from(stdio).or(Err(Errno::INVAL))?;
-    child.stdin(input).stdout(output).stderr(errors);
-    let terminal = i32::try_from(terminal).map_err(|_| Errno::BADF)?;
-    // SAFETY: the closure makes only system calls, which are safe between `fork` and `exec`.
+/// Forks, for what `posix_spawn` cannot do: to give a program a controlling terminal, or to start it with no call that
+/// goes to the broker.
+fn fork(Start { program, argv, env, cwd, stdio }: Start<'_>, terminal: Option<usize>) -> Result<Pid, Errno> {
+    let directory = rustix::fs::open(cwd, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    // The library's pipe for the child's error must not get a number that the child is about to use.
+    let low = std::iter::repeat_with(|| rustix::io::fcntl_dupfd_cloexec(&directory, 0)).take(stdio.len());
+    let _low = low.collect::<Result<Vec<_>, _>>()?;
+    let (argv, env) = (pointers(argv), pointers(env));
+    // The closure has to own what it uses, and these stay valid until the child has started.
+    let addresses = [program.as_ptr() as usize, argv.as_ptr() as usize, env.as_ptr() as usize];
+    let (start, streams) = (directory.as_raw_fd(), Vec::from_iter(stdio.iter().map(AsRawFd::as_raw_fd)));
+    let mut child = std::process::Command::new("/");
+    // SAFETY: the closure makes only system calls, which are safe between `fork` and `exec`, on descriptors and strings
+    // that this function holds.
     unsafe {
         child.pre_exec(move || {
             let mut none = MaybeUninit::uninit();
@@ -65,13 +90,23 @@ fn spawn_in_terminal(command: &Command, program: &CString, stdio: Vec<OwnedFd>, 
             libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
             (1..32).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
             rustix::process::setsid()?;
-            Ok(rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(terminal))?)
+            rustix::process::fchdir(BorrowedFd::borrow_raw(start))?;
+            (0..).zip(&streams).for_each(|(number, stream)| _ = libc::dup2(*stream, number));
+            terminal
+                .map_or(Ok(()), |terminal| rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(terminal as i32)))?;
+            libc::syscall(libc::SYS_execveat, libc::AT_FDCWD, addresses[0], addresses[1], addresses[2], 0);
+            Err(std::io::Error::last_os_error())
         });
     }
+    let _spawning = lock_spawning();
     child
         .spawn()
         .map(|child| Pid::from_child(&child))
         .map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
+}
+
+fn pointers(strings: &[CString]) -> Vec<*mut libc::c_char> {
+    strings.iter().map(|string| string.as_ptr().cast_mut()).chain([std::ptr::null_mut()]).collect()
 }
 
 fn c_string(text: impl Into<Vec<u8>>) -> Result<CString, Errno> {
@@ -98,16 +133,8 @@ fn locate(command: &Command) -> Result<PathBuf, Errno> {
 }
 
 /// The command gets a session of its own, so it has no terminal and its group can be signalled.
-fn posix_spawn(
-    program: &CString,
-    argv: &[CString],
-    env: &[CString],
-    cwd: &CString,
-    stdio: &[OwnedFd],
-) -> Result<Pid, Errno> {
-    let pointers = |strings: &[CString]| {
-        Vec::from_iter(strings.iter().map(|string| string.as_ptr().cast_mut()).chain([std::ptr::null_mut()]))
-    };
+fn posix_spawn(Start { program, argv, env, cwd, stdio }: Start<'_>) -> Result<Pid, Errno> {
+    let _spawning = lock_spawning();
     let (argv, env) = (pointers(argv), pointers(env));
     let flags = libc::POSIX_SPAWN_SETSID as i32 | libc::POSIX_SPAWN_SETSIGMASK | libc::POSIX_SPAWN_SETSIGDEF;
     let mut pid = 0;

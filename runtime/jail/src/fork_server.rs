@@ -66,7 +66,7 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
             note_ending(&mut inits, pid, status);
         }
         match supervisor.try_receive::<NewJail>() {
-            Ok(None) => children.wait_with(supervisor.as_fd())?,
+            Ok(None) => children.wait_with(supervisor.as_fd(), None)?,
             Ok(Some((NewJail { id, policy, occupant }, descriptors))) => {
                 let Ok([socket, worker_socket, log]) = <[OwnedFd; 3]>::try_from(descriptors) else { continue };
                 // Opened here, so that it leads to the host's own mounts and not to the jail's copies.

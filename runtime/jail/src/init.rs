@@ -1,14 +1,16 @@
 //! A run's first process. It starts the worker and every local command, and all end with it.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixListener;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use run_code_policy::{Access, END_OF_RUN, Policy, Profile, RunId, SETTLE};
+use run_code_policy::{Access, END_OF_RUN, Note, Policy, Profile, RunId, SETTLE};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::command::{Command, Signal, open_pty};
 use run_code_protocol::init::{FromInit, ToInit};
@@ -21,7 +23,7 @@ use crate::process::{self, ChildWatch};
 use crate::process_tree::{ProcessTable, kill_descendants};
 use crate::protected::Protected;
 use crate::walls::{Namespaces, Walls};
-use crate::{WorkerMain, command, probe};
+use crate::{WorkerMain, command, probe, process_limit, unix_socket};
 
 struct Init<'a> {
     policy: &'a Policy,
@@ -30,13 +32,15 @@ struct Init<'a> {
     record: Arc<Mutex<Record>>,
     supervisor: Channel,
     children: ChildWatch,
-    /// The Unix sockets that have been made for the supervisor.
-    sockets: Vec<PathBuf>,
+    /// The files of the sockets that listen for the snippet or the supervisor, with their inodes.
+    sockets: Vec<(PathBuf, u64)>,
+    watch: Option<process_limit::Watch>,
     has_own_network: bool,
     /// Until it has been reaped.
     worker: Option<Pid>,
     commands: HashSet<Pid>,
     started_commands: bool,
+    is_bounded: bool,
 }
 
 pub fn run(
@@ -71,10 +75,12 @@ pub fn run(
         supervisor,
         children,
         sockets: Vec::new(),
+        watch: (policy.needs_jail() && !walls.support.process_limit).then(process_limit::Watch::new),
         has_own_network,
         worker,
         commands: HashSet::new(),
         started_commands: false,
+        is_bounded: false,
     };
     // However the conversation ends, the run is over.
     let _ = init.serve();
@@ -96,8 +102,9 @@ fn start_occupant(occupant: &Occupant, main: WorkerMain, walls: Walls<'_>, socke
             // The broker has to read its paths. Commands are kept from tracing it by a Landlock domain of their own.
             rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::Dumpable)?;
         }
-        if !matches!(probe, Some(Probe { as_worker: false, .. })) {
-            walls.raise_for_worker()?;
+        match probe {
+            Some(Probe { as_worker: false, .. }) => process_limit::bound_from_now(walls.policy)?,
+            _ => walls.raise_for_worker()?,
         }
         match probe {
             None => main(socket),
@@ -119,14 +126,17 @@ impl Init<'_> {
                 Some((ToInit::MakeSocket { ipv6 }, _)) => {
                     self.make_socket(ipv6).map(|socket| made.push(socket)).map(|()| 0)
                 }
-                Some((ToInit::Listen(path), _)) => self.listen(path).map(|socket| made.push(socket)).map(|()| 0),
+                Some((ToInit::OpenUnixSocket { name, backlog }, _)) => {
+                    self.open_unix_socket(&name, backlog).map(|socket| made.push(socket)).map(|()| 0)
+                }
                 Some((ToInit::OpenTerminal, _)) => open_pty().map(|ends| made.extend(ends)).map(|()| 0),
                 Some((ToInit::ExpectChanges, _)) => {
                     self.started_commands = true;
                     Ok(0)
                 }
                 None => {
-                    self.children.wait_with(self.supervisor.as_fd())?;
+                    let at_most = self.watch_processes()?;
+                    self.children.wait_with(self.supervisor.as_fd(), at_most)?;
                     continue;
                 }
             };
@@ -145,15 +155,26 @@ impl Init<'_> {
         socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
     }
 
-    fn listen(&mut self, path: PathBuf) -> Result<OwnedFd, Errno> {
-        let mut listen = || {
-            let listener = UnixListener::bind(&path)?;
-            self.sockets.push(path.clone());
-            // Without namespaces, other users share the directory.
-            std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600))?;
-            listener.set_nonblocking(true).map(|()| listener.into())
-        };
-        listen().map_err(|error: io::Error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
+    fn open_unix_socket(&mut self, name: &[u8], backlog: Option<i32>) -> Result<OwnedFd, Errno> {
+        let socket = unix_socket::open(name, backlog)?;
+        let path = Path::new(OsStr::from_bytes(name));
+        if let Some(made) = path.symlink_metadata().ok().filter(|_| backlog.is_some()) {
+            self.sockets.push((path.to_owned(), made.ino()));
+        }
+        Ok(socket)
+    }
+
+    /// Stops all commands once they have too many processes, where the kernel would not refuse them more.
+    fn watch_processes(&mut self) -> io::Result<Option<Duration>> {
+        let Some(watch) = self.watch.as_mut().filter(|_| self.started_commands) else { return Ok(None) };
+        if watch.enforce(self.worker.as_slice()) {
+            let fact = format!(
+                "the commands were killed, because they had more than {} processes and threads.",
+                process_limit::limit()
+            );
+            self.supervisor.send(&FromInit::Warning(Note::run(fact)), &[])?;
+        }
+        Ok(Some(process_limit::WATCH_INTERVAL))
     }
 
     fn spawn(&mut self, mut command: Command, stdio: Vec<OwnedFd>) -> Result<i32, Errno> {
@@ -162,7 +183,11 @@ impl Init<'_> {
         if self.policy.profile == Profile::None && !self.policy.allows(Access::Inspect, cwd) {
             command.cwd = "/".to_owned();
         }
-        let pid = command::spawn(command, stdio)?;
+        // Not before, since a spare may have waited for hours.
+        if !std::mem::replace(&mut self.is_bounded, true) {
+            process_limit::bound_from_now(self.policy).or(Err(Errno::PERM))?;
+        }
+        let pid = command::spawn(command, stdio, self.policy)?;
         tracing::debug!(%pid, "started a command");
         self.started_commands = true;
         self.commands.insert(pid);
@@ -221,7 +246,10 @@ impl Init<'_> {
             ),
             false => (0, Vec::new()),
         };
-        self.sockets.iter().for_each(|socket| _ = std::fs::remove_file(socket));
+        // One that stayed would keep the next run from listening there.
+        let is_unchanged =
+            |(path, inode): &&(PathBuf, u64)| path.symlink_metadata().is_ok_and(|now| now.ino() == *inode);
+        self.sockets.iter().filter(is_unchanged).for_each(|(path, _)| _ = std::fs::remove_file(path));
         broker::settle(END_OF_RUN);
         Record::end(&self.record);
         let _ = self.supervisor.send(&FromInit::Stopped { processes, created }, &[]);

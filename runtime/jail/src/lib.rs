@@ -11,8 +11,10 @@ mod fork_server;
 mod init;
 mod probe;
 mod process;
+mod process_limit;
 mod process_tree;
 mod protected;
+mod unix_socket;
 mod walls;
 
 use std::os::fd::OwnedFd;

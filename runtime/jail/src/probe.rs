@@ -1,14 +1,16 @@
 //! Tries the walls from inside, with no policy check in the way. `doctor` reports the outcome.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixStream};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::RwLock;
 
 use run_code_protocol::channel::Channel;
+use run_code_protocol::command::open_pty;
 use run_code_protocol::jail::Attempt;
 use rustix::fs::{AtFlags, CWD, Mode};
 
@@ -29,9 +31,22 @@ fn make(attempt: &Attempt) -> io::Result<()> {
             rustix::fs::renameat(CWD, path, CWD, &aside)?;
             Ok(rustix::fs::renameat(CWD, &aside, CWD, path)?)
         }
+        Attempt::Move(from, to) => Ok(rustix::fs::renameat(CWD, from, CWD, to)?),
         Attempt::ConnectTcp(port) => TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).map(drop),
         Attempt::ConnectUnix(path) => UnixStream::connect(path).map(drop),
         Attempt::ConnectAbstract(name) => UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?).map(drop),
+        Attempt::UseOwnSocket(path) => {
+            let used = UnixListener::bind(path).and_then(|_listener| UnixStream::connect(path));
+            used.and_then(|_| fs::remove_file(path))
+        }
+        Attempt::WorkIn(directory) => {
+            let script = directory.join("script");
+            fs::create_dir(directory)?;
+            File::options().write(true).create_new(true).mode(0o700).open(&script)?.write_all(b"#!/bin/sh\n")?;
+            let ran = std::process::Command::new(&script).current_dir(directory).status();
+            fs::remove_dir_all(directory).and(ran).map(drop)
+        }
+        Attempt::OpenTerminal => Ok(open_pty().map(drop)?),
         Attempt::SetUpIoUring => {
             let mut parameters = [0u64; 16];
             // SAFETY: the array is larger than the structure that the call fills in.

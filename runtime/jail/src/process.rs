@@ -113,11 +113,12 @@ impl ChildWatch {
         }
     }
 
-    /// Blocks until a child has ended or `other` is readable.
-    pub fn wait_with(&self, other: BorrowedFd<'_>) -> io::Result<()> {
+    /// Blocks until a child has ended or `other` is readable, or at most for a while.
+    pub fn wait_with(&self, other: BorrowedFd<'_>, at_most: Option<std::time::Duration>) -> io::Result<()> {
         use rustix::event::{PollFd, PollFlags, poll};
         let mut watched = [other, self.0.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+        let at_most = at_most.and_then(|duration| duration.try_into().ok());
+        rustix::io::retry_on_intr(|| poll(&mut watched, at_most.as_ref()))?;
         Ok(())
     }
 

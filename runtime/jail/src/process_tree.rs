@@ -14,6 +14,7 @@ pub struct Process {
     pub pid: Pid,
     parent: i32,
     pub group: i32,
+    threads: u32,
     /// From before it closes its descriptors, so whoever saw its output end does not find it running.
     is_exiting: bool,
 }
@@ -26,8 +27,31 @@ impl Process {
         let mut fields = fields.split_ascii_whitespace();
         let (parent, group) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
         let flags: u32 = fields.nth(3)?.parse().ok()?;
-        Some(Self { pid, parent, group, is_exiting: flags & libc::PF_EXITING.cast_unsigned() != 0 })
+        let threads = fields.nth(10)?.parse().ok()?;
+        Some(Self { pid, parent, group, threads, is_exiting: flags & libc::PF_EXITING.cast_unsigned() != 0 })
     }
+}
+
+/// Says whether a process or a thread descends from this process.
+pub fn is_descendant(id: i32) -> bool {
+    /// A reused id could make a cycle.
+    const MAX_DEPTH: usize = 4096;
+    let read = |id: i32| Process::read(Pid::from_raw(id.max(0))?);
+    std::iter::successors(read(id), |process| read(process.parent))
+        .take(MAX_DEPTH)
+        .any(|process| process.parent == getpid().as_raw_pid())
+}
+
+/// Counts the threads of all descendants but the `spared`.
+pub fn count_threads(spared: &[Pid]) -> u32 {
+    ProcessTable::read().descendants(getpid(), spared).iter().map(|process| process.threads).sum()
+}
+
+/// Kills every descendant but the `spared`, and leaves them to be reaped.
+pub fn stop_descendants(spared: &[Pid]) {
+    let kill =
+        |process: &&Process| !process.is_exiting && kill_process(process.pid, rustix::process::Signal::KILL).is_ok();
+    while ProcessTable::read().descendants(getpid(), spared).iter().filter(kill).count() > 0 {}
 }
 
 pub struct ProcessTable(Vec<Process>);

@@ -69,6 +69,7 @@ pub enum Refused {
     Command { program: String },
     Host { host: String, port: u16 },
     Listen { address: String },
+    Socket { path: String },
 }
 
 impl fmt::Display for Refused {
@@ -79,6 +80,7 @@ impl fmt::Display for Refused {
             Self::Remove { path } => ("removing or replacing", path),
             Self::Command { program } => ("running", program),
             Self::Host { host, port } => ("connecting to", &with_port(host, *port)),
+            Self::Socket { path } => ("connecting to", path),
             Self::Listen { address } => ("listening on", address),
         };
         write!(out, "{verb} {}", quote::plain(object))
@@ -108,6 +110,9 @@ pub enum Cause {
 
     HostProcesses,
     HostDevices,
+    HostSocket,
+    /// The kernel has no wall for commands.
+    Unconfined,
     NoFiles(Profile),
     NoCommands(Profile),
     NoNetwork(Profile),
@@ -139,6 +144,10 @@ impl fmt::Display for Cause {
 
             Self::HostProcesses => out.write_str("the host's processes and kernel settings are out of reach"),
             Self::HostDevices => out.write_str("the host's devices are hidden"),
+            Self::HostSocket => out.write_str("that socket belongs to a program outside this run"),
+            Self::Unconfined => {
+                out.write_str("this kernel has neither user namespaces nor Landlock, so nothing would confine it")
+            }
             Self::NoFiles(profile) => write!(out, "the {profile} profile has no files"),
             Self::NoCommands(profile) => write!(out, "the {profile} profile runs no commands"),
             Self::NoNetwork(profile) => write!(out, "the {profile} profile has no network"),

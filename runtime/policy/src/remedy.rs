@@ -26,6 +26,8 @@ pub enum List {
     Net,
     Env,
     Login,
+    /// Its only entry is `commands`.
+    Unconfined,
 }
 
 impl fmt::Display for List {
@@ -36,6 +38,7 @@ impl fmt::Display for List {
             Self::Net => "net",
             Self::Env => "env",
             Self::Login => "login",
+            Self::Unconfined => "unconfined",
         })
     }
 }
@@ -160,10 +163,12 @@ fn kind_is_plain(place: &str) -> bool {
 
 /// Writes entries as the `allow` of a config or a call.
 fn allow_line(entries: &[(List, String)]) -> String {
-    let lists = [List::Read, List::Write, List::Net, List::Env, List::Login].into_iter().filter_map(|list| {
-        let own = Vec::from_iter(entries.iter().filter(|(each, _)| *each == list).map(|(_, entry)| quote::json(entry)));
-        (!own.is_empty()).then(|| format!(r#""{list}": [{}]"#, own.join(", ")))
-    });
+    let lists =
+        [List::Read, List::Write, List::Net, List::Env, List::Login, List::Unconfined].into_iter().filter_map(|list| {
+            let own =
+                Vec::from_iter(entries.iter().filter(|(each, _)| *each == list).map(|(_, entry)| quote::json(entry)));
+            (!own.is_empty()).then(|| format!(r#""{list}": [{}]"#, own.join(", ")))
+        });
     format!(r#""allow": {{{}}}"#, Vec::from_iter(lists).join(", "))
 }
 

@@ -18,8 +18,12 @@ pub enum ToInit {
     MakeSocket {
         ipv6: bool,
     },
-    /// A Unix socket that listens at this path until the run ends. It comes with the answer.
-    Listen(PathBuf),
+    /// A Unix socket, which comes with the answer. The name is an absolute path, or a zero byte and an abstract name.
+    /// With a backlog it listens there, and without one it is connected.
+    OpenUnixSocket {
+        name: Vec<u8>,
+        backlog: Option<i32>,
+    },
     /// A new pty. Its master and its slave come with the answer.
     OpenTerminal,
     /// Commands in a container are about to have the run's files.
@@ -44,14 +48,19 @@ pub enum FromInit {
     /// The broker waits for the user. On the socket that comes with this, it sends an `Option<Proposal>` and takes a
     /// `bool`. Without a proposal, it only asks whether there is a user.
     Ask,
-    /// A command is about to connect. On the socket that comes with this, the supervisor may name an address of its own
-    /// to connect to instead. The broker then answers with the address that the connection comes from.
+    /// A command is about to connect. On the socket that comes with this, the supervisor may name the address to
+    /// connect to, which can be one of its own. The broker then answers with the address that the connection comes from.
     Offer {
         to: SocketAddr,
         client: Client,
     },
-    /// A change was refused because it could not be saved.
-    NotSaved(Note),
+    /// A command's server listens on the host's loopback, while the network is restricted.
+    Listening {
+        at: SocketAddr,
+        inode: u64,
+    },
+    /// Something was refused or stopped for a reason that is not the policy's.
+    Warning(Note),
     /// No command is left; `processes` had to be killed.
     Stopped {
         processes: usize,

@@ -15,9 +15,11 @@ pub struct KernelSupport {
     pub seccomp: bool,
     /// A seccomp listener that can read its callers' paths; or why there is none.
     pub broker: Result<(), String>,
+    /// Whether there is a listener, which is enough for a broker of sockets alone.
+    pub listener: bool,
     /// Whether the broker could connect a command's socket for it.
     pub takes_sockets: bool,
-    /// Whether a jail's processes can be bounded in number.
+    /// Whether the kernel bounds the number of a jail's processes. If not, its init counts them.
     pub process_limit: bool,
 }
 
@@ -72,10 +74,16 @@ pub enum Attempt {
     Chmod(PathBuf),
     /// To a sibling, and back.
     Rename(PathBuf),
+    Move(PathBuf, PathBuf),
     /// To this port on loopback.
     ConnectTcp(u16),
     ConnectUnix(PathBuf),
     ConnectAbstract(String),
+    /// Listens at this path, and connects to that.
+    UseOwnSocket(PathBuf),
+    /// Makes this directory, writes a script there, enters it and runs the script.
+    WorkIn(PathBuf),
+    OpenTerminal,
     SetUpIoUring,
     StartProgram,
     /// With the null signal, which only asks for permission.

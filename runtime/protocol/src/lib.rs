@@ -12,6 +12,7 @@ pub mod logging;
 mod package;
 mod result;
 pub mod socket;
+pub mod sockets;
 pub mod wasi;
 pub mod worker;
 

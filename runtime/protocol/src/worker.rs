@@ -195,6 +195,8 @@ pub enum LaneRequest {
     Request(SyncRequest),
     /// Answered with an `Option<Bytes>`.
     CachedCode(Digest),
+    /// Goes to the init as it is. It is answered with a `Result<(), i32>`, and the socket comes with that.
+    UnixSocket { name: Vec<u8>, backlog: Option<i32> },
     /// A shell script about the files of a remote back end. Answered with a `ScriptAnswer`.
     RemoteScript(Bytes),
     /// Asks whether the host has something at a path that the jail does not show. Answered with a `bool`.

@@ -1,21 +1,21 @@
 //! What a policy asks for and this kernel cannot enforce.
 
-use run_code_policy::{Policy, Reach};
+use run_code_policy::claims::Ceiling;
+use run_code_policy::{List, Location, Note, Policy, Profile, Reach, Reason, Right, quote};
 use run_code_protocol::jail::{KernelSupport, landlock_abi};
 
-pub const NAMESPACE_REMEDY: &str = "allow unprivileged user namespaces (on Ubuntu: sysctl \
-    kernel.apparmor_restrict_unprivileged_userns=0; in Docker: --security-opt seccomp=unconfined \
-    --security-opt systempaths=unconfined)";
+pub const NAMESPACE_REMEDY: &str = "allow user namespaces, as `pi-run-code doctor` shows";
 pub const LANDLOCK_REMEDY: &str = "use Linux 6.12 or later, with landlock in its lsm= list";
 pub const SECCOMP_REMEDY: &str = "use a kernel built with CONFIG_SECCOMP_FILTER";
-const SOCKET_REMEDY: &str = "list hosts in allow.net, or in Docker pass --security-opt seccomp=unconfined";
-pub const PROCESS_LIMIT_REMEDY: &str = "run as an ordinary user, or on Linux 6.14 or later";
+const SOCKET_REMEDY: &str = "list hosts in allow.net, or in Docker pass --cap-add SYS_PTRACE";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Gap {
     pub missing: String,
     pub unenforced: Vec<&'static str>,
     pub remedy: &'static str,
+    /// Whether it leaves every file and host guarded, and so is not worth a note in a result.
+    pub is_minor: bool,
 }
 
 impl std::fmt::Display for Gap {
@@ -32,7 +32,7 @@ impl Gaps {
     fn add(&mut self, missing: String, remedy: &'static str, losses: &[(bool, &'static str)]) {
         let unenforced = Vec::from_iter(losses.iter().filter(|(applies, _)| *applies).map(|(_, loss)| *loss));
         if !unenforced.is_empty() {
-            self.0.push(Gap { missing, unenforced, remedy });
+            self.0.push(Gap { missing, unenforced, remedy, is_minor: false });
         }
     }
 }
@@ -54,39 +54,44 @@ pub fn of_worker(kernel: &KernelSupport) -> Vec<Gap> {
 
 /// Finds the gaps around a local run.
 pub fn of_jail(policy: &Policy, kernel: &KernelSupport) -> Vec<Gap> {
-    let is_jailed = policy.needs_jail();
-    let (has_namespaces, abi) = (kernel.namespaces.is_ok(), kernel.landlock_abi);
-    let is_filtered = policy.network.reach() == Reach::Filtered;
+    let (is_jailed, has_namespaces, abi) = (policy.needs_jail(), kernel.namespaces.is_ok(), kernel.landlock_abi);
     let mut gaps = Gaps::default();
     if is_jailed && let Err(why) = &kernel.namespaces {
+        let (is_bare, has_landlock_alone) = (abi == 0, abi > 0 && !policy.brokered);
         let losses = [
+            (is_bare, "commands are refused, or else can read and change all that the user can"),
             (
-                !policy.brokered,
-                "only `fs` is kept from hidden and read-only places inside writable ones, such as .git/hooks and .pi/",
+                has_landlock_alone,
+                "commands can write .git/hooks and .pi/, and change the mode and times of the user's files",
             ),
-            (!policy.brokered, "commands can change the mode and times of the user's files"),
-            (policy.brokered, "commands can read hidden places inside writable ones"),
-            (true, "commands can list hidden directories, see the host's processes and share its /dev/shm"),
-            (true, "the number of processes is not bounded"),
-            (is_filtered && abi >= landlock_abi::TCP, "a command can reach any host on the proxy's port number"),
-        ];
-        gaps.add(format!("User namespaces are not available here ({why})"), NAMESPACE_REMEDY, &losses);
-    }
-    if is_jailed {
-        let alone = !has_namespaces;
-        let losses = [
-            (abi == 0 && alone, "commands can read and write all that the user can"),
-            (abi == 0 && !alone, "a dot-entry of home that appears during a run is not hidden from its commands"),
-            ((1..landlock_abi::REFER).contains(&abi), "moving a file to another directory fails"),
+            (has_landlock_alone && abi < landlock_abi::TRUNCATE, "commands can truncate the user's files"),
+            (has_landlock_alone && abi < landlock_abi::SCOPES, "commands can signal the user's other processes"),
             (
-                (1..landlock_abi::TRUNCATE).contains(&abi) && alone && !policy.brokered,
-                "commands can truncate the user's files",
-            ),
-            (
-                abi < landlock_abi::TCP && alone && is_filtered,
+                !policy.brokered && policy.network.reach() == Reach::Filtered,
                 "commands get no network, since they cannot be held to the listed hosts",
             ),
-            (abi < landlock_abi::SCOPES && alone, "commands can signal the user's other processes"),
+            (
+                policy.brokered,
+                "commands can list the user's processes and the directories above the project, and share /dev/shm",
+            ),
+        ];
+        let also = if is_bare {
+            ", nor is Landlock"
+        } else if has_landlock_alone {
+            ", nor is the broker"
+        } else {
+            ""
+        };
+        gaps.add(format!("User namespaces are not available here ({why}){also}"), NAMESPACE_REMEDY, &losses);
+        gaps.0.iter_mut().for_each(|gap| gap.is_minor = policy.brokered);
+    }
+    if is_jailed {
+        let losses = [
+            (
+                abi == 0 && has_namespaces,
+                "a dot-entry of home that appears during a run is not hidden from its commands",
+            ),
+            ((1..landlock_abi::REFER).contains(&abi), "moving a file to another directory fails"),
         ];
         let missing = if abi == 0 {
             "Landlock is not available here".into()
@@ -94,8 +99,6 @@ pub fn of_jail(policy: &Policy, kernel: &KernelSupport) -> Vec<Gap> {
             format!("Landlock is only version {abi} here")
         };
         gaps.add(missing, LANDLOCK_REMEDY, &losses);
-        let unbounded = [(has_namespaces && !kernel.process_limit, "the number of processes is not bounded")];
-        gaps.add("This kernel cannot count a jail's processes".into(), PROCESS_LIMIT_REMEDY, &unbounded);
     }
     let is_open = policy.brokered && policy.network.reach() == Reach::Open;
     let losses = [(is_open && !kernel.takes_sockets, "commands can reach link-local addresses")];
@@ -104,11 +107,54 @@ pub fn of_jail(policy: &Policy, kernel: &KernelSupport) -> Vec<Gap> {
         let losses = [
             UNFILTERED_WORKER,
             (is_jailed && abi < landlock_abi::UNIX_SOCKETS, "commands can reach the host's Unix sockets"),
-            (is_jailed && !has_namespaces && policy.network.reach() != Reach::Open, "commands can reach the network"),
         ];
         gaps.add(NO_SECCOMP.into(), SECCOMP_REMEDY, &losses);
     }
     gaps.0
+}
+
+/// Finds a rule that the user has written, and that commands on this kernel could break.
+pub fn unenforceable(policy: &Policy, kernel: &KernelSupport) -> Option<Note> {
+    if kernel.namespaces.is_ok()
+        || policy.brokered
+        || policy.location != Location::Local
+        || !policy.commands
+        || !policy.needs_jail()
+    {
+        return None;
+    }
+    let is_bare = kernel.landlock_abi == 0;
+    // Landlock grants a writable place whole, and does not judge a change of mode.
+    let is_broken = |ceiling: &&Ceiling| {
+        is_bare || ceiling.right == Right::Read || (policy.is_in_writable_place(&ceiling.path) && ceiling.path.exists())
+    };
+    let of_file = policy.ceilings.iter().filter(is_broken).find_map(|Ceiling { right, reason, .. }| {
+        let Reason::Denied(entry) = reason else { return None };
+        Some(format!(
+            "deny.{} {}",
+            if *right == Right::Read { List::Write } else { List::Read },
+            quote::json(&entry.text)
+        ))
+    });
+    let of_variable = policy
+        .variables
+        .denied
+        .first()
+        .filter(|_| is_bare)
+        .map(|entry| format!("deny.env {}", quote::json(&entry.text)));
+    let of_profile =
+        (is_bare && policy.profile < Profile::Workspace).then(|| format!("the {} profile", policy.profile));
+    let of_network =
+        (!kernel.seccomp && policy.network.reach() != Reach::Open).then(|| "the restriction of the network".into());
+    let rule = of_file.or(of_variable).or(of_profile).or(of_network)?;
+    let lack = if is_bare {
+        "neither user namespaces nor Landlock"
+    } else {
+        "no user namespaces, and no broker for this profile"
+    };
+    Some(Note::config(format!(
+        "{rule} cannot be enforced for commands, because there are {lack} here. The user can {NAMESPACE_REMEDY}, or remove the rule"
+    )))
 }
 
 #[cfg(test)]
@@ -122,15 +168,20 @@ mod tests {
             landlock_abi,
             seccomp: true,
             broker: Ok(()),
+            listener: true,
             takes_sockets: true,
             process_limit: namespaces,
         };
-        let words = |policy, kernel| Vec::from_iter(of_jail(&policy, &kernel).iter().map(Gap::to_string)).join("\n");
+        let words = |policy, kernel| {
+            let gaps = of_jail(&policy, &kernel);
+            Vec::from_iter(gaps.iter().filter(|gap| !gap.is_minor).map(Gap::to_string)).join("\n")
+        };
         assert_eq!(words(Policy::default(), kernel(true, 2)), "");
         assert_eq!(words(Policy::unconfined(), kernel(false, 0)), "");
+        assert_eq!(words(Policy { brokered: true, ..Policy::default() }, kernel(false, 2)), "");
         assert!(words(Policy::default(), kernel(true, 1)).contains("moving a file"));
         assert!(words(Policy::default(), kernel(false, 2)).contains("truncate"));
         assert!(words(Policy::default(), kernel(false, 5)).contains("signal"));
-        assert!(!words(Policy::default(), kernel(false, 6)).contains("Landlock"));
+        assert!(!words(Policy::default(), kernel(false, 6)).contains("signal"));
     }
 }

@@ -110,7 +110,7 @@ impl Host {
     /// Notes what was ignored in the config and, the first time, what the kernel does not enforce.
     pub fn note_spec(&self, spec: &Spec, receipt: &Receipt) {
         let mut told = lock(&self.gaps_told);
-        for gap in &spec.gaps {
+        for gap in spec.gaps.iter().filter(|gap| !gap.is_minor) {
             if !told.contains(gap) {
                 receipt.note(Note::run(format!("not every wall is up. {gap}")));
                 told.push(gap.clone());

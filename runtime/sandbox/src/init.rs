@@ -16,7 +16,7 @@ use tokio::task::AbortHandle;
 
 use crate::asking::{User, answer_broker};
 use crate::link::{self, Receiver, Sender};
-use crate::network::{InitLinks, Offer};
+use crate::network::{CommandServers, InitLinks, Offer};
 use crate::place::Launch;
 use crate::{Receipt, lock};
 
@@ -89,6 +89,7 @@ impl Init {
         user: User,
     ) -> io::Result<(Self, InitLinks)> {
         let ((proxy, proxy_socket), (offers, offered)) = (oneshot::channel(), mpsc::unbounded_channel());
+        let servers = CommandServers::default();
         let (to_init, from_init) = link::split(socket)?;
         let ((requests, queue), (running, alive)) = (mpsc::unbounded_channel(), watch::channel(()));
         let (progress, created) = (watch::Sender::default(), Arc::<Mutex<_>>::default());
@@ -98,6 +99,7 @@ impl Init {
             progress: progress.clone(),
             proxy: Some(proxy),
             offers,
+            servers: servers.clone(),
             user,
             created: created.clone(),
         };
@@ -111,7 +113,7 @@ impl Init {
             }
         });
         let handle = InitHandle(requests);
-        let links = InitLinks { handle: handle.clone(), proxy: proxy_socket, offers: offered };
+        let links = InitLinks { handle: handle.clone(), proxy: proxy_socket, offers: offered, servers };
         Ok((Self { handle, socket, progress, task: task.abort_handle(), alive, events, created }, links))
     }
 
@@ -198,6 +200,7 @@ struct Listener {
     progress: watch::Sender<Progress>,
     proxy: Option<oneshot::Sender<TcpListener>>,
     offers: mpsc::UnboundedSender<Offer>,
+    servers: CommandServers,
     user: User,
     created: Arc<Mutex<Vec<Created>>>,
 }
@@ -244,11 +247,12 @@ impl Listener {
                         }
                     });
                 }
-                // If nobody takes the offer, its socket closes, and the broker makes the connection as it was asked.
+                // If nobody takes the offer, its socket closes.
                 FromInit::Offer { to, client } => {
                     drop(descriptors.pop().map(|broker| self.offers.send(Offer { to, client, broker })))
                 }
-                FromInit::NotSaved(note) => self.receipt.warn(note),
+                FromInit::Listening { at, inode } => self.servers.add(at, inode),
+                FromInit::Warning(note) => self.receipt.warn(note),
                 FromInit::Denied(denial) => {
                     self.receipt.denied(&denial);
                     // One note for each remedy is enough, however many files are behind it.

@@ -52,6 +52,10 @@ pub trait Kind: Send + Sync {
         let is_bare = !spec.walls.namespaces && !spec.walls.landlock;
         let exposure =
             || cannot_hide(names.filter(|_| is_bare), "on a kernel with neither user namespaces nor Landlock");
-        is_too_weak.then(weakness).or_else(|| spec.config.backend_refusal.clone()).or_else(exposure)
+        is_too_weak
+            .then(weakness)
+            .or_else(|| spec.config.backend_refusal.clone())
+            .or_else(|| spec.unenforceable.clone())
+            .or_else(exposure)
     }
 }

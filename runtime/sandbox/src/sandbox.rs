@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use run_code_policy::{Location, Note, Policy, RunId};
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
+use run_code_protocol::init::ToInit;
 use run_code_protocol::socket::errno_of;
 use run_code_protocol::worker::{Event, ScriptAnswer, SyncAnswer};
 use rustix::termios::Winsize;
 
-use tokio::sync::mpsc;
+use tokio::sync::{OnceCell, mpsc};
 
-use crate::asking::User;
+use crate::asking::{User, unconfined};
 use crate::place::Launch;
 use crate::record::Record;
 use crate::{Init, Network, Place, Placeholders, Receipt, SandboxError, Spec, Terminal, lock, temp_files};
@@ -28,6 +29,9 @@ pub struct Sandbox {
     place: Box<dyn Place>,
     init: Init,
     policy: Arc<Policy>,
+    spec: Arc<Spec>,
+    user: User,
+    may_be_unconfined: OnceCell<bool>,
     receipt: Receipt,
     record: Record,
     /// Names the run in the history, if it starts no command.
@@ -58,6 +62,9 @@ impl Sandbox {
             place,
             init,
             policy,
+            spec: spec.clone(),
+            user: user.clone(),
+            may_be_unconfined: OnceCell::new(),
             receipt,
             record,
             title: String::new(),
@@ -88,6 +95,20 @@ impl Sandbox {
         !(path.is_absolute() && self.policy.may_tell_absence(&path) && path.symlink_metadata().is_err_and(is_absent))
     }
 
+    /// Makes a Unix socket as a command would, which listens if it has a backlog. It fails with an errno.
+    pub async fn open_unix_socket(&self, name: Vec<u8>, backlog: Option<i32>) -> Result<OwnedFd, i32> {
+        if self.policy.location != Location::Local || !self.policy.commands || self.policy.lacks_unix_sockets {
+            return Err(libc::EAFNOSUPPORT);
+        }
+        self.record.before_command().await?;
+        self.init.expect_changes().await;
+        match self.init.ask(ToInit::OpenUnixSocket { name, backlog }).await {
+            Ok((_, mut sockets)) => sockets.pop().ok_or(libc::EIO),
+            Err(Refusal::Errno(errno)) => Err(errno),
+            Err(Refusal::Denied(_)) => Err(libc::EACCES),
+        }
+    }
+
     pub fn place(&self) -> &dyn Place {
         &*self.place
     }
@@ -99,6 +120,12 @@ impl Sandbox {
 
     async fn admit(&self, mut command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> Result<Launch, Refusal> {
         let checked = self.policy.check_command(&command.program);
+        let checked = match checked {
+            Ok(()) if self.spec.leaves_commands_unconfined() => {
+                unconfined::ask(&self.spec, &self.user, &self.receipt, &command.program, &self.may_be_unconfined).await
+            }
+            checked => checked,
+        };
         checked.inspect_err(|denial| self.receipt.denied(denial)).map_err(Refusal::Denied)?;
         self.record.before_command().await.map_err(Refusal::Errno)?;
         if self.policy.location == Location::Local {

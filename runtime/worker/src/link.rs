@@ -123,6 +123,14 @@ impl Link {
         or_exit(self.put_question(&LaneRequest::HostHas(path.to_owned()), &[]))
     }
 
+    /// Has the init make a Unix socket. It fails with an errno.
+    pub fn unix_socket(&self, name: Vec<u8>, backlog: Option<i32>) -> Result<OwnedFd, i32> {
+        let mut lane = lock(&self.sync_lane);
+        or_exit(lane.send(&LaneRequest::UnixSocket { name, backlog }, &[]));
+        let (outcome, mut sockets) = or_exit(lane.receive::<Result<(), i32>>());
+        outcome.and_then(|()| sockets.pop().ok_or(libc::EMFILE))
+    }
+
     fn put_question<T: DeserializeOwned>(
         &self,
         question: &LaneRequest,

@@ -13,7 +13,8 @@ import type { BlockList } from "./block-list.ts";
 import { callable } from "./callable.ts";
 import type { PipeConnection } from "./connection.ts";
 import { failureError, validatePort } from "./errors.ts";
-import { type Listener, PathListener, TcpListener } from "./listener.ts";
+import { type Listener, TcpListener } from "./listener.ts";
+import { listenAt } from "./path.ts";
 import { Socket } from "./socket.ts";
 import type { Done, Transport } from "./transport.ts";
 
@@ -163,7 +164,7 @@ const ServerClass = class Server extends Emitter {
       listenOnPort(this, options, Number(backlog) | 0);
     } else if (isPath(options.path)) {
       this._pipeName = options.path;
-      begin(this, PathListener.open(options.path));
+      begin(this, listenAt(options.path));
     } else if ("port" in options || "path" in options) {
       throw invalidArgValue("options", options);
     } else {

@@ -14,7 +14,7 @@ import { PipeConnection, TcpConnection } from "./connection.ts";
 import { Dial } from "./dial.ts";
 import { missingArguments, socketClosed } from "./errors.ts";
 import { Intake } from "./intake.ts";
-import { PathListener } from "./listener.ts";
+import { connectTo } from "./path.ts";
 import type { Server } from "./server.ts";
 import type { Done, Transport } from "./transport.ts";
 
@@ -164,7 +164,7 @@ const SocketClass = class Socket extends Duplex {
     this.connecting = true;
     dial?.start();
     if (path) {
-      const error = PathListener.connect(path, connection);
+      const error = connectTo(path, connection);
       completeLater(() => this._handle === connection && (error ? this.destroy(error) : connected()));
     }
     return this;

@@ -15,7 +15,6 @@ mod planting;
 mod reading;
 mod settings;
 mod staging;
-mod weak_kernels;
 
 use kit::project::Project;
 

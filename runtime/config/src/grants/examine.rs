@@ -107,8 +107,8 @@ impl Examiner<'_> {
                 List::Read | List::Write => wanted.extend(self.file(list, entry, &own, survey)?),
                 List::Net => wanted.extend(self.hosts(entry)?),
                 List::Env => wanted.extend(self.variables(entry)?),
-                // A login is asked for when it is needed.
-                List::Login => {}
+                // These are asked for when they are needed.
+                List::Login | List::Unconfined => {}
             }
         }
         wanted.sort_by(|one, other| one.grant.cmp(&other.grant));

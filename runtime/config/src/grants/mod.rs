@@ -106,6 +106,10 @@ impl Granted {
                     settings.allow.login.entries.push(entry.clone());
                     continue;
                 }
+                List::Unconfined => {
+                    settings.allow.unconfined.entries.push(entry.clone());
+                    continue;
+                }
                 List::Net => continue,
             };
             let own = own.get_or_insert_with(|| OwnPlaces::find(project, machine, survey));

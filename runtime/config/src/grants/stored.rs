@@ -44,6 +44,7 @@ pub(super) fn read(project: &Project, survey: &mut Survey) -> Result<Vec<Grant>,
         List::Read | List::Write => Path::new(&grant.entry).is_absolute(),
         List::Net => grant.pattern().is_some(),
         List::Env => variables::check_entry(&grant.entry).is_ok(),
+        List::Unconfined => grant.entry == "commands",
         List::Login => LoginRight::parse(&grant.entry).is_ok(),
     };
     if grants.iter().all(is_valid) { Ok(grants) } else { Err(unreadable(&"it has an invalid entry")) }

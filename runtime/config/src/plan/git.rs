@@ -58,7 +58,7 @@ impl Planner<'_> {
                 Step::Repository(directory, worktree) => self.protect_repository(&directory, worktree, &mut visit),
             }
         }
-        self.redact_git_config(&visit.config, has_broker)?;
+        self.redact_git_config(&visit.config)?;
         self.add_outside_git_directory();
         self.show_enclosing_repository();
         let own = [self.project.path().join(".git")].into_iter().chain(self.outside_git_directory());

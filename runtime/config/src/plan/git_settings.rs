@@ -113,20 +113,16 @@ impl Planner<'_> {
         config.templates.push(self.protect(directory, Reason::GitControl).real);
     }
 
-    pub(super) fn redact_git_config(&mut self, config: &GitConfig, has_broker: bool) -> Result<(), ConfigError> {
-        // No variable can send git to another file for a repository's own config.
-        config
-            .files
-            .iter()
-            .try_for_each(|file| self.redact_with(file, scrub::git, has_broker && !config.shown.contains(file)))?;
-        // Without mounts a redacted file is hidden, and git would stop at it.
-        if self.machine.namespaces || !config.shown.iter().any(|file| self.copy_of(file).is_some()) {
+    pub(super) fn redact_git_config(&mut self, config: &GitConfig) -> Result<(), ConfigError> {
+        config.files.iter().try_for_each(|file| self.redact(file, scrub::git))?;
+        // With neither mounts nor a broker a redacted file is hidden, and git would stop at it.
+        if self.can_replace_files() || !config.shown.iter().any(|file| self.copy_of(file).is_some()) {
             return Ok(());
         }
         for (variable, usual) in self.shared_git_files() {
-            let mut text = String::new();
+            let (mut text, mut budget) = (String::new(), MAX_SETTINGS);
             for file in self.machine.path(variable).map_or(usual, |named| vec![named.to_owned()]) {
-                text += &format!("[include]\n\tpath = {}\n", self.relocate(&file, 0, config)?);
+                text += &format!("[include]\n\tpath = {}\n", self.relocate(&file, 0, &mut budget, config)?);
             }
             let top = self.store_copy(variable, &text)?;
             self.show_copy(&top);
@@ -136,15 +132,25 @@ impl Planner<'_> {
     }
 
     /// Copies a file without its credentials, and those that it includes. Gives the value that includes the copy.
-    fn relocate(&mut self, file: &Path, depth: usize, config: &GitConfig) -> Result<String, ConfigError> {
-        let is_wanted = depth < MAX_DEPTH && config.shown.iter().any(|shown| shown == file);
+    fn relocate(
+        &mut self,
+        file: &Path,
+        depth: usize,
+        budget: &mut usize,
+        config: &GitConfig,
+    ) -> Result<String, ConfigError> {
+        *budget = budget.saturating_sub(1);
+        let is_wanted = depth < MAX_DEPTH && *budget > 0 && config.shown.iter().any(|shown| shown == file);
         let mut text = self.scrubbed(file, scrub::git).filter(|_| is_wanted).map(|(.., text)| text).unwrap_or_default();
         for item in syntax::parse(&text).unwrap_or_default().into_iter().rev() {
             if let Content::Entry(setting) = item.content
                 && let Some(value) = setting.paths().next().filter(|_| setting.is_include())
             {
                 let included = expand(Path::new(value), file.parent().unwrap_or(file), &self.project.home);
-                text.replace_range(item.span, &format!("path = {}", self.relocate(&included, depth + 1, config)?));
+                text.replace_range(
+                    item.span,
+                    &format!("path = {}", self.relocate(&included, depth + 1, budget, config)?),
+                );
             }
         }
         let copy = self.store_copy(&state::sha256(text.as_bytes())[..20], &text)?;

@@ -57,6 +57,7 @@ struct Planner<'p> {
     git_settings: Vec<GitSetting>,
     /// The files and directories of certificates that the user's variables and settings name.
     certificates: Vec<PathBuf>,
+    has_broker: bool,
     /// Absent files that the broker protects, if there is one.
     left_to_broker: Option<Vec<PathBuf>>,
     /// The variables that let a tool find its settings.
@@ -90,6 +91,7 @@ pub(crate) fn plan_files(
         redacted: Vec::new(),
         git_settings: Vec::new(),
         certificates: Vec::new(),
+        has_broker: policy.brokered,
         left_to_broker: policy.brokered.then(Vec::new),
         settings_variables: Vec::new(),
         notes: Vec::new(),
@@ -163,6 +165,11 @@ quote::path(path))));
             )));
         }
         is_ours
+    }
+
+    /// Says whether a mount or the broker can show one file at the path of another.
+    fn can_replace_files(&self) -> bool {
+        self.machine.namespaces || self.has_broker
     }
 
     fn is_denied(&self, real: &Path) -> bool {

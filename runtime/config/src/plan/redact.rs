@@ -27,18 +27,13 @@ impl Planner<'_> {
 
     /// Redacts a file if it holds credentials. That shows nothing which would otherwise be hidden.
     pub(super) fn redact(&mut self, file: &Path, scrub: Scrub) -> Result<(), ConfigError> {
-        self.redact_with(file, scrub, false)
-    }
-
-    /// Redacts a file. With `by_broker`, the broker shows the copy where no mount can, which slows every read a little.
-    pub(super) fn redact_with(&mut self, file: &Path, scrub: Scrub, by_broker: bool) -> Result<(), ConfigError> {
         let Some((real, _, scrubbed)) = self.scrubbed(file, scrub).filter(|(_, text, scrubbed)| text != scrubbed)
         else {
             return Ok(());
         };
         self.pin_way_to(file);
         let copy = self.store_copy(&state::sha256(real.as_os_str().as_bytes())[..20], &scrubbed)?;
-        let can_replace = self.machine.namespaces || by_broker || self.backend.mounts_project();
+        let can_replace = self.can_replace_files() || self.backend.mounts_project();
         self.claims.redact(&real, (can_replace && self.settings.profile != Profile::None).then(|| copy.clone()));
         self.redacted.push((real, copy));
         Ok(())

@@ -146,7 +146,7 @@ impl Planner<'_> {
             return shared.real;
         }
         let state = &self.project.state;
-        if self.machine.namespaces {
+        if self.can_replace_files() {
             self.claims.substitute(&shared.real, Right::Write, Source::Replaced(state.temp.clone()), Reason::Temp);
         }
         for directory in [&state.temp, &state.cache] {

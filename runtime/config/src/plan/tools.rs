@@ -139,7 +139,7 @@ impl Planner<'_> {
             return Ok(());
         }
         self.show(file, Reason::Toolchain);
-        if let Some((name, copy)) = variable.zip(self.copy_of(file)).filter(|_| !self.machine.namespaces) {
+        if let Some((name, copy)) = variable.zip(self.copy_of(file)).filter(|_| !self.can_replace_files()) {
             self.show_copy(&copy);
             self.settings_variables.push((name, copy));
         }

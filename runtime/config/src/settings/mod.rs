@@ -24,6 +24,8 @@ const PATHS: Shape = Shape::List(&Shape::Text(check_path));
 const HOSTS: Shape = Shape::List(&Shape::Text(|entry| Pattern::parse(entry).map(drop)));
 const VARIABLES: Shape = Shape::List(&Shape::Text(variables::check_entry));
 const LOGINS: Shape = Shape::List(&Shape::Text(|entry| LoginRight::parse(entry).map(drop)));
+const UNCONFINED: Shape =
+    Shape::List(&Shape::Text(|entry| (entry == "commands").then_some(()).ok_or_else(|| "write commands".into())));
 const MEGABYTES: Shape = Shape::Integer { least: 1, most: MAX_MEMORY_MB };
 const MILLISECONDS: Shape = Shape::Integer { least: 1, most: MAX_MILLISECONDS };
 
@@ -69,6 +71,8 @@ section! {
         "env" => env: Grants<String> = Grants::new("pass on the variable"), VARIABLES;
         /// Your logins that runs may use unasked: a host, ssh:// and a host, or commits.
         "login" => login: Grants<String> = Grants::new("use, without asking, your login for"), LOGINS;
+        /// With "commands", lets them run on a kernel that has no wall for them.
+        "unconfined" => unconfined: Grants<String> = Grants::new("run, on a kernel that cannot confine them,"), UNCONFINED;
         /// Lets the none profile run commands.
         "shell" => shell: Shell = Shell::default(), Shape::Boolean;
         /// Pi's tools that a snippet may call. They run outside the jail.

@@ -159,7 +159,7 @@ impl Gate {
     /// The entry of a file that exists, for the calls that take no `O_PATH` handle.
     pub fn existing_entry<'p>(&self, path: &'p Path, needs: &[Access], last: LastLink) -> Result<CheckedEntry<'p>> {
         let real = self.hold(path, needs, last)?.real;
-        Ok(CheckedEntry { parent: open_parent(&real)?, real, ending: Ending::Name })
+        Ok(CheckedEntry { parent: open_parent(&self.kernels_path(&real))?, real, ending: Ending::Name })
     }
 
     /// Asks for further rights to a place that was checked before.
@@ -241,6 +241,7 @@ impl Gate {
         if path.as_os_str().len() >= libc::PATH_MAX as usize {
             return Err(Errno::NAMETOOLONG.into());
         }
+        let open = |real: &Path| open(&self.kernels_path(real));
         // Most paths have no symlink, and the open that is needed anyway proves it.
         if let Some(real) = resolve::without_looking(path)
             && needs.iter().all(|&access| self.policy.allows(access, &real))
@@ -255,6 +256,11 @@ impl Gate {
         self.judge(needs, &real)?;
         self.save(needs, &real)?;
         Ok((self.changed(Access::Write, &real, open(&real))?, Cow::Owned(real)))
+    }
+
+    /// Gives the path at which the kernel has a file. It differs for the private `/tmp`, where there are no mounts.
+    fn kernels_path<'p>(&self, real: &'p Path) -> Cow<'p, Path> {
+        self.policy.redirect(real).map_or(Cow::Borrowed(real), Cow::Owned)
     }
 
     fn save(&self, needs: &[Access], real: &Path) -> Result<()> {

@@ -6,8 +6,10 @@ use rustix::fs::{AtFlags, OFlags, RenameFlags, ResolveFlags, Timespec, Timestamp
 use rustix::io::Errno;
 
 use super::caller::Caller;
-use super::filter::FCHMODAT2;
+use super::filter::{FCHMODAT2, ON_ONE_PROCESS};
 use super::listener::Notification;
+use super::processes::Target;
+use super::temp::{Buffer, Look, Repeat};
 
 const MAX_ATTRIBUTE_BYTES: u64 = 64 * 1024;
 const OPEN_HOW_BYTES: u64 = 24;
@@ -66,6 +68,21 @@ pub enum Call {
     },
     /// The process exits with success.
     Exit,
+    Look(Look),
+    WorkingDirectory {
+        address: u64,
+        size: u64,
+    },
+    /// Signals a process, or changes its limits or its priority.
+    ActOn(Target),
+    Bind {
+        descriptor: i32,
+        address: Vec<u8>,
+    },
+    Listen {
+        descriptor: i32,
+        backlog: i32,
+    },
     Connect {
         descriptor: i32,
         address: Vec<u8>,
@@ -97,15 +114,30 @@ pub enum Attribute {
     Extended(Vec<u8>, Option<(Vec<u8>, XattrFlags)>),
 }
 
-/// Says whether letting this call go on could truncate a file that it only reads, by the flags that the kernel will see.
-pub fn may_truncate_unseen(Notification { number, arguments, .. }: &Notification) -> bool {
-    let truncates =
-        |flags: u64| flags as c_int & (O_ACCMODE | O_TRUNC) == O_TRUNC || flags as c_int & O_ACCMODE == O_ACCMODE;
+/// Gives the flags of an `open` that has them in a register.
+fn open_flags(Notification { number, arguments, .. }: &Notification) -> Option<c_int> {
     #[cfg(target_arch = "x86_64")]
     if *number == SYS_open {
-        return truncates(arguments[1]);
+        return Some(arguments[1] as c_int);
     }
-    *number == SYS_openat2 || (*number == SYS_openat && truncates(arguments[2]))
+    (*number == SYS_openat).then_some(arguments[2] as c_int)
+}
+
+/// Says whether letting this call go on could truncate a file that it only reads, by the flags that the kernel will see.
+pub fn may_truncate_unseen(call: &Notification) -> bool {
+    let truncates = |flags| flags & (O_ACCMODE | O_TRUNC) == O_TRUNC || flags & O_ACCMODE == O_ACCMODE;
+    call.number == SYS_openat2 || open_flags(call).is_some_and(truncates)
+}
+
+/// Says whether letting this call go on could open a file for reading. Landlock refuses one that writes too.
+pub fn may_read(call: &Notification) -> bool {
+    call.number == SYS_openat2 || open_flags(call).is_some_and(|flags| flags & (O_ACCMODE | O_PATH) == O_RDONLY)
+}
+
+/// Says whether this is a read or a signal, neither of which the init makes on a run's behalf unchecked.
+pub fn is_inits_own_business(call: &Notification) -> bool {
+    call.number == SYS_kill
+        || open_flags(call).is_some_and(|flags| flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_PATH) == O_RDONLY)
 }
 
 struct Reader<'r>(&'r Caller<'r>);
@@ -139,16 +171,16 @@ impl Reader<'_> {
 
     fn open(&self, directory: u64, path: u64, flags: u64, mode: u64) -> Result<Call, Errno> {
         let flags = OFlags::from_bits_retain((flags & OPEN_FLAGS) as u32);
-        let changes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC);
-        if flags.contains(OFlags::PATH) || (!changes && flags.contains(OFlags::DIRECTORY)) {
-            return Ok(Call::Harmless);
-        }
+        let changes = !flags.contains(OFlags::PATH)
+            && flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC);
         let follows = !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL);
         if !changes {
-            // The kernel knows best what to make of a path that cannot be read.
-            return Ok(self
-                .entry(directory, path)
-                .map_or(Call::Harmless, |at| Call::Read { at: At { follows, ..at }, flags }));
+            return match self.entry(directory, path) {
+                Ok(at) => Ok(Call::Read { at: At { follows, ..at }, flags }),
+                // The caller's memory is closed to us.
+                Err(Errno::PERM) => Ok(Call::Harmless),
+                Err(errno) => Err(errno),
+            };
         }
         let creates = flags.contains(OFlags::CREATE) || flags.contains(OFlags::TMPFILE);
         Ok(Call::Open {
@@ -200,29 +232,59 @@ impl Reader<'_> {
         self.0.bytes(address, length.ok_or(Errno::INVAL)?)
     }
 
-    fn bind(&self, address: u64, length: u64) -> Call {
-        let bytes = self.0.bytes(address, (length as usize).min(size_of::<sockaddr_un>())).unwrap_or_default();
-        let path =
-            bytes.strip_prefix(&(AF_UNIX as u16).to_ne_bytes()).and_then(|path| path.split(|&byte| byte == 0).next());
-        match path.filter(|path| !path.is_empty()) {
-            None => Call::Harmless,
-            Some(path) => {
-                let at = At {
-                    directory: AT_FDCWD,
-                    path: Some(path.to_vec()),
-                    follows: false,
-                    resolve: ResolveFlags::empty(),
-                };
-                Call::Make { at, new: New::Socket }
-            }
-        }
+    /// Reads a call that only looks at the path in one of its arguments. The kernel knows best what to make of a bad one.
+    fn look(&self, call: &Notification, path: usize, follows: bool, result: Option<Buffer>, is_repeated: bool) -> Call {
+        let Notification { number, arguments, .. } = *call;
+        let Ok(at) = self.entry(AT_FDCWD as u64, arguments[path]) else { return Call::Harmless };
+        let repeat = is_repeated.then_some(Repeat { number, arguments, path, result });
+        Call::Look(Look { at: At { follows, ..at }, repeat, runs_it: number == SYS_execve })
+    }
+
+    /// Reads the calls that come only where the broker stands in for namespaces.
+    #[allow(non_upper_case_globals, reason = "these are libc's names")]
+    fn without_namespaces(&self, call: &Notification) -> Option<Call> {
+        let [a, b, c, d, ..] = call.arguments;
+        let follows = |flags: u64| flags as c_int & AT_SYMLINK_NOFOLLOW == 0;
+        let repeat = |path, follows, result| self.look(call, path, follows, result, true);
+        let whole = |index, bytes| Some(Buffer::Whole { index, bytes });
+        Some(match call.number {
+            SYS_newfstatat => repeat(1, follows(d), whole(2, size_of::<stat>())),
+            SYS_statx => repeat(1, follows(c), whole(4, size_of::<rustix::fs::Statx>())),
+            SYS_statfs => repeat(0, true, whole(1, size_of::<statfs>())),
+            SYS_faccessat => repeat(1, true, None),
+            SYS_faccessat2 => repeat(1, follows(d), None),
+            SYS_readlinkat => repeat(1, false, Some(Buffer::Partial { index: 2 })),
+            #[cfg(target_arch = "x86_64")]
+            SYS_stat | SYS_lstat => repeat(0, call.number == SYS_stat, whole(1, size_of::<stat>())),
+            #[cfg(target_arch = "x86_64")]
+            SYS_access => repeat(0, true, None),
+            #[cfg(target_arch = "x86_64")]
+            SYS_readlink => repeat(0, false, Some(Buffer::Partial { index: 1 })),
+            SYS_chdir | SYS_execve | SYS_getxattr | SYS_listxattr => self.look(call, 0, true, None, false),
+            SYS_lgetxattr | SYS_llistxattr => self.look(call, 0, false, None, false),
+            SYS_inotify_add_watch => self.look(call, 1, true, None, false),
+            SYS_getcwd => Call::WorkingDirectory { address: a, size: b },
+            SYS_kill => Call::ActOn(Target::of_signal(a as i32)),
+            // Only `F_SETOWN` comes here, which sends signals when a descriptor is ready.
+            SYS_fcntl => Call::ActOn(Target::of_signal(c as i32)),
+            SYS_setpriority => Call::ActOn(Target::of_priority(a as u32, b as i32)),
+            SYS_ioprio_set => Call::ActOn(Target::of_priority((a as u32).wrapping_sub(1), b as i32)),
+            number if ON_ONE_PROCESS.contains(&number) => Call::ActOn(Target::One(a as i32)),
+            _ => return None,
+        })
     }
 }
 
 impl Call {
     #[allow(non_upper_case_globals, reason = "these are libc's names")]
-    pub fn read(Notification { number, arguments, .. }: &Notification, caller: &Caller<'_>) -> Result<Self, Errno> {
+    pub fn read(
+        call @ Notification { number, arguments, .. }: &Notification,
+        caller: &Caller<'_>,
+    ) -> Result<Self, Errno> {
         let (read, [a, b, c, d, e, _]) = (Reader(caller), *arguments);
+        if let Some(call) = read.without_namespaces(call) {
+            return Ok(call);
+        }
         let cwd = AT_FDCWD as u64;
         let set = |at, attribute| Ok(Self::Set { at, attribute });
         let mode = |mode: u64| Attribute::Mode(mode as u32 & 0o7777);
@@ -236,7 +298,8 @@ impl Call {
             SYS_mkdirat => Ok(Self::Make { at: read.entry(a, b)?, new: New::Directory(c as u32) }),
             SYS_mknodat => Ok(Self::Make { at: read.entry(a, b)?, new: New::Node(c as u32) }),
             SYS_symlinkat => Ok(Self::Make { new: New::Symlink(caller.string(a)?), at: read.entry(b, c)? }),
-            SYS_bind => Ok(read.bind(b, c)),
+            SYS_bind => Ok(Self::Bind { descriptor: a as i32, address: read.address(b, c)? }),
+            SYS_listen => Ok(Self::Listen { descriptor: a as i32, backlog: b as i32 }),
             SYS_linkat if e as c_int & !(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH) != 0 => Err(Errno::INVAL),
             SYS_linkat => {
                 let from = read.flagged(a, b, e & AT_EMPTY_PATH as u64)?;

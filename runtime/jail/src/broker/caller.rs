@@ -1,13 +1,15 @@
 //! Reads what a call's arguments mean to the thread that made it: its memory, its descriptors and its umask.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use run_code_policy::{Policy, holds};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
@@ -22,6 +24,9 @@ const STATUS_BYTES: usize = 8192;
 pub struct Caller<'c> {
     pub thread: i32,
     pub processes: &'c OwnedFd,
+    policy: &'c Policy,
+    /// Each entry of `/tmp` that the last path has led through, with what stands for it.
+    redirects: RefCell<Vec<(PathBuf, PathBuf)>>,
     /// The `status` file of the last thread that created something.
     status: &'c mut Option<(i32, File)>,
 }
@@ -56,8 +61,71 @@ pub fn has_signal_pending(status: &File) -> bool {
 }
 
 impl<'c> Caller<'c> {
-    pub fn new(thread: i32, processes: &'c OwnedFd, status: &'c mut Option<(i32, File)>) -> Self {
-        Self { thread, processes, status }
+    pub fn new(thread: i32, processes: &'c OwnedFd, policy: &'c Policy, status: &'c mut Option<(i32, File)>) -> Self {
+        Self { thread, processes, policy, redirects: RefCell::default(), status }
+    }
+
+    /// Leads a path in `/tmp` to the private directory, where there is no mount. `/tmp` itself is led there only if
+    /// it `is_last`, since one of the host's places may lie beneath it.
+    pub fn redirect(&self, path: &Path, is_last: bool) -> Option<PathBuf> {
+        let (shown, private) =
+            self.policy.redirected_temp().filter(|(shown, _)| holds(shown, path) && (is_last || *shown != path))?;
+        let (whole, top) = (self.policy.redirect(path)?, path.iter().nth(shown.iter().count()));
+        self.redirects
+            .borrow_mut()
+            .push(top.map_or_else(|| (shown.into(), private.into()), |top| (shown.join(top), private.join(top))));
+        Some(whole)
+    }
+
+    pub fn forget_redirects(&self) {
+        self.redirects.borrow_mut().clear();
+    }
+
+    pub fn is_redirected(&self) -> bool {
+        !self.redirects.borrow().is_empty()
+    }
+
+    pub fn redirected_entries(&self) -> Vec<(PathBuf, PathBuf)> {
+        self.redirects.borrow().clone()
+    }
+
+    /// Says whether a thread is the init's, and the caller is not.
+    pub fn is_inits(&self, thread: i32) -> bool {
+        let is_own = |thread| {
+            rustix::fs::statat(self.processes, format!("self/task/{thread}"), rustix::fs::AtFlags::empty()).is_ok()
+        };
+        is_own(thread) && !is_own(self.thread)
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), Errno> {
+        let ours = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+        let theirs = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+        // SAFETY: the call only reads our bytes. It writes where the caller's own call would have.
+        let count = unsafe { libc::process_vm_writev(self.thread, &ours, 1, &theirs, 1, 0) };
+        if count == bytes.len() as isize { Ok(()) } else { Err(Errno::FAULT) }
+    }
+
+    /// Reads a file in its directory of `/proc`.
+    pub fn read_own(&self, name: &str) -> io::Result<String> {
+        let (name, mut bytes) = (format!("{}/{name}", self.thread), Vec::new());
+        File::from(rustix::fs::openat(self.processes, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?)
+            .read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub fn flags_of(&self, descriptor: i32) -> Result<OFlags, Errno> {
+        let about = self.read_own(&format!("fdinfo/{descriptor}")).or(Err(Errno::BADF))?;
+        field(&about, "flags:")
+            .and_then(|digits| u32::from_str_radix(digits, 8).ok())
+            .map(OFlags::from_bits_retain)
+            .ok_or(Errno::BADF)
+    }
+
+    pub fn is_unix_stream(&self, descriptor: i32) -> bool {
+        let mut name = [0; 16];
+        let length =
+            rustix::fs::getxattr(format!("/proc/{}", self.link_to(descriptor)), "system.sockprotoname", &mut name);
+        length.is_ok() && name.starts_with(b"UNIX-STREAM")
     }
 
     pub fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {

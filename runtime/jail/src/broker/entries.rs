@@ -54,7 +54,11 @@ impl Broker<'_> {
             return Ok(Reply::Done);
         }
         if !place.is_vacant() {
-            return if matches!(new, New::Socket) { Ok(Reply::Continue) } else { Err(place.why_occupied().into()) };
+            return Err(match place.why_occupied() {
+                Errno::EXIST if matches!(new, New::Socket) => Errno::ADDRINUSE,
+                errno => errno,
+            }
+            .into());
         }
         self.judge_arrival(
             &place.path,
@@ -80,7 +84,7 @@ impl Broker<'_> {
                 caller.with_umask(|| rustix::fs::mknodat(parent, &name, kind, Mode::from_raw_mode(mode), 1))?;
             }
             New::Symlink(target) => rustix::fs::symlinkat(OsStr::from_bytes(&target), parent, &name)?,
-            // Only its owner can bind a socket. A lost race gains an empty socket that the history does not know of.
+            // `unix.rs` goes on. If it leaves the call to the kernel, a lost race gains a socket that the history lacks.
             New::Socket => return Ok(Reply::Continue),
         }
         Ok(Reply::Done)

@@ -1,10 +1,11 @@
-//! The seccomp filter that sends to the broker every call that can change a file.
+//! The seccomp filter that sends to the broker every call that can change a file, and those that another wall is missing for.
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 
 use libc::*;
-use run_code_policy::READ_ONLY_OPEN;
+use run_code_policy::{Policy, READ_ONLY_OPEN};
+use run_code_protocol::sockets::{Internet, SocketWalls};
 
 /// These have the same numbers on every architecture, and libc does not name them for all.
 pub const FCHMODAT2: c_long = 452;
@@ -31,6 +32,29 @@ const OLDER_FORMS: &[c_long] = &[
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_FORMS: &[c_long] = &[];
+
+/// These look at a path. `execveat` is left out, since the init starts commands with it while the broker cannot answer.
+#[rustfmt::skip]
+const LOOKING: &[c_long] = &[
+    SYS_chdir, SYS_execve, SYS_getcwd, SYS_statfs, SYS_inotify_add_watch, SYS_getxattr, SYS_lgetxattr, SYS_listxattr,
+    SYS_llistxattr,
+    #[cfg(target_arch = "x86_64")] SYS_stat,
+    #[cfg(target_arch = "x86_64")] SYS_lstat,
+    #[cfg(target_arch = "x86_64")] SYS_access,
+    #[cfg(target_arch = "x86_64")] SYS_readlink,
+];
+/// These do so from a directory. One that is open has been redirected already.
+const LOOKING_AT: [c_long; 5] = [SYS_newfstatat, SYS_statx, SYS_faccessat, SYS_faccessat2, SYS_readlinkat];
+
+/// These act on the process or thread that their first argument names.
+#[rustfmt::skip]
+pub const ON_ONE_PROCESS: [c_long; 9] = [
+    SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo, SYS_prlimit64, SYS_sched_setaffinity,
+    SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler,
+];
+/// `F_SETOWN_EX`, `FIOSETOWN` and `SIOCSPGRP`.
+const SET_OWNER_EXTENDED: u32 = 15;
+const OWNER_IOCTLS: [u32; 2] = [0x8901, 0x8902];
 
 /// Requests that change a file through a descriptor that can only read, which Landlock does not judge.
 const CHANGING_IOCTLS: [u32; 12] = [
@@ -88,38 +112,107 @@ fn by_argument(
     when(BPF_JEQ, call as u32, &Vec::from_iter([argument(index)].into_iter().chain(tests).chain([otherwise])))
 }
 
-/// What goes to the broker besides changes.
+/// What goes to the broker.
 #[derive(Clone, Copy)]
 pub struct Traps {
-    pub connections: bool,
-    pub reads: bool,
+    changes: bool,
+    reads: Reads,
+    /// Whether the calls come that namespaces would have seen to: those that look at a path, or act on a process.
+    has_no_namespaces: bool,
+    redirects_temp: bool,
+    sockets: SocketWalls,
 }
 
-fn program(traps: Traps) -> Vec<sock_filter> {
-    let (mut program, read) = (vec![load(0)], if traps.reads { TRAP } else { ALLOW });
-    program.extend(by_argument(SYS_openat, 2, &[(BPF_JSET, WRITING as u32)], TRAP, read));
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reads {
+    None,
+    /// Not those of a file in an open directory, by which programs walk a tree.
+    ByPath,
+    All,
+}
+
+impl Traps {
+    pub fn new(policy: &Policy, sockets: SocketWalls) -> Self {
+        let reads = match policy.namespaces {
+            true if policy.traps_reads() => Reads::All,
+            true => Reads::None,
+            false if policy.guards_reads() => Reads::All,
+            false => Reads::ByPath,
+        };
+        Self {
+            changes: policy.brokered,
+            reads,
+            has_no_namespaces: !policy.namespaces,
+            redirects_temp: policy.redirects_temp(),
+            sockets,
+        }
+    }
+}
+
+fn trap_all(calls: impl IntoIterator<Item = c_long>) -> Vec<sock_filter> {
+    calls.into_iter().flat_map(|call| when(BPF_JEQ, call as u32, &[TRAP])).collect()
+}
+
+fn for_changes(reads: Reads) -> Vec<sock_filter> {
+    let (mut program, read) = (Vec::new(), if reads == Reads::None { ALLOW } else { TRAP });
+    let of_openat = match reads {
+        Reads::ByPath => {
+            let by_path = [&[argument(0)][..], &when(BPF_JEQ, AT_FDCWD as u32, &[TRAP]), &[ALLOW]].concat();
+            [&[argument(2)][..], &when(BPF_JSET, (WRITING | O_DIRECTORY) as u32, &[TRAP]), &by_path].concat()
+        }
+        _ => [&[argument(2)][..], &when(BPF_JSET, WRITING as u32, &[TRAP]), &[read]].concat(),
+    };
+    program.extend(when(BPF_JEQ, SYS_openat as u32, &of_openat));
     #[cfg(target_arch = "x86_64")]
     program.extend(by_argument(SYS_open, 1, &[(BPF_JSET, WRITING as u32)], TRAP, read));
     program.extend(by_argument(SYS_openat2, 4, &[(BPF_JEQ, READ_ONLY_OPEN)], ALLOW, TRAP));
-    program.extend(by_argument(
-        SYS_ioctl,
-        1,
-        &CHANGING_IOCTLS.map(|request| (BPF_JEQ, request)),
-        fail(EOPNOTSUPP),
-        ALLOW,
-    ));
+    program.extend(CHANGING_IOCTLS.iter().flat_map(|&request| refuse_request(SYS_ioctl, request, EOPNOTSUPP)));
+    // A child that the init has failed to start exits with another status, while the init holds a lock of the broker's.
+    program.extend(by_argument(SYS_exit_group, 0, &[(BPF_JEQ, 0)], TRAP, ALLOW));
+    program.extend(trap_all(CHANGING.iter().chain(OLDER_FORMS).copied()));
+    program.extend(UNSUPPORTED.iter().flat_map(|&call| when(BPF_JEQ, call as u32, &[fail(ENOSYS)])));
+    program
+}
+
+/// Refuses a call by its second argument, and goes on to the next test otherwise.
+fn refuse_request(call: c_long, request: u32, errno: c_int) -> Vec<sock_filter> {
+    when(BPF_JEQ, call as u32, &[&[argument(1)][..], &when(BPF_JEQ, request, &[fail(errno)]), &[load(0)]].concat())
+}
+
+fn for_processes() -> Vec<sock_filter> {
+    // These name their target in memory or by a descriptor, either of which could change after we have looked.
+    let mut program = when(BPF_JEQ, SYS_pidfd_send_signal as u32, &[fail(ENOSYS)]);
+    program.extend(refuse_request(SYS_fcntl, SET_OWNER_EXTENDED, EPERM));
+    program.extend(OWNER_IOCTLS.iter().flat_map(|&request| refuse_request(SYS_ioctl, request, EPERM)));
+    program.extend(by_argument(SYS_fcntl, 1, &[(BPF_JEQ, F_SETOWN as u32)], TRAP, ALLOW));
+    program.extend(ON_ONE_PROCESS.iter().flat_map(|&call| by_argument(call, 0, &[(BPF_JEQ, 0)], ALLOW, TRAP)));
+    [program, trap_all([SYS_kill, SYS_setpriority, SYS_ioprio_set])].concat()
+}
+
+fn program(Traps { changes, reads, has_no_namespaces, redirects_temp, sockets }: Traps) -> Vec<sock_filter> {
+    let mut program = vec![load(0)];
+    if changes {
+        program.extend(for_changes(reads));
+    }
+    if has_no_namespaces {
+        program.extend(for_processes());
+    }
+    if redirects_temp {
+        program.extend(
+            LOOKING_AT.iter().flat_map(|&call| by_argument(call, 0, &[(BPF_JEQ, AT_FDCWD as u32)], TRAP, ALLOW)),
+        );
+        program.extend(trap_all(LOOKING.iter().copied()));
+    }
     // The broker cannot read the paths of a process that has made itself undumpable, so that only seems to work.
     let stays_dumpable = [&[argument(1)][..], &when(BPF_JEQ, 0, &[fail(0)]), &[ALLOW]].concat();
     let prctl = [&[argument(0)][..], &when(BPF_JEQ, PR_SET_DUMPABLE as u32, &stays_dumpable), &[ALLOW]].concat();
     program.extend(when(BPF_JEQ, SYS_prctl as u32, &prctl));
-    // A child that the init has failed to start exits with another status, while the init holds a lock of the broker's.
-    program.extend(by_argument(SYS_exit_group, 0, &[(BPF_JEQ, 0)], TRAP, ALLOW));
-    if traps.connections {
-        program.extend(when(BPF_JEQ, SYS_connect as u32, &[TRAP]));
-        program.extend(by_argument(SYS_sendto, 5, &[(BPF_JEQ, 0)], ALLOW, TRAP));
+    program.extend(trap_all([SYS_bind, SYS_connect].into_iter().filter(|_| sockets.needs_broker())));
+    match sockets.internet {
+        Internet::Judged => program.extend(by_argument(SYS_sendto, 5, &[(BPF_JEQ, 0)], ALLOW, TRAP)),
+        Internet::Restricted => program.extend(trap_all([SYS_listen])),
+        Internet::Unwatched | Internet::Refused => {}
     }
-    program.extend(CHANGING.iter().chain(OLDER_FORMS).flat_map(|&call| when(BPF_JEQ, call as u32, &[TRAP])));
-    program.extend(UNSUPPORTED.iter().flat_map(|&call| when(BPF_JEQ, call as u32, &[fail(ENOSYS)])));
     program.extend(when(BPF_JGT, NEWEST_CALL, &[fail(ENOSYS)]));
     program.push(ALLOW);
     program

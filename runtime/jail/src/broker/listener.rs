@@ -13,6 +13,7 @@ const ADD_DESCRIPTOR: u32 = 0x4018_2103;
 const SET_FLAGS: u32 = 0x4008_2104;
 const SYNC_WAKE_UP: usize = 1;
 const CONTINUE: u32 = 1;
+const ADD_AT_NUMBER: u32 = 1;
 const ADD_AND_REPLY: u32 = 2;
 
 /// A call that a thread is waiting in.
@@ -25,6 +26,7 @@ pub struct Notification {
 
 pub enum Reply {
     Done,
+    Value(i64),
     Error(Errno),
     /// The kernel makes the call, under the caller's own rules.
     Continue,
@@ -106,6 +108,7 @@ impl Listener {
         let (val, error, flags) = match reply {
             Reply::Later => return,
             Reply::Done => (0, 0, 0),
+            Reply::Value(value) => (value, 0, 0),
             Reply::Continue => (0, 0, CONTINUE),
             Reply::Error(errno) => (0, -errno.raw_os_error(), 0),
             Reply::File(opened) => match self.add(id, &opened) {
@@ -116,6 +119,20 @@ impl Listener {
         };
         // SAFETY: this is the request's structure. It fails only if the caller has been killed.
         let _ = unsafe { self.request(SEND, &mut libc::seccomp_notif_resp { id, val, error, flags }) };
+    }
+
+    /// Puts a file in the place of one of the caller's descriptors.
+    pub fn replace(&self, id: u64, descriptor: i32, file: &OwnedFd, closes_on_exec: bool) -> Result<(), Errno> {
+        let newfd_flags = if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 };
+        let (srcfd, newfd) = (file.as_raw_fd() as u32, descriptor as u32);
+        // SAFETY: this is the request's structure.
+        unsafe {
+            self.request(
+                ADD_DESCRIPTOR,
+                &mut libc::seccomp_notif_addfd { id, flags: ADD_AT_NUMBER, srcfd, newfd, newfd_flags },
+            )
+        }
+        .map(drop)
     }
 
     fn add(&self, id: u64, Opened { file, closes_on_exec, is_executable, .. }: &Opened) -> Result<i32, Errno> {

@@ -148,6 +148,7 @@ impl Caller<'_> {
     }
 
     fn locate(&self, at: &At) -> Result<Located, Errno> {
+        self.forget_redirects();
         let Some(path) = &at.path else { return self.behind(&self.link_to(at.directory)) };
         let is_confined = at.resolve.intersects(ResolveFlags::BENEATH | ResolveFlags::IN_ROOT);
         let start =
@@ -156,7 +157,7 @@ impl Caller<'_> {
         if !is_confined && names(path).all(|name| name != "..") {
             let mut whole = start.clone();
             whole.extend(names(path));
-            let place = Place::at(whole, ending_of(path));
+            let place = Place::at(self.redirect(&whole, true).unwrap_or(whole), ending_of(path));
             let meets_link =
                 matches!(place.parent, Err(Errno::LOOP)) || (at.follows && place.kind() == Some(FileType::Symlink));
             if !meets_link {
@@ -166,7 +167,7 @@ impl Caller<'_> {
         self.walk(start, path, at)
     }
 
-    fn directory(&self, descriptor: i32) -> Result<PathBuf, Errno> {
+    pub fn directory(&self, descriptor: i32) -> Result<PathBuf, Errno> {
         let link = self.link_to(descriptor);
         let path = self.read_link(&link)?;
         let is_removed = || {
@@ -210,6 +211,7 @@ impl Caller<'_> {
                 continue;
             }
             real.push(name);
+            real = self.redirect(&real, ahead.is_empty()).unwrap_or(real);
             if ahead.is_empty() && !at.follows {
                 break;
             }
@@ -220,7 +222,14 @@ impl Caller<'_> {
             }
             let in_processes = real.strip_prefix("/proc").ok().and_then(Path::to_str);
             let target = match in_processes {
-                Some("self" | "thread-self") => PathBuf::from(self.thread.to_string()),
+                Some("self") => PathBuf::from(self.process().unwrap_or(self.thread).to_string()),
+                Some("thread-self") => PathBuf::from(self.thread.to_string()),
+                // The init holds the history, and the host's root.
+                Some(link)
+                    if link.split('/').next().and_then(|id| id.parse().ok()).is_some_and(|id| self.is_inits(id)) =>
+                {
+                    return Err(Errno::ACCESS);
+                }
                 Some(_) if at.resolve.contains(ResolveFlags::NO_MAGICLINKS) => return Err(Errno::LOOP),
                 Some(link) if ahead.is_empty() => return self.behind(link),
                 _ => target,
@@ -237,6 +246,6 @@ impl Caller<'_> {
             }
             ahead.extend(names(target).rev().map(OsStr::to_owned));
         }
-        Ok(Located::Place(Place::at(real, ending)))
+        Ok(Located::Place(Place::at(self.redirect(&real, true).unwrap_or(real), ending)))
     }
 }

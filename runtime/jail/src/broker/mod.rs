@@ -3,6 +3,8 @@
 //! Landlock lets neither the worker nor a command change any file. The broker judges the path, has what is there
 //! saved, and makes the call itself, on the very entry that it judged. It lets a call go on only where the kernel will
 //! refuse it or where it changes nothing, so a process that swaps the path meanwhile gains nothing.
+//!
+//! It stands in for the walls that a kernel lacks in the same way: for namespaces, and for a newer Landlock.
 
 mod arrivals;
 mod attributes;
@@ -17,22 +19,32 @@ mod landing;
 mod listener;
 mod locate;
 mod open;
+mod processes;
+mod reading;
 mod record;
 mod repositories;
+mod sockets;
 mod staging;
+mod temp;
+mod terminals;
+mod unix;
 
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
-use run_code_policy::{Access, Policy};
+use run_code_policy::{Access, Policy, Reach};
+use run_code_protocol::jail::{KernelSupport, landlock_abi};
+use run_code_protocol::sockets::{SocketWalls, UnixSockets};
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use self::call::Call;
 use self::caller::Caller;
-pub use self::filter::{Traps, refuse_marked_opens, try_out};
+use self::filter::Traps;
+pub use self::filter::{refuse_marked_opens, try_out};
 use self::hard_links::HardLinks;
 use self::listener::{Listener, Notification, Reply};
 use self::locate::Place;
@@ -41,6 +53,9 @@ pub use self::record::Record;
 use self::repositories::Repositories;
 use self::staging::Staging;
 pub use self::staging::settle;
+use self::temp::Bridges;
+use self::terminals::Terminals;
+use self::unix::OwnSockets;
 
 /// Moving a deep tree takes a few frames for each level.
 const STACK_BYTES: usize = 16 << 20;
@@ -56,61 +71,103 @@ pub fn lock_spawning() -> MutexGuard<'static, ()> {
 /// The reply to a call. The error is one too, which lets `?` end the work early.
 type Outcome = Result<Reply, Reply>;
 
+/// What the broker has to do on this kernel.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// Whether Landlock refuses to truncate, without which an `open` that only reads is not safe to let through.
+    guards_truncation: bool,
+    guards_reads: bool,
+    sockets: SocketWalls,
+    has_unix_sockets: bool,
+    landlock_holds_unix: bool,
+    takes_sockets: bool,
+    has_own_network: bool,
+    proxy: Option<SocketAddr>,
+}
+
+impl Plan {
+    pub fn new(policy: &Policy, kernel: &KernelSupport, proxy: Option<SocketAddr>) -> Self {
+        let sockets = SocketWalls::new(policy, kernel);
+        Self {
+            guards_truncation: kernel.landlock_abi >= landlock_abi::TRUNCATE,
+            guards_reads: policy.guards_reads(),
+            sockets,
+            has_unix_sockets: sockets.unix == UnixSockets::ByBroker,
+            landlock_holds_unix: kernel.landlock_abi >= landlock_abi::UNIX_SOCKETS,
+            takes_sockets: kernel.takes_sockets,
+            has_own_network: policy.namespaces && policy.network.reach() != Reach::Open,
+            proxy,
+        }
+    }
+}
+
+/// What the broker remembers where it stands in for a wall.
+#[derive(Default)]
+struct State {
+    sockets: OwnSockets,
+    bridges: Bridges,
+    terminals: Terminals,
+    /// Whether a process may be in the host's `/tmp`, where a relative path has to be redirected too.
+    has_entered_temp: bool,
+}
+
 struct Broker<'b> {
     policy: &'b Policy,
+    plan: Plan,
     listener: &'b Arc<Listener>,
     record: &'b mut Record,
     hard_links: &'b mut HardLinks,
     repositories: &'b mut Repositories,
     staging: &'b mut Staging,
-    /// Whether Landlock refuses to truncate, without which an `open` that only reads is not safe to let through.
-    guards_truncation: bool,
+    state: &'b mut State,
 }
 
 /// A broker that is waiting for its listener.
-pub struct Waiting(mpsc::Sender<Listener>);
+pub struct Waiting(mpsc::Sender<Listener>, Traps);
 
 /// Starts the broker's thread, with the rights that this thread has now. `processes` is the jail's `/proc`.
-pub fn start(
-    policy: Policy,
-    processes: OwnedFd,
-    record: Arc<Mutex<Record>>,
-    guards_truncation: bool,
-) -> io::Result<Waiting> {
-    let (sender, receiver) = mpsc::channel::<Listener>();
+pub fn start(policy: Policy, plan: Plan, processes: OwnedFd, record: Arc<Mutex<Record>>) -> io::Result<Waiting> {
+    let ((sender, receiver), traps) = (mpsc::channel::<Listener>(), Traps::new(&policy, plan.sockets));
     let serve = move || {
         let Ok(listener) = receiver.recv().map(Arc::new) else { return };
-        let (mut hard_links, mut status) = (HardLinks::default(), None);
+        let (mut hard_links, mut status, mut state) = (HardLinks::default(), None, State::default());
         let (mut repositories, mut staging) = (Repositories::default(), Staging::default());
+        let (init, is_mountless) = (rustix::process::getpid().as_raw_pid(), !policy.namespaces);
         // If this ends, the listener closes, and every change fails.
         while let Ok(notification) = listener.receive() {
+            // The init reads every process's `stat`, and signals only its own.
+            if is_mountless && notification.thread == init && call::is_inits_own_business(&notification) {
+                listener.reply(notification.id, Reply::Continue);
+                continue;
+            }
             let record = &mut *record.lock().unwrap_or_else(PoisonError::into_inner);
             let mut broker = Broker {
                 policy: &policy,
+                plan,
                 listener: &listener,
                 record,
                 hard_links: &mut hard_links,
                 repositories: &mut repositories,
                 staging: &mut staging,
-                guards_truncation,
+                state: &mut state,
             };
-            broker.answer(&notification, Caller::new(notification.thread, &processes, &mut status));
+            broker.answer(&notification, Caller::new(notification.thread, &processes, &policy, &mut status));
         }
     };
     std::thread::Builder::new().name("prc-broker".into()).stack_size(STACK_BYTES).spawn(serve)?;
-    Ok(Waiting(sender))
+    Ok(Waiting(sender, traps))
 }
 
 impl Waiting {
     /// Sends the changes of this thread, and of all that it starts, to the broker.
-    pub fn trap_this_thread(self, traps: Traps) -> io::Result<()> {
-        self.0.send(Listener::new(filter::install(traps)?)).map_err(|_| io::Error::other("the broker has ended"))
+    pub fn trap_this_thread(self) -> io::Result<()> {
+        self.0.send(Listener::new(filter::install(self.1)?)).map_err(|_| io::Error::other("the broker has ended"))
     }
 }
 
 /// Says whether the broker can take a copy of a command's socket, which a container's own filter may forbid.
 pub fn can_take_sockets() -> bool {
-    connections::take_descriptor(rustix::process::getpid().as_raw_pid(), -1).err() == Some(Errno::BADF)
+    sockets::take_descriptor(rustix::process::getpid().as_raw_pid(), -1).err() == Some(Errno::BADF)
 }
 
 impl Broker<'_> {
@@ -123,8 +180,9 @@ impl Broker<'_> {
             Err(errno) => Reply::Error(errno),
         };
         // The flags of `openat2` are in memory, so its caller could still add `O_TRUNC`. Programs fall back on `openat`.
-        let is_unsafe =
-            matches!(reply, Reply::Continue) && !self.guards_truncation && call::may_truncate_unseen(notification);
+        let may_truncate = !self.plan.guards_truncation && call::may_truncate_unseen(notification);
+        let is_unsafe = matches!(reply, Reply::Continue)
+            && (may_truncate || (self.plan.guards_reads && call::may_read(notification)));
         // Nothing may keep a process from exiting.
         let reply = if notification.number == libc::SYS_exit_group { Reply::Continue } else { reply };
         let errno = if notification.number == libc::SYS_openat2 { Errno::NOSYS } else { Errno::ACCESS };
@@ -134,7 +192,12 @@ impl Broker<'_> {
     fn carry_out(&mut self, call: Call, id: u64, caller: &mut Caller<'_>) -> Outcome {
         match call {
             Call::Harmless => Ok(Reply::Continue),
-            Call::Read { at, flags } => Ok(self.read(caller, &at, flags)),
+            Call::Read { at, flags } => self.read(caller, id, &at, flags),
+            Call::Look(look) => self.look(caller, id, look),
+            Call::WorkingDirectory { address, size } => self.working_directory(caller, id, address, size),
+            Call::ActOn(target) => Ok(target.judge()),
+            Call::Bind { descriptor, address } => self.bind(caller, id, descriptor, &address),
+            Call::Listen { descriptor, backlog } => self.listen(caller, descriptor, backlog),
             Call::Open { at, flags, mode } => self.open(caller, id, &at, flags, mode),
             Call::Make { at, new } => self.make(caller, &at, new),
             Call::Link { from, to } => self.link(caller, &from, &to),
@@ -144,7 +207,7 @@ impl Broker<'_> {
             Call::Settle { file, marker } => self.settle_now(caller, file.as_ref(), marker),
             Call::Exit => self.settle_at_exit(caller),
             Call::Connect { descriptor, address } => self.connect(caller, id, descriptor, address),
-            Call::Send(address) => self.judge_address(&address).map(|_| Reply::Continue),
+            Call::Send(address) => self.judge_address(&address).map(|()| Reply::Continue),
             Call::Shorten { at, length } => self.shorten(caller, &at, length),
         }
     }

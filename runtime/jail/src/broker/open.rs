@@ -12,19 +12,21 @@ use super::call::At;
 use super::caller::Caller;
 use super::listener::{Opened, Reply};
 use super::locate::{Ending, Located, Place};
+use super::reading::give;
 use super::{Broker, Outcome, lock_spawning};
 
 /// How often a FIFO is tried again while it has no reader.
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Opens an entry without following it, and without waiting for a FIFO's reader or for a lease.
-fn open_now(place: &Place, flags: OFlags, mode: u32) -> Result<OwnedFd, Errno> {
+pub fn open_now(place: &Place, flags: OFlags, mode: u32) -> Result<OwnedFd, Errno> {
     let (target, may_wait) =
         (place.target()?, !flags.contains(OFlags::CREATE | OFlags::EXCL) && !flags.contains(OFlags::TMPFILE));
     let ours = OFlags::CLOEXEC | OFlags::NOCTTY | if may_wait { OFlags::NONBLOCK } else { OFlags::empty() };
     let file = rustix::fs::openat2(
         target.parent,
-        target.name(),
+        // The root has no name.
+        Some(target.name()).filter(|name| !name.is_empty()).unwrap_or(".".as_ref()),
         flags | ours,
         Mode::from_raw_mode(mode),
         ResolveFlags::NO_SYMLINKS,
@@ -45,8 +47,12 @@ impl Broker<'_> {
             Ok(Located::Place(place)) => place,
             Ok(Located::Nameless(handle, state)) => return self.reopen(caller, &handle, &state, flags),
             Err(Errno::NAMETOOLONG) => return Err(Errno::NAMETOOLONG.into()),
+            Err(errno) if caller.is_redirected() => return Err(errno.into()),
             Err(_) => return Ok(Reply::Continue),
         };
+        if let Some(terminal) = self.open_terminal(caller, &place, flags) {
+            return Ok(give(terminal?, flags));
+        }
         let is_first_use = flags.contains(OFlags::CREATE)
             && place.kind() == Some(FileType::RegularFile)
             && self.is_placeholder(&place);
@@ -61,7 +67,7 @@ impl Broker<'_> {
         };
         // A file that is there already is only read by `O_CREAT` alone, as a lock file is.
         if !writes && place.state.is_some() {
-            return Ok(self.read(caller, at, flags));
+            return if is_exclusive { Err(Errno::EXIST.into()) } else { self.read(caller, id, at, flags) };
         }
         let is_plain = place.ending == Ending::Name && !flags.intersects(OFlags::DIRECTORY);
         if is_plain && let Some(guard) = self.guard(&place.path) {
@@ -71,6 +77,11 @@ impl Broker<'_> {
         let is_ours = matches!(place.kind(), None | Some(FileType::RegularFile | FileType::Fifo | FileType::Directory));
         if is_plain && !is_possible && (place.state.is_none() || is_exclusive) {
             return Err(if place.is_vacant() { Errno::NOENT } else { place.why_occupied() }.into());
+        }
+        // The kernel would look in the host's `/tmp`, and find another reason.
+        if !is_possible && caller.is_redirected() {
+            let kind = place.existing().map(|_| place.kind())?;
+            return Err(if kind == Some(FileType::Directory) { Errno::ISDIR } else { Errno::LOOP }.into());
         }
         if !is_possible || !is_ours {
             return Ok(Reply::Continue);
@@ -94,19 +105,6 @@ impl Broker<'_> {
             Err(errno) if would_wait(errno, flags) => self.open_later(id, place, flags - OFlags::CREATE),
             opened => {
                 Ok(Reply::File(Opened { file: opened?, closes_on_exec, is_executable, _spawning: Some(spawning) }))
-            }
-        }
-    }
-
-    /// Gives the copy of a redacted file, and leaves any other read to the kernel.
-    pub(super) fn read(&self, caller: &Caller<'_>, at: &At, flags: OFlags) -> Reply {
-        let Ok(Located::Place(place)) = caller.file(at) else { return Reply::Continue };
-        match self.open_copy(&place.path) {
-            None => Reply::Continue,
-            Some(Err(errno)) => errno.into(),
-            Some(Ok(copy)) => {
-                let closes_on_exec = flags.contains(OFlags::CLOEXEC);
-                Reply::File(Opened { file: copy.into(), closes_on_exec, is_executable: false, _spawning: None })
             }
         }
     }

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use run_code_history::{Recorder, SaveError};
 use run_code_policy::credentials::Client;
-use run_code_policy::{Access, Denial, Policy, RunId};
+use run_code_policy::{Access, Denial, Note, Policy, RunId};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::init::{FromInit, Proposal};
 use rustix::fs::{AtFlags, Mode, OFlags};
@@ -97,9 +97,7 @@ impl Record {
         })();
         saved.map_err(|error| {
             tracing::warn!(%error, "a change could not be saved");
-            if self.is_news(path) {
-                self.tell(&FromInit::NotSaved(error.note(path, settings)));
-            }
+            self.warn(path, error.note(path, settings));
             error.errno()
         })
     }
@@ -127,6 +125,17 @@ impl Record {
         let (ours, theirs) = UnixStream::pair()?;
         self.supervisor.send(&FromInit::Offer { to, client }, &[theirs.as_fd()])?;
         Ok(Channel::new(ours))
+    }
+
+    pub(super) fn listening(&self, at: SocketAddr, inode: u64) {
+        self.tell(&FromInit::Listening { at, inode });
+    }
+
+    /// Sends a note, once for each subject.
+    pub(super) fn warn(&mut self, subject: &Path, note: Note) {
+        if self.is_news(subject) {
+            self.tell(&FromInit::Warning(note));
+        }
     }
 
     /// Reports a denial, once for each subject.

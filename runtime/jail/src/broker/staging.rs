@@ -28,11 +28,16 @@ use super::{Broker, Outcome, lock_spawning};
 const MAX_STAGED_FILES: usize = 256;
 
 /// Whether this jail has ever staged anything. Most never do, and the init then has nothing to wait for.
-static HAS_STAGED: AtomicBool = AtomicBool::new(false);
+static NEEDS_SETTLING: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the broker has something to do when the run ends.
+pub fn expect_settling() {
+    NEEDS_SETTLING.store(true, Ordering::Relaxed);
+}
 
 /// Has the broker judge what is staged and due, and waits. With `END_OF_RUN`, that is everything.
 pub fn settle(marker: u64) {
-    if HAS_STAGED.load(Ordering::Relaxed) {
+    if NEEDS_SETTLING.load(Ordering::Relaxed) {
         // A refusal has gone to the supervisor.
         let _ = rustix::fs::ftruncate(rustix::fs::CWD, marker);
     }
@@ -110,7 +115,7 @@ impl Broker<'_> {
             }
             Role::Other => is_rewritten_by_installs(place),
         };
-        HAS_STAGED.store(true, Ordering::Relaxed);
+        expect_settling();
         let has_room = self.staging.changes.len() < MAX_STAGED_FILES;
         if has_room && (may_be_harmless || self.record.ask(None)) {
             Ok(())
@@ -211,7 +216,7 @@ impl Broker<'_> {
         self.record.save_protected(self.policy, &place.path, |recorder| recorder.before_change(&target))?;
         let _spawning = lock_spawning();
         caller.with_umask(|| rustix::fs::mkdirat(target.parent, target.name(), Mode::from_raw_mode(mode)))?;
-        HAS_STAGED.store(true, Ordering::Relaxed);
+        expect_settling();
         self.staging.directories.push(place.path.clone());
         Ok(Reply::Done)
     }
@@ -261,6 +266,7 @@ impl Broker<'_> {
     pub(super) fn settle_now(&mut self, caller: &Caller<'_>, file: Option<&At>, marker: u64) -> Outcome {
         if marker == END_OF_RUN {
             let _ = self.settle(|_| true);
+            self.state.bridges.remove_all();
             for directory in std::mem::take(&mut self.staging.directories).iter().rev() {
                 // One that has got a file stays.
                 let place = self.record.on_host(directory);

@@ -6,8 +6,8 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use landlock::{
-    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath, Ruleset,
-    RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
 };
 use run_code_policy::{Access, FileRule, Kind, Policy, Profile, Reason, Right, Source, holds};
 use run_code_protocol::jail::landlock_abi;
@@ -26,8 +26,8 @@ pub struct Plan {
     pub has_namespaces: bool,
     /// Whether the host's Unix sockets are out of reach.
     pub hides_sockets: bool,
-    /// The TCP ports that may be connected to, if that is restricted here.
-    pub only_ports: Option<Vec<u16>>,
+    /// Whether the broker is to make every TCP connection.
+    pub refuses_tcp: bool,
 }
 
 pub fn abi() -> u32 {
@@ -53,22 +53,15 @@ pub fn restrict(policy: &Policy, plan: Plan) -> io::Result<()> {
         if plan.abi >= landlock_abi::SCOPES && plan.hides_sockets {
             ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
         }
-        match &plan.only_ports {
-            None => ruleset.create(),
-            Some(ports) => {
-                let ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?.create()?;
-                ports
-                    .iter()
-                    .try_fold(ruleset, |ruleset, port| ruleset.add_rule(NetPort::new(*port, AccessNet::ConnectTcp)))
-            }
-        }
+        if plan.refuses_tcp { ruleset.handle_access(AccessNet::ConnectTcp)?.create() } else { ruleset.create() }
     };
     let mut grants = Grants { ruleset: create().step("create a Landlock ruleset")?, policy, abi, handled };
 
     // The init finds its processes there, and V8 its own memory. Landlock keeps other processes' secrets.
     grants.add(Path::new("/proc"), AccessFs::from_read(abi))?;
-    if policy.profile != Profile::None {
-        // Bun and others list each directory above the project. With mounts, those hold only what is shown.
+    if policy.profile != Profile::None && (plan.has_namespaces || !policy.brokered) {
+        // Bun and others list each directory above the project. With mounts, those hold only what is shown. Without, the
+        // broker opens just those.
         grants.add(Path::new("/"), AccessFs::ReadDir.into())?;
     }
     for rule in &policy.files {
@@ -107,7 +100,9 @@ pub fn restrict_broker(policy: &Policy, abi: u32, state: Option<OwnedFd>) -> io:
         }
     }
     for rule in policy.files.iter().filter(|rule| rule.right == Right::Write && rule.reason != Reason::Pinned) {
-        grants.add(&rule.path, handled)?;
+        // In the host's own `/tmp` it makes only the symlinks of `temp.rs`.
+        let is_redirected = policy.redirect(&rule.path).is_some();
+        grants.add(&rule.path, if is_redirected { AccessFs::MakeSym | AccessFs::RemoveFile } else { handled })?;
     }
     // The inner ruleset says which devices may be written.
     grants.add(Path::new("/dev"), AccessFs::WriteFile | AccessFs::Truncate)?;

@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use run_code_policy::{Policy, Profile, Reach};
 use run_code_protocol::jail::{KernelSupport, landlock_abi};
+use run_code_protocol::sockets::{Internet, SocketWalls};
 
 use crate::broker::{self, Record};
 pub use namespaces::Namespaces;
@@ -38,15 +39,17 @@ pub unsafe fn detect_support() -> KernelSupport {
     // SAFETY: the caller vouches for the threads.
     let namespaces = unsafe { namespaces::try_out() };
     let landlock_abi = landlock::abi();
+    let listener = broker::try_out();
     KernelSupport {
+        listener: listener.is_ok(),
         // It rests on Landlock to refuse what it lets through, and must itself be able to move files.
-        broker: if landlock_abi < landlock_abi::REFER {
-            Err("it needs Landlock version 2".into())
-        } else {
-            broker::try_out()
-        },
+        broker: if landlock_abi < landlock_abi::REFER { Err("it needs Landlock version 2".into()) } else { listener },
         takes_sockets: broker::can_take_sockets(),
-        process_limit: namespaces.is_ok() && namespaces::can_limit_processes(),
+        process_limit: if namespaces.is_ok() {
+            namespaces::can_limit_processes()
+        } else {
+            !rustix::process::geteuid().is_root()
+        },
         namespaces,
         landlock_abi,
         seccomp: seccomp::is_available(),
@@ -77,47 +80,37 @@ impl Walls<'_> {
             Some(namespaces) => namespaces.set_up().and_then(|()| mounts::build(policy))?,
             None => std::fs::File::open("/proc").step("open /proc")?.into(),
         };
-        let has_namespaces = namespaces.is_some();
-        let reach = policy.network.reach();
-        // Without a network of its own, only Landlock can hold a command to the proxy.
-        let can_filter = has_namespaces || support.landlock_abi >= landlock_abi::TCP;
+        let (has_namespaces, sockets) = (namespaces.is_some(), SocketWalls::new(policy, support));
         let port = if has_namespaces { PROXY_PORT } else { 0 };
-        let proxy = (reach == Reach::Filtered && policy.commands && can_filter)
-            .then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).step("listen for the proxy"))
-            .transpose()?;
-        let proxy_port = proxy.as_ref().map(|listener| listener.local_addr().map(|at| at.port())).transpose()?;
+        let proxy =
+            (policy.network.reach() == Reach::Filtered && policy.commands && sockets.internet != Internet::Refused)
+                .then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).step("listen for the proxy"))
+                .transpose()?;
 
         privileges::drop_all()?;
         let hides_sockets = policy.profile != Profile::Host;
-        let broker_connects = policy.brokered && reach == Reach::Open && support.takes_sockets;
         if support.seccomp {
-            let internet = match (has_namespaces || reach == Reach::Open, &proxy) {
-                _ if broker_connects => seccomp::Internet::ByBroker,
-                (true, _) => seccomp::Internet::Any,
-                (false, Some(_)) => seccomp::Internet::TcpOnly,
-                (false, None) => seccomp::Internet::None,
-            };
-            let unix = !hides_sockets || support.landlock_abi >= landlock_abi::UNIX_SOCKETS;
-            seccomp::restrict_commands(seccomp::Sockets { internet, unix })?;
+            let landlock_holds_unix = support.landlock_abi >= landlock_abi::UNIX_SOCKETS;
+            seccomp::restrict_commands(sockets, !hides_sockets || landlock_holds_unix)?;
         }
-        let broker = policy.brokered.then(|| {
-            let state = record.lock().unwrap_or_else(PoisonError::into_inner).open_state_directory(policy)?;
-            landlock::restrict_broker(policy, support.landlock_abi, state)?;
-            broker::start(policy.clone(), processes, record.clone(), support.landlock_abi >= landlock_abi::TRUNCATE)
+        let broker = (policy.brokered || sockets.needs_broker()).then(|| {
+            if policy.brokered {
+                let state = record.lock().unwrap_or_else(PoisonError::into_inner).open_state_directory(policy)?;
+                landlock::restrict_broker(policy, support.landlock_abi, state)?;
+            }
+            let plan = broker::Plan::new(policy, support, proxy.as_ref().map(TcpListener::local_addr).transpose()?);
+            broker::start(policy.clone(), plan, processes, record.clone())
         });
         let broker = broker.transpose().step("start the broker")?;
         if support.landlock_abi > 0 {
-            let only_ports = match proxy_port.filter(|_| !has_namespaces) {
-                Some(port) => Some(vec![port]),
-                None => (broker_connects && support.landlock_abi >= landlock_abi::TCP).then(Vec::new),
-            };
+            let by_broker = matches!(sockets.internet, Internet::Judged | Internet::Restricted);
+            let refuses_tcp = by_broker && support.landlock_abi >= landlock_abi::TCP;
             landlock::restrict(
                 policy,
-                landlock::Plan { abi: support.landlock_abi, has_namespaces, hides_sockets, only_ports },
+                landlock::Plan { abi: support.landlock_abi, has_namespaces, hides_sockets, refuses_tcp },
             )?;
         }
-        let traps = broker::Traps { connections: broker_connects, reads: policy.traps_reads() };
-        broker.map_or(Ok(()), |broker| broker.trap_this_thread(traps)).step("send changes to the broker")?;
+        broker.map_or(Ok(()), broker::Waiting::trap_this_thread).step("send changes to the broker")?;
         Ok(proxy)
     }
 
@@ -134,6 +127,9 @@ impl Walls<'_> {
 
     /// Further confines the worker, under every profile. It must have no thread yet.
     pub fn raise_for_worker(self) -> io::Result<()> {
+        if self.policy.guards_reads() {
+            broker::refuse_marked_opens().step("filter openat2")?;
+        }
         if self.support.seccomp { seccomp::restrict_worker() } else { Ok(()) }
     }
 }

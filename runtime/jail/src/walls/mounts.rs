@@ -238,7 +238,13 @@ fn mark_dot_entries(covers: &[Cover<'_>], home: &HomeGuard) {
 
 /// Read-only, because root needs no capability to write to much of `/proc/sys`.
 fn mount_processes() -> io::Result<()> {
-    let flags = INERT | MountFlags::NOEXEC | MountFlags::RDONLY;
+    // The kernel refuses a new one that keeps access times otherwise than the host's does, and WSL2's keeps none.
+    let host = rustix::fs::statvfs("/proc")?.f_flag.bits();
+    let has = |flag: u64, then| if host & flag != 0 { then } else { MountFlags::empty() };
+    let mut times = has(libc::ST_NOATIME, MountFlags::NOATIME) | has(libc::ST_RELATIME, MountFlags::RELATIME);
+    times.set(MountFlags::STRICTATIME, times.is_empty());
+    let flags =
+        INERT | MountFlags::NOEXEC | MountFlags::RDONLY | times | has(libc::ST_NODIRATIME, MountFlags::NODIRATIME);
     Ok(rustix::mount::mount("proc", in_new_root("/proc"), "proc", flags, None)?)
 }
 

@@ -4,12 +4,11 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 
-use run_code_protocol::jail::process_limit;
 use rustix::net::{AddressFamily, SocketType};
-use rustix::process::{Gid, Resource, Rlimit, Uid, getegid, geteuid};
+use rustix::process::{Gid, Uid, getegid, geteuid};
 
 use super::{Step, mounts};
-use crate::process;
+use crate::{process, process_limit};
 
 #[derive(Clone, Copy)]
 pub struct Namespaces {
@@ -92,11 +91,9 @@ pub fn can_limit_processes() -> bool {
 }
 
 fn limit_processes() -> io::Result<()> {
-    let cores = rustix::thread::sched_getaffinity(None)?.count();
-    let limit = u64::from(process_limit(cores));
+    let limit = process_limit::limit();
     if has_own_process_count() {
-        let lowered = rustix::process::getrlimit(Resource::Nproc).maximum.map_or(limit, |now| now.min(limit));
-        rustix::process::setrlimit(Resource::Nproc, Rlimit { current: Some(lowered), maximum: Some(lowered) })?;
+        process_limit::lower_to(limit)?;
     }
     if has_own_pid_max() && geteuid().is_root() {
         fs::write("/proc/sys/kernel/pid_max", limit.to_string())?;

@@ -58,6 +58,16 @@ impl Policy {
         })
     }
 
+    /// Gives the note for a command that was not permitted something, which may have been a Unix socket.
+    pub fn explain_unix_sockets(&self) -> Option<Note> {
+        self.lacks_unix_sockets.then(|| {
+            Note::run(
+                "commands cannot make Unix sockets here, which some tools need, such as tsx and Python's Manager. \
+                 `pi-run-code doctor` tells the user how to mend that.",
+            )
+        })
+    }
+
     /// Gives the note for a command that complained that it could not reach the network.
     pub fn explain_network(&self) -> Option<Note> {
         Some(match (self.network.reach(), self.location) {

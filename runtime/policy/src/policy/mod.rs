@@ -18,6 +18,7 @@ use crate::{
 };
 
 mod location;
+mod mountless;
 mod refusal;
 
 pub use location::Location;
@@ -50,6 +51,8 @@ pub struct Policy {
     pub namespaces: bool,
     /// Whether every change of a file goes through the jail's broker. If not, the history rests on snapshots.
     pub brokered: bool,
+    /// Whether commands cannot make Unix sockets, because nothing could keep those from the host's.
+    pub lacks_unix_sockets: bool,
     /// Without it, no change is recorded.
     pub history: Option<HistorySettings>,
     /// Differs when a file that the jail would mount or enumerate is another one.

@@ -5,6 +5,7 @@
 mod change;
 mod clock;
 mod permissions;
+pub(crate) mod unconfined;
 mod user;
 
 use serde::{Deserialize, Serialize};

@@ -39,7 +39,7 @@ struct Session {
 struct Filter<'f> {
     credentials: &'f Credentials,
     session: Option<Session>,
-    /// Whether the client looks like git's signer. It only decides whether listing keys is worth a question.
+    /// Whether the client has come to the socket for signing. It only decides whether listing keys is worth a question.
     is_signer: bool,
 }
 
@@ -62,9 +62,7 @@ fn is_login(mut data: &[u8], session: &[u8]) -> bool {
 
 impl Credentials {
     /// Serves one client until it goes.
-    pub async fn serve_agent(&self, mut client: UnixStream) -> io::Result<()> {
-        let command_line = client.peer_cred()?.pid().and_then(|pid| std::fs::read(format!("/proc/{pid}/cmdline")).ok());
-        let is_signer = command_line.is_some_and(|line| memchr::memmem::find(&line, b"\0-Y\0sign\0").is_some());
+    pub async fn serve_agent(&self, mut client: UnixStream, is_signer: bool) -> io::Result<()> {
         let mut filter = Filter { credentials: self, session: None, is_signer };
         loop {
             let message = receive(&mut client).await?;

@@ -194,7 +194,7 @@ impl Credentials {
             helpers.git_settings.push(("gpg.program".into(), directory.write("gpg", &script)?));
         }
         if has_agent {
-            directory.write("bin/ssh", &script)?;
+            ["bin/ssh", "bin/ssh-keygen"].into_iter().try_for_each(|name| directory.write(name, &script).map(drop))?;
             helpers.programs = Some(directory.path("bin"));
         }
         Ok(())

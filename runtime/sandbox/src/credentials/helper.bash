@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs in the jail as git's credential helper, as git's gpg, and as ssh. It asks the supervisor, and decides nothing.
-# The supervisor puts a line that sets these after the first.
+# Runs in the jail as git's credential helper, as git's gpg, as ssh and as ssh-keygen.
+# It asks the supervisor, and decides nothing. The supervisor adds a line that sets these.
 : "${port:?} ${authorization:?} ${gpg?} ${restricted:?}"
 
 # Sends a request on descriptor 3, and reads the head of the reply. It fails unless the supervisor has agreed.
@@ -38,10 +38,22 @@ tunnel() {
   exec cat <&3
 }
 
+# Sets `real` to the program that this script stands before.
+find_real() {
+  while read -r real && [[ $real -ef $0 ]]; do :; done < <(type -aP "${0##*/}")
+  [[ $real ]] || { echo "${0##*/}: command not found" >&2; exit 127; }
+}
+
+key_tool() {
+  find_real
+  # The agent lists its keys for signing only on this socket, so that nothing else leads to that question.
+  if [[ " $* " == *' -Y sign '* ]]; then SSH_AUTH_SOCK+=.sign; fi
+  exec "$real" "$@"
+}
+
 secure_shell() {
-  local real key value host='' host_port='' settings options=()
-  while read -r real && [[ $real -ef $0 ]]; do :; done < <(type -aP ssh)
-  [[ $real ]] || { echo 'ssh: command not found' >&2; return 127; }
+  local key value host='' host_port='' settings options=()
+  find_real
   while read -r key value; do
     case $key in
       hostname) host=$value ;;
@@ -60,4 +72,5 @@ case ${0##*/}:${1-} in
   gpg:*) sign "$@" ;;
   ssh:--tunnel) tunnel "$2" "$3" ;;
   ssh:*) secure_shell "$@" ;;
+  ssh-keygen:*) key_tool "$@" ;;
 esac

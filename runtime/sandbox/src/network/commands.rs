@@ -9,6 +9,7 @@ use std::time::Duration;
 use run_code_policy::credentials::Diverted;
 use run_code_policy::{Note, Reach};
 use run_code_protocol::init::ToInit;
+use run_code_protocol::sockets::Internet;
 use tokio::net::{TcpListener, UnixListener};
 use tokio::task::JoinSet;
 
@@ -119,7 +120,7 @@ impl Network {
                 self.shared.egress.receipt.note(Note::run(fact));
                 false
             }
-            proxy => proxy.is_some() || !self.spec.broker_connects,
+            proxy => proxy.is_some() || self.spec.sockets.internet != Internet::Judged,
         }
     }
 
@@ -140,17 +141,22 @@ impl Network {
 
     /// Gives the path of the filtered agent's socket. The init makes that, since commands can reach only the jail's own.
     async fn start_agent(&self, credentials: &Arc<Credentials>) -> Option<String> {
-        let path = credentials.wants_agent().then(|| format!("/dev/shm/pi-run-code-agent-{}", random_word()))?;
-        let socket = self.init.ask(ToInit::Listen(path.clone().into())).await.ok()?.1.pop()?;
-        let (listener, credentials) = (UnixListener::from_std(socket.into()).ok()?, credentials.clone());
-        let serve_client = move |_, (client, _)| {
-            let credentials = credentials.clone();
-            async move { credentials.serve_agent(client).await }
-        };
-        spawn(
-            &self.tasks,
-            self.shared.clone().serve(MAX_CLIENTS, move |context| listener.poll_accept(context), serve_client),
-        );
+        let temp =
+            self.spec.config.environment.iter().find(|(name, _)| name == "TMPDIR").map(|(_, path)| path.as_str());
+        // Without namespaces, other users share `/dev/shm`.
+        let directory = if self.spec.policy.namespaces { "/dev/shm" } else { temp? };
+        let path = credentials.wants_agent().then(|| format!("{directory}/.agent-{}", &random_word()[..8]))?;
+        for (name, is_signer) in [(path.clone(), false), (format!("{path}.sign"), true)] {
+            let order = ToInit::OpenUnixSocket { name: name.into(), backlog: Some(MAX_CLIENTS as i32) };
+            let socket = self.init.ask(order).await.ok()?.1.pop()?;
+            let (listener, credentials) = (UnixListener::from_std(socket.into()).ok()?, credentials.clone());
+            let serve_client = move |_, (client, _)| {
+                let credentials = credentials.clone();
+                async move { credentials.serve_agent(client, is_signer).await }
+            };
+            let accept = move |context: &mut Context<'_>| listener.poll_accept(context);
+            spawn(&self.tasks, self.shared.clone().serve(MAX_CLIENTS, accept, serve_client));
+        }
         Some(path)
     }
 }

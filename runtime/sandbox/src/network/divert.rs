@@ -8,8 +8,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::future::maybe_done;
-use run_code_policy::Pattern;
 use run_code_policy::credentials::Client;
+use run_code_policy::{Note, Pattern};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -95,22 +95,26 @@ impl Gateway {
     }
 }
 
-/// Answers the broker with an address of ours, or with none by closing its socket.
+/// Answers the broker with the address to connect to. Closing its socket refuses the connection, if that needs leave.
 async fn consider(network: Arc<Shared>, Offer { to, client, broker }: Offer) -> io::Result<()> {
-    let Some(gateway) = network.gateway.as_ref().filter(|_| network.proxy.get() != Some(&to)) else { return Ok(()) };
-    if !gateway.may_be_for_opened_host(to, client).await || !network.egress.allows(&spelled(to.ip()), to.port()) {
+    let ((answers, mut news), egress) = (link::split(broker.into())?, &network.egress);
+    if let Some(Err(denial)) = egress.is_restricted().then(|| egress.admit_direct(to)) {
+        egress.receipt.note(Note::of_denial("a command was refused", *denial));
         return Ok(());
     }
+    let gateway = match network.gateway.as_ref().filter(|_| network.proxy.get() != Some(&to)) {
+        Some(gateway) if gateway.may_be_for_opened_host(to, client).await => gateway,
+        _ => return answers.send(&to, &[]).await,
+    };
     let mut server = Box::pin(maybe_done(TcpStream::connect(to)));
     let is_ipv4 = to.ip().to_canonical().is_ipv4();
     let has_ended =
         tokio::time::timeout(if is_ipv4 { IPV4_PATIENCE } else { IPV6_PATIENCE }, server.as_mut()).await.is_ok();
     // The command then makes the attempt itself, and gets the true error.
     if server.as_mut().output_mut().is_some_and(|outcome| outcome.is_err()) || !(has_ended || is_ipv4) {
-        return Ok(());
+        return answers.send(&to, &[]).await;
     }
     let listener = TcpListener::bind((LOOPBACK[usize::from(!is_ipv4)], 0)).await?;
-    let (answers, mut news) = link::split(broker.into())?;
     answers.send(&listener.local_addr()?, &[]).await?;
     let (peer, _) = news.receive::<SocketAddr>().await?;
     let stream = tokio::time::timeout(super::route::CONNECT_TIMEOUT, accept_from(&listener, peer)).await??;

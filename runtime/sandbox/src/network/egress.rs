@@ -12,6 +12,7 @@ use run_code_protocol::socket::SocketFailure;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
+use super::command_servers::CommandServers;
 use super::inside::Inside;
 use super::lock;
 use super::names::{self, is_localhost, literal};
@@ -60,6 +61,7 @@ pub struct Egress {
     pub receipt: Receipt,
     /// Where the run itself listens. It may always connect there.
     own: Mutex<Vec<SocketAddr>>,
+    command_servers: CommandServers,
     /// What the worker's lookups gave.
     remembered: Mutex<HashMap<String, Vec<IpAddr>>>,
     pub lookup_turns: Semaphore,
@@ -88,6 +90,7 @@ impl Egress {
         unlisted: Arc<Unlisted>,
         remote: Option<Loopback>,
         init: InitHandle,
+        command_servers: CommandServers,
         receipt: Receipt,
     ) -> Self {
         let lookup_turns = Semaphore::new(MAX_LOOKUPS_AT_ONCE);
@@ -97,6 +100,7 @@ impl Egress {
             unlisted,
             receipt,
             own: Mutex::default(),
+            command_servers,
             remembered: Mutex::default(),
             lookup_turns,
             inside,
@@ -146,7 +150,7 @@ impl Egress {
     }
 
     pub fn is_own(&self, to: SocketAddr) -> bool {
-        lock(&self.own).contains(&destination(to))
+        lock(&self.own).contains(&destination(to)) || self.command_servers.has(destination(to))
     }
 
     /// Lists the run's own listeners that this host and port stand for, with no lookup.
@@ -306,6 +310,12 @@ impl Egress {
         self.judge(&host, to).map_err(|denial| self.refuse(denial))?;
         self.record_contact(&host, to.port());
         Ok(())
+    }
+
+    /// Checks an address that a command has given to the kernel.
+    pub fn admit_direct(&self, to: SocketAddr) -> Result<(), Box<Denial>> {
+        let is_listed_by_name = LOOPBACK.contains(&destination(to).ip()) && self.judge("localhost", to).is_ok();
+        if is_listed_by_name { self.admit("localhost", to.port()) } else { self.admit_chosen(None, to) }
     }
 
     async fn ask_system(&self, name: &str) -> Result<Vec<IpAddr>, Unreachable> {

@@ -1,5 +1,6 @@
 //! A run's way to the network: its fetches, sockets and lookups, and the proxy for its commands.
 
+mod command_servers;
 mod commands;
 mod divert;
 mod dns;
@@ -30,6 +31,7 @@ use std::time::Duration;
 
 use run_code_policy::credentials::Client;
 use run_code_protocol::fetch::FetchRequest;
+use run_code_protocol::sockets::Internet;
 use run_code_protocol::worker::Event;
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
@@ -43,6 +45,7 @@ use crate::init::InitHandle;
 use crate::receipt::Receipt;
 use crate::remote::Loopback;
 use crate::{Spec, lock};
+pub(crate) use command_servers::CommandServers;
 use commands::ForCommands;
 pub(crate) use divert::Offer;
 use egress::Egress;
@@ -80,6 +83,7 @@ pub(crate) struct InitLinks {
     /// Gives the socket on which commands expect the proxy, if the init has made one.
     pub proxy: oneshot::Receiver<TcpListener>,
     pub offers: UnboundedReceiver<Offer>,
+    pub servers: CommandServers,
 }
 
 /// What the tasks of a run have in common.
@@ -127,7 +131,7 @@ impl Network {
         spec: &Arc<Spec>,
         user: &User,
         remote: Option<Loopback>,
-        InitLinks { handle: init, proxy, offers }: InitLinks,
+        InitLinks { handle: init, proxy, offers, servers }: InitLinks,
         receipt: &Receipt,
         worker: UnboundedSender<Event>,
     ) -> Self {
@@ -136,7 +140,8 @@ impl Network {
         // An active fetch has a connection as well as the worker's socket.
         let active_fetches = MAX_ACTIVE_FETCHES.min(descriptors / 4);
         let unlisted = Unlisted::new(&spec.policy, spec.permissions.clone(), user.clone(), receipt.clone());
-        let egress = Arc::new(Egress::new(spec.policy.clone(), unlisted, remote, init.clone(), receipt.clone()));
+        let egress =
+            Arc::new(Egress::new(spec.policy.clone(), unlisted, remote, init.clone(), servers, receipt.clone()));
         let shared = Shared {
             gateway: Credentials::new(spec, user, receipt)
                 .map(|credentials| Arc::new(Gateway::new(credentials, egress.clone()))),
@@ -157,7 +162,7 @@ impl Network {
             proxy_of_init: Some(proxy).into(),
             for_commands: OnceCell::new(),
         };
-        if network.shared.gateway.is_some() {
+        if network.shared.gateway.is_some() || spec.sockets.internet == Internet::Restricted {
             network.take_offers(offers);
         }
         network

@@ -1,7 +1,7 @@
 //! Answers the questions that a worker waits for, on its synchronous lane.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use run_code_protocol::worker::{Engine, LaneRequest, SyncAnswer, SyncRequest};
 use run_code_sandbox::{Sandbox, link};
@@ -17,6 +17,10 @@ pub async fn serve(lane: OwnedFd, sandbox: &Sandbox, code: RunCode<'_>) -> io::R
                 answers.send(&answer(request, descriptors, sandbox, code.preparation.engine).await, &[]).await?;
             }
             (LaneRequest::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
+            (LaneRequest::UnixSocket { name, backlog }, _) => {
+                let socket = sandbox.open_unix_socket(name, backlog).await;
+                answers.send(&socket.as_ref().map(drop), socket.as_ref().ok().map(AsFd::as_fd).as_slice()).await?;
+            }
             (LaneRequest::HostHas(path), _) => answers.send(&sandbox.host_has(&path), &[]).await?,
             (LaneRequest::BeforeChange { path, is_whole }, _) => {
                 answers.send(&sandbox.before_change(&path, is_whole).await, &[]).await?

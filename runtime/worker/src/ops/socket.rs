@@ -1,12 +1,13 @@
 //! Asks the supervisor for sockets and lookups, which it checks and carries out.
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use deno_core::{OpState, op2};
 use run_code_protocol::command::Refusal;
 use run_code_protocol::socket::{SocketRequest, errno_of};
 use run_code_protocol::worker::SyncRequest;
+use rustix::net::SocketFlags;
 
 use super::command::JsAnswer;
 use super::pipe::Pipes;
@@ -29,4 +30,22 @@ fn op_socket_make_nonblocking(state: &mut OpState, id: u32) {
     let _ = state.borrow::<Pipes>().get(id).and_then(|pipe| rustix::io::ioctl_fionbio(pipe, true));
 }
 
-deno_core::extension!(socket, ops = [op_socket, op_socket_make_nonblocking]);
+fn id_or_errno(state: &mut OpState, socket: Result<OwnedFd, i32>) -> f64 {
+    socket.map_or_else(|errno| f64::from(-errno), |socket| state.borrow_mut::<Pipes>().insert(socket).into())
+}
+
+/// Gives a socket that listens, or with a negative backlog one that is connected. A failure is a negative errno.
+#[op2(fast)]
+fn op_unix_socket(state: &mut OpState, #[string] name: String, backlog: i32) -> f64 {
+    let socket = state.borrow::<Arc<Link>>().unix_socket(name.into_bytes(), (backlog >= 0).then_some(backlog));
+    id_or_errno(state, socket)
+}
+
+#[op2(fast)]
+fn op_unix_accept(state: &mut OpState, listener: u32) -> f64 {
+    let accept = |listener| rustix::net::accept_with(listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK);
+    let socket = state.borrow::<Pipes>().get(listener).and_then(accept);
+    id_or_errno(state, socket.map_err(|errno| errno.raw_os_error()))
+}
+
+deno_core::extension!(socket, ops = [op_socket, op_socket_make_nonblocking, op_unix_socket, op_unix_accept]);

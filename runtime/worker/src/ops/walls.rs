@@ -24,6 +24,7 @@ const MAX_COMPLAINTS: usize = 200;
 enum Wall {
     Files(&'static [Access]),
     ReadOnly,
+    NotPermitted,
     Network,
     Secret(Lack),
 }
@@ -33,7 +34,7 @@ const COMPLAINTS: &[(&str, Wall)] = &[
     ("ead-only file system", Wall::ReadOnly),
     ("esource busy", Wall::Files(&[Access::Write, Access::Remove])),
     ("ermission denied", Wall::Files(&[Access::Read, Access::Write])),
-    ("peration not permitted", Wall::Files(&[Access::Write])),
+    ("peration not permitted", Wall::NotPermitted),
     ("o such file or directory", Wall::Files(&[Access::Read])),
     ("etwork is unreachable", Wall::Network),
     ("ould not resolve host", Wall::Network),
@@ -117,6 +118,7 @@ fn search(state: &mut OpState, pipe: u32, chunk: &[u8]) {
         let explanation = match wall {
             Wall::Network => policy.explain_network(),
             Wall::Secret(lack) => policy.explain_lack(lack),
+            Wall::NotPermitted => explain(&[Access::Write]).or_else(|| policy.explain_unix_sockets()),
             Wall::Files(accesses) => explain(accesses),
             Wall::ReadOnly => explain(&[Access::Write]).or_else(|| policy.explain_read_only_remote()),
         };

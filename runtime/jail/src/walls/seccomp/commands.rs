@@ -1,26 +1,10 @@
 //! What nothing in a jail may do. All else is allowed, since commands are any program.
 
 use libc::*;
+use run_code_protocol::sockets::{Internet, SocketWalls, UnixSockets};
 
 use super::Argument::{Is, IsNot, Masked};
 use super::{Match, SOCKET_TYPE_MASK};
-
-#[derive(Clone, Copy)]
-pub enum Internet {
-    Any,
-    /// The broker makes each connection, so there must be no way round `connect` and Landlock.
-    ByBroker,
-    /// The only protocol that Landlock can hold to a port.
-    TcpOnly,
-    None,
-}
-
-#[derive(Clone, Copy)]
-pub struct Sockets {
-    pub internet: Internet,
-    /// False where no other wall can keep a Unix socket from reaching the host's.
-    pub unix: bool,
-}
 
 const NEVER: &[c_long] = &[
     // Does I/O, sockets included, out of this filter's sight.
@@ -39,7 +23,7 @@ const NEVER: &[c_long] = &[
     SYS_syslog,
 ];
 
-pub fn refused(sockets: Sockets) -> Vec<Match> {
+pub fn refused(sockets: SocketWalls, has_unix_datagrams: bool) -> Vec<Match> {
     let has = |index, flag| vec![Masked { index, mask: flag, value: flag }];
     let of_type = |kind| Masked { index: 1, mask: SOCKET_TYPE_MASK, value: kind };
     let mut refused = Vec::from_iter(NEVER.iter().map(|call| (*call, Vec::new())));
@@ -56,19 +40,21 @@ pub fn refused(sockets: Sockets) -> Vec<Match> {
 
     // Other families, vsock for one, are not held by a network namespace. Netlink lists interfaces.
     let mut families = vec![AF_NETLINK];
-    if sockets.unix {
+    if sockets.unix != UnixSockets::Refused {
         families.push(AF_UNIX);
-    } else {
-        // A datagram socket can send to any path, even when it is one of a pair.
-        refused.extend([SOCK_DGRAM, SOCK_RAW].map(|kind| (SYS_socketpair, vec![of_type(kind)])));
     }
-    if !matches!(sockets.internet, Internet::None) {
+    // A datagram socket can send to any path with no `connect`, even when it is one of a pair.
+    for call in [SYS_socket, SYS_socketpair].into_iter().filter(|_| !has_unix_datagrams) {
+        refused.extend([SOCK_DGRAM, SOCK_RAW].map(|kind| (call, vec![Is(0, AF_UNIX), of_type(kind)])));
+    }
+    if sockets.internet != Internet::Refused {
         families.extend([AF_INET, AF_INET6]);
     }
     refused.push((SYS_socket, families.into_iter().map(|family| IsNot(0, family)).collect()));
 
-    if matches!(sockets.internet, Internet::TcpOnly | Internet::ByBroker) {
-        let has_datagrams = matches!(sockets.internet, Internet::ByBroker);
+    // The broker makes each connection, so there must be no way round `connect`.
+    if matches!(sockets.internet, Internet::Restricted | Internet::Judged) {
+        let has_datagrams = sockets.internet == Internet::Judged;
         for family in [AF_INET, AF_INET6] {
             let is_refused = |kind: &i32| *kind != SOCK_STREAM && !(has_datagrams && *kind == SOCK_DGRAM);
             let other_types = (0..=SOCKET_TYPE_MASK).filter(is_refused);

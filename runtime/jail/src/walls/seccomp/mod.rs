@@ -6,14 +6,13 @@ mod worker;
 use std::collections::BTreeMap;
 use std::io;
 
+use run_code_protocol::sockets::SocketWalls;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
     sock_filter,
 };
 
 use super::Step;
-
-pub use commands::{Internet, Sockets};
 
 /// The low 32 bits of an argument, by its index.
 #[derive(Clone, Copy)]
@@ -41,8 +40,9 @@ pub fn is_available() -> bool {
     status == -1 && io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
 }
 
-pub fn restrict_commands(sockets: Sockets) -> io::Result<()> {
-    install(commands::refused(sockets), REFUSE, SeccompAction::Allow)
+/// `has_datagrams` says whether a Unix socket may be one for datagrams.
+pub fn restrict_commands(sockets: SocketWalls, has_datagrams: bool) -> io::Result<()> {
+    install(commands::refused(sockets, has_datagrams), REFUSE, SeccompAction::Allow)
 }
 
 pub fn restrict_worker() -> io::Result<()> {

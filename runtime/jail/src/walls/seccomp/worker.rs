@@ -23,7 +23,7 @@ const ALWAYS: &[c_long] = &[
     SYS_timerfd_create, SYS_timerfd_settime,
     // Descriptors that it has.
     SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_lseek,
-    SYS_close, SYS_dup, SYS_dup3, SYS_pipe2, SYS_recvmsg, SYS_recvfrom, SYS_shutdown,
+    SYS_close, SYS_dup, SYS_dup3, SYS_pipe2, SYS_recvmsg, SYS_recvfrom, SYS_shutdown, SYS_accept4,
     SYS_fstat, SYS_fstatfs, SYS_ftruncate, SYS_fsync, SYS_fdatasync, SYS_getdents64, SYS_copy_file_range, SYS_sendfile,
     // Files, which the mounts and Landlock judge.
     SYS_openat, SYS_openat2, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_faccessat, SYS_faccessat2, SYS_readlinkat,
