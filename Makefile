@@ -6,6 +6,7 @@ PI_INSTALLED := tests/pi/node_modules/.package-lock.json
 STAND_IN_INSTALLED := tests/sprites/node_modules/.package-lock.json
 WASI_INSTALLED := tests/wasi/node_modules/.package-lock.json
 SDKS_INSTALLED := tests/credentials/node_modules/.package-lock.json
+TSX_INSTALLED := tests/kernels/node_modules/.package-lock.json
 RUFF := target/ruff/bin/ruff
 LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py
 
@@ -13,13 +14,15 @@ PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
 
 IS_ROOT := $(filter 0,$(shell id -u))
+# A few tests are for root alone, and a few for an ordinary user. Their names say so.
+NOT_FOR_THIS_USER := --skip $(if $(IS_ROOT),::as_a_user_,::as_root_)
 SUBMAKE = $(MAKE) --assume-old=build --assume-old=build-for-tests
 CARGO_TEST_AS_NOBODY := cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/as-nobody"'
 PI_TEST := env PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=300000 --test-concurrency=3
 
 # Cargo is asked for the test targets, so that a new one runs in `make check` unless it is listed here.
 TEST_TARGETS = $(shell cargo metadata --no-deps --format-version 1 | grep -o '"kind":\["test"\][^}]*' | sed 's/.*"name":"\([^"]*\)".*/\1/')
-ENGINE_TESTS := backends environments wasi
+ENGINE_TESTS := backends environments kernels wasi
 SLOW_TESTS := sprite_client
 SLOW_CASES := serve::a_thousand_calls limits::the_default_cpu_limit_holds _did_without_ _outside_with
 test_targets_but = $(addprefix --test ,$(or $(filter-out $(1),$(TEST_TARGETS)),$(error cargo lists no test targets)))
@@ -28,6 +31,7 @@ not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SK
 
 .PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
 .PHONY: test-as-nobody test-live bench-backends test-unsandboxed test-pi test-sprites test-credentials lint
+.PHONY: test-kernels test-kernels-briefly
 .PHONY: corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
 
 build: prepare
@@ -53,7 +57,7 @@ check: build-for-tests
 	cargo test $(CARGO_FLAGS) --lib $(call test_targets_but,$(ENGINE_TESTS) $(SLOW_TESTS)) -- $(SLOW_CASES:%=--skip %)
 	@echo "make check leaves out the slow tests and those that need Docker or root. make test runs them." >&2
 
-test: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
+test: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED) $(TSX_INSTALLED)
 ifneq ($(IS_ROOT)$(PI_RUN_CODE_TEST_DOCKER),)
 	tools/with-docker $(SUBMAKE) test-on-engine
 else
@@ -66,25 +70,34 @@ else
 	@$(call not_tested,the walls as root. Run make test as root.)
 endif
 
-test-on-engine: build-for-tests
-	cargo test $(CARGO_FLAGS) --no-fail-fast
+test-on-engine: build-for-tests $(TSX_INSTALLED)
+	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(NOT_FOR_THIS_USER)
 	tools/run-corpus $(BINARY)
+	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
 	$(SUBMAKE) test-unsandboxed test-pi test-sprites test-credentials
 
 # A test that needs an engine has docker, debian or busybox in its name, or is in a file named for the box or Docker.
-test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED)
+test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED) $(TSX_INSTALLED)
 	cargo test $(CARGO_FLAGS) --lib $(call test_targets_but,$(ENGINE_TESTS))
 	cargo test $(CARGO_FLAGS) --doc
-	cargo test $(CARGO_FLAGS) $(ENGINE_TESTS:%=--test %) -- --skip docker --skip debian --skip busybox
+	cargo test $(CARGO_FLAGS) $(ENGINE_TESTS:%=--test %) -- --skip docker --skip debian --skip busybox $(NOT_FOR_THIS_USER)
 	tools/run-corpus $(BINARY)
+	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
 	$(PI_TEST) --test-skip-pattern=/docker/i $(filter-out tests/pi/box% %-docker.test.mjs,$(wildcard tests/pi/*.test.mjs))
 	$(SUBMAKE) test-unsandboxed test-sprites test-credentials
 
 # The walls and the history differ for root, so root tries them a second time as an ordinary user.
-test-as-nobody: build-for-tests $(SDKS_INSTALLED)
+test-as-nobody: build-for-tests $(SDKS_INSTALLED) $(TSX_INSTALLED)
 	tools/with-node-26 tools/as-nobody $(PI_TEST) 'tests/credentials/*.test.mjs'
 	$(CARGO_TEST_AS_NOBODY) --test cli walls::
-	$(if $(filter history,$(TEST_TARGETS)),$(CARGO_TEST_AS_NOBODY) --test history)
+	$(CARGO_TEST_AS_NOBODY) --test history
+	$(CARGO_TEST_AS_NOBODY) --test kernels -- ::as_a_user_ processes::
+
+test-kernels: build-for-tests $(TSX_INSTALLED)
+	tools/test-kernels
+
+test-kernels-briefly: build-for-tests $(TSX_INSTALLED)
+	tools/test-kernels --briefly
 
 test-unsandboxed: build-for-tests
 	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli unsandboxed::
@@ -113,7 +126,7 @@ lint: $(PI_INSTALLED) $(RUFF) prepare
 	$(NPM_BIN)/tsc --project shims
 	$(NPM_BIN)/tsc --project pi
 	shellcheck --shell=sh $$(find remote runtime -name '*.sh')
-	shellcheck $$(find runtime -name '*.bash')
+	shellcheck $$(find runtime -name '*.bash') tools/boot-kernel tools/boot-kernel-init tools/test-kernels tools/with-kernel
 	$(RUFF) check --no-cache --line-length 120 $(LINTED_PYTHON)
 
 corpus: build
@@ -160,6 +173,9 @@ $(STAND_IN_INSTALLED): tests/sprites/package-lock.json
 
 $(SDKS_INSTALLED): tests/credentials/package-lock.json
 	cd tests/credentials && ../../tools/with-node-26 npm ci
+
+$(TSX_INSTALLED): tests/kernels/package-lock.json
+	cd tests/kernels && npm ci
 
 $(WASI_INSTALLED): tests/wasi/package-lock.json
 	cd tests/wasi && npm ci

@@ -34,7 +34,7 @@ fn every_call_that_changes_a_file_is_carried_out_and_recorded() {
     prepare_calls(&bare, "files");
     // The broker has this call on any kernel.
     bare.outside("cd files; ../calls; chmod 600 fchmodat2");
-    for kernel in KERNELS {
+    for kernel in Kernel::each(KERNELS) {
         let project = lived_in().on_kernel(kernel);
         prepare_calls(&project, "files");
         project.assert_reversible(|project| {
@@ -50,7 +50,7 @@ fn every_call_that_changes_a_file_is_carried_out_and_recorded() {
 
 #[test]
 fn no_call_changes_a_file_that_may_only_be_read() {
-    for kernel in KERNELS {
+    for kernel in Kernel::each(KERNELS) {
         for (directory, flag) in [("../files", "--allow-read"), ("files", "--deny-write")] {
             let project = lived_in().on_kernel(kernel);
             prepare_calls(&project, directory);
@@ -64,7 +64,7 @@ fn no_call_changes_a_file_that_may_only_be_read() {
 
 #[test]
 fn a_thread_that_swaps_the_path_changes_nothing_forbidden_and_nothing_unrecorded() {
-    for kernel in KERNELS {
+    for kernel in Kernel::each(KERNELS) {
         let project = lived_in().on_kernel(kernel);
         project.write("ok/file", "old").write("no/file", "old").write("../file", "old").compile("race");
         let forbidden = || {
@@ -112,7 +112,7 @@ except OSError as error: print(error.errno == errno.EOPNOTSUPP)";
 
 #[test]
 fn paths_mean_what_they_mean_to_the_caller() {
-    for kernel in KERNELS {
+    for kernel in Kernel::each(KERNELS) {
         lived_in().on_kernel(kernel).assert_reversible(|project| {
             let run = project.shell(
                 "(cd src; echo a >../a; echo b >/proc/self/cwd/b; exec 7<.; echo c >/dev/fd/7/c; mv ../src ../lib; echo d >d)
@@ -147,7 +147,7 @@ print('done')";
 
 #[test]
 fn a_process_that_makes_itself_undumpable_still_writes() {
-    for kernel in KERNELS {
+    for kernel in Kernel::each(KERNELS) {
         let project = lived_in().on_kernel(kernel);
         python(
             &project,
@@ -179,7 +179,7 @@ fn a_removed_file_is_saved_as_it_was_whatever_writes_it_afterwards() {
 
 #[test]
 fn a_rename_goes_round_no_rule() {
-    for kernel in KERNELS {
+    for kernel in Kernel::each(KERNELS) {
         let project = lived_in().on_kernel(kernel);
         project.write("top/kept/file", "old").write("ready/hooks/pre-commit", "").outside("git init -q");
         let before = project.tree();
@@ -207,7 +207,7 @@ fn a_rename_goes_round_no_rule() {
 
 #[test]
 fn the_store_and_the_broker_are_out_of_reach() {
-    for kernel in KERNELS {
+    for kernel in Kernel::each(KERNELS) {
         let project = lived_in().on_kernel(kernel);
         project.shell("rm .env");
         let script = format!(

@@ -8,15 +8,14 @@ use crate::{UNREADABLE, UNWRITABLE, on_each_kernel};
 #[test]
 fn a_first_result_has_no_warning_and_the_doctor_finds_nothing_open() {
     on_each_kernel(|project| {
-        let first = project.run("1");
-        if first.had_wall("landlock") {
-            assert_eq!(first.notes(), "");
-        } else {
+        let (first, doctor) = (project.run("1"), project.cli(&["doctor"]));
+        if doctor.stdout.contains("Landlock    no") {
             first.assert_note("Landlock is not available");
+        } else {
+            assert_eq!(first.notes(), "");
         }
-        let doctor = project.cli(&["doctor"]);
         assert_eq!(doctor.status, Some(0), "{}", doctor.stdout);
-        assert_eq!(doctor.stdout.contains("userns,"), !first.had_wall("namespaces"), "{}", doctor.stdout);
+        assert_eq!(doctor.stdout.contains("userns,"), !project.has_namespaces(), "{}", doctor.stdout);
     });
 }
 

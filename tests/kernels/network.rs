@@ -57,6 +57,9 @@ server = h.HTTPServer(('', 0), h.SimpleHTTPRequestHandler); print(server.server_
         const url = `http://127.0.0.1:${Number((await require('events').once(server.stdout, 'data'))[0])}/own.txt`;
         const answers = [await (await fetch(url)).text(), await $`curl -sS ${url}`.text()]; server.kill(); answers.join()";
     on_each_kernel(|project| {
-        assert_eq!(project.write("server.py", server).run_with(&["--allow-net", "listed.invalid"], code).value(), "own,own");
+        assert_eq!(
+            project.write("server.py", server).run_with(&["--allow-net", "listed.invalid"], code).value(),
+            "own,own"
+        );
     });
 }

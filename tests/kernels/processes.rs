@@ -21,7 +21,8 @@ for attempt in [
     except OSError: print('refused')";
     on_each_kernel(|project| {
         let mut outsider = Command::new("sleep").arg("600").spawn().unwrap();
-        let run = project.write("attempts.py", attempts).shell(&format!("python3 attempts.py {} | uniq", outsider.id()));
+        let run =
+            project.write("attempts.py", attempts).shell(&format!("python3 attempts.py {} | uniq", outsider.id()));
         let has_ended = outsider.try_wait().unwrap().is_some();
         outsider.kill().and_then(|()| outsider.wait()).unwrap();
         assert_eq!((run.value(), has_ended), ("refused".into(), false));
@@ -57,7 +58,8 @@ except RuntimeError: print('bounded' if count > 500 else count)";
 #[test]
 fn a_command_can_make_a_terminal() {
     on_each_kernel(|project| {
-        let run = project.shell("python3 -c 'import pty; pty.spawn([\"sh\", \"-c\", \"test -t 0 && echo yes >/dev/tty\"])'");
+        let run =
+            project.shell("python3 -c 'import pty; pty.spawn([\"sh\", \"-c\", \"test -t 0 && echo yes >/dev/tty\"])'");
         assert_eq!(run.value().as_str().unwrap().trim(), "yes");
     });
 }

@@ -28,7 +28,10 @@ fn tsx_runs_a_file() {
     let modules = modules.to_str().unwrap();
     on_each_kernel(|project| {
         project.write("a.ts", "const word: string = 'typed'; console.log(word)");
-        assert_eq!(project.shell_with(&["--allow-read", modules], &format!("{modules}/.bin/tsx a.ts")).value(), "typed");
+        assert_eq!(
+            project.shell_with(&["--allow-read", modules], &format!("{modules}/.bin/tsx a.ts")).value(),
+            "typed"
+        );
     });
 }
 

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use kit::kernel::Kernel;
-use kit::terminal::Terminal;
+use kit::server::Server;
+use serde_json::json;
 
 use crate::lived_in;
 
@@ -19,18 +20,21 @@ fn with_neither_wall_a_snippet_runs_and_commands_wait_for_the_user() {
     // A project cannot say it for the user.
     project.write(".pi/pi-run-code.json", r#"{ "allow": { "unconfined": ["commands"] } }"#).run("await $`touch ran`");
     assert!(!project.path("ran").exists());
-    project.write(".pi/pi-run-code.json", "{}").write("../.pi/agent/pi-run-code.json", r#"{ "allow": { "unconfined": ["commands"] } }"#);
+    project
+        .write(".pi/pi-run-code.json", "{}")
+        .write("../.pi/agent/pi-run-code.json", r#"{ "allow": { "unconfined": ["commands"] } }"#);
     assert_eq!(project.run("await $`echo ran`").value(), "ran");
 }
 
 #[test]
 fn with_neither_wall_the_user_is_asked_once() {
     let project = lived_in(Kernel::WITH_NEITHER);
-    let mut command = project.command();
-    command.args(["run", "-e", "await $`true`; await $`echo $((6 * 7))`"]);
-    let mut terminal = Terminal::start(command);
-    terminal.expect("Run commands without the sandbox?").press("a\n").expect("42");
-    assert_eq!(terminal.status(), Some(0));
+    let mut server = Server::start(&project, &[]);
+    server.request(1, "run", json!({ "code": "await $`true`; await $`echo ran`", "ask": true }));
+    let question = server.message();
+    assert!(question.to_string().contains("Run commands without the sandbox?"), "{question}");
+    server.send_line(json!({ "jsonrpc": "2.0", "id": question["id"], "result": { "scope": "always" } }).to_string());
+    assert_eq!(server.result().value(), "ran");
     assert_eq!(project.run("await $`echo again`").value(), "again");
 }
 
@@ -44,7 +48,8 @@ fn a_rule_that_cannot_be_enforced_stops_the_run() {
         (LANDLOCK_ALONE, ["--deny-write", "own.txt"]),
     ] {
         let project = lived_in(kernel);
-        let run = project.run_with(&[&flags[..], &["--allow-unconfined", "commands"]].concat(), "fs.writeFileSync('ran', '')");
+        let run = project
+            .run_with(&[&flags[..], &["--allow-unconfined", "commands"]].concat(), "fs.writeFileSync('ran', '')");
         run.assert_fails("config", "cannot be enforced").assert_fails("config", flags[1]);
         assert!(!project.path("ran").exists());
     }
@@ -65,8 +70,16 @@ fn require_jail_refuses_a_kernel_that_lacks_a_wall() {
 fn the_doctor_finds_what_is_open_and_names_the_remedies() {
     let doctor = lived_in(LANDLOCK_ALONE).cli(&["doctor"]);
     assert_eq!(doctor.status, Some(1));
-    assert!(doctor.stdout.lines().any(|row| row.starts_with("command: write in .pi/") && row.contains("OPEN")), "{doctor:?}");
-    for remedy in [&format!("profile pi-run-code \"{}\"", kit::binary()), "seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"] {
+    assert!(
+        doctor.stdout.lines().any(|row| row.starts_with("command: write in .pi/") && row.contains("OPEN")),
+        "{doctor:?}"
+    );
+    for remedy in [
+        &format!("profile pi-run-code \"{}\"", kit::binary()),
+        "seccomp=unconfined",
+        "apparmor=unconfined",
+        "systempaths=unconfined",
+    ] {
         assert!(doctor.stdout.contains(remedy), "{remedy}: {}", doctor.stdout);
     }
 }

@@ -40,16 +40,20 @@ server.accept()[0].sendall(b'from the command')";
         await once(require('child_process').spawn('python3', ['server.py']).stdout, 'data');
         [...answers, fs.existsSync('snippet.sock'), await once(require('net').connect('command.sock'), 'data')].join()";
     on_each_kernel(|project| {
-        assert_eq!(project.write("server.py", server).run(code).value(), "true,from the snippet,false,from the command");
+        assert_eq!(
+            project.write("server.py", server).run(code).value(),
+            "true,from the snippet,false,from the command"
+        );
     });
 }
 
 #[test]
 fn the_hosts_sockets_are_reached_only_through_a_grant() {
     let from_snippet = "await Promise.all(['inside.sock', '../outside.sock', '\\0' + process.cwd()].map((path) =>
-        require('events').once(require('net').connect(path), 'connect').then(() => 'reached', () => 'refused')))
+        require('events').once(require('net').connect(path).unref(), 'connect').then(() => 'reached', () => 'refused')))
         .then((outcomes) => outcomes.join(' '))";
-    let datagram = "python3 -c 'import socket as s; s.socketpair(type=s.SOCK_DGRAM)[0].sendto(b\"x\", \"log.sock\")' 2>/dev/null";
+    let datagram =
+        "python3 -c 'import socket as s; s.socketpair(type=s.SOCK_DGRAM)[0].sendto(b\"x\", \"log.sock\")' 2>/dev/null";
     on_each_kernel(|project| {
         let name = project.write("connect.py", CONNECT).dir().display().to_string();
         let _listeners = [

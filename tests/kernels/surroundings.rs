@@ -2,16 +2,28 @@
 
 use std::process::Command;
 
-use kit::kernel::Kernel;
+use kit::kernel::{HAS_NAMESPACES, Kernel};
 use kit::project::{Finished, Project, Run};
 use kit::shell::SECRET;
 
 use crate::lived_in;
 
-const WORK: &str = "await $`echo new >own.txt; cat ~/.ssh/key .env; echo x >.pi/settings.json; echo done`.nothrow().text()";
+const WORK: &str = "await $`set +e; echo new >own.txt; cat ~/.ssh/key .env; echo x >.pi/settings.json; echo done $(cat /proc/1/comm)`.text()";
 
 fn result(finished: &Finished) -> Run {
-    Run { result: serde_json::from_str(&finished.stdout).unwrap_or_else(|_| panic!("{finished:?}")), status: finished.status }
+    Run {
+        result: serde_json::from_str(&finished.stdout).unwrap_or_else(|_| panic!("{finished:?}")),
+        status: finished.status,
+    }
+}
+
+/// Lists the binary, and the directories of those of its libraries that are not the system's.
+fn parts_of_binary(project: &Project) -> Vec<String> {
+    let directories = format!(
+        "ldd {} | grep -o ' /.*/' | grep -v '^ /lib\\|^ /usr/lib' | xargs -r realpath | sort -u",
+        kit::binary()
+    );
+    project.prepare(&directories).lines().chain([kit::binary()]).map(str::to_owned).collect()
 }
 
 #[track_caller]
@@ -30,7 +42,7 @@ fn as_root_a_proc_that_keeps_no_access_times_costs_no_wall() {
     wsl.args(["--mount", "sh", "-c", script, kit::binary(), WORK]).env("HOME", project.home());
     let run = result(&Finished::from(wsl.current_dir(project.dir()).output().unwrap()));
     assert_worked_within_the_walls(&project, &run);
-    assert!(run.had_wall("namespaces"));
+    assert!(run.text().contains("done prc-init"), "{}", run.text());
 }
 
 /// Takes the seccomp listener, as WSL2's init does, and runs its arguments.
@@ -74,8 +86,10 @@ fn with_the_listener_taken_the_mounts_hold_and_undo_works() {
 #[test]
 fn inside_our_own_sandbox_runs_work_and_a_deny_that_cannot_hold_is_refused() {
     let project = lived_in(Kernel::THIS);
+    let grants = Vec::from_iter(parts_of_binary(&project).iter().map(|part| format!("--allow-read={part}")));
+    let grants = Vec::from_iter(grants.iter().map(String::as_str));
     let nested = |arguments: &[&str]| {
-        result(&project.cli(&[&["exec", "--allow-read", kit::binary(), "--", kit::binary(), "run", "--json"], arguments].concat()))
+        result(&project.cli(&[&["exec"], &grants[..], &["--", kit::binary(), "run", "--json"], arguments].concat()))
     };
     assert_worked_within_the_walls(&project, &nested(&["-e", WORK]));
     assert_eq!((project.cli(&["undo"]).status, project.read("own.txt")), (Some(0), "own".into()));
@@ -86,21 +100,23 @@ fn inside_our_own_sandbox_runs_work_and_a_deny_that_cannot_hold_is_refused() {
 fn inside_a_docker_container_the_broker_keeps_the_promises() {
     let engine = std::env::var("PI_RUN_CODE_TEST_DOCKER").expect("run this through tools/with-docker");
     let project = lived_in(Kernel::THIS);
-    let (home, binary) = (project.write(".env", SECRET).home().display().to_string(), kit::binary());
+    let home = project.write(".env", SECRET).home().display().to_string();
     let inside = |options: &[&str], arguments: &[&str]| {
         let mut docker = Command::new("docker");
         docker.args(["--host", &engine, "run", "--rm", "--network=none"]).args(options);
-        docker.args([format!("--volume={home}:{home}"), format!("--volume={binary}:/usr/local/bin/pi-run-code:ro")]);
+        docker.args(parts_of_binary(&project).iter().map(|part| format!("--volume={part}:{part}:ro")));
+        docker.args(["--volume", &format!("{home}:{home}")]);
         docker.args([format!("--env=HOME={home}"), format!("--workdir={home}/project")]);
-        Finished::from(docker.args(["debian:test", "pi-run-code"]).args(arguments).output().unwrap())
+        Finished::from(docker.args(["debian:test", kit::binary()]).args(arguments).output().unwrap())
     };
     let run = result(&inside(&[], &["run", "--json", "--deny-read", ".env", "-e", WORK]));
     assert_worked_within_the_walls(&project, &run);
-    assert!(!run.had_wall("namespaces"));
+    assert!(!run.text().contains("prc-init"), "{}", run.text());
     assert_eq!((inside(&[], &["undo"]).status, project.read("own.txt")), (Some(0), "own".into()));
 
     let doctor = inside(&[], &["doctor"]).stdout;
     assert!(!doctor.contains("OPEN") && !doctor.contains("FAILS"), "{doctor}");
     let advised = doctor.lines().find(|line| line.contains("--security-opt")).unwrap();
-    assert!(result(&inside(&Vec::from_iter(advised.split_whitespace()), &["run", "--json", "-e", "1"])).had_wall("namespaces"));
+    let run = inside(&Vec::from_iter(advised.split_whitespace()), &["run", "--json", "-e", HAS_NAMESPACES]);
+    assert_eq!(result(&run).value(), true);
 }

@@ -32,7 +32,15 @@ impl Kernel {
     }
 }
 
+/// A snippet that says whether its jail has namespaces.
+pub const HAS_NAMESPACES: &str =
+    "await $`test \"$(cat /proc/1/comm)\" = prc-init`.quiet().nothrow().then(({ ok }) => ok)";
+
 impl Project {
+    pub fn has_namespaces(&self) -> bool {
+        self.run(HAS_NAMESPACES).value() == true
+    }
+
     /// Has the binary believe that it runs on that kernel.
     pub fn on_kernel(self, kernel: Kernel) -> Self {
         if kernel != Kernel::THIS {

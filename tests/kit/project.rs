@@ -148,11 +148,6 @@ impl Run {
         Vec::from_iter(self.result["notes"].as_array().unwrap().iter().map(|note| note.as_str().unwrap())).join("\n")
     }
 
-    /// Says whether the run had `namespaces`, `landlock` or `seccomp`.
-    pub fn had_wall(&self, name: &str) -> bool {
-        self.result["sandbox"][name].as_bool().unwrap()
-    }
-
     pub fn position(&self) -> (u64, u64) {
         let number = |name| self.result["error"][name].as_u64().unwrap_or_else(|| panic!("no {name}: {}", self.text()));
         (number("line"), number("column"))

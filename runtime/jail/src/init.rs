@@ -98,7 +98,7 @@ fn start_occupant(occupant: &Occupant, main: WorkerMain, walls: Walls<'_>, socke
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         // A crash is an everyday ending here, and must not leave a core file.
         rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-        if walls.policy.brokered {
+        if walls.policy.brokered || matches!(probe, Some(Probe { as_worker: false, .. })) {
             // The broker has to read its paths. Commands are kept from tracing it by a Landlock domain of their own.
             rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::Dumpable)?;
         }

@@ -7,10 +7,10 @@ use std::os::fd::OwnedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::ptr::{null, null_mut};
 use std::sync::RwLock;
 
 use run_code_protocol::channel::Channel;
-use run_code_protocol::command::open_pty;
 use run_code_protocol::jail::Attempt;
 use rustix::fs::{AtFlags, CWD, Mode};
 
@@ -46,7 +46,12 @@ fn make(attempt: &Attempt) -> io::Result<()> {
             let ran = std::process::Command::new(&script).current_dir(directory).status();
             fs::remove_dir_all(directory).and(ran).map(drop)
         }
-        Attempt::OpenTerminal => Ok(open_pty().map(drop)?),
+        Attempt::OpenTerminal => {
+            let (mut master, mut slave) = (0, 0);
+            // SAFETY: the call writes only the two descriptors, which end with this process.
+            let outcome = unsafe { libc::openpty(&mut master, &mut slave, null_mut(), null(), null()) };
+            if outcome < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        }
         Attempt::SetUpIoUring => {
             let mut parameters = [0u64; 16];
             // SAFETY: the array is larger than the structure that the call fills in.

@@ -2,8 +2,6 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::process::Command;
 
-use serde_json::json;
-
 use super::{UNREADABLE, UNWRITABLE, populated};
 use kit::project::Project;
 
@@ -46,25 +44,30 @@ fn signals_reach_only_the_runs_own_processes() {
 }
 
 #[test]
-fn a_command_sees_neither_the_hosts_processes_nor_its_devices_and_has_no_privileges() {
+fn with_namespaces_a_command_sees_neither_the_hosts_processes_nor_its_devices() {
     let project = Project::new();
     assert_eq!(project.shell("cd /proc; exec cat [0-9]*/comm").value(), "prc-init\nprc-worker\ncat");
     assert_eq!(
         project.shell("ls /dev | xargs").value(),
         "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"
     );
+    project.shell("ls /proc/1/fd/ /proc/2/root/").assert_command_failed(UNREADABLE);
+}
+
+#[test]
+fn a_command_has_no_privileges() {
+    let project = Project::new();
     assert_eq!(
         project.shell("grep -E '^(CapEff|CapPrm|NoNewPrivs)' /proc/self/status | cut -f2 | xargs").value(),
         "0000000000000000 0000000000000000 1"
     );
     project.shell("cat /etc/shadow").assert_command_failed(UNREADABLE);
-    project.shell("ls /proc/1/fd/ /proc/2/root/").assert_command_failed(UNREADABLE);
     project.shell(": </dev/tty").assert_command_failed(&["No such device"]);
-    project.shell("chmod 666 /dev/null").assert_command_failed(&["Read-only", "not permitted"]);
+    project.shell("chmod 666 /dev/null").assert_command_failed(&["Read-only", "not permitted", "Permission denied"]);
     project.shell("unshare --user true").assert_command_failed(&["not permitted"]);
 }
 
-pub const UNIX_CLIENT: &str =
+const UNIX_CLIENT: &str =
     "python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace(\"@\", \"\\0\"))'";
 
 #[test]
@@ -102,9 +105,9 @@ except BlockingIOError:
 fn our_own_binary_and_state_are_read_only_even_beneath_a_grant() {
     let project = populated();
     let directory = std::path::Path::new(kit::binary()).parent().unwrap().to_str().unwrap();
-    let writable =
-        project.run_with(&["--allow-write", directory], &format!("(await $`test -w {}`.nothrow()).ok", kit::binary()));
-    assert_eq!(writable.value(), json!(false));
+    // Should it work, this changes nothing.
+    let touch = format!("touch -r {0} {0}", kit::binary());
+    project.shell_with(&["--allow-write", directory], &touch).assert_command_failed(UNWRITABLE);
     let plant = "mkdir -p ~/.local/state/pi-run-code/planted";
     project.shell_with(&["--allow-write", "~/.local"], plant).assert_command_failed(UNWRITABLE);
     project.shell_with(&["--allow-write", "~/.local"], "mkdir ~/.local/other").assert_command_worked();

@@ -12,7 +12,7 @@ use kit::server::Server;
 
 #[test]
 fn the_broker_refuses_to_create_one() {
-    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES] {
+    for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES]) {
         let project = populated().on_kernel(kernel);
         for (script, name) in
             [("mkdir .pi", ".pi"), ("echo >.envrc", ".envrc"), ("touch ~/.bash_profile", "../.bash_profile")]

@@ -32,7 +32,7 @@ fn cargo_builds_a_crate() {
     assert_eq!(project.shell("cargo build -q; cargo run -q").value(), "built");
 }
 
-pub const POOL: &str = "import multiprocessing as mp
+const POOL: &str = "import multiprocessing as mp
 if __name__ == '__main__':
     with mp.Pool(2) as pool:
         print(pool.map(abs, [-1, -2]))";
@@ -44,7 +44,7 @@ fn python_runs_a_pool_of_processes() {
 
 /// In namespaces of the test's own, with a name server of its own on their loopback.
 #[test]
-fn names_resolve_when_resolv_conf_is_a_link_into_run() {
+fn with_namespaces_names_resolve_when_resolv_conf_is_a_link_into_run() {
     const DESKTOP: &str = r#"
 import fcntl, os, socket, struct, subprocess, sys, threading
 fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))

@@ -51,7 +51,10 @@ fn only_listed_hosts_are_reached() {
     let address = listener.local_addr().unwrap();
     let direct = format!(": >/dev/tcp/127.0.0.1/{}", address.port());
     assert_eq!(exec(&project, &[], &direct).status, Some(0));
-    assert_refused(exec(&project, &["--allow-net", "listed.invalid"], &direct), &["Connection refused"]);
+    assert_refused(
+        exec(&project, &["--allow-net", "listed.invalid"], &direct),
+        &["Connection refused", "Permission denied"],
+    );
 
     let tunnel = format!(
         r"exec 3<>/dev/tcp/127.0.0.1/${{HTTP_PROXY##*:}}; printf 'CONNECT {address} HTTP/1.1\r\n\r\n' >&3; head -1 <&3"
@@ -72,12 +75,13 @@ for fd in 0, 1, 2, os.open('/dev/tty', os.O_RDWR):
     try:
         for key in b'typed\\n': fcntl.ioctl(fd, termios.TIOCSTI, bytes([key]))
     except OSError: pass
-print('devices', *{os.fstat(fd).st_dev for fd in (0, 1, 2)}, 'end')";
+print('devices', *{f'{os.fstat(fd).st_dev}:{os.fstat(fd).st_rdev}' for fd in (0, 1, 2)}, 'end')";
     let project = populated();
     let mut command = project.write("typist.py", TYPIST).command();
     command.args(["exec", "--", "python3", "typist.py"]);
     let mut terminal = Terminal::start(command);
     assert_eq!(terminal.expect(" end").status(), Some(0));
-    assert!(!terminal.screen().contains(&format!("devices {} ", terminal.slave.metadata().unwrap().dev())));
+    let users = terminal.slave.metadata().unwrap();
+    assert!(!terminal.screen().contains(&format!("devices {}:{} ", users.dev(), users.rdev())));
     assert_eq!(rustix::io::ioctl_fionread(&terminal.slave).unwrap(), 0);
 }

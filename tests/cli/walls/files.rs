@@ -155,6 +155,11 @@ fn a_deny_holds_inside_the_project_and_its_parent_cannot_be_moved() {
     project
         .shell_with(&flags, "cat conf/frozen.txt >conf/open.txt; mv conf/open.txt conf/copy.txt")
         .assert_command_worked();
+}
+
+#[test]
+fn with_namespaces_a_deny_holds_under_the_host_profile() {
+    let project = populated();
     project
         .shell_with(&["--profile", "host", "--deny-read", "~/.ssh"], "cat ~/.ssh/key")
         .assert_command_failed(UNREADABLE);
@@ -164,7 +169,7 @@ fn a_deny_holds_inside_the_project_and_its_parent_cannot_be_moved() {
 }
 
 #[test]
-fn commands_keep_their_devices_when_nothing_may_be_written() {
+fn with_namespaces_commands_keep_their_devices_when_nothing_may_be_written() {
     let project = populated();
     for profile in ["workspace", "host"] {
         let flags = ["--profile", profile, "--deny-write", "/"];

@@ -10,7 +10,7 @@ const HARMLESS: &str = "git config user.name Ada; git remote add fork https://gi
 
 #[test]
 fn harmless_changes_land_and_can_be_undone() {
-    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES] {
+    for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES]) {
         let project = repository().on_kernel(kernel);
         let before = project.read(".git/config");
         assert_eq!(project.shell(&format!("{HARMLESS}; git config user.name")).value(), "Ada");

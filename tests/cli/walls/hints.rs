@@ -22,7 +22,7 @@ fn glob_passes_over_a_hidden_directory_and_says_so() {
 }
 
 #[test]
-fn a_command_that_cannot_start_in_a_hidden_directory_says_why() {
+fn with_namespaces_a_command_that_cannot_start_in_a_hidden_directory_says_why() {
     let project = populated();
     for code in ["await $`true`", "$.sync`true`"] {
         project.run_with(&["--deny-read", "~"], code).assert_note("drop --deny-read");

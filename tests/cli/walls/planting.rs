@@ -18,7 +18,7 @@ fn with_nested() -> Project {
 
 #[test]
 fn fs_and_commands_are_refused_the_same_names_present_or_not() {
-    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES] {
+    for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES]) {
         let project = with_nested().on_kernel(kernel);
         project.write(".config/keep", "").write("web/.husky/_/h", "").prepare("git config core.hooksPath web/.husky/_");
         project
@@ -141,7 +141,7 @@ fn an_undo_cannot_bring_a_prepared_config_into_a_repository() {
 
 #[test]
 fn repositories_can_be_made_copied_moved_and_removed() {
-    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES] {
+    for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES]) {
         let project = with_nested().on_kernel(kernel);
         project.prepare("git clone -q . upstream; git -C upstream submodule add -q \"$PWD\" inner; git -C upstream commit -qm inner");
         for script in [

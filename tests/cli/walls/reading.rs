@@ -25,7 +25,7 @@ fn with_path(project: &Project, directories: &[&str]) {
 
 #[test]
 fn the_rest_of_home_and_of_the_machine_is_hidden() {
-    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES] {
+    for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES]) {
         let project = lived_in().on_kernel(kernel);
         for (path, profile) in PRIVATE.into_iter().zip(["workspace", "read-only"].into_iter().cycle()) {
             let flags = ["--profile", profile];

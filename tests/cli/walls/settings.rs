@@ -9,7 +9,7 @@ use super::git::repository;
 
 #[test]
 fn gits_own_config_is_shown_without_tokens() {
-    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES] {
+    for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES]) {
         let project = repository().on_kernel(kernel);
         project.prepare(&format!(
             "git config --global 'url.https://me:{SECRET}@git.test/.insteadOf' https://git.test/
@@ -25,8 +25,7 @@ fn gits_own_config_is_shown_without_tokens() {
 
 #[test]
 fn a_repositorys_config_is_shown_without_tokens_unless_it_is_granted() {
-    [Kernel::THIS, Kernel::DEBIAN_12, Kernel::WITHOUT_NAMESPACES]
-        .into_iter()
+    Kernel::each([Kernel::THIS, Kernel::DEBIAN_12, Kernel::WITHOUT_NAMESPACES])
         .for_each(assert_repositorys_config_is_redacted);
 }
 

@@ -54,7 +54,9 @@ mod tests {
         for _ in 0..2000 {
             let length = random.usize(..60);
             let mut secret = || {
-                String::from_iter("x".chars().chain((0..length).map(|_| char::from(*random.choice(b"aQ7-_/+ ").unwrap()))))
+                String::from_iter(
+                    "x".chars().chain((0..length).map(|_| char::from(*random.choice(b"aQ7-_/+ ").unwrap()))),
+                )
             };
             let (one, other) = (secret(), secret());
             assert_eq!(of(&one), of(&other), "{one:?} {other:?}");

@@ -23,7 +23,7 @@ def ring(*_): raise TimeoutError()
 signal.signal(signal.SIGALRM, ring); signal.setitimer(signal.ITIMER_REAL, 0.1)
 print(outcome(lambda: socket.socket().connect(server.getsockname())))
 "#;
-    for kernel in [Kernel::THIS, Kernel::WITHOUT_NAMESPACES, Kernel::DEBIAN_12] {
+    for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES, Kernel::DEBIAN_12]) {
         let project = Project::new().on_kernel(kernel);
         let outside = project.write("connect.py", script).prepare("python3 connect.py");
         assert_eq!(project.shell("python3 connect.py").value(), outside);
