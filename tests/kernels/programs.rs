@@ -47,7 +47,8 @@ fn as_a_user_postgresql_serves_from_the_project() {
 
 #[test]
 fn chromium_renders_a_page() {
-    let script = "chromium --headless --no-sandbox --disable-gpu --user-data-dir=$(mktemp -d) --dump-dom page.html 2>log || cat log";
+    let script = "chromium --headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update \
+        --user-data-dir=$(mktemp -d) --dump-dom page.html 2>log || cat log";
     on_each_kernel(|project| {
         project.write("page.html", "<body><script>document.body.textContent = 6 * 7</script>");
         let run = project.shell_with(&["--allow-net", "listed.invalid"], script);

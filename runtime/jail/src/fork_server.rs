@@ -102,6 +102,6 @@ fn note_ending(inits: &mut Vec<Pid>, pid: Pid, status: ExitStatus) {
     tracing::debug!(%pid, ?status, "an init has ended");
     // An init that was killed has left its processes to us.
     if status != ExitStatus::Code(0) {
-        kill_descendants(inits, false);
+        kill_descendants(inits);
     }
 }

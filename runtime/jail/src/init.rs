@@ -20,7 +20,7 @@ use rustix::process::{Pid, Resource, Rlimit, getpid};
 
 use crate::broker::{self, Record};
 use crate::process::{self, ChildWatch};
-use crate::process_tree::{ProcessTable, kill_descendants};
+use crate::process_tree::{ProcessTable, end_descendants};
 use crate::protected::Protected;
 use crate::walls::{Namespaces, Walls};
 use crate::{WorkerMain, command, probe, process_limit, unix_socket};
@@ -241,7 +241,7 @@ impl Init<'_> {
         }
         let (processes, created) = match self.started_commands {
             true => (
-                kill_descendants(self.worker.as_slice(), self.commands.is_empty()),
+                end_descendants(self.worker.as_slice(), self.commands.is_empty()),
                 self.protected.iter().flat_map(Protected::find_created).collect(),
             ),
             false => (0, Vec::new()),

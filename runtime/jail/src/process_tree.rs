@@ -8,6 +8,8 @@ use rustix::process::{Pid, getpid, kill_process};
 use crate::process::wait_for;
 
 const GRACE: Duration = Duration::from_millis(100);
+/// How long a process has to clean up after `SIGTERM`.
+const CLEANING_UP: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub struct Process {
@@ -30,6 +32,10 @@ impl Process {
         let threads = fields.nth(10)?.parse().ok()?;
         Some(Self { pid, parent, group, threads, is_exiting: flags & libc::PF_EXITING.cast_unsigned() != 0 })
     }
+}
+
+pub fn parent_of(id: i32) -> Option<i32> {
+    Process::read(Pid::from_raw(id.max(0))?).map(|process| process.parent)
 }
 
 /// Says whether a process or a thread descends from this process.
@@ -84,28 +90,46 @@ impl ProcessTable {
     }
 }
 
-/// Kills and reaps every descendant but the `spared`, and counts those that were running. With `waits`, they first get a
+/// Waits for the descendants to end, and gives those that are still running after that long.
+fn running_after(patience: Duration, spared: &[Pid]) -> Vec<Process> {
+    let deadline = Instant::now() + patience;
+    loop {
+        let mut running = ProcessTable::read().descendants(getpid(), spared);
+        running.retain(|process| !process.is_exiting);
+        if running.is_empty() || Instant::now() >= deadline {
+            return running;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// Ends and reaps every descendant but the `spared`, and counts those that were running. With `waits`, they first get a
 /// moment to end by themselves, as git's maintenance does after a commit.
-/// The caller is a subreaper, so whatever is forked meanwhile turns up in the next round.
-pub fn kill_descendants(spared: &[Pid], waits: bool) -> usize {
-    let deadline = Instant::now() + if waits { GRACE } else { Duration::ZERO };
+pub fn end_descendants(spared: &[Pid], waits: bool) -> usize {
+    let running = running_after(if waits { GRACE } else { Duration::ZERO }, spared);
+    if !running.is_empty() {
+        // This lets traps run, and git remove its locks.
+        running.iter().for_each(|process| _ = kill_process(process.pid, rustix::process::Signal::TERM));
+        running_after(CLEANING_UP, spared);
+    }
+    kill_descendants(spared);
+    running.len()
+}
+
+/// Kills and reaps every descendant but the `spared`. The caller is a subreaper, so whatever is forked meanwhile turns up
+/// in the next round.
+pub fn kill_descendants(spared: &[Pid]) {
     let mut spared = spared.to_vec();
-    let mut killed = std::collections::HashSet::new();
     loop {
         let doomed = ProcessTable::read().descendants(getpid(), &spared);
-        if doomed.iter().any(|process| !process.is_exiting) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(2));
-            continue;
-        }
         if getpid() == Pid::INIT {
             // In a namespace of our own this reaches all at once, even if /proc is denied.
             // SAFETY: `kill` touches no memory.
             unsafe { libc::kill(-1, libc::SIGKILL) };
         }
         if doomed.is_empty() {
-            return killed.len();
+            return;
         }
-        killed.extend(doomed.iter().filter(|process| !process.is_exiting).map(|process| process.pid));
         for process in &doomed {
             // One that became another user's, through sudo, is out of reach; waiting would never end.
             if kill_process(process.pid, rustix::process::Signal::KILL) == Err(Errno::PERM) {

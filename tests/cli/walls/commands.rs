@@ -46,12 +46,37 @@ fn signals_reach_only_the_runs_own_processes() {
 #[test]
 fn with_namespaces_a_command_sees_neither_the_hosts_processes_nor_its_devices() {
     let project = Project::new();
-    assert_eq!(project.shell("cd /proc; exec cat [0-9]*/comm").value(), "prc-init\nprc-worker\ncat");
+    assert_eq!(project.shell("cd /proc; exec sort [0-9]*/comm").value(), "prc-init\nprc-worker\nsort");
     assert_eq!(
         project.shell("ls /dev | xargs").value(),
         "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"
     );
-    project.shell("ls /proc/1/fd/ /proc/2/root/").assert_command_failed(UNREADABLE);
+    project
+        .shell("worker=$(grep -l prc-worker /proc/*/comm); readlink -v /proc/1/fd/0 || ls ${worker%comm}root/")
+        .assert_command_failed(UNREADABLE);
+}
+
+#[test]
+fn runs_do_not_start_from_the_same_process_id() {
+    let project = Project::new();
+    let ids =
+        std::collections::HashSet::<String>::from_iter((0..4).map(|_| project.shell("echo $$").value().to_string()));
+    assert!(ids.len() > 2, "{ids:?}");
+}
+
+#[test]
+fn at_a_cancel_traps_run_and_git_leaves_no_lock() {
+    let project = super::git::repository();
+    let code = "$`trap 'echo done >cleaned' EXIT; sleep 600`; $`trap '' TERM; sleep 600`;
+        await $`echo x >>own.txt; GIT_EDITOR='touch editing; sleep 600; :' git commit -a`";
+    let mut server = kit::server::Server::start(&project, &[]);
+    server.request("run", "run", serde_json::json!({ "code": code }));
+    kit::project::eventually("git waited for its editor", || project.path("editing").exists());
+    assert!(project.path(".git/index.lock").exists());
+    server.send_line(r#"{"jsonrpc":"2.0","method":"cancel","params":{"id":"run"}}"#);
+    server.result().assert_fails("cancelled", "");
+    assert!(!project.path(".git/index.lock").exists());
+    assert_eq!(project.read("cleaned"), "done\n");
 }
 
 #[test]
@@ -106,7 +131,7 @@ fn our_own_binary_and_state_are_read_only_even_beneath_a_grant() {
     let project = populated();
     let directory = std::path::Path::new(kit::binary()).parent().unwrap().to_str().unwrap();
     // Should it work, this changes nothing.
-    let touch = format!("touch -r {0} {0}", kit::binary());
+    let touch = format!("touch -c -r {0} {0}", kit::binary());
     project.shell_with(&["--allow-write", directory], &touch).assert_command_failed(UNWRITABLE);
     let plant = "mkdir -p ~/.local/state/pi-run-code/planted";
     project.shell_with(&["--allow-write", "~/.local"], plant).assert_command_failed(UNWRITABLE);

@@ -26,7 +26,7 @@ fn the_broker_refuses_to_create_one() {
 }
 
 #[test]
-fn a_new_pi_directory_is_set_aside_even_if_a_deny_names_it() {
+fn without_a_broker_a_new_pi_directory_is_set_aside_even_if_a_deny_names_it() {
     for flag in ["--deny-write", "--deny-read"] {
         let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
         project.shell_with(&[flag, ".pi"], "mkdir .pi").assert_note("set aside");
@@ -38,7 +38,7 @@ fn a_new_pi_directory_is_set_aside_even_if_a_deny_names_it() {
 }
 
 #[test]
-fn an_overlapping_run_cannot_pass_a_new_pi_directory_off_as_an_old_one() {
+fn without_a_broker_an_overlapping_run_cannot_pass_a_new_pi_directory_off_as_an_old_one() {
     for make in ["mkdir .pi", "ln -s elsewhere .pi"] {
         let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
         let mut server = Server::start(&project, &[]);
@@ -53,14 +53,14 @@ fn an_overlapping_run_cannot_pass_a_new_pi_directory_off_as_an_old_one() {
 }
 
 #[test]
-fn a_command_cannot_starve_the_init_that_cleans_up_after_it() {
+fn without_a_broker_a_command_cannot_starve_the_init_that_cleans_up_after_it() {
     let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
     let run = project.shell("mkdir .pi; prlimit --nofile=64 true; prlimit --pid 1 --nofile=0");
     run.assert_command_failed(&["not permitted"]).assert_note("set aside");
 }
 
 #[test]
-fn a_new_dot_entry_in_a_granted_home_is_reported() {
+fn without_a_broker_a_new_dot_entry_in_a_granted_home_is_reported() {
     let (project, flags) = (populated().on_kernel(Kernel::WITHOUT_LISTENER), ["--allow-write", "~"]);
     assert_eq!(project.shell_with(&flags, "touch ~/plain").assert_command_worked().notes(), "");
     project.shell_with(&flags, "touch ~/.bash_profile").assert_note(".bash_profile, which runs may not write");
@@ -86,7 +86,7 @@ fn closing_a_directory_does_not_make_what_it_holds_pass_for_absent() {
 }
 
 #[test]
-fn what_is_set_aside_is_in_the_history_and_the_owners_new_denies_stay() {
+fn without_a_broker_what_is_set_aside_is_in_the_history_and_the_owners_new_denies_stay() {
     let project = Project::new().on_kernel(Kernel::WITHOUT_LISTENER);
     let run = project.shell(r#"echo planted >.envrc; echo work >work.txt; mkdir .pi; echo '{"deny": {"read": ["work.txt"]}}' >.pi/pi-run-code.json"#);
     assert_eq!(project.prepare("ls -A"), ".pi\nwork.txt");

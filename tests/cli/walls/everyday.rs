@@ -10,6 +10,13 @@ fn pipelines_temp_files_and_devices_work() {
     assert_eq!(Project::new().shell(script).value(), "3\n4");
 }
 
+/// Root's `tar` gives each file to its owner.
+#[test]
+fn tar_unpacks_another_users_files() {
+    let script = "echo kept >a; tar --owner=1234 --group=1234 -cf a.tar a; rm a; tar -xf a.tar; cat a";
+    assert_eq!(Project::new().shell(script).value(), "kept");
+}
+
 #[test]
 fn npm_installs_a_package() {
     let project = Project::new();

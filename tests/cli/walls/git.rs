@@ -27,6 +27,20 @@ fn status_add_and_commit_work_also_in_a_linked_worktree() {
 }
 
 #[test]
+fn a_linked_worktree_can_be_removed_if_it_lies_in_a_writable_place() {
+    let project = repository();
+    project.prepare("for place in inside ../granted/one ../outside; do git worktree add -q $place; done");
+    project.shell("git worktree add -q /tmp/private").assert_command_worked();
+    project
+        .shell("git -C inside config --file ../.git/worktrees/inside/config.worktree core.fsmonitor x")
+        .assert_command_failed(UNWRITABLE);
+    let script = "for place in inside ../granted/one /tmp/private; do git worktree remove $place; done";
+    project.shell_with(&["--allow-write", "~/granted"], script).assert_command_worked();
+    project.shell("rm -r .git/worktrees/outside/{gitdir,commondir}").assert_command_failed(UNWRITABLE);
+    assert_eq!(project.prepare("ls .git/worktrees; git -C ../outside status -s"), "outside");
+}
+
+#[test]
 fn a_git_file_does_not_open_another_repository() {
     let project = repository();
     project.write("../other/.git", format!("gitdir: {}\n", project.path(".git").display()));

@@ -50,7 +50,7 @@ fn an_entry_for_a_process_of_the_run_is_ignored_with_a_note() {
 }
 
 #[test]
-fn a_name_that_is_not_utf8_stops_no_run() {
+fn without_a_broker_a_name_that_is_not_utf8_stops_no_run() {
     let project = populated();
     project.write(OsStr::from_bytes(b"../.caf\xe9"), SECRET).write(OsStr::from_bytes(b"caf\xe9/file"), "");
     project.shell("cat ~/.caf*").assert_command_failed(UNREADABLE);

@@ -9,12 +9,14 @@ mod exec;
 mod files;
 mod git;
 mod git_config;
+mod git_rollback;
 mod hints;
 mod network;
 mod planting;
 mod reading;
 mod settings;
 mod staging;
+mod tools;
 
 use kit::project::Project;
 

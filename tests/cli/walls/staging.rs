@@ -8,7 +8,7 @@ use super::SECRET;
 use super::git::repository;
 
 /// Runs code for a client that gives one answer to every question, and gives the questions too.
-fn attended(server: &mut Server, code: &str, scope: Value) -> (Run, Vec<Value>) {
+pub fn attended(server: &mut Server, code: &str, scope: Value) -> (Run, Vec<Value>) {
     server.request(1, "run", json!({ "code": code, "ask": true }));
     let mut questions = Vec::new();
     loop {

@@ -30,6 +30,8 @@ struct Visit {
     has_broker: bool,
     /// The git directories of the project and of the work trees around it.
     own: Vec<PathBuf>,
+    /// The linked work trees that lie in a writable place, and their git directories.
+    removable: HashSet<PathBuf>,
     seen: HashSet<PathBuf>,
     ahead: Vec<Step>,
 }
@@ -101,7 +103,8 @@ impl Planner<'_> {
         let project = self.project.path();
         let is_own = [project.to_owned(), project.join(".git")].contains(&place.to_owned())
             || place.parent().is_some_and(|parent| parent.ends_with("worktrees"));
-        visit.has_broker && holds(project, place) && !is_own && !visit.own.iter().any(|own| own == place)
+        let is_free = (holds(project, place) && !is_own) || visit.removable.contains(place);
+        visit.has_broker && is_free && !visit.own.iter().any(|own| own == place)
     }
 
     pub(super) fn add_outside_git_directory(&mut self) {
@@ -201,17 +204,28 @@ impl Planner<'_> {
             if own.kind != Some(Kind::Directory) {
                 continue;
             }
-            self.protect(&own.real.join("gitdir"), Reason::GitControl);
             let marker = self.pointer(&own.real.join("gitdir"), "");
+            let worktree = marker.as_deref().and_then(Path::parent).map(Path::to_owned);
+            if let Some(worktree) = worktree.as_ref().filter(|worktree| self.is_removable(worktree)) {
+                visit.removable.extend([worktree.clone(), own.real.clone()]);
+            }
+            let has_rule = !self.is_left_to_broker(&own.real, visit);
+            self.protect_git_file(&own.real.join("gitdir"), has_rule);
             // Git prunes a work tree whose `.git` it cannot find. A run may have named any file here, so it must point back.
             if let Some(marker) = marker.as_ref().filter(|marker| marker.ends_with(".git") && self.uses_host_tools())
                 && self.pointer(marker, "gitdir: ").as_ref() == Some(&own.real)
             {
                 self.show(marker, Reason::System);
             }
-            visit.ahead.extend(marker.and_then(|marker| Some(Step::Worktree(marker.parent()?.to_owned()))));
+            visit.ahead.extend(worktree.map(Step::Worktree));
             visit.ahead.push(Step::Repository(own.real, None));
         }
+    }
+
+    /// Says whether a linked work tree is a run's to remove. One in `/tmp` that the host lacks is in the private one.
+    fn is_removable(&mut self, worktree: &Path) -> bool {
+        let is_private = worktree.starts_with("/tmp") && self.survey.kind(worktree).is_none();
+        is_private || (self.is_writable_here(worktree) && !holds(worktree, self.project.path()))
     }
 
     /// Protects an entry of a git directory, unless the broker does so by its name. What a link leads to has any name.

@@ -9,6 +9,7 @@ mod lookalike;
 mod redact;
 mod remote;
 mod system;
+mod tool_list;
 mod toolchains;
 mod tools;
 mod workspace;

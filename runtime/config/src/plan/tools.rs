@@ -6,18 +6,14 @@ use run_code_policy::{Kind, Policy, Reason, Right};
 
 use super::Planner;
 use super::redact::Scrub;
+use super::tool_list::TOOLS;
 use crate::project::expand;
 use crate::state::CARGO_CONFIG;
 use crate::{ConfigError, scrub};
 
 /// Beneath home. They stay hidden when their directory is shown or granted.
-const CREDENTIALS: &[&str] = &[
-    ".dotnet/corefx/cryptography",
-    ".gradle/gradle.properties",
-    ".m2/settings-security.xml",
-    ".m2/settings.xml",
-    ".nvm/.npmrc",
-];
+const CREDENTIALS: &[&str] =
+    &[".dotnet/corefx/cryptography", ".gradle/gradle.properties", ".m2/settings-security.xml", ".nvm/.npmrc"];
 
 /// The machine's settings that may hold a token, or a proxy's password.
 const SYSTEM_SETTINGS: &[(&str, Scrub)] = &[
@@ -36,6 +32,9 @@ const SYSTEM_SETTINGS: &[(&str, Scrub)] = &[
 /// Variables that name a file of settings. A tool that does not find it would go on with its defaults.
 const SETTINGS_VARIABLES: &[(&str, Scrub)] = &[
     ("CONDARC", scrub::yaml),
+    ("GEMRC", scrub::yaml),
+    ("GOENV", scrub::lines),
+    ("MAMBARC", scrub::yaml),
     ("MISE_GLOBAL_CONFIG_FILE", scrub::toml),
     ("NPM_CONFIG_GLOBALCONFIG", scrub::npm),
     ("PIP_CONFIG_FILE", scrub::ini),
@@ -48,26 +47,6 @@ const SETTINGS_VARIABLES: &[(&str, Scrub)] = &[
 const CERTIFICATE_ENDINGS: &[&str] = &[
     "CAFILE", "CAINFO", "CAPATH", "CA_BUNDLE", "CA_CERT", "CA_CERTS", "CA_FILE", "CA_FILE_PATH", "CONDA_SSL_VERIFY",
     "DENO_CERT", "PIP_CERT", "SSL_CERT_DIR", "SSL_CERT_FILE", "SSL_ROOTS_FILE_PATH",
-];
-
-/// Each variable, with its directory in the project's cache.
-const CACHES: &[(&str, &str)] = &[
-    ("XDG_CACHE_HOME", "xdg"),
-    ("BUN_INSTALL_CACHE_DIR", "bun"),
-    ("CARGO_HOME", "cargo"),
-    ("CCACHE_DIR", "ccache"),
-    ("COREPACK_HOME", "corepack"),
-    ("DENO_DIR", "deno"),
-    ("GOCACHE", "go-build"),
-    ("GOMODCACHE", "go/pkg/mod"),
-    ("GOPATH", "go"),
-    ("GRADLE_USER_HOME", "gradle"),
-    ("npm_config_cache", "npm"),
-    ("PIP_CACHE_DIR", "pip"),
-    ("pnpm_config_store_dir", "pnpm"),
-    ("UV_CACHE_DIR", "uv"),
-    ("YARN_CACHE_FOLDER", "yarn"),
-    ("YARN_GLOBAL_FOLDER", "yarn-berry"),
 ];
 
 impl Planner<'_> {
@@ -100,9 +79,11 @@ impl Planner<'_> {
         {
             self.show_settings(file, *scrub, Some(name))?;
         }
-        self.show_settings(&self.config_home().join("mise/config.toml"), scrub::toml, Some("MISE_GLOBAL_CONFIG_FILE"))?;
-        let pip = [home.join(".pip/pip.conf"), self.config_home().join("pip/pip.conf")];
-        pip.iter().try_for_each(|file| self.show_settings(file, scrub::ini, Some("PIP_CONFIG_FILE")))?;
+        for (name, scrub, variable) in TOOLS.iter().flat_map(|tool| tool.settings) {
+            let file =
+                name.strip_prefix(".config/").map_or_else(|| home.join(name), |name| self.config_home().join(name));
+            self.show_settings(&file, *scrub, *variable)?;
+        }
         let npm = self.npmrc();
         self.show_settings(&npm, scrub::npm, Some("npm_config_userconfig"))?;
         self.add_cargo_config(&cargo)?;
@@ -112,6 +93,7 @@ impl Planner<'_> {
         for (_, places) in machine.env.iter().filter(|(name, _)| is_certificate(name)) {
             places.split(':').for_each(|place| self.show_certificates(Path::new(place)));
         }
+        let pip = [home.join(".pip/pip.conf"), self.config_home().join("pip/pip.conf")];
         let pip = pip.iter().map(PathBuf::as_path).chain(machine.path("PIP_CONFIG_FILE"));
         for (file, key) in pip.map(|file| (file, "cert")).chain([(npm.as_path(), "cafile")]) {
             if self.follow(file).is_some_and(|found| !self.is_writable_here(&found.real)) {
@@ -169,7 +151,9 @@ impl Planner<'_> {
         let temp = if policy.right_at(temp) == Right::Write { Path::new("/tmp") } else { &state.temp };
         let set_too = ["TMP", "TEMP"].into_iter().filter(|name| self.machine.variable(name).is_some());
         let mut variables = Vec::from_iter(["TMPDIR"].into_iter().chain(set_too).map(|name| (name, temp.to_owned())));
-        variables.extend(CACHES.iter().map(|&(name, directory)| (name, state.cache.join(directory))));
+        variables.extend(
+            TOOLS.iter().flat_map(|tool| tool.caches).map(|&(name, directory)| (name, state.cache.join(directory))),
+        );
         variables.extend(self.settings_variables.iter().cloned());
         variables
     }

@@ -122,7 +122,12 @@ fn apply(caller: &Caller<'_>, handle: &OwnedFd, kind: Option<FileType>, attribut
         &Attribute::Owner(user, group) => {
             // To the kernel, all ones is no id: it means "leave as it is".
             let [user, group] = [user, group].map(|id| Some(id).filter(|&id| id != u32::MAX));
-            rustix::fs::chownat(handle, c"", user.map(Uid::from_raw), group.map(Gid::from_raw), AtFlags::EMPTY_PATH)
+            let (user, group) = (user.map(Uid::from_raw), group.map(Gid::from_raw));
+            match rustix::fs::chownat(handle, c"", user, group, AtFlags::EMPTY_PATH) {
+                // Root's `tar` and `cp -p` count on giving files away, which nobody can in the jail. The owner stays.
+                Err(Errno::INVAL | Errno::PERM) if rustix::process::geteuid().is_root() => Ok(()),
+                outcome => outcome,
+            }
         }
         Attribute::Times(times) => rustix::fs::utimensat(handle, c"", times, AtFlags::EMPTY_PATH),
         Attribute::Extended(..) if !matches!(kind, Some(FileType::RegularFile | FileType::Directory)) => {

@@ -22,7 +22,7 @@ use super::repositories::{Guard, Role, is_sample};
 /// More than this cannot be read in a dialog, and what the user has not seen must not land.
 const MAX_SHOWN_BYTES: usize = 256 << 10;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Contents {
     pub bytes: Vec<u8>,
     pub mode: u32,
@@ -131,6 +131,7 @@ impl Broker<'_> {
         let by_rule = self.policy.check_file(Access::Write, path, Path::exists).err();
         let denial = by_rule.unwrap_or_else(|| self.policy.refuse_git_control(Access::Write, path, &guard.place));
         self.record.report(path, denial.of_git_key(key));
+        self.state.refused = Some(path.to_owned());
         Errno::ROFS.into()
     }
 
@@ -156,7 +157,7 @@ impl Broker<'_> {
         self.policy.copy_shown_at(path).map(Path::to_owned)
     }
 
-    fn land(&mut self, path: &Path, old: Option<&Contents>, new: &Contents) -> Result<(), Reply> {
+    pub(super) fn land(&mut self, path: &Path, old: Option<&Contents>, new: &Contents) -> Result<(), Reply> {
         let place = self.record.on_host(path);
         // A new inode would take the mount away in every jail, and with it the redaction.
         let stays =

@@ -23,6 +23,7 @@ mod processes;
 mod reading;
 mod record;
 mod repositories;
+mod rollback;
 mod sockets;
 mod staging;
 mod temp;
@@ -32,13 +33,13 @@ mod unix;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use run_code_policy::{Access, Policy, Reach};
 use run_code_protocol::jail::{KernelSupport, landlock_abi};
 use run_code_protocol::sockets::{SocketWalls, UnixSockets};
-use rustix::fs::FileType;
+use rustix::fs::{AtFlags, FileType};
 use rustix::io::Errno;
 
 use self::call::Call;
@@ -51,6 +52,7 @@ use self::locate::Place;
 pub use self::locate::is_kernels;
 pub use self::record::Record;
 use self::repositories::Repositories;
+use self::rollback::GitCommands;
 use self::staging::Staging;
 pub use self::staging::settle;
 use self::temp::Bridges;
@@ -101,9 +103,12 @@ impl Plan {
     }
 }
 
-/// What the broker remembers where it stands in for a wall.
+/// What the broker remembers between calls.
 #[derive(Default)]
 struct State {
+    git: GitCommands,
+    /// The file that the present call has been refused.
+    refused: Option<PathBuf>,
     sockets: OwnSockets,
     bridges: Bridges,
     terminals: Terminals,
@@ -173,10 +178,11 @@ pub fn can_take_sockets() -> bool {
 impl Broker<'_> {
     fn answer(&mut self, notification: &Notification, mut caller: Caller<'_>) {
         self.settle_finished(&caller);
+        self.forget_ended_git(&caller);
         let reply = match Call::read(notification, &caller) {
             // The id may be another process's by now, and what was read would be that one's.
             _ if !self.listener.is_waiting(notification.id) => return,
-            Ok(call) => self.carry_out(call, notification.id, &mut caller).unwrap_or_else(|reply| reply),
+            Ok(call) => self.carry_out_whole(call, notification.id, &mut caller).unwrap_or_else(|reply| reply),
             Err(errno) => Reply::Error(errno),
         };
         // The flags of `openat2` are in memory, so its caller could still add `O_TRUNC`. Programs fall back on `openat`.
@@ -187,6 +193,24 @@ impl Broker<'_> {
         let reply = if notification.number == libc::SYS_exit_group { Reply::Continue } else { reply };
         let errno = if notification.number == libc::SYS_openat2 { Errno::NOSYS } else { Errno::ACCESS };
         self.listener.reply(notification.id, if is_unsafe { Reply::Error(errno) } else { reply });
+    }
+
+    /// Carries out a call. If it is git's and is refused, all of that git's work is rolled back.
+    fn carry_out_whole(&mut self, call: Call, id: u64, caller: &mut Caller<'_>) -> Outcome {
+        let Some(git) = self.before_git_call(&call, caller) else { return self.carry_out(call, id, caller) };
+        if let Call::Remove { at, flags: AtFlags::REMOVEDIR } = &call {
+            // Git tries this on each directory above what it has removed, so a refusal is no failure.
+            let place = caller.entry(at)?;
+            return if self.stage_directory_removal(&place)? {
+                Ok(Reply::Done)
+            } else {
+                self.carry_out(call, id, caller)
+            };
+        }
+        self.state.refused = None;
+        let outcome = self.carry_out(call, id, caller);
+        self.state.refused.take().into_iter().for_each(|path| self.after_refusal(git, &path));
+        outcome
     }
 
     fn carry_out(&mut self, call: Call, id: u64, caller: &mut Caller<'_>) -> Outcome {
@@ -233,6 +257,7 @@ impl Broker<'_> {
         let is_hidden = !self.policy.allows(Access::Inspect, &place.path);
         if would_work || is_hidden {
             self.record.report_refusal(self.policy, access, &place.path, makes_directory);
+            self.state.refused = Some(place.path.clone());
         }
         // The kernel would call it absent.
         let is_there = |path: &Path| self.record.is_on_host(self.policy, path);

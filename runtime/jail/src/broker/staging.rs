@@ -46,7 +46,7 @@ pub fn settle(marker: u64) {
 #[derive(Default)]
 pub struct Staging {
     changes: Vec<Change>,
-    /// Protected directories that were made for a file which the user may yet refuse.
+    /// Protected directories that go when the run ends, if the user's answers have left them empty. Parents come first.
     directories: Vec<PathBuf>,
     /// The processes that have had a change refused, and could not be told.
     refused: HashSet<i32>,
@@ -79,6 +79,10 @@ impl Change {
 impl Staging {
     fn position(&self, path: &Path) -> Option<usize> {
         self.changes.iter().position(|change| change.path == path)
+    }
+
+    pub fn drop_changes_of(&mut self, processes: &HashSet<i32>) {
+        self.changes.retain(|change| !processes.contains(&change.process));
     }
 
     /// Gives the staged file at a path.
@@ -221,17 +225,42 @@ impl Broker<'_> {
         Ok(Reply::Done)
     }
 
+    /// Stages the removal of a protected directory if all in it is staged for removal, and says whether it did.
+    pub(super) fn stage_directory_removal(&mut self, place: &Place) -> Result<bool, Reply> {
+        let Staging { changes, directories, .. } = &*self.staging;
+        let is_going = |path: PathBuf| {
+            directories.contains(&path) || changes.iter().any(|change| change.path == path && change.file.is_none())
+        };
+        let is_emptied = self.policy.is_left_to_broker(&place.path)
+            && directories.len() < MAX_STAGED_FILES
+            && place.path.read_dir().is_ok_and(|entries| entries.flatten().all(|entry| is_going(entry.path())));
+        if is_emptied {
+            let on_host = self.record.on_host(&place.path);
+            let target = on_host.target()?;
+            self.record.save_protected(self.policy, &place.path, |recorder| recorder.before_remove(&target))?;
+            expect_settling();
+            self.staging.directories.insert(0, place.path.clone());
+        }
+        Ok(is_emptied)
+    }
+
     /// Judges the changes that are due, and gives the first refusal.
-    fn settle(&mut self, is_due: impl FnMut(&mut Change) -> bool) -> Result<(), Reply> {
-        let due = Vec::from_iter(self.staging.changes.extract_if(.., is_due));
-        let outcomes = due.into_iter().map(|change| {
+    fn settle(&mut self, mut is_due: impl FnMut(&Change) -> bool) -> Result<(), Reply> {
+        let mut first = Ok(());
+        // One at a time, since a refusal can drop the rest.
+        while let Some(index) = self.staging.changes.iter().position(&mut is_due) {
+            let change = self.staging.changes.remove(index);
             let outcome = match change.contents() {
                 Ok(contents) => self.propose(&change.path, &change.guard, contents.as_ref()),
                 Err(_) => Err(self.refuse(&change.path, &change.guard, None)),
             };
-            outcome.inspect_err(|_| _ = self.staging.refused.insert(change.process))
-        });
-        outcomes.fold(Ok(()), Result::and)
+            if outcome.is_err() {
+                self.staging.refused.insert(change.process);
+                self.after_refusal(change.process, &change.path);
+            }
+            first = first.and(outcome);
+        }
+        first
     }
 
     /// Judges what has become due since the last call. A refusal has been reported, and there is no caller to tell.

@@ -10,6 +10,9 @@ use rustix::process::{Gid, Uid, getegid, geteuid};
 use super::{Step, mounts};
 use crate::{process, process_limit};
 
+/// Once the kernel has given a process id above this, it gives none below.
+const RESERVED_IDS: u32 = 300;
+
 #[derive(Clone, Copy)]
 pub struct Namespaces {
     own_network: bool,
@@ -41,7 +44,10 @@ impl Namespaces {
         if self.own_network {
             raise_loopback().step("bring up loopback")?;
         }
-        limit_processes().step("limit the number of processes")
+        limit_processes().step("limit the number of processes")?;
+        // A kernel that is built without this setting starts at 2.
+        let _ = scatter_process_ids();
+        Ok(())
     }
 }
 
@@ -96,9 +102,19 @@ fn limit_processes() -> io::Result<()> {
         process_limit::lower_to(limit)?;
     }
     if has_own_pid_max() && geteuid().is_root() {
-        fs::write("/proc/sys/kernel/pid_max", limit.to_string())?;
+        fs::write("/proc/sys/kernel/pid_max", (RESERVED_IDS + limit).to_string())?;
     }
     Ok(())
+}
+
+/// Starts the jail's process ids at a place of its own. Programs name files in `/tmp` after their id, and runs share that.
+fn scatter_process_ids() -> io::Result<()> {
+    /// A prime, which spreads neighbouring ids of the host far apart.
+    const STRIDE: u64 = 7919;
+    let number = |text: &str| text.trim().parse::<u64>().map_err(io::Error::other);
+    let on_host = number(&fs::read_link("/proc/self")?.to_string_lossy())?;
+    let count = number(&fs::read_to_string("/proc/sys/kernel/pid_max")?)? - u64::from(RESERVED_IDS);
+    fs::write("/proc/sys/kernel/ns_last_pid", (u64::from(RESERVED_IDS) + on_host * STRIDE % count).to_string())
 }
 
 fn raise_loopback() -> io::Result<()> {
