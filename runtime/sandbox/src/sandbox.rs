@@ -20,8 +20,9 @@ use crate::place::Launch;
 use crate::record::Record;
 use crate::{Init, Network, Place, Placeholders, Receipt, SandboxError, Spec, Terminal, lock, temp_files};
 
-/// A process in uninterruptible sleep can outlast SIGKILL; the result does not wait for it.
-const STOP_PATIENCE: Duration = Duration::from_secs(2);
+/// A slow machine needs seconds to end a thousand processes. One in uninterruptible sleep can outlast SIGKILL, and the
+/// result does not wait for that.
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Dropping it ends its processes and its connections.
 pub struct Sandbox {

@@ -145,6 +145,7 @@ fn every_key_of_the_schema_loads_and_is_in_the_manual() {
     let mut loaded = full.clone();
     let is_a_place = |key: &str| ["image", "dockerfile", "container", "sprite", "cwd"].contains(&key);
     loaded["backend"].as_object_mut().unwrap().retain(|key, _| !is_a_place(key));
+    loaded["allow"]["unconfined"] = json!(["commands"]);
     let settings = World::new().write(GLOBAL, loaded.to_string()).load("");
     assert_eq!((settings.limits.memory_mb, settings.require_jail), (1 << 20, true));
     assert_eq!((settings.tools, settings.packages[0].packages[0].scripts), (vec!["word".to_owned()], true));

@@ -80,7 +80,7 @@ fn npm_and_cargo_config_is_shown_without_credentials() {
     assert_eq!(seen(world.write("~/.npmrc", wide), "~/.npmrc"), "");
 
     world.write("~/.npmrc", npm);
-    world.machine.namespaces = false;
+    (world.machine.namespaces, world.machine.broker) = (false, false);
     let settings = world.assert_rights("", Hidden, &["~/.npmrc"]).load("");
     let copy = variable(&settings, "npm_config_userconfig").unwrap();
     assert!(!std::fs::read_to_string(copy).unwrap().contains("fake"));
@@ -127,6 +127,8 @@ fn temp_is_private_unless_granted() {
     assert_eq!(world.policy("--allow-write /").host_path(file), private);
 
     world.machine.namespaces = false;
+    assert_eq!(world.policy("").redirect(file), Some(private.clone()));
+    world.machine.broker = false;
     let settings = world.assert_rights("", Hidden, &["/tmp/file"]).load("");
     assert_eq!(variable(&settings, "TMPDIR").map(Path::new), private.parent());
 }

@@ -55,6 +55,21 @@ fn is_git(caller: &Caller<'_>, thread: i32) -> bool {
     caller.read_link(&format!("{thread}/exe")).is_ok_and(|program| program.ends_with("git"))
 }
 
+impl GitCommands {
+    /// Gives the caller's process and the outermost git above it, if it is git.
+    fn identify(&self, caller: &Caller<'_>) -> Option<(i32, i32)> {
+        if !is_git(caller, caller.thread) {
+            return None;
+        }
+        if let Some((outermost, _)) = self.0.iter().find(|(_, command)| command.processes.contains(&caller.thread)) {
+            return Some((caller.thread, *outermost));
+        }
+        let process = caller.process().ok()?;
+        let ancestors = std::iter::successors(Some(process), |child| parent_of(*child));
+        Some((process, ancestors.take_while(|process| is_git(caller, *process)).last()?))
+    }
+}
+
 fn is_in(path: &Path, name: &str) -> bool {
     path.ancestors().any(|above| is_named(above, name))
 }
@@ -82,9 +97,7 @@ impl Broker<'_> {
             Call::Rename { from, to, .. } => (from, Some(to), false),
             _ => return None,
         };
-        let process = is_git(caller, caller.thread).then(|| caller.process().ok())??;
-        let ancestors = std::iter::successors(Some(process), |child| parent_of(*child));
-        let outermost = ancestors.take_while(|process| is_git(caller, *process)).last()?;
+        let (process, outermost) = self.state.git.identify(caller)?;
         let mut command = self.state.git.0.remove(&outermost).unwrap_or_default();
         command.processes.insert(process);
         for at in [first].into_iter().chain(second) {
