@@ -56,7 +56,10 @@ pub fn doctor(launcher: Launcher) -> Result<u8, Fatal> {
         report += match (&kernel.broker, kernel.landlock_abi) {
             (Ok(()), _) => WITHOUT_NAMESPACES,
             (Err(_), 0) => "Commands are refused until you allow them to run unconfined.\n",
-            (Err(_), _) => "A run whose deny cannot be enforced is refused.\n",
+            (Err(_), _) => {
+                lacks.insert(Lack::Broker);
+                "A run whose deny cannot be enforced is refused. Either user namespaces or the broker would mend that.\n"
+            }
         };
     }
     for lack in lacks {

@@ -109,13 +109,22 @@ fn inside_a_docker_container_the_broker_keeps_the_promises() {
         docker.args([format!("--env=HOME={home}"), format!("--workdir={home}/project")]);
         Finished::from(docker.args(["debian:test", kit::binary()]).args(arguments).output().unwrap())
     };
-    let run = result(&inside(&[], &["run", "--json", "--deny-read", ".env", "-e", WORK]));
-    assert_worked_within_the_walls(&project, &run);
-    assert!(!run.text().contains("prc-init"), "{}", run.text());
-    assert_eq!((inside(&[], &["undo"]).status, project.read("own.txt")), (Some(0), "own".into()));
-
     let doctor = inside(&[], &["doctor"]).stdout;
-    assert!(!doctor.contains("OPEN") && !doctor.contains("FAILS"), "{doctor}");
+    assert!(doctor.contains("refuses process_vm_readv") && doctor.contains("--cap-add SYS_PTRACE"), "{doctor}");
+    let work = ["run", "--json", "--deny-read", ".env", "-e", WORK];
+    result(&inside(&[], &work)).assert_fails("config", "cannot be enforced");
+
+    // Of the calls that the broker makes, today's default profile refuses only this one.
+    let refused = r#"[{ "names": ["pidfd_getfd"], "action": "SCMP_ACT_ERRNO" }]"#;
+    project.write("../profile.json", format!(r#"{{ "defaultAction": "SCMP_ACT_ALLOW", "syscalls": {refused} }}"#));
+    for option in ["--cap-add=SYS_PTRACE", &format!("--security-opt=seccomp={home}/profile.json")] {
+        let run = result(&inside(&[option], &work));
+        assert_worked_within_the_walls(&project, &run);
+        assert!(!run.text().contains("prc-init"), "{}", run.text());
+        assert_eq!((inside(&[option], &["undo"]).status, project.read("own.txt")), (Some(0), "own".into()));
+        assert_eq!(inside(&[option], &["doctor"]).status, Some(0), "{option}");
+    }
+
     let advised = doctor.lines().find(|line| line.contains("--security-opt")).unwrap();
     let run = inside(&Vec::from_iter(advised.split_whitespace()), &["run", "--json", "-e", HAS_NAMESPACES]);
     assert_eq!(result(&run).value(), true);

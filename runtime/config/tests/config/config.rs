@@ -152,7 +152,7 @@ fn every_key_of_the_schema_loads_and_is_in_the_manual() {
 
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/config.md")).unwrap();
     for (outer, value) in full.as_object().unwrap() {
-        match value.as_object().filter(|_| outer != "packages") {
+        match value.as_object().filter(|_| !["packages", "credentials"].contains(&outer.as_str())) {
             Some(keys) => {
                 keys.keys().for_each(|inner| assert!(manual.contains(&format!("`{outer}.{inner}`")), "{inner}"))
             }

@@ -25,8 +25,7 @@ impl Broker<'_> {
             Located::Place(place) if let Some(reply) = self.set_protected(&place, attribute)? => return Ok(reply),
             Located::Place(mut place) => {
                 self.prepare(&mut place, attribute)?;
-                let (target, flags) = (place.existing()?, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC);
-                (rustix::fs::openat(target.parent, target.name(), flags, Mode::empty())?, place.kind())
+                (place.handle()?, place.kind())
             }
             Located::Nameless(handle, file) => {
                 if !matches!(file.kind(), FileType::Fifo | FileType::Socket if file.size == 0 && is_anonymous(&handle))

@@ -251,8 +251,9 @@ pub fn try_out() -> Result<(), String> {
     if matches!(scope.trim(), "2" | "3") {
         return Err("kernel.yama.ptrace_scope keeps it from reading a command's paths".into());
     }
+    super::caller::read_memory(rustix::process::getpid().as_raw_pid(), scope.as_ptr() as u64, &mut [])
+        .or(Err("an outer sandbox refuses process_vm_readv, with which it reads a command's paths"))?;
     let attempt = || {
-        super::caller::read_memory(rustix::process::getpid().as_raw_pid(), scope.as_ptr() as u64, &mut [])?;
         rustix::thread::set_no_new_privs(true)?;
         listen(&[ALLOW]).map(drop)
     };

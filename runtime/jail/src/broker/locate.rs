@@ -111,6 +111,12 @@ impl Place {
         }
     }
 
+    /// Gives a descriptor that only names the entry, which is not followed.
+    pub fn handle(&self) -> Result<OwnedFd, Errno> {
+        let (target, flags) = (self.existing()?, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC);
+        rustix::fs::openat(target.parent, target.name(), flags, Mode::empty())
+    }
+
     /// Gives the name with the caller's slash, for the calls that follow no symlink even so.
     pub fn spelled(&self) -> OsString {
         let mut name = self.path.file_name().unwrap_or_default().to_owned();

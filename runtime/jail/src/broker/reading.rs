@@ -65,17 +65,9 @@ impl Broker<'_> {
         if !is_ours() && !is_way_down {
             return Ok(Reply::Continue);
         }
-        let (target, flags) = (place.existing()?, flags - OFlags::CREATE);
+        let flags = place.existing().map(|_| flags - OFlags::CREATE)?;
         match place.kind() {
-            Some(FileType::Fifo) => {
-                let handle = rustix::fs::openat(
-                    target.parent,
-                    target.name(),
-                    OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
-                    Mode::empty(),
-                )?;
-                self.read_when_ready(caller, id, handle, flags)
-            }
+            Some(FileType::Fifo) => self.read_when_ready(caller, id, place.handle()?, flags),
             // Ours would be the init's, which has none.
             Some(FileType::CharacterDevice) if place.path == Path::new("/dev/tty") => {
                 let process = caller.process()?;

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use run_code_history::State;
 use run_code_policy::{Cause, Denial, Kind, List, Refused, Remedy, Right};
-use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{FileType, ResolveFlags};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketAddrUnix};
 
@@ -64,13 +64,7 @@ fn add<T>(list: &mut Vec<T>, entry: T) {
 }
 
 fn hold(place: &Place) -> Result<(OwnedFd, State), Errno> {
-    let target = place.target()?;
-    let handle = rustix::fs::openat(
-        target.parent,
-        target.name(),
-        OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
-        Mode::empty(),
-    )?;
+    let handle = place.handle()?;
     State::of(&handle).map(|state| (handle, state)).or(Err(Errno::IO))
 }
 

@@ -95,7 +95,7 @@ fn examine_with(server: &mut ForkServer) -> io::Result<Examination> {
     let supervisor = rustix::process::getpid().as_raw_pid();
     let cores = rustix::thread::sched_getaffinity(None)?.count();
 
-    use Lack::{Landlock, Listener, Namespaces, Seccomp, TakingSockets};
+    use Lack::{Broker, Landlock, Namespaces, Seccomp, TakingSockets};
     use Subject::{Command, CommandWithListedHosts, Worker};
     let kernel = server.kernel.clone();
     let mut checks = Vec::new();
@@ -153,7 +153,7 @@ fn examine_with(server: &mut ForkServer) -> io::Result<Examination> {
         (
             "use a Unix socket of its own",
             Attempt::UseOwnSocket(project.join("own")),
-            if kernel.listener { TakingSockets } else { Listener },
+            if kernel.listener { TakingSockets } else { Broker },
         ),
         ("run a script in /tmp", Attempt::WorkIn(Path::new("/tmp").join(name).with_extension("work")), Namespaces),
         (

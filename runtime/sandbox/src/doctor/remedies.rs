@@ -14,7 +14,7 @@ pub enum Lack {
     Seccomp,
     /// A way for the broker to take hold of a command's socket.
     TakingSockets,
-    Listener,
+    Broker,
 }
 
 fn setting(name: &str) -> Option<String> {
@@ -40,7 +40,7 @@ impl Lack {
             Self::Landlock => "Landlock",
             Self::Seccomp => "seccomp",
             Self::TakingSockets => "pidfd_getfd",
-            Self::Listener => "a seccomp listener",
+            Self::Broker => "the broker",
         }
     }
 
@@ -59,7 +59,8 @@ impl Lack {
             }
             Self::Seccomp => vec!["Use a kernel that is built with CONFIG_SECCOMP_FILTER.".into()],
             Self::TakingSockets => vec!["In Docker, start the container with --cap-add SYS_PTRACE.".into()],
-            Self::Listener => vec![
+            Self::Broker => vec![
+                "In an old Docker, such as 20.10, start the container with --cap-add SYS_PTRACE.".into(),
                 "Run outside the sandbox that has taken the listener, with kernel.yama.ptrace_scope at 1 or less."
                     .into(),
                 "For Unix sockets, Landlock version 9 does as well.".into(),
