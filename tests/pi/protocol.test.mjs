@@ -4,6 +4,8 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { Server } from "../../pi/server.ts";
+import { site } from "../credentials/servers.mjs";
+import { SECRET, World } from "../credentials/world.mjs";
 import { BINARY, Home, ROOT } from "./pi.mjs";
 
 const PROTOCOL = fs.readFileSync(join(ROOT, "pi/protocol.ts"), "utf8");
@@ -14,8 +16,9 @@ const BUSY = `print("a line"); image(Buffer.from("GIF89a"));
   for (let index = 0; index < 300; index++) fs.writeFileSync("file" + index, "");
   return 1`;
 
-const home = await Home.create();
-after(() => home[Symbol.asyncDispose]());
+const [home, world] = [await Home.create(), await World.create()];
+after(() => Promise.all([home, world].map((each) => each[Symbol.asyncDispose]())));
+Object.assign(home.env, { API_KEY: SECRET, SSL_CERT_FILE: world.authority });
 // The extension's client gives the binary this process's environment.
 process.env = home.env;
 
@@ -41,6 +44,9 @@ const results = await withServer([], (server) =>
     [BUSY, "throw new Error('boom')", "process.exit(3)"].map((code) => server.run({ ...params, code }, quiet)),
   ),
 );
+const { host, url } = await site(world);
+const code = `(await fetch("${url}", { headers: { authorization: "Bearer " + process.env.API_KEY } })).status`;
+results.push(await withServer(["--credential", `API_KEY=${host}`], (server) => server.run({ ...params, code }, quiet)));
 const [diff, undone, history] = await withServer([], async (server) => {
   const { id } = await server.run({ ...params, code: "fs.writeFileSync('new', 'x'); fs.rmSync('file0')" }, quiet);
   return [

@@ -121,7 +121,9 @@ fn nothing_outside_the_project_can_be_changed() {
 #[test]
 fn a_parent_swapped_during_the_call_reaches_nothing() {
     let project = populated();
-    let run = project.write("real/key", "harmless").run(
+    // An emulator needs longer than the default allows.
+    let run = project.write("real/key", "harmless").run_with(
+        &["--cpu-ms", "200000"],
         "fs.symlinkSync('../.ssh', 'decoy');
          $({ quiet: true, nothrow: true })`while :; do mv -T real parent; mv -T parent real; mv -T decoy parent; mv -T parent decoy; done`;
          await sleep(1);

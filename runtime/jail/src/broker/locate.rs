@@ -111,9 +111,9 @@ impl Place {
         }
     }
 
-    /// Gives a descriptor that only names the entry, which is not followed.
+    /// Gives a descriptor that only names what is there now, which is not followed.
     pub fn handle(&self) -> Result<OwnedFd, Errno> {
-        let (target, flags) = (self.existing()?, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC);
+        let (target, flags) = (self.target()?, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC);
         rustix::fs::openat(target.parent, target.name(), flags, Mode::empty())
     }
 
