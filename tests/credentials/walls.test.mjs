@@ -32,9 +32,14 @@ function holds(pid, text) {
   for (const [, from, to] of ranges.filter((range) => range[3] !== "0")) {
     const end = BigInt(`0x${to}`);
     for (let at = BigInt(`0x${from}`); at < end; at += BigInt(chunk.length - text.length)) {
-      isFound ||= chunk
-        .subarray(0, readSync(memory, chunk, 0, Math.min(chunk.length, Number(end - at)), at))
-        .includes(text);
+      try {
+        isFound ||= chunk
+          .subarray(0, readSync(memory, chunk, 0, Math.min(chunk.length, Number(end - at)), at))
+          .includes(text);
+      } catch (error) {
+        // A spare worker that is still starting may have unmapped it.
+        if (error.code !== "EIO") throw error;
+      }
     }
   }
   closeSync(memory);
@@ -60,7 +65,8 @@ test("the secret is in no jailed process, variable, file or output, though the s
   const placeholder = await session.value(`
     fs.writeFileSync("placeholder", process.env.API_KEY);
     console.log(await (await fetch("${server.url}/echo", { headers: ${HEADERS} })).text(), process.env);
-    const command = $\`reply=$(${CURL} -v ${server.url}/echo); echo "$reply" | tee reply; env; touch ready; sleep 60; :\`.nothrow();
+    const command = $\`reply=$(${CURL} -v ${server.url}/echo); echo "$reply" | tee reply; env; sleep 60 &
+      until grep -q sleep /proc/$!/comm; do :; done; : >ready; wait\`.nothrow();
     while (!fs.existsSync("ready")) await sleep(10);
     await search();
     await command.kill();
