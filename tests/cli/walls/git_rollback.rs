@@ -32,7 +32,7 @@ fn with_branches(kernel: Kernel) -> Project {
 /// Prints all that git and the user can see of the repository.
 fn state(project: &Project) -> String {
     project.prepare(
-        "git status -sb; git log --all --format=%s | grep -v ' on main' | sort; git reflog --format=%gs; find .git -name '*.lock'
+        "git status -sb; git log --format=%s; git for-each-ref --format='%(refname)'; git reflog --format=%gs; find .git -name '*.lock'
         find . -name .git -prune -o ! -type d -printf '%p %m %l\n' -exec cat {} ';' | sort",
     )
 }
