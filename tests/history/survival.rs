@@ -1,6 +1,6 @@
 //! The record outlives whatever ends a run.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use kit::project::{Finished, Project, eventually};
 use kit::server::{Server, descendants, signal};
@@ -116,9 +116,8 @@ fn an_undo_that_is_killed_finishes_when_it_is_repeated() {
 /// Runs a script with our state on a file system of its own, of that size. `$prc` is the binary.
 fn with_small_state(project: &Project, size: &str, script: &str) -> Finished {
     let script = format!("mkdir -p ~/.local/state; mount -t tmpfs -o size={size} none ~/.local/state; {script}");
-    let mut shell = Command::new("unshare");
-    shell.args(["--map-root-user", "--mount", "bash", "-euc", &script]).current_dir(project.dir());
-    shell.env_clear().envs(project.command().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut shell = project.command_for("unshare");
+    shell.args(["--map-root-user", "--mount", "bash", "-euc", &script]);
     Finished::from(shell.env("prc", kit::binary()).output().unwrap())
 }
 

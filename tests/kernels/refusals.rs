@@ -1,7 +1,5 @@
 //! What a kernel cannot enforce is refused.
 
-use std::process::Command;
-
 use kit::kernel::Kernel;
 use kit::server::Server;
 use serde_json::json;
@@ -88,8 +86,7 @@ fn the_doctor_finds_what_is_open_and_names_the_remedies() {
 fn without_close_range_no_descriptor_is_passed_down() {
     let project = lived_in(Kernel::WITH_NEITHER);
     let script = "exec 7<~/.ssh/key; exec \"$0\" run --allow-unconfined commands -e 'await $`test -e /dev/fd/7 && echo open || echo closed`'";
-    let mut shell = Command::new("sh");
-    shell.args(["-c", script, kit::binary()]).current_dir(project.dir());
-    shell.env_clear().envs(project.command().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut shell = project.command_for("sh");
+    shell.args(["-c", script, kit::binary()]);
     assert_eq!(shell.output().unwrap().stdout, b"closed\n");
 }

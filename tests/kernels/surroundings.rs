@@ -68,9 +68,8 @@ fn with_the_listener_taken_the_mounts_hold_and_undo_works() {
     let project = lived_in(Kernel::DEBIAN_12);
     project.write(".env", SECRET).write("../take.c", TAKE_LISTENER).prepare("cd; cc take.c -o take");
     let taken = |arguments: &[&str]| {
-        let mut wsl = Command::new(project.path("../take"));
-        wsl.arg(kit::binary()).args(arguments).current_dir(project.dir());
-        wsl.env_clear().envs(project.command().get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let mut wsl = project.command_for(project.path("../take"));
+        wsl.arg(kit::binary()).args(arguments);
         Finished::from(wsl.output().unwrap())
     };
     assert_worked_within_the_walls(&project, &result(&taken(&["run", "--json", "--deny-read", ".env", "-e", WORK])));

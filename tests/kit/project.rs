@@ -58,7 +58,12 @@ impl Project {
 
     /// The binary, with none of the developer's settings.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(crate::binary());
+        self.command_for(crate::binary())
+    }
+
+    /// A program that is to start the binary, with the same surroundings.
+    pub fn command_for(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home());
         // `tools/with-kernel` sets this.
         command.envs(std::env::var_os("LD_PRELOAD").map(|library| ("LD_PRELOAD", library)));
