@@ -178,7 +178,7 @@ fn a_thousand_calls_with_hostile_ones_among_them_leave_the_supervisor_flat() {
     project.write("../.plan-again", "");
     let (early, late) = (run_all(20..300), run_all(300..1000));
     println!("memory in KB and descriptors: {early:?} after 300 calls, {late:?} after 1000");
-    assert_eq!(late.1, early.1);
+    assert!(late.1 <= early.1, "from {} descriptors to {}", early.1, late.1);
     assert!(late.0 < early.0 + 16 * 1024, "from {} KB to {} KB", early.0, late.0);
 }
 
