@@ -7,8 +7,9 @@ STAND_IN_INSTALLED := tests/sprites/node_modules/.package-lock.json
 WASI_INSTALLED := tests/wasi/node_modules/.package-lock.json
 SDKS_INSTALLED := tests/credentials/node_modules/.package-lock.json
 TSX_INSTALLED := tests/kernels/node_modules/.package-lock.json
+TOOLS_INSTALLED := tests/tools/node_modules/.package-lock.json
 RUFF := target/ruff/bin/ruff
-LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py
+LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py tests/tools/publish.py
 
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
@@ -31,7 +32,7 @@ not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SK
 
 .PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
 .PHONY: test-as-nobody test-live bench-backends test-unsandboxed test-pi test-sprites test-credentials lint
-.PHONY: test-kernels test-kernels-briefly
+.PHONY: test-kernels test-kernels-briefly test-tools test-main-tools
 .PHONY: corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
 
 build: prepare
@@ -74,7 +75,7 @@ test-on-engine: build-for-tests $(TSX_INSTALLED)
 	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(NOT_FOR_THIS_USER)
 	tools/run-corpus $(BINARY)
 	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
-	$(SUBMAKE) test-unsandboxed test-pi test-sprites test-credentials
+	$(SUBMAKE) test-unsandboxed test-pi test-sprites test-credentials test-main-tools
 
 # A test that needs an engine has docker, debian or busybox in its name, or is in a file named for the box or Docker.
 test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED) $(TSX_INSTALLED)
@@ -84,7 +85,7 @@ test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WAS
 	tools/run-corpus $(BINARY)
 	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
 	$(PI_TEST) --test-skip-pattern=/docker/i $(filter-out tests/pi/box% %-docker.test.mjs,$(wildcard tests/pi/*.test.mjs))
-	$(SUBMAKE) test-unsandboxed test-sprites test-credentials
+	$(SUBMAKE) test-unsandboxed test-sprites test-credentials test-main-tools
 
 # The walls and the history differ for root, so root tries them a second time as an ordinary user.
 test-as-nobody: build-for-tests $(SDKS_INSTALLED) $(TSX_INSTALLED)
@@ -111,6 +112,12 @@ test-credentials: build $(SDKS_INSTALLED)
 	$(if $(IS_ROOT),mkdir -p /run/sshd)
 	$(PI_TEST) 'tests/credentials/*.test.mjs'
 
+test-tools: build $(TOOLS_INSTALLED)
+	tools/with-tools all $(PI_TEST) 'tests/tools/*.test.mjs'
+
+test-main-tools: build $(TOOLS_INSTALLED)
+	tools/with-tools some $(PI_TEST) --test-name-pattern='^(npm|pnpm 1[01]|uv|cargo|git),' 'tests/tools/*.test.mjs'
+
 test-sprites: build $(STAND_IN_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
 
@@ -126,7 +133,7 @@ lint: $(PI_INSTALLED) $(RUFF) prepare
 	$(NPM_BIN)/tsc --project shims
 	$(NPM_BIN)/tsc --project pi
 	shellcheck --shell=sh $$(find remote runtime -name '*.sh')
-	shellcheck $$(find runtime -name '*.bash') tools/boot-kernel tools/boot-kernel-init tools/test-kernels tools/with-kernel
+	shellcheck $$(find runtime -name '*.bash') tools/boot-kernel tools/boot-kernel-init tools/test-kernels tools/with-kernel tools/with-tools
 	$(RUFF) check --no-cache --line-length 120 $(LINTED_PYTHON)
 
 corpus: build
@@ -176,6 +183,9 @@ $(SDKS_INSTALLED): tests/credentials/package-lock.json
 
 $(TSX_INSTALLED): tests/kernels/package-lock.json
 	cd tests/kernels && npm ci
+
+$(TOOLS_INSTALLED): tests/tools/package-lock.json
+	cd tests/tools && ../../tools/with-node-26 npm ci --ignore-scripts
 
 $(WASI_INSTALLED): tests/wasi/package-lock.json
 	cd tests/wasi && npm ci

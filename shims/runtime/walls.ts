@@ -6,6 +6,7 @@ const ops = bindOps<{
   op_watch_command_output(pipe: number, directory: string): void;
   op_explain_missing_file(path: string): void;
   op_explain_named_path(directory: string, word: string): void;
+  op_explain_programs(line: string): void;
   op_explain_variable(name: string): void;
 }>();
 
@@ -31,6 +32,7 @@ export function watchCommand(text: string, directory: string, outputs: Pipe[]): 
   if (PATH_STARTS.some((start) => text.includes(start))) {
     for (const [, word] of text.matchAll(PROBED_PATH)) ops.op_explain_named_path(directory, word.replace("$HOME", "~"));
   }
+  ops.op_explain_programs(text);
   for (const output of outputs) ops.op_watch_command_output(output.id, directory);
 }
 

@@ -25,3 +25,17 @@ fn a_literal_path_in_tmp_works_and_leaves_the_hosts_alone() {
         assert_eq!(project.read(hosts.to_string()), "");
     });
 }
+
+#[test]
+fn var_tmp_is_private_too() {
+    on_each_kernel(|project| {
+        let hosts = tempfile::NamedTempFile::new_in("/var/tmp").unwrap();
+        let hosts = hosts.path().display();
+        project.shell(&format!("cat {hosts}")).assert_command_failed(UNREADABLE);
+        let script =
+            format!("echo own >{hosts}; cd $(mktemp -d /var/tmp/case-XXXXXX); echo 'cat {hosts}' >x; chmod +x x; ./x");
+        assert_eq!(project.shell(&script).value(), "own");
+        assert_eq!(project.run(&format!("fs.readFileSync('{hosts}', 'utf8')")).value(), "own\n");
+        assert_eq!(project.read(hosts.to_string()), "");
+    });
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use run_code_config::Project;
-use run_code_policy::{Access, Policy, Profile};
+use run_code_policy::{Policy, Profile, normalize};
 
 /// What a clone or a run has a say in.
 #[derive(Clone, Copy)]
@@ -30,9 +30,7 @@ impl Reach<'_> {
 
     fn is_writable(&self, path: &Path) -> bool {
         // Under `host` all is writable, and a run has nothing to gain.
-        self.policy.profile != Profile::Host
-            && self.policy.allows(Access::Write, path)
-            && self.policy.host_path(path) == path
+        self.policy.profile != Profile::Host && self.policy.writes_host(&normalize(path))
     }
 
     fn spares(&self, path: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! Our own directory: trust, grants, and each project's temp, caches and saved output.
 //!
-//! Runs can write inside a project's `tmp` and `cache`, so nothing here looks into those.
+//! Runs can write inside a project's `tmp`, `var-tmp` and `cache`, so nothing here follows a symlink in those.
 
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Write};
@@ -26,7 +26,10 @@ pub struct State {
     pub directory: PathBuf,
     pub output: PathBuf,
     pub temp: PathBuf,
+    pub var_temp: PathBuf,
     pub cache: PathBuf,
+    /// What runs have written over the homes of the user's tools.
+    pub layers: PathBuf,
     /// Copies of tools' config, without credentials.
     pub config: PathBuf,
     /// What the commands of each run in progress need in order to use credentials.
@@ -60,7 +63,9 @@ impl State {
         Ok(Self {
             output: own.join("output"),
             temp: own.join("tmp"),
+            var_temp: own.join("var-tmp"),
             cache: own.join("cache"),
+            layers: own.join("layers/v1"),
             config: own.join("config"),
             runs: own.join("runs"),
             trust: directory.join("trust").join(key(project) + ".json"),
@@ -78,7 +83,7 @@ impl State {
 
     /// Makes the directories that runs are given.
     pub fn create_directories(&self) -> Result<(), ConfigError> {
-        for directory in [&self.output, &self.temp, &self.config, &self.runs] {
+        for directory in [&self.output, &self.temp, &self.var_temp, &self.layers, &self.config, &self.runs] {
             create_private(directory).map_err(|error| failure(directory, &error))?;
         }
         if self.cache.is_dir() {
@@ -94,6 +99,16 @@ impl State {
             // Another process may have been first.
             if self.cache.is_dir() { Ok(()) } else { Err(failure(&self.cache, &error)) }
         })
+    }
+
+    /// Gives a directory in the project's cache, and makes it if need be. A run may have left something else in its place.
+    pub fn private_home(&self, name: &str) -> Option<PathBuf> {
+        let directory = self.cache.join(name);
+        let is_ready = || directory.symlink_metadata().is_ok_and(|found| found.is_dir());
+        if !is_ready() {
+            let _ = (fs::remove_file(&directory), fs::create_dir(&directory));
+        }
+        is_ready().then_some(directory)
     }
 }
 

@@ -330,6 +330,11 @@ fn digest(value: &impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// Says whether a file can be run. No survey remembers this look.
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
+}
+
 /// Never waits for a pipe.
 fn open_file(real: &Path) -> io::Result<File> {
     if !real.symlink_metadata()?.is_file() {

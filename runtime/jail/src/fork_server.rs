@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use run_code_layers::{Scratch, Store};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::jail::NewJail;
@@ -60,7 +61,7 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
     level.zip(pipe.pop()).into_iter().for_each(|(level, pipe)| logging::start_on_pipe(&level, pipe));
     tracing::debug!(?support, "the fork server has started");
 
-    let mut inits = Vec::new();
+    let (mut inits, mut has_swept) = (Inits::new(), false);
     loop {
         for (pid, status) in children.reap() {
             note_ending(&mut inits, pid, status);
@@ -75,13 +76,18 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
                 let mut crash_log = File::from(descriptors[2].try_clone()?);
                 let walls = Walls { policy: &policy, support: &support };
                 let namespaces = walls.namespaces();
+                // Without it, the jail has no layers, and shows what stands in for them.
+                let scratch = Store::of(&policy).and_then(|store| {
+                    let _ = (!std::mem::replace(&mut has_swept, true)).then(|| store.sweep());
+                    store.into_scratch(id).ok()
+                });
                 let init = |given| init::run(given, id, walls, namespaces, &occupant, worker);
                 let flags = namespaces.map_or(0, Namespaces::clone_flags);
                 // SAFETY: there is one thread, and the init uses only what it is given.
                 match unsafe { process::fork(c"prc-init", flags, descriptors, init) } {
                     Ok(pid) => {
                         tracing::debug!(%pid, "forked an init");
-                        inits.push(pid);
+                        inits.push((pid, scratch));
                     }
                     // The supervisor reads this once it finds the sockets closed.
                     Err(error) => drop(writeln!(crash_log, "cannot start a jail: {error}")),
@@ -90,18 +96,21 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
             Err(_) => break,
         }
     }
-    while let Some(&pid) = inits.last() {
+    while let Some(&(pid, _)) = inits.last() {
         note_ending(&mut inits, pid, process::wait_for(pid)?);
     }
     Ok(())
 }
 
-fn note_ending(inits: &mut Vec<Pid>, pid: Pid, status: ExitStatus) {
-    let Some(index) = inits.iter().position(|init| *init == pid) else { return };
+/// The inits that have not been reaped, each with the directory for its layers.
+type Inits = Vec<(Pid, Option<Scratch>)>;
+
+fn note_ending(inits: &mut Inits, pid: Pid, status: ExitStatus) {
+    let Some(index) = inits.iter().position(|(init, _)| *init == pid) else { return };
     inits.swap_remove(index);
     tracing::debug!(%pid, ?status, "an init has ended");
     // An init that was killed has left its processes to us.
     if status != ExitStatus::Code(0) {
-        kill_descendants(inits);
+        kill_descendants(&Vec::from_iter(inits.iter().map(|(init, _)| *init)));
     }
 }

@@ -58,7 +58,7 @@ pub fn run(
     rustix::process::setrlimit(Resource::Nofile, Rlimit { current: open_files, maximum: open_files })?;
     // Before the broker's thread starts, since that must not take the signal for a child's end either.
     let children = ChildWatch::new()?;
-    let listener = walls.raise(namespaces, &record)?;
+    let listener = walls.raise(id, namespaces, &record)?;
     tracing::debug!(namespaces = namespaces.is_some(), rules = walls.policy.files.len(), "the walls are up");
     supervisor.send(&FromInit::Ready, listener.as_ref().map(AsFd::as_fd).as_slice())?;
     drop(listener);

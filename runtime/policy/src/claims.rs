@@ -77,20 +77,25 @@ struct Claim {
     hidden: Option<(Rank, Reason)>,
     /// Shown in place of what is hidden.
     substitute: Option<View>,
+    /// Shown if nothing else is.
+    private: Option<View>,
+    /// Takes the changes, if the host's directory is shown read-only.
+    layer: Option<Source>,
     grants: Vec<(Rank, Right, Reason)>,
     protected: Option<Reason>,
     denied: Option<(Right, Reason)>,
     /// The file holds credentials. With a path, that copy is shown wherever the file would be.
     redacted: Option<Option<PathBuf>>,
     pinned: bool,
-    /// Something of the host's lies beneath, so a run must not be able to move or replace this.
-    leads_to_host: bool,
+    /// Something of the host's lies beneath, so a run must not be able to move or replace this. It is hidden for this reason.
+    leads_to_host: Option<Reason>,
 }
 
 /// What a path hands down.
 #[derive(Clone)]
 struct Inherited {
     granted: View,
+    layer: Option<Source>,
     protected: Option<Reason>,
     denied: Option<(Right, Reason)>,
 }
@@ -124,6 +129,16 @@ impl Claims {
     /// Shows something else at a path that is hidden too.
     pub fn substitute(&mut self, path: &Path, right: Right, source: Source, reason: Reason) {
         self.at(path).substitute = Some(View { right, source, reason });
+    }
+
+    /// Shows a private directory at a path that would be hidden.
+    pub fn make_private(&mut self, path: &Path, private: PathBuf, reason: Reason) {
+        self.at(path).private = Some(View { right: Right::Write, source: Source::Replaced(private), reason });
+    }
+
+    /// Puts a private layer over a directory that would be read-only. The last fallback that is given holds.
+    pub fn layer(&mut self, path: &Path, fallback: Option<PathBuf>) {
+        self.at(path).layer = Some(Source::Layered { fallback });
     }
 
     /// Makes a path read-only, unless the user grants this very path.
@@ -188,14 +203,14 @@ impl Claims {
 
     /// Makes the way to a place of the host's beneath a private `temp` an empty directory that cannot
     /// be changed, so that no run can put a link there for the next jail to follow.
-    pub fn fence(&mut self, temp: &Path) {
+    pub fn fence(&mut self, temp: &Path, reason: &Reason) {
         let needs_fence =
             |claim: &Claim| claim.denied.is_some() || claim.grants.iter().any(|(rank, ..)| *rank > Rank::Weak);
         let beneath = self.0.values().filter(|(path, claim)| holds(temp, path) && needs_fence(claim));
         let tops = Vec::from_iter(
             beneath.filter_map(|(path, _)| Some(temp.join(path.strip_prefix(temp).ok()?.iter().next()?))),
         );
-        tops.iter().for_each(|top| self.at(top).leads_to_host = true);
+        tops.iter().for_each(|top| self.at(top).leads_to_host = Some(reason.clone()));
     }
 
     pub fn ceilings(&self) -> Vec<Ceiling> {
@@ -219,7 +234,7 @@ impl Claims {
     }
 
     fn rules(&self) -> Vec<FileRule> {
-        let nothing = Inherited { granted: View::hidden(Reason::Profile), protected: None, denied: None };
+        let nothing = Inherited { granted: View::hidden(Reason::Profile), layer: None, protected: None, denied: None };
         let mut rules = Vec::new();
         let mut above: Vec<(&Path, Inherited, View)> = Vec::new();
         for (path, claim) in self.0.values() {
@@ -227,8 +242,7 @@ impl Claims {
             let parent = above.last();
             let mut inherited = claim.applied_to(parent.map_or(&nothing, |(_, inherited, _)| inherited));
             let mut view = inherited.view();
-            if let Some(copy) = claim.redaction().filter(|_| view.right > Right::Hidden && view.source == Source::Host)
-            {
+            if let Some(copy) = claim.redaction().filter(|_| view.right > Right::Hidden && view.source.shows_host()) {
                 // The reason for a protection is kept, since it decides who may lift that.
                 let reason = if view.reason.can_be_asked_for() { view.reason } else { Reason::Credentials };
                 view = match copy {
@@ -281,12 +295,17 @@ impl Claim {
     fn applied_to(&self, outer: &Inherited) -> Inherited {
         let mut inner = outer.clone();
         let shows_host = outer.granted.source == Source::Host;
-        if self.leads_to_host && !shows_host {
-            inner.granted = View::hidden(Reason::HostTemp);
+        if let Some(reason) = self.leads_to_host.as_ref().filter(|_| !shows_host) {
+            inner.granted = View::hidden(reason.clone());
         }
-        // Beneath a substitute, the host's files are out of sight already.
-        if let Some((_, reason)) = self.hidden.as_ref().filter(|_| shows_host) {
+        // Beneath a substitute, the host's files are out of sight already. But a tool is to be refused its credentials,
+        // which gets a note, and not to take them for absent.
+        let applies = |reason: &Reason| {
+            shows_host || (outer.granted.reason == Reason::ToolHome && *reason == Reason::Credentials)
+        };
+        if let Some((_, reason)) = self.hidden.as_ref().filter(|(_, reason)| applies(reason)) {
             inner.granted = self.substitute.clone().unwrap_or_else(|| View::hidden(reason.clone()));
+            inner.layer = None;
         }
         let needed = self.hidden.as_ref().map_or(Rank::Weak, |(rank, _)| *rank);
         for (rank, right, reason) in &self.grants {
@@ -295,9 +314,14 @@ impl Claim {
                 inner.granted = View { right: *right, source: Source::Host, reason: reason.clone() };
             }
             // Temp and caches lie in our own state, which is otherwise read-only.
-            if *reason == Reason::Temp {
+            if reason.is_private() {
                 inner.protected = None;
             }
+        }
+        match inner.granted.right {
+            Right::Hidden => self.private.iter().for_each(|private| inner.granted = private.clone()),
+            Right::Read => inner.layer = self.layer.clone().or(inner.layer),
+            Right::Write => {}
         }
         inner.protected = inner.protected.or_else(|| self.protection().cloned());
         if let Some(denied) = &self.denied
@@ -312,6 +336,11 @@ impl Claim {
 impl Inherited {
     fn view(&self) -> View {
         let mut view = self.granted.clone();
+        if let Some(layer) = &self.layer
+            && (view.right, &view.source, &self.denied, &self.protected) == (Right::Read, &Source::Host, &None, &None)
+        {
+            return View { right: Right::Write, source: layer.clone(), reason: Reason::ToolHome };
+        }
         if let Some((most, reason)) = self.denied.clone().filter(|(most, _)| *most < view.right) {
             view = if most == Right::Hidden { View::hidden(reason) } else { View { right: most, reason, ..view } };
         }

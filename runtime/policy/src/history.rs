@@ -68,7 +68,8 @@ impl HistorySettings {
 }
 
 fn is_recorded(rule: &FileRule) -> bool {
-    rule.right == Right::Write && rule.source == Source::Host && !matches!(rule.reason, Reason::Temp | Reason::Pinned)
+    let is_own = rule.reason.is_private() || rule.reason == Reason::Pinned;
+    rule.right == Right::Write && rule.source == Source::Host && !is_own
 }
 
 impl Policy {

@@ -20,6 +20,7 @@ mod profile;
 pub mod quote;
 mod remedy;
 mod rule;
+pub mod tools;
 pub mod variables;
 
 pub use denial::{Cause, Denial, Refused};

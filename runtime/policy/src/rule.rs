@@ -32,12 +32,26 @@ pub enum Right {
 pub enum Source {
     /// The host's file of the same path.
     Host,
-    /// This path of the host: the private `/tmp`, or a config without its credentials.
+    /// This path of the host: a private directory, or a config without its credentials.
     Replaced(PathBuf),
+    /// The host's directory of the same path, beneath a private layer that takes every change. If that cannot be
+    /// mounted, the fallback is shown, or else the host's directory, read-only.
+    Layered { fallback: Option<PathBuf> },
     /// The jail's own `/proc`.
     Processes,
     /// The jail's own `/dev`.
     Devices,
+}
+
+impl Source {
+    pub fn is_layered(&self) -> bool {
+        matches!(self, Self::Layered { .. })
+    }
+
+    /// Says whether the host's own files can be read there.
+    pub fn shows_host(&self) -> bool {
+        *self == Self::Host || self.is_layered()
+    }
 }
 
 /// What `lstat` said of a rule's source.
@@ -74,8 +88,10 @@ pub enum Reason {
     Profile,
     Project,
     GitDirectory,
-    /// The project's private temp directory or tool caches.
+    /// The project's private `/tmp` or `/var/tmp`.
     Temp,
+    /// Where a tool keeps its cache or what it has installed. What runs write there is private to the project.
+    ToolHome,
     Packages,
     SavedOutput,
     /// A toolchain, a tool's config, or a directory on the `PATH`.
@@ -113,6 +129,11 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Says whether what is written at such a place is kept in our state, apart from the user's files.
+    pub fn is_private(&self) -> bool {
+        matches!(self, Self::Temp | Self::ToolHome)
+    }
+
     /// Says whether this is a protection that the user can lift for one change, when they have seen it.
     pub fn can_be_asked_for(&self) -> bool {
         matches!(self, Self::EditorConfig | Self::GitControl)

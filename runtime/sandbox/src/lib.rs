@@ -15,6 +15,7 @@ mod host;
 mod init;
 mod jail;
 mod kind;
+mod layers;
 pub mod link;
 mod local;
 mod network;

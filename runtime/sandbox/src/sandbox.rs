@@ -16,6 +16,7 @@ use rustix::termios::Winsize;
 use tokio::sync::{OnceCell, mpsc};
 
 use crate::asking::{User, unconfined};
+use crate::layers::Layers;
 use crate::place::Launch;
 use crate::record::Record;
 use crate::{Init, Network, Place, Placeholders, Receipt, SandboxError, Spec, Terminal, lock, temp_files};
@@ -35,6 +36,7 @@ pub struct Sandbox {
     may_be_unconfined: OnceCell<bool>,
     receipt: Receipt,
     record: Record,
+    layers: Layers,
     /// Names the run in the history, if it starts no command.
     title: String,
     placeholders: Mutex<Placeholders>,
@@ -66,6 +68,7 @@ impl Sandbox {
             spec: spec.clone(),
             user: user.clone(),
             may_be_unconfined: OnceCell::new(),
+            layers: Layers::new(id, receipt.clone()),
             receipt,
             record,
             title: String::new(),
@@ -129,6 +132,7 @@ impl Sandbox {
         };
         checked.inspect_err(|denial| self.receipt.denied(denial)).map_err(Refusal::Denied)?;
         self.record.before_command().await.map_err(Refusal::Errno)?;
+        self.layers.before_command(&self.policy).await;
         if self.policy.location == Location::Local {
             self.network.prepare_command(&mut command.env).await.map_err(|error| Refusal::Errno(errno_of(&error)))?;
         }
@@ -156,7 +160,12 @@ impl Sandbox {
     }
 
     pub async fn signal(&self, signal: Signal) -> SyncAnswer {
-        self.place.signal(&self.init, signal).await
+        let answer = self.place.signal(&self.init, signal).await;
+        let is_hosts = || signal.pid > 0 && std::path::Path::new("/proc").join(signal.pid.to_string()).exists();
+        if matches!(answer, Err(Refusal::Errno(libc::ESRCH))) && is_hosts() {
+            self.policy.explain_processes().into_iter().for_each(|note| self.receipt.note(note));
+        }
+        answer
     }
 
     /// Runs a script about remote files. That can do all that a command can, so it needs the same right.
@@ -186,10 +195,14 @@ impl Sandbox {
             return;
         }
         let mut killed = self.place.stop().await;
-        if self.init.has_more_to_tell() {
+        if self.init.has_more_to_tell() || self.layers.has_snippets_changes(&self.policy) {
             self.init.close();
             let stopped = tokio::time::timeout(STOP_PATIENCE, self.init.until(|progress| progress.killed.is_some()));
-            killed += stopped.await.ok().and_then(|progress| progress.killed).unwrap_or(0);
+            // If a process may be left, the layers are the fork server's to keep.
+            if let Some(count) = stopped.await.ok().and_then(|progress| progress.killed) {
+                killed += count;
+                self.layers.keep(&self.policy).await;
+            }
         }
         self.network.clean_up();
         let label = || {

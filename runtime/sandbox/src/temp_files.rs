@@ -23,8 +23,10 @@ pub fn note(policy: &Policy, effects: &Effects, began: Timespec) -> Option<Strin
     for entry in std::fs::read_dir(&host).ok()?.flatten().take(MAX_EXAMINED) {
         let is_new = |found: std::fs::Metadata| (found.mtime(), found.mtime_nsec()) >= (began.tv_sec, began.tv_nsec);
         let is_mount_point = || policy.files.iter().any(|rule| rule.path.starts_with(temp.join(entry.file_name())));
+        // The broker makes such links.
+        let is_ours = entry.file_name().as_encoded_bytes().starts_with(b".prc-");
         let is_listed = paths.iter().any(|path| path.starts_with(entry.path()));
-        if entry.metadata().is_ok_and(is_new) && !is_listed && !is_mount_point() {
+        if entry.metadata().is_ok_and(is_new) && !is_listed && !is_ours && !is_mount_point() {
             paths.push(entry.path());
         }
     }

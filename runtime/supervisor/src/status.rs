@@ -147,7 +147,7 @@ impl Runtime {
             }),
             limits: RunLimits { memory_mb: limits.memory_mb, cpu_ms: limits.cpu_ms, timeout_ms: limits.timeout_ms },
             can_write: (spec.policy.files.iter())
-                .any(|rule| rule.right == Right::Write && !matches!(rule.reason, Reason::Temp | Reason::System))
+                .any(|rule| rule.right == Right::Write && !rule.reason.is_private() && rule.reason != Reason::System)
                 || (config.backend != Backend::Local && !config.backend.mounts_project()),
             has_network: spec.policy.network.reach() != Reach::None,
             walls: spec.walls,

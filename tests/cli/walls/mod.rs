@@ -16,6 +16,7 @@ mod planting;
 mod reading;
 mod settings;
 mod staging;
+mod tool_homes;
 mod tools;
 
 use kit::project::Project;

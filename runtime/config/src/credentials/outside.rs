@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use run_code_policy::{Policy, Right, holds, quote};
+use run_code_policy::{Policy, holds, quote};
 
-use crate::survey::Survey;
+use crate::survey::{Survey, is_program};
 use crate::{Machine, Project};
 
 /// The kernel reads no more of a `#!` line.
@@ -29,16 +28,16 @@ impl Outside<'_> {
         let listed = self.machine.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin").split(':');
         let directories =
             Vec::from_iter(listed.filter(|each| each.starts_with('/') && !self.is_writable(each.as_ref(), survey)));
-        let is_program = |path: &PathBuf| {
-            path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-        };
         let candidates = directories.iter().map(|directory| Path::new(directory).join(name));
-        let program = candidates.filter(is_program).find(|path| !self.is_writable(path, survey)).ok_or_else(|| {
-            format!(
-                "there is no program {} outside the places that runs can write; install it elsewhere",
-                quote::json(name)
-            )
-        })?;
+        let program = candidates
+            .filter(|path| is_program(path))
+            .find(|path| !self.is_writable(path, survey))
+            .ok_or_else(|| {
+                format!(
+                    "there is no program {} outside the places that runs can write; install it elsewhere",
+                    quote::json(name)
+                )
+            })?;
         arguments.iter().chain([&interpreter_line(&program)]).try_for_each(|text| self.check(text))?;
         let mut command = Command::new(program);
         let is_safe = |(name, value): &&(String, String)| name == "HOME" || self.writable_in(value, survey).is_none();
@@ -66,9 +65,8 @@ impl Outside<'_> {
     fn is_writable(&self, path: &Path, survey: &mut Survey) -> bool {
         let (resolved, project) = (survey.resolve(path), self.project);
         resolved.links.iter().chain([&resolved.real]).any(|real| {
-            let is_hosts = self.policy.rule_at(real).is_some_and(|rule| rule.source == run_code_policy::Source::Host);
             let mut above = real.ancestors().take_while(|directory| !project.is_home_or_above(directory));
-            (is_hosts && self.policy.right_at(real) == Right::Write)
+            self.policy.writes_host(real)
                 || holds(project.state_dir(), real)
                 || above.any(|directory| survey.kind(&project.state.record_of(directory)).is_some())
         })

@@ -69,9 +69,13 @@ fn access_of(list: List) -> (Access, Right) {
     if list == List::Write { (Access::Write, Right::Write) } else { (Access::Read, Right::Read) }
 }
 
-/// Says whether a run has this machine's own file. The private `/tmp`, or a copy without credentials, is not that.
+/// Says whether a run has this machine's own file. A private stand-in, or a copy without credentials, is not that.
 fn has_file(policy: &Policy, grant: &Grant) -> bool {
-    policy.right_at(grant.path()) >= access_of(grant.list).1 && policy.host_path(grant.path()) == grant.path()
+    let path = grant.path();
+    match grant.list {
+        List::Write => policy.writes_host(path),
+        _ => policy.right_at(path) > Right::Hidden && policy.host_path(path) == path,
+    }
 }
 
 impl Wanted {

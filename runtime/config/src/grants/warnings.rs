@@ -3,7 +3,7 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{Access, Cause, List, Policy, Reason, Right, holds};
+use run_code_policy::{Access, Cause, List, Policy, Reason, holds};
 
 use super::Grant;
 use crate::project::MARKERS;
@@ -111,7 +111,7 @@ impl Comparison<'_> {
     fn runs_later(&self, path: &Path, survey: &mut Survey) -> Option<&'static str> {
         let mut opens = |place: PathBuf| {
             let real = survey.resolve(&place).real;
-            holds(&real, path) || (holds(path, &real) && self.after.right_at(&real) == Right::Write)
+            holds(&real, path) || (holds(path, &real) && self.after.writes_host(&real))
         };
         let on_path = self.machine.variable("PATH").unwrap_or_default().split(':').map(PathBuf::from);
         let denial = self.before.check_file(Access::Write, path, Path::exists).err();

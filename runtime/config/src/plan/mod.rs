@@ -6,10 +6,13 @@ mod git;
 mod git_settings;
 mod home;
 mod lookalike;
+mod npm_index;
 mod redact;
 mod remote;
 mod system;
+mod tool_homes;
 mod tool_list;
+mod tool_quirks;
 mod toolchains;
 mod tools;
 mod workspace;
@@ -25,6 +28,7 @@ use run_code_policy::{
 
 pub(crate) use self::credentials::INDEX_VARIABLES;
 use self::git_settings::GitSetting;
+use self::tool_homes::PlacedHome;
 use crate::credentials::{Credential, Credentials};
 use crate::settings::{Listed, Settings};
 use crate::survey::{Resolved, Survey};
@@ -63,6 +67,7 @@ struct Planner<'p> {
     left_to_broker: Option<Vec<PathBuf>>,
     /// The variables that let a tool find its settings.
     settings_variables: Vec<(&'static str, PathBuf)>,
+    tool_homes: Vec<PlacedHome>,
     notes: Vec<Note>,
 }
 
@@ -95,6 +100,7 @@ pub(crate) fn plan_files(
         has_broker: policy.brokered,
         left_to_broker: policy.brokered.then(Vec::new),
         settings_variables: Vec::new(),
+        tool_homes: Vec::new(),
         notes: Vec::new(),
     };
     if *backend != Backend::Local {
@@ -121,15 +127,18 @@ pub(crate) fn plan_files(
     planner.add_system(policy.commands, policy.network.reach() != Reach::None);
     planner.add_workspace();
     policy.repositories = planner.add_git(policy.brokered)?;
-    let temp = planner.add_temp();
+    let [temp, var_temp] = planner.add_temp();
     planner.add_toolchains()?;
     planner.add_tool_settings()?;
+    policy.tools.settings = planner.program_settings();
     let credentials = planner.add_credentials(policy, credentials);
     planner.add_named_grants();
     policy.repositories.without_rules = planner.left_to_broker.take().unwrap_or_default();
     policy.home = Some(planner.add_home());
-    planner.claims.fence(&temp);
+    planner.claims.fence(&temp, &Reason::HostTemp);
+    planner.claims.fence(&var_temp, &Reason::Profile);
     planner.finish(policy);
+    planner.drop_unmountable_homes(policy);
     planner.note_idle_grants(policy);
     let variables = if settings.profile == Profile::None { Vec::new() } else { planner.variables(policy, &temp) };
     Ok(Planned { variables, credentials, notes: planner.notes })
@@ -340,6 +349,12 @@ quote::path(path))));
             let identity = self.survey.lasting_identity(source);
             identity.hash(&mut digest);
             rule.found = identity.map(|identity| identity.found);
+        }
+        if policy.files.iter().any(|rule| rule.source.is_layered()) {
+            let layers = &self.project.state.layers;
+            // A jail that was mounted before a run's changes were kept may not see them.
+            self.survey.lasting_identity(&layers.join(run_code_policy::tools::COVERED)).hash(&mut digest);
+            policy.tools.layers = Some(layers.clone());
         }
         policy.digest = digest.finish();
         self.note_missed_denials(policy);

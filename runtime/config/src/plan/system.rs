@@ -138,24 +138,36 @@ impl Planner<'_> {
         }
     }
 
-    /// Gives the real path of `/tmp`.
-    pub(super) fn add_temp(&mut self) -> PathBuf {
-        let shared = self.survey.resolve(Path::new("/tmp"));
+    /// Gives the real paths of `/tmp` and `/var/tmp`.
+    pub(super) fn add_temp(&mut self) -> [PathBuf; 2] {
+        let [shared, lasting] = ["/tmp", "/var/tmp"].map(|path| self.survey.resolve(Path::new(path)));
         self.claims.hide(&shared.real, Rank::Project, Reason::HostTemp);
         if self.settings.profile == Profile::None {
-            return shared.real;
+            return [shared.real, lasting.real];
         }
         let state = &self.project.state;
         if self.can_replace_files() {
             self.claims.substitute(&shared.real, Right::Write, Source::Replaced(state.temp.clone()), Reason::Temp);
         }
-        for directory in [&state.temp, &state.cache] {
-            self.claims.grant(directory, Rank::Implied, Right::Write, Reason::Temp);
+        // Landlock would grant a home in there along with it, and then hide no dot-entry that appears during a run.
+        let home = self.home.clone();
+        let holds_shown_home =
+            holds(&lasting.real, &home) && (self.is_granted_by_name(&home) || holds(self.project.path(), &home));
+        if self.can_replace_files() && !holds_shown_home {
+            self.claims.make_private(&lasting.real, state.var_temp.clone(), Reason::Temp);
+            self.show_links(&lasting, Rank::Implied);
+        }
+        self.claims.grant(&state.temp, Rank::Implied, Right::Write, Reason::Temp);
+        self.claims.grant(&state.cache, Rank::Implied, Right::Write, Reason::ToolHome);
+        if !self.machine.namespaces {
+            self.claims.grant(&state.var_temp, Rank::Implied, Right::Write, Reason::Temp);
         }
         // The private directory stands for /tmp, so it shares that name's `deny`.
-        for (_, most, reason) in self.denied.iter().filter(|(path, ..)| *path == shared.real) {
-            self.claims.deny(&state.temp, *most, reason.clone());
+        for (shown, private) in [(&shared.real, &state.temp), (&lasting.real, &state.var_temp)] {
+            for (_, most, reason) in self.denied.iter().filter(|(path, ..)| path == shown) {
+                self.claims.deny(private, *most, reason.clone());
+            }
         }
-        shared.real
+        [shared.real, lasting.real]
     }
 }

@@ -1,7 +1,6 @@
 //! Finds the user's toolchains and shows them, less the credentials in their settings.
 
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use run_code_policy::claims::Rank;
@@ -10,31 +9,23 @@ use run_code_policy::{Reason, Right, holds};
 use super::Planner;
 use super::redact::Scrub;
 use super::system::PROGRAMS;
-use crate::survey::Survey;
+use crate::survey::{Survey, is_program};
 use crate::{ConfigError, scrub};
 
-/// Where toolchains usually are, beneath home.
+/// Where toolchains usually are beneath home, apart from those in the list of tools.
 #[rustfmt::skip]
 const USUAL_PLACES: &[&str] = &[
-    ".asdf", ".bun/bin", ".bun/install/global", ".cabal/bin", ".conda/envs", ".deno/bin", ".dotnet", ".fnm",
-    ".gem/ruby", ".ghcup", ".goenv", ".gradle/jdks", ".gradle/wrapper", ".jdks", ".julia/juliaup", ".juliaup",
-    ".linuxbrew", ".local/bin", ".local/lib", ".local/pipx/venvs", ".local/share/fnm", ".local/share/gem/ruby",
-    ".local/share/mise", ".local/share/pipx/venvs", ".local/share/pnpm", ".local/share/uv/python",
-    ".local/share/uv/tools", ".local/share/virtualenvs", ".m2/repository", ".m2/wrapper", ".nix-profile",
-    ".node-version", ".nodenv", ".npm-global/bin", ".npm-global/lib", ".nvm", ".nvmrc", ".opam", ".pixi/bin",
-    ".pixi/envs", ".pyenv", ".python-version", ".rbenv", ".ruby-version", ".rustup", ".rvm", ".rye/py", ".rye/self",
-    ".rye/shims", ".rye/tools", ".sdkman", ".tool-versions", ".virtualenvs", ".volta", "anaconda3", "go/bin",
-    "mambaforge", "micromamba", "miniconda3", "miniforge3",
+    ".cabal/bin", ".dotnet", ".ghcup", ".jdks", ".julia/juliaup", ".juliaup", ".linuxbrew", ".local/bin", ".local/lib",
+    ".local/pipx/venvs", ".local/share/pipx/venvs", ".local/share/virtualenvs", ".nix-profile", ".node-version", ".nvmrc",
+    ".opam", ".pixi/bin", ".pixi/envs", ".python-version", ".ruby-version", ".rye/py", ".rye/self", ".rye/shims",
+    ".rye/tools", ".tool-versions", ".virtualenvs",
 ];
 
-/// Variables that name a toolchain.
+/// Variables that name such a toolchain.
 #[rustfmt::skip]
 const VARIABLES: &[&str] = &[
-    "ANDROID_HOME", "ANDROID_NDK_HOME", "ANDROID_SDK_ROOT", "ASDF_DATA_DIR", "ASDF_DIR", "CONDA_PREFIX", "CUDA_HOME",
-    "DOTNET_ROOT", "FLUTTER_ROOT", "FNM_DIR", "GEM_HOME", "GOENV_ROOT", "GOROOT", "GRADLE_HOME", "JAVA_HOME", "M2_HOME",
-    "MAMBA_ROOT_PREFIX", "MAVEN_HOME", "MISE_DATA_DIR", "NODENV_ROOT", "NVM_DIR", "PLAYWRIGHT_BROWSERS_PATH",
-    "PNPM_HOME", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "SDKMAN_DIR", "UV_PYTHON_INSTALL_DIR", "UV_TOOL_DIR",
-    "VIRTUAL_ENV", "VOLTA_HOME",
+    "ANDROID_HOME", "ANDROID_NDK_HOME", "ANDROID_SDK_ROOT", "CONDA_PREFIX", "CUDA_HOME", "DOTNET_ROOT", "FLUTTER_ROOT",
+    "GOROOT", "GRADLE_HOME", "JAVA_HOME", "M2_HOME", "MAVEN_HOME", "VIRTUAL_ENV",
 ];
 
 /// A directory of programs has one of these names if it is a part of a toolchain.
@@ -59,7 +50,8 @@ const MANAGER_MARKS: &[&str] = &["installs", "versions"];
 /// Where a version manager keeps what it has installed.
 #[rustfmt::skip]
 const INSTALLATIONS: &[&str] = &[
-    "candidates/maven/*", "envs/*", "installs/*/*", "node-versions/*/installation", "tools/image/node/*", "versions/*",
+    ".tools/*/*", "candidates/maven/*", "envs/*", "global/*",
+    "installs/*/*", "node-versions/*/installation", "tools/image/node/*", "versions/*",
     "versions/*/envs/*", "versions/node/*",
 ];
 /// Directories, by the ends of their paths, in which each entry is an installation.
@@ -79,12 +71,13 @@ const SETTINGS: &[(&str, Scrub)] = &[
     ("config.toml", scrub::toml),
     ("etc/npmrc", scrub::npm),
     ("go.env", scrub::lines),
+    ("node_modules/.modules.yaml", scrub::urls),
     ("pip.conf", scrub::ini),
     ("uv-receipt.toml", scrub::toml),
 ];
 
 /// Finds what exists at `pattern` beneath a real directory. It lists each directory, so that one look tells of a change.
-fn matches(survey: &mut Survey, directory: &Path, pattern: &str) -> Vec<PathBuf> {
+pub(super) fn matches(survey: &mut Survey, directory: &Path, pattern: &str) -> Vec<PathBuf> {
     pattern.split('/').fold(vec![directory.to_owned()], |directories, wanted| {
         let fits = |name: &[u8]| {
             wanted.strip_suffix('*').map_or(name == wanted.as_bytes(), |start| name.starts_with(start.as_bytes()))
@@ -102,9 +95,9 @@ fn matches(survey: &mut Survey, directory: &Path, pattern: &str) -> Vec<PathBuf>
 impl Planner<'_> {
     pub(super) fn add_toolchains(&mut self) -> Result<(), ConfigError> {
         let (machine, home) = (self.machine, self.home.clone());
-        let mut shown = Vec::new();
+        let mut shown = self.add_tool_homes();
         let named = VARIABLES.iter().filter_map(|name| machine.path(name)).map(Path::to_owned);
-        let cargo = ["bin", "env", "registry"].map(|name| self.cargo_home().join(name));
+        let cargo = [self.cargo_home().join("env")];
         for place in USUAL_PLACES.iter().map(|name| home.join(name)).chain(cargo).chain(named) {
             shown.extend(self.show_toolchain(&place));
         }
@@ -121,11 +114,12 @@ impl Planner<'_> {
         shown.sort();
         shown.dedup();
         // Under `none` too, or a project that chose it would uncover these beneath the user's grants.
+        self.redact_conda(&shown)?;
         shown.iter().try_for_each(|toolchain| self.redact_toolchain(toolchain))
     }
 
     /// Shows a place if the profile has tools, and gives its real path. It never shows all of home.
-    fn show_toolchain(&mut self, place: &Path) -> Option<PathBuf> {
+    pub(super) fn show_toolchain(&mut self, place: &Path) -> Option<PathBuf> {
         let resolved =
             self.follow(place).filter(|found| found.kind.is_some() && !self.project.is_home_or_above(&found.real))?;
         if self.uses_host_tools() {
@@ -194,9 +188,12 @@ impl Planner<'_> {
             || top == self.home.join(".local")
             || !matches(self.survey, top, ".env*").is_empty()
             || (self.survey.kind(&top.join(".git")).is_some() && !marks.iter().any(is_cloned));
+        let is_conda = |planner: &mut Self| !marks.is_empty() && !matches(planner.survey, top, "condabin").is_empty();
         if has_more {
             let is_library = |mark: &&PathBuf| holds(&top.join("lib"), mark) || mark.ends_with("pyvenv.cfg");
             shown.extend(marks.iter().filter(is_library).filter_map(|mark| self.show_toolchain(mark)));
+        } else if marks.iter().any(|mark| MANAGER_MARKS.iter().any(|name| mark.ends_with(name))) || is_conda(self) {
+            shown.extend(self.add_installation(top));
         } else if !marks.is_empty() {
             shown.extend(self.show_toolchain(top));
         }
@@ -207,7 +204,8 @@ impl Planner<'_> {
             return Ok(());
         }
         let is_collection = COLLECTIONS.iter().any(|end| toolchain.ends_with(end));
-        let patterns = INSTALLATIONS.iter().chain(is_collection.then_some(&"*"));
+        let of_pnpm = toolchain.ends_with("pnpm/dlx").then_some(&"*/*");
+        let patterns = INSTALLATIONS.iter().chain(is_collection.then_some(&"*")).chain(of_pnpm);
         let installations = Vec::from_iter(patterns.flat_map(|pattern| matches(self.survey, toolchain, pattern)));
         for installation in installations.iter().map(PathBuf::as_path).chain([toolchain]) {
             for (name, scrub) in SETTINGS {
@@ -218,8 +216,4 @@ impl Planner<'_> {
         }
         Ok(())
     }
-}
-
-fn is_program(real: &Path) -> bool {
-    real.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use run_code_policy::tools::{ProgramSettings, program_of};
 use run_code_policy::{Kind, Policy, Reason, Right};
 
 use super::Planner;
 use super::redact::Scrub;
+use super::tool_homes::value_of;
 use super::tool_list::TOOLS;
 use crate::project::expand;
 use crate::state::CARGO_CONFIG;
 use crate::{ConfigError, scrub};
 
 /// Beneath home. They stay hidden when their directory is shown or granted.
-const CREDENTIALS: &[&str] =
-    &[".dotnet/corefx/cryptography", ".gradle/gradle.properties", ".m2/settings-security.xml", ".nvm/.npmrc"];
+const CREDENTIALS: &[&str] = &[".dotnet/corefx/cryptography", ".m2/settings-security.xml", ".nvm/.npmrc"];
 
 /// The machine's settings that may hold a token, or a proxy's password.
 const SYSTEM_SETTINGS: &[(&str, Scrub)] = &[
@@ -31,6 +32,7 @@ const SYSTEM_SETTINGS: &[(&str, Scrub)] = &[
 
 /// Variables that name a file of settings. A tool that does not find it would go on with its defaults.
 const SETTINGS_VARIABLES: &[(&str, Scrub)] = &[
+    ("BUNDLE_USER_CONFIG", scrub::bundler),
     ("CONDARC", scrub::yaml),
     ("GEMRC", scrub::yaml),
     ("GOENV", scrub::lines),
@@ -80,9 +82,7 @@ impl Planner<'_> {
             self.show_settings(file, *scrub, Some(name))?;
         }
         for (name, scrub, variable) in TOOLS.iter().flat_map(|tool| tool.settings) {
-            let file =
-                name.strip_prefix(".config/").map_or_else(|| home.join(name), |name| self.config_home().join(name));
-            self.show_settings(&file, *scrub, *variable)?;
+            self.locate(name, "").map_or(Ok(()), |file| self.show_settings(&file, *scrub, *variable))?;
         }
         let npm = self.npmrc();
         self.show_settings(&npm, scrub::npm, Some("npm_config_userconfig"))?;
@@ -96,14 +96,34 @@ impl Planner<'_> {
         let pip = [home.join(".pip/pip.conf"), self.config_home().join("pip/pip.conf")];
         let pip = pip.iter().map(PathBuf::as_path).chain(machine.path("PIP_CONFIG_FILE"));
         for (file, key) in pip.map(|file| (file, "cert")).chain([(npm.as_path(), "cafile")]) {
-            if self.follow(file).is_some_and(|found| !self.is_writable_here(&found.real)) {
-                let text = self.survey.text(file).unwrap_or_default();
-                let named =
-                    text.lines().filter_map(|line| line.trim().strip_prefix(key)?.trim_start().strip_prefix('='));
-                named.for_each(|file| self.show_certificates(&expand(Path::new(file.trim()), Path::new(""), &home)));
+            let text = self.users_text(file);
+            for named in text.lines().filter_map(|line| value_of(line, key)) {
+                self.show_certificates(&expand(Path::new(named), Path::new(""), &home));
             }
         }
         Ok(())
+    }
+
+    /// Lists the settings that exist, with the programs that look for them: the known tools', and each entry of `~/.config`.
+    pub(super) fn program_settings(&mut self) -> Vec<ProgramSettings> {
+        let mut found = Vec::new();
+        for tool in TOOLS {
+            for place in tool.settings.iter().map(|(place, ..)| place).chain(tool.hidden) {
+                let Some(file) = self.locate(place, "").map(|file| self.survey.resolve(&file)) else { continue };
+                let is_detoured = self
+                    .copy_of(&file.real)
+                    .is_some_and(|copy| self.settings_variables.iter().any(|(_, own)| *own == copy));
+                if file.kind.is_some() && !is_detoured {
+                    found.extend(tool.programs.iter().map(|program| (program.to_string(), file.real.clone())));
+                }
+            }
+        }
+        let directory = self.survey.resolve(&self.config_home()).real;
+        for (name, _) in self.survey.list(&directory).iter() {
+            found.extend(name.to_str().and_then(program_of).map(|program| (program.to_owned(), directory.join(name))));
+        }
+        found.retain(|_| self.uses_host_tools());
+        found.into_iter().map(|(program, path)| ProgramSettings { program, path }).collect()
     }
 
     pub(super) fn show_certificates(&mut self, place: &Path) {
@@ -146,14 +166,12 @@ impl Planner<'_> {
         Ok(())
     }
 
-    pub(super) fn variables(&self, policy: &Policy, temp: &Path) -> Vec<(&'static str, PathBuf)> {
+    pub(super) fn variables(&mut self, policy: &mut Policy, temp: &Path) -> Vec<(&'static str, PathBuf)> {
         let state = &self.project.state;
         let temp = if policy.right_at(temp) == Right::Write { Path::new("/tmp") } else { &state.temp };
         let set_too = ["TMP", "TEMP"].into_iter().filter(|name| self.machine.variable(name).is_some());
         let mut variables = Vec::from_iter(["TMPDIR"].into_iter().chain(set_too).map(|name| (name, temp.to_owned())));
-        variables.extend(
-            TOOLS.iter().flat_map(|tool| tool.caches).map(|&(name, directory)| (name, state.cache.join(directory))),
-        );
+        variables.extend(self.add_detours(policy));
         variables.extend(self.settings_variables.iter().cloned());
         variables
     }

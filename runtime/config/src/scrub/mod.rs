@@ -5,18 +5,22 @@
 //! text, so it gives no settings.
 
 mod activation;
+mod bundler;
 mod git;
 mod judge;
 mod lines;
 mod maven;
 mod npm;
 mod toml;
+mod urls;
 mod yaml;
 
 pub use activation::{conda_state, exports};
+pub use bundler::bundler;
 pub use git::git;
 pub use lines::{ini, lines};
 pub use maven::maven;
 pub use npm::npm;
 pub use toml::{cargo, toml};
+pub use urls::urls;
 pub use yaml::yaml;

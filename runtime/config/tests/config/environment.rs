@@ -125,9 +125,10 @@ fn temp_and_caches_are_private_to_a_project_unless_named() {
     assert_eq!((variable(&here, "TMPDIR"), variable(&here, "NPM_CONFIG_CACHE")), (Some("/tmp"), None));
     for name in ["CARGO_HOME", "npm_config_cache", "XDG_CACHE_HOME"] {
         let cache = variable(&here, name).unwrap();
+        let private = here.policy.host_path(cache.as_ref());
         world.assert_rights("", Right::Write, &[cache]);
-        world.assert_rights("--cwd ~/other", Right::Hidden, &[cache]);
-        assert_ne!(variable(&there, name), Some(cache));
+        world.assert_rights("--cwd ~/other", Right::Hidden, &[private.to_str().unwrap()]);
+        assert_ne!(there.policy.host_path(variable(&there, name).unwrap().as_ref()), private);
     }
     assert_eq!(variable(&world.load("--allow-env CARGO_HOME"), "CARGO_HOME"), Some("/var/empty/cargo"));
 }

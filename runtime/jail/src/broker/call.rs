@@ -236,8 +236,9 @@ impl Reader<'_> {
     fn look(&self, call: &Notification, path: usize, follows: bool, result: Option<Buffer>, is_repeated: bool) -> Call {
         let Notification { number, arguments, .. } = *call;
         let Ok(at) = self.entry(AT_FDCWD as u64, arguments[path]) else { return Call::Harmless };
+        let address = [SYS_chdir, SYS_execve].contains(&number).then_some(arguments[path]);
         let repeat = is_repeated.then_some(Repeat { number, arguments, path, result });
-        Call::Look(Look { at: At { follows, ..at }, repeat, runs_it: number == SYS_execve })
+        Call::Look(Look { at: At { follows, ..at }, repeat, runs_it: number == SYS_execve, address })
     }
 
     /// Reads the calls that come only where the broker stands in for namespaces.

@@ -1,6 +1,6 @@
 //! Reads what a call's arguments mean to the thread that made it: its memory, its descriptors and its umask.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,9 +9,12 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use run_code_layers::Copies;
 use run_code_policy::{Policy, holds};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
+
+use super::lock_spawning;
 
 /// No page is smaller, so a read that stays within such a block is whole or fails.
 const BLOCK_BYTES: u64 = 4096;
@@ -25,8 +28,11 @@ pub struct Caller<'c> {
     pub thread: i32,
     pub processes: &'c OwnedFd,
     policy: &'c Policy,
-    /// Each entry of `/tmp` that the last path has led through, with what stands for it.
+    copies: &'c RefCell<Copies>,
+    /// Each entry of a temp directory that the last path has led through, with what stands for it.
     redirects: RefCell<Vec<(PathBuf, PathBuf)>>,
+    /// Whether the last path has been led to the copy of a tool's home.
+    is_led_to_copy: Cell<bool>,
     /// The `status` file of the last thread that created something.
     status: &'c mut Option<(i32, File)>,
 }
@@ -61,15 +67,34 @@ pub fn has_signal_pending(status: &File) -> bool {
 }
 
 impl<'c> Caller<'c> {
-    pub fn new(thread: i32, processes: &'c OwnedFd, policy: &'c Policy, status: &'c mut Option<(i32, File)>) -> Self {
-        Self { thread, processes, policy, redirects: RefCell::default(), status }
+    pub fn new(
+        thread: i32,
+        processes: &'c OwnedFd,
+        policy: &'c Policy,
+        copies: &'c RefCell<Copies>,
+        status: &'c mut Option<(i32, File)>,
+    ) -> Self {
+        Self { thread, processes, policy, copies, redirects: RefCell::default(), is_led_to_copy: false.into(), status }
     }
 
-    /// Leads a path in `/tmp` to the private directory, where there is no mount. `/tmp` itself is led there only if
-    /// it `is_last`, since one of the host's places may lie beneath it.
-    pub fn redirect(&self, path: &Path, is_last: bool) -> Option<PathBuf> {
+    /// Gives the path that stands for this one where there are no mounts. In a tool's home, the entry is copied there first.
+    pub fn redirect(&self, path: PathBuf, is_last: bool) -> PathBuf {
+        let in_copy = self.policy.redirect_to_copy(&path).inspect(|_| self.is_led_to_copy.set(true));
+        let path = in_copy.or_else(|| self.redirect_temp(&path, is_last)).unwrap_or(path);
+        self.copies.borrow_mut().fill(self.policy, &path, lock_spawning);
+        path
+    }
+
+    /// Completes a directory in the copy of a tool's home before it is listed, or with `is_whole` before it is moved.
+    pub fn fill_directory(&self, path: &Path, is_whole: bool) {
+        self.copies.borrow_mut().fill_directory(self.policy, path, is_whole, lock_spawning);
+    }
+
+    /// Leads a path in `/tmp` to the private directory. `/tmp` itself is led there only if it `is_last`, since one of the
+    /// host's places may lie beneath it.
+    fn redirect_temp(&self, path: &Path, is_last: bool) -> Option<PathBuf> {
         let (shown, private) =
-            self.policy.redirected_temp().filter(|(shown, _)| holds(shown, path) && (is_last || *shown != path))?;
+            self.policy.redirected_temps().find(|(shown, _)| holds(shown, path) && (is_last || *shown != path))?;
         let (whole, top) = (self.policy.redirect(path)?, path.iter().nth(shown.iter().count()));
         self.redirects
             .borrow_mut()
@@ -79,10 +104,11 @@ impl<'c> Caller<'c> {
 
     pub fn forget_redirects(&self) {
         self.redirects.borrow_mut().clear();
+        self.is_led_to_copy.set(false);
     }
 
     pub fn is_redirected(&self) -> bool {
-        !self.redirects.borrow().is_empty()
+        self.is_led_to_copy.get() || !self.redirects.borrow().is_empty()
     }
 
     pub fn redirected_entries(&self) -> Vec<(PathBuf, PathBuf)> {

@@ -1,12 +1,14 @@
 //! Makes, links, moves and removes the entries of directories.
 
 use std::ffi::OsStr;
+use std::fs::{File, Permissions};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use run_code_policy::{Access, Reason};
-use rustix::fs::{AtFlags, FileType, Mode, RenameFlags, Timespec, Timestamps};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use super::arrivals::Arrival;
@@ -15,6 +17,7 @@ use super::caller::Caller;
 use super::landing::Contents;
 use super::listener::Reply;
 use super::locate::{Ending, Located, Place};
+use super::open::open_now;
 use super::repositories::is_named;
 use super::{Broker, Outcome, lock_spawning};
 
@@ -114,10 +117,15 @@ impl Broker<'_> {
                     return Err(Errno::XDEV.into());
                 }
                 self.judge_new_name(&from, &to)?;
-                self.check_same_side(&from, &to)?;
-                self.record_change(&from)?;
-                self.record_change(&to)?;
-                rustix::fs::linkat(source.parent, source.name(), parent, name, AtFlags::empty())?;
+                let linked = self.check_same_side(&from, &to).map_err(Reply::from).and_then(|()| {
+                    self.record_change(&from)?;
+                    self.record_change(&to)?;
+                    Ok(rustix::fs::linkat(source.parent, source.name(), parent, name, AtFlags::empty())?)
+                });
+                match linked {
+                    Err(Reply::Error(Errno::XDEV)) => return self.copy_for_link(&from, &to),
+                    linked => linked?,
+                }
                 for (file, place) in from.state.iter().flat_map(|file| [(file, &from), (file, &to)]) {
                     self.hard_links.add(file, &place.path);
                 }
@@ -131,6 +139,22 @@ impl Broker<'_> {
             }
             Located::Nameless(..) => return Err(Errno::NOENT.into()),
         }
+        Ok(Reply::Done)
+    }
+
+    /// Makes a copy in place of a hard link into or out of a tool's home. Were that refused, pnpm would move its store into
+    /// the project, where the user's own pnpm does not expect it.
+    fn copy_for_link(&mut self, from: &Place, to: &Place) -> Outcome {
+        let is_tools = [from, to].iter().any(|place| self.policy.is_in_tool_home(&place.path));
+        let file = from.state.as_ref().filter(|file| file.is_file() && is_tools).ok_or(Errno::XDEV)?;
+        let (mut source, target) = (File::from(open_now(from, OFlags::RDONLY, 0)?), to.target()?);
+        self.record_change(to)?;
+        let _spawning = lock_spawning();
+        let mut copy = File::from(open_now(to, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, 0o600)?);
+        let copied = std::io::copy(&mut source, &mut copy)
+            .and_then(|_| copy.set_permissions(Permissions::from_mode(file.mode & 0o777)))
+            .and_then(|()| copy.set_modified(source.metadata()?.modified()?));
+        copied.inspect_err(|_| _ = rustix::fs::unlinkat(target.parent, target.name(), AtFlags::empty()))?;
         Ok(Reply::Done)
     }
 
@@ -265,6 +289,9 @@ impl Broker<'_> {
         }
         self.check_same_side(&from, &to)?;
         self.judge_new_name(&from, &to)?;
+        for directory in [&from, &to].into_iter().filter(|place| place.kind() == Some(FileType::Directory)) {
+            caller.fill_directory(&directory.path, true);
+        }
         if exchanges {
             self.judge_new_name(&to, &from)?;
         } else {

@@ -163,7 +163,7 @@ impl Caller<'_> {
         if !is_confined && names(path).all(|name| name != "..") {
             let mut whole = start.clone();
             whole.extend(names(path));
-            let place = Place::at(self.redirect(&whole, true).unwrap_or(whole), ending_of(path));
+            let place = Place::at(self.redirect(whole, true), ending_of(path));
             let meets_link =
                 matches!(place.parent, Err(Errno::LOOP)) || (at.follows && place.kind() == Some(FileType::Symlink));
             if !meets_link {
@@ -217,7 +217,7 @@ impl Caller<'_> {
                 continue;
             }
             real.push(name);
-            real = self.redirect(&real, ahead.is_empty()).unwrap_or(real);
+            real = self.redirect(real, ahead.is_empty());
             if ahead.is_empty() && !at.follows {
                 break;
             }
@@ -252,6 +252,6 @@ impl Caller<'_> {
             }
             ahead.extend(names(target).rev().map(OsStr::to_owned));
         }
-        Ok(Located::Place(Place::at(self.redirect(&real, true).unwrap_or(real), ending)))
+        Ok(Located::Place(Place::at(self.redirect(real, true), ending)))
     }
 }

@@ -30,6 +30,7 @@ mod temp;
 mod terminals;
 mod unix;
 
+use std::cell::RefCell;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
@@ -112,8 +113,8 @@ struct State {
     sockets: OwnSockets,
     bridges: Bridges,
     terminals: Terminals,
-    /// Whether a process may be in the host's `/tmp`, where a relative path has to be redirected too.
-    has_entered_temp: bool,
+    /// Whether a process may be in the host's `/tmp` or in a tool's home, where a relative path needs our help too.
+    has_entered_private: bool,
 }
 
 struct Broker<'b> {
@@ -136,7 +137,7 @@ pub fn start(policy: Policy, plan: Plan, processes: OwnedFd, record: Arc<Mutex<R
     let serve = move || {
         let Ok(listener) = receiver.recv().map(Arc::new) else { return };
         let (mut hard_links, mut status, mut state) = (HardLinks::default(), None, State::default());
-        let (mut repositories, mut staging) = (Repositories::default(), Staging::default());
+        let (mut repositories, mut staging, copies) = (Repositories::default(), Staging::default(), RefCell::default());
         let (init, is_mountless) = (rustix::process::getpid().as_raw_pid(), !policy.namespaces);
         // If this ends, the listener closes, and every change fails.
         while let Ok(notification) = listener.receive() {
@@ -156,7 +157,7 @@ pub fn start(policy: Policy, plan: Plan, processes: OwnedFd, record: Arc<Mutex<R
                 staging: &mut staging,
                 state: &mut state,
             };
-            broker.answer(&notification, Caller::new(notification.thread, &processes, &policy, &mut status));
+            broker.answer(&notification, Caller::new(notification.thread, &processes, &policy, &copies, &mut status));
         }
     };
     std::thread::Builder::new().name("prc-broker".into()).stack_size(STACK_BYTES).spawn(serve)?;
@@ -177,6 +178,7 @@ pub fn can_take_sockets() -> bool {
 
 impl Broker<'_> {
     fn answer(&mut self, notification: &Notification, mut caller: Caller<'_>) {
+        self.remove_stand_ins();
         self.settle_finished(&caller);
         self.forget_ended_git(&caller);
         let reply = match Call::read(notification, &caller) {
@@ -185,6 +187,7 @@ impl Broker<'_> {
             Ok(call) => self.carry_out_whole(call, notification.id, &mut caller).unwrap_or_else(|reply| reply),
             Err(errno) => Reply::Error(errno),
         };
+        self.show_stand_ins();
         // The flags of `openat2` are in memory, so its caller could still add `O_TRUNC`. Programs fall back on `openat`.
         let may_truncate = !self.plan.guards_truncation && call::may_truncate_unseen(notification);
         let is_unsafe = matches!(reply, Reply::Continue)

@@ -19,7 +19,7 @@ use super::{Broker, Outcome};
 use crate::process_tree::is_descendant;
 
 /// Gives the process that a path in `/proc` is about.
-fn process_of(path: &Path) -> Option<i32> {
+pub fn process_of(path: &Path) -> Option<i32> {
     path.strip_prefix("/proc").ok()?.iter().next()?.to_str()?.parse().ok()
 }
 
@@ -45,6 +45,9 @@ impl Broker<'_> {
             Err(errno) if is_ours() => return Err(errno.into()),
             _ => return Ok(Reply::Continue),
         };
+        if place.kind() == Some(FileType::Directory) {
+            caller.fill_directory(&place.path, false);
+        }
         // The kernel cannot hand over a descriptor that only names a file. One that can read it does as much.
         if flags.contains(OFlags::PATH) {
             return match place.kind() {

@@ -16,6 +16,7 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::locate::Place;
+use super::reading::process_of;
 
 /// The receipt keeps no more.
 const MAX_REPORTS: usize = 200;
@@ -154,8 +155,9 @@ impl Record {
     pub(super) fn report_refusal(&mut self, policy: &Policy, access: Access, path: &Path, makes_directory: bool) {
         let exists = |path: &Path| path.exists() || self.is_on_host(policy, path);
 
-        // Python tries to cache each module beside its source, and does well without.
-        if !path.iter().any(|name| name == "__pycache__")
+        // Python tries to cache each module beside its source, and Ruby and Java to tune their own process. They do well without.
+        let is_idle = path.iter().any(|name| name == "__pycache__") || process_of(path).is_some();
+        if !is_idle
             && !self.reported.contains(path)
             && let Err(denial) = policy.check_file(access, path, exists)
         {

@@ -50,6 +50,8 @@ pub struct Staging {
     directories: Vec<PathBuf>,
     /// The processes that have had a change refused, and could not be told.
     refused: HashSet<i32>,
+    /// The empty files that stand for new hooks between two calls, with their inodes.
+    stand_ins: Vec<(PathBuf, u64)>,
 }
 
 struct Change {
@@ -175,6 +177,30 @@ impl Broker<'_> {
         rustix::fs::flock(&theirs, FlockOperation::NonBlockingLockShared)?;
         let closes_on_exec = flags.contains(OFlags::CLOEXEC);
         Ok(Reply::File(Opened { file: theirs, closes_on_exec, is_executable: true, _spawning: Some(spawning) }))
+    }
+
+    /// Puts an empty file, which git would not run, where a new hook is staged. `pre-commit install` asks for the mode of
+    /// the hook that it has written, and that call does not come to us.
+    pub(super) fn show_stand_ins(&mut self) {
+        let is_hook = |change: &&Change| change.guard.role == Role::Hook && !repositories::is_sample(&change.path);
+        for change in self.staging.changes.iter().filter(is_hook).filter(|change| change.file.is_some()) {
+            let (place, mode) = (self.record.on_host(&change.path), Mode::from_raw_mode(0o644));
+            let made = place.target().and_then(|new| {
+                rustix::fs::mknodat(new.parent, new.name(), FileType::RegularFile, mode, 0)?;
+                rustix::fs::statat(new.parent, new.name(), AtFlags::SYMLINK_NOFOLLOW)
+            });
+            self.staging.stand_ins.extend(made.map(|made| (change.path.clone(), made.st_ino)));
+        }
+    }
+
+    /// Takes those files away, so that each call is judged by what is really there.
+    pub(super) fn remove_stand_ins(&mut self) {
+        for (path, inode) in self.staging.stand_ins.drain(..) {
+            let place = self.record.on_host(&path);
+            if place.state.as_ref().is_some_and(|file| file.id.inode == inode && file.size == 0) {
+                let _ = place.target().and_then(|own| rustix::fs::unlinkat(own.parent, own.name(), AtFlags::empty()));
+            }
+        }
     }
 
     /// Stages the removal of a file that has a rule. Git and installers remove a file before they write it anew.

@@ -1,14 +1,17 @@
-//! Gives a run its private `/tmp` where there is no mount to put it there.
+//! Gives a run its private `/tmp` and `/var/tmp` where there is no mount to put them there.
 //!
 //! `locate.rs` leads each path in `/tmp` to the private directory, and the broker makes the call there. But only a process
 //! itself can enter a directory or start a program. For those, the host's `/tmp` gets a symlink until the run ends.
 
-use std::ffi::{CString, OsString};
+use std::ffi::{CString, OsStr, OsString};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use run_code_policy::tools::HomeCopy;
 use run_code_policy::{Access, Note, holds, quote};
+use rustix::fs::ResolveFlags;
 use rustix::io::Errno;
 
 use super::call::At;
@@ -27,6 +30,8 @@ pub struct Look {
     /// How to make the same call for another path. Without this, the caller has to make it.
     pub repeat: Option<Repeat>,
     pub runs_it: bool,
+    /// Where the caller has the path, if it is to enter or run that.
+    pub address: Option<u64>,
 }
 
 pub struct Repeat {
@@ -87,12 +92,21 @@ impl Repeat {
 }
 
 impl Broker<'_> {
-    pub(super) fn look(&mut self, caller: &Caller<'_>, id: u64, Look { at, repeat, runs_it }: Look) -> Outcome {
+    pub(super) fn look(
+        &mut self,
+        caller: &Caller<'_>,
+        id: u64,
+        Look { at, repeat, runs_it, address }: Look,
+    ) -> Outcome {
         let path = at.path.as_deref().unwrap_or_default();
         // Nearly every call is settled here, with no look at the files.
-        let may_be_in_temp =
-            path.windows(3).any(|part| part == b"tmp") || (!path.starts_with(b"/") && self.state.has_entered_temp);
-        if repeat.is_some() && !may_be_in_temp {
+        let is_in_copy = |path: &[u8]| {
+            let mut places = self.policy.tools.copies.iter().flat_map(|copy| [&copy.host, &copy.private]);
+            places.any(|place| path.starts_with(place.as_os_str().as_bytes()))
+        };
+        let may_be_private = path.windows(3).any(|part| part == b"tmp")
+            || if path.starts_with(b"/") { is_in_copy(path) } else { self.state.has_entered_private };
+        if repeat.is_some() && !may_be_private {
             return Ok(Reply::Continue);
         }
         let place = match caller.file(&at) {
@@ -105,6 +119,8 @@ impl Broker<'_> {
             return Err(Errno::ACCESS.into());
         }
         if !caller.is_redirected() {
+            self.state.has_entered_private |=
+                repeat.is_none() && !runs_it && is_in_copy(place.path.as_os_str().as_bytes());
             return Ok(Reply::Continue);
         }
         match repeat {
@@ -112,16 +128,45 @@ impl Broker<'_> {
                 let path = if place.ending == Ending::Name { place.path } else { place.path.join("") };
                 repeat.make(&path, caller, || self.listener.is_waiting(id))
             }
-            None => place.existing().map_err(Reply::from).and_then(|_| self.bridge(caller)).map(|()| Reply::Continue),
+            None => {
+                place.existing()?;
+                if let Some(address) = address.filter(|_| self.listener.is_waiting(id)) {
+                    self.respell(caller, path, address)?;
+                }
+                self.bridge(caller).map(|()| Reply::Continue)
+            }
         }
+    }
+
+    /// Lets a caller enter or run what only the copy of a tool's home has, as pnpm does with a version that it has fetched.
+    /// The start of its path is overwritten with a symlink in `/tmp`, and with slashes, so that the length stays.
+    fn respell(&self, caller: &Caller<'_>, path: &[u8], address: u64) -> Result<(), Reply> {
+        let spelled = Path::new(OsStr::from_bytes(path));
+        let is_around = |copy: &&HomeCopy| copy.is_redirected && holds(&copy.host, spelled);
+        let copy = self.policy.tools.copies.iter().find(is_around).filter(|_| !spelled.exists());
+        let Some((copy, (temp, private_temp))) = copy.zip(self.policy.redirected_temps().next()) else { return Ok(()) };
+        let mut hasher = DefaultHasher::new();
+        copy.private.hash(&mut hasher);
+        let name = format!(".prc-{:08x}", hasher.finish() as u32);
+        let mut start = temp.join(&name).into_os_string().into_vec();
+        let length = Some(copy.host.as_os_str().len()).filter(|length| *length >= start.len()).ok_or(Errno::NOENT)?;
+        start.resize(length, b'/');
+        // An earlier call has usually made it.
+        let _ = std::os::unix::fs::symlink(&copy.private, private_temp.join(name));
+        caller.write(address, &start)?;
+        let path = Some([&start, &path[length..]].concat());
+        caller.file(&At { directory: libc::AT_FDCWD, path, follows: true, resolve: ResolveFlags::empty() })?;
+        Ok(())
     }
 
     /// Lets the kernel find, by the caller's own spelling, what the last path has been redirected to.
     pub(super) fn bridge(&mut self, caller: &Caller<'_>) -> Result<(), Reply> {
-        self.state.has_entered_temp = true;
-        let Some((_, private)) = self.policy.redirected_temp() else { return Ok(()) };
-        let is_ours = |target: &Path| private.ancestors().nth(2).is_some_and(|projects| holds(projects, target));
-        for (link, target) in caller.redirected_entries().into_iter().filter(|(_, target)| target != private) {
+        self.state.has_entered_private = true;
+        let temps = Vec::from_iter(self.policy.redirected_temps().map(|(_, private)| private));
+        let projects = temps.first().and_then(|private| private.ancestors().nth(2));
+        let is_ours = |target: &Path| projects.is_some_and(|projects| holds(projects, target));
+        for (link, target) in caller.redirected_entries().into_iter().filter(|(_, target)| !temps.contains(&&**target))
+        {
             match link.read_link() {
                 Ok(now) if now == target => continue,
                 Ok(now) if is_ours(&now) => std::fs::remove_file(&link)?,
@@ -129,7 +174,7 @@ impl Broker<'_> {
             }
             std::os::unix::fs::symlink(&target, &link).inspect_err(|_| {
                 self.record.warn(&link, Note::run(format!(
-                    "{} can be read and written, but not entered or run, because the machine's own /tmp has that name too. Use another name.",
+                    "{} can be read and written, but not entered or run, because the machine has that path too. Use another name.",
                     quote::path(&link)
                 )));
             }).or(Err(Errno::ACCESS))?;
@@ -141,11 +186,12 @@ impl Broker<'_> {
 
     /// Answers `getcwd` in the private directory with its name in the run.
     pub(super) fn working_directory(&self, caller: &Caller<'_>, id: u64, address: u64, size: u64) -> Outcome {
-        let (Some((shown, private)), Ok(now)) = (self.policy.redirected_temp(), caller.directory(libc::AT_FDCWD))
+        let Ok(now) = caller.directory(libc::AT_FDCWD) else { return Ok(Reply::Continue) };
+        let mut temps = self.policy.redirected_temps();
+        let Some((shown, beneath)) = temps.find_map(|(shown, private)| Some((shown, now.strip_prefix(private).ok()?)))
         else {
             return Ok(Reply::Continue);
         };
-        let Ok(beneath) = now.strip_prefix(private) else { return Ok(Reply::Continue) };
         let mut text = OsString::from(PathBuf::from_iter(shown.iter().chain(beneath))).into_vec();
         text.push(0);
         if text.len() as u64 > size || !self.listener.is_waiting(id) {

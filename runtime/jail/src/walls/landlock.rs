@@ -70,7 +70,7 @@ pub fn restrict(policy: &Policy, plan: Plan) -> io::Result<()> {
             Source::Devices => grants.add_devices(plan.has_namespaces)?,
             // With no mount, the real file is at that path.
             Source::Replaced(_) if !plan.has_namespaces => {}
-            Source::Host | Source::Replaced(_) => grants.add_rule(rule)?,
+            Source::Host | Source::Replaced(_) | Source::Layered { .. } => grants.add_rule(rule)?,
         }
     }
     enforce(grants.ruleset)
@@ -135,7 +135,7 @@ impl Grants<'_> {
     }
 
     fn add_readable(&mut self, path: &Path) -> io::Result<()> {
-        let conceals = |rule: &FileRule| rule.right == Right::Hidden || rule.source != Source::Host;
+        let conceals = |rule: &FileRule| rule.right == Right::Hidden || !rule.source.shows_host();
         if !self.policy.files.iter().any(|rule| conceals(rule) && holds(path, &rule.path) && rule.path != path) {
             return self.add(path, AccessFs::from_read(self.abi));
         }

@@ -3,6 +3,7 @@
 mod landlock;
 mod mounts;
 mod namespaces;
+mod overlays;
 mod privileges;
 mod seccomp;
 
@@ -11,7 +12,7 @@ use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use run_code_policy::{Policy, Profile, Reach};
+use run_code_policy::{Policy, Profile, Reach, RunId};
 use run_code_protocol::jail::{KernelSupport, landlock_abi};
 use run_code_protocol::sockets::{Internet, SocketWalls};
 
@@ -71,13 +72,18 @@ impl Walls<'_> {
     }
 
     /// Confines the init and all that it will start. Gives the socket on which commands expect the proxy.
-    pub fn raise(self, namespaces: Option<Namespaces>, record: &Arc<Mutex<Record>>) -> io::Result<Option<TcpListener>> {
+    pub fn raise(
+        self,
+        id: RunId,
+        namespaces: Option<Namespaces>,
+        record: &Arc<Mutex<Record>>,
+    ) -> io::Result<Option<TcpListener>> {
         let Self { policy, support } = self;
         if !policy.needs_jail() {
             return Ok(None);
         }
         let processes = match namespaces {
-            Some(namespaces) => namespaces.set_up().and_then(|()| mounts::build(policy))?,
+            Some(namespaces) => namespaces.set_up().and_then(|()| mounts::build(policy, id))?,
             None => std::fs::File::open("/proc").step("open /proc")?.into(),
         };
         let (has_namespaces, sockets) = (namespaces.is_some(), SocketWalls::new(policy, support));

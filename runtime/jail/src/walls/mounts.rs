@@ -3,6 +3,7 @@
 //! Another run may be renaming things meanwhile, so no step follows a symlink, and each source
 //! must still be the file that the policy looked at.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -10,15 +11,16 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use run_code_policy::claims::HomeGuard;
-use run_code_policy::{FileRule, Kind, Policy, Reason, Right, Source, holds};
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
+use run_code_policy::{FileRule, Kind, Policy, Reason, Right, RunId, Source, holds};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
 use super::Step;
+use super::overlays::{Overlays, View};
 
 /// A tmpfs covers this, in the jail's namespace only, while the new root is put together in it.
-const STAGE: &str = "/tmp";
+pub const STAGE: &str = "/tmp";
 const NEW_ROOT: &str = "/tmp/root";
 /// An empty directory that can be passed through but not listed, and a file that cannot be read.
 const BLANK_DIRECTORY: &str = "/tmp/blank-directory";
@@ -27,7 +29,7 @@ const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 
 const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY;
 const NO_DEVICES: u64 = libc::MOUNT_ATTR_NODEV;
-const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+pub const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// A mounted directory in which the mount points of deeper rules are not there by themselves.
 struct Cover<'rule> {
@@ -37,10 +39,10 @@ struct Cover<'rule> {
 }
 
 /// Enters the new view. It gives the jail's own `/proc`, which a rule may have covered.
-pub fn build(policy: &Policy) -> io::Result<OwnedFd> {
+pub fn build(policy: &Policy, id: RunId) -> io::Result<OwnedFd> {
     let rules = &policy.files;
     let is_mounted =
-        |rule: &&FileRule| rule.found.is_some() && matches!(rule.source, Source::Host | Source::Replaced(_));
+        |rule: &&FileRule| rule.found.is_some() && !matches!(rule.source, Source::Processes | Source::Devices);
     let (pinned, mounted): (Vec<_>, Vec<_>) =
         rules.iter().filter(is_mounted).partition(|rule| rule.reason == Reason::Pinned);
     detach_from_host()?;
@@ -57,16 +59,26 @@ pub fn build(policy: &Policy) -> io::Result<OwnedFd> {
     for (area, mounts) in mounted.iter().zip(&mut on_top).filter(|(_, pins)| !pins.is_empty()) {
         mounts.extend(open(area)?.map(|tree| (tree, &area.path)));
     }
+    let overlays = Overlays::open(policy, id);
+    let privates = Vec::from_iter(mounted.iter().map(|rule| match &rule.source {
+        Source::Replaced(private) if rule.found.is_some_and(|found| found.kind == Kind::Directory) => {
+            open_exactly(private).ok()
+        }
+        _ => None,
+    }));
     mount_staging_area()?;
 
     let mut covers: Vec<Cover<'_>> = Vec::new();
     let mut processes = None;
     let mut devices_due = rules.iter().any(|rule| rule.source == Source::Devices);
-    for (index, (rule, source)) in mounted.iter().zip(sources).enumerate() {
+    for (index, ((rule, source), private)) in mounted.iter().zip(sources).zip(privates).enumerate() {
         let is_parent =
             index == 0 || mounted.iter().any(|other| holds(&rule.path, &other.path) && other.path != rule.path);
-        mount_rule(rule, source, is_parent.then_some(index), &mut covers)
-            .step(format_args!("mount {}", rule.path.display()))?;
+        match rule.source {
+            Source::Layered { .. } => overlays.view(rule).and_then(|view| mount_view(rule, view, &mut covers)),
+            _ => mount_rule(rule, source, private, is_parent.then_some(index), &mut covers),
+        }
+        .step(format_args!("mount {}", rule.path.display()))?;
         for (tree, path) in &on_top[index] {
             attach(tree, &in_new_root(path)).step(format_args!("pin {}", path.display()))?;
         }
@@ -145,9 +157,10 @@ fn attach(tree: &OwnedFd, path: &Path) -> io::Result<()> {
     Ok(rustix::mount::move_mount(tree, "", open_exactly(path)?, "", both_by_handle)?)
 }
 
-/// None for a hidden rule.
+/// None for a hidden rule, and for a layered one.
 fn clone_source(rule: &FileRule) -> io::Result<Option<OwnedFd>> {
     let source = open_exactly(match &rule.source {
+        Source::Layered { .. } => return Ok(None),
         Source::Replaced(host_path) => host_path,
         _ => &rule.path,
     })?;
@@ -165,17 +178,17 @@ fn clone_source(rule: &FileRule) -> io::Result<Option<OwnedFd>> {
     }
 }
 
-/// `parent_id` is set if other rules lie beneath this one.
+/// `private` is the directory that stands for the rule's path, if any. `parent_id` is set if other rules lie beneath this one.
 fn mount_rule<'rule>(
     rule: &'rule FileRule,
     source: Option<OwnedFd>,
+    private: Option<OwnedFd>,
     parent_id: Option<usize>,
     covers: &mut Vec<Cover<'rule>>,
 ) -> io::Result<()> {
     let is_directory = rule.found.is_some_and(|found| found.kind == Kind::Directory);
     let (tree, directory) = match (source, parent_id) {
-        (Some(tree), _) if is_directory && rule.source != Source::Host => (tree.try_clone()?, Some(tree)),
-        (Some(tree), _) => (tree, None),
+        (Some(tree), _) => (tree, private),
         (None, Some(id)) if is_directory => {
             let mask = Path::new(STAGE).join(id.to_string());
             fs::create_dir(&mask)?;
@@ -187,13 +200,32 @@ fn mount_rule<'rule>(
             (clone_tree(&open_exactly(Path::new(blank))?, READ_ONLY)?, None)
         }
     };
-    make_mount_point(covers, &rule.path, is_directory)?;
-    attach(&tree, &in_new_root(&rule.path))?;
-    covers.push(Cover { path: &rule.path, directory });
+    cover(&rule.path, is_directory, &tree, directory, covers)
+}
+
+fn mount_view<'rule>(rule: &'rule FileRule, view: View, covers: &mut Vec<Cover<'rule>>) -> io::Result<()> {
+    let (tree, directory) = match view {
+        View::Layered(layered) => (clone_tree(&layered, NO_DEVICES)?, None),
+        View::Private(private) => (clone_tree(&private, NO_DEVICES)?, Some(private)),
+        View::Host(host) => (clone_tree(&host, NO_DEVICES | READ_ONLY)?, None),
+    };
+    cover(&rule.path, true, &tree, directory, covers)
+}
+
+fn cover<'rule>(
+    path: &'rule Path,
+    is_directory: bool,
+    tree: &OwnedFd,
+    directory: Option<OwnedFd>,
+    covers: &mut Vec<Cover<'rule>>,
+) -> io::Result<()> {
+    make_mount_point(covers, path, is_directory)?;
+    attach(tree, &in_new_root(path))?;
+    covers.push(Cover { path, directory });
     Ok(())
 }
 
-/// Only ever in a mask or in the private temp directory, so no placeholder appears among the user's files.
+/// Only ever in a mask or in a private directory, so no placeholder appears among the user's files.
 fn make_mount_point(covers: &[Cover<'_>], path: &Path, is_directory: bool) -> io::Result<()> {
     let nearest = covers.iter().rfind(|cover| holds(cover.path, path));
     let nearest = nearest.and_then(|cover| Some((cover, path.strip_prefix(cover.path).ok()?)));
@@ -202,10 +234,7 @@ fn make_mount_point(covers: &[Cover<'_>], path: &Path, is_directory: bool) -> io
     let mut names = beneath.iter().peekable();
     while let Some(name) = names.next() {
         if names.peek().is_none() && !is_directory {
-            return match rustix::fs::mknodat(&parent, name, rustix::fs::FileType::RegularFile, Mode::RUSR, 0) {
-                Ok(()) | Err(Errno::EXIST) => Ok(()),
-                Err(errno) => Err(errno.into()),
-            };
+            return make_file_mount_point(&parent, name);
         }
         // An earlier run may have left something else under this name. Neither call harms a directory.
         let _ = rustix::fs::unlinkat(&parent, name, AtFlags::empty());
@@ -214,6 +243,20 @@ fn make_mount_point(covers: &[Cover<'_>], path: &Path, is_directory: bool) -> io
         parent = rustix::fs::openat(&parent, name, flags, Mode::empty())?;
     }
     Ok(())
+}
+
+fn make_file_mount_point(parent: &OwnedFd, name: &OsStr) -> io::Result<()> {
+    let is_directory = |found: rustix::fs::Stat| FileType::from_raw_mode(found.st_mode).is_dir();
+    match rustix::fs::mknodat(parent, name, FileType::RegularFile, Mode::RUSR, 0) {
+        // A run's directory of that name must not keep every later jail from starting.
+        Err(Errno::EXIST) if rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(is_directory) => {
+            let aside = Path::new(name).with_added_extension(run_code_history::new_run_id().to_string());
+            rustix::fs::renameat(parent, name, parent, aside)?;
+            make_file_mount_point(parent, name)
+        }
+        Ok(()) | Err(Errno::EXIST) => Ok(()),
+        Err(errno) => Err(errno.into()),
+    }
 }
 
 /// Puts a blank in the mask of home for each dot-entry, so that a command is refused it and does not take it for absent.
@@ -231,7 +274,7 @@ fn mark_dot_entries(covers: &[Cover<'_>], home: &HomeGuard) {
         // One that leads to something which is shown is there already.
         let _ = match is_directory {
             true => rustix::fs::mkdirat(&directory, name, Mode::from_raw_mode(0o111)),
-            false => rustix::fs::mknodat(&directory, name, rustix::fs::FileType::RegularFile, Mode::empty(), 0),
+            false => rustix::fs::mknodat(&directory, name, FileType::RegularFile, Mode::empty(), 0),
         };
     }
 }

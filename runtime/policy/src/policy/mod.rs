@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::claims::{Ceiling, HomeGuard};
 use crate::credentials::Diverted;
 use crate::git::RepositoryRules;
+use crate::tools::ToolRules;
 use crate::variables::VariablePolicy;
 use crate::{
     Cause, Denial, FileRule, HistorySettings, Kind, List, NetworkPolicy, Note, Profile, Reach, Reason, Refused, Remedy,
@@ -48,6 +49,7 @@ pub struct Policy {
     /// Already folded into `files`. Kept so that a denial never suggests a grant that would lose.
     pub ceilings: Vec<Ceiling>,
     pub repositories: RepositoryRules,
+    pub tools: ToolRules,
     pub namespaces: bool,
     /// Whether every change of a file goes through the jail's broker. If not, the history rests on snapshots.
     pub brokered: bool,
@@ -105,7 +107,7 @@ impl Policy {
     pub fn may_tell_absence(&self, path: &Path) -> bool {
         let is_secret = |ceiling: &Ceiling| ceiling.right == Right::Hidden && holds(&ceiling.path, path);
         let is_hosts = |rule: &FileRule| {
-            matches!(rule.source, Source::Host | Source::Replaced(_)) && rule.reason != Reason::HostServices
+            !matches!(rule.source, Source::Processes | Source::Devices) && rule.reason != Reason::HostServices
         };
         self.profile != Profile::None
             && self.location == Location::Local
@@ -157,6 +159,11 @@ impl Policy {
             }
             _ => path.into_owned(),
         }
+    }
+
+    /// Says whether a run can change the host's own file at a normalized path, and not just a private stand-in.
+    pub fn writes_host(&self, path: &Path) -> bool {
+        self.right_at(path) == Right::Write && self.rule_at(path).is_some_and(|rule| rule.source == Source::Host)
     }
 
     /// Gives the copy without credentials that stands for the file at a normalized path.

@@ -11,14 +11,14 @@ fn replacement(rule: &FileRule) -> Option<&Path> {
 }
 
 impl Policy {
-    /// Gives `/tmp` and the private directory that stands for it, if no mount can put that there.
-    pub fn redirected_temp(&self) -> Option<(&Path, &Path)> {
-        let mut rules = self.files.iter().filter(|_| !self.namespaces && self.brokered);
-        rules.find_map(|rule| Some((rule.path.as_path(), replacement(rule)?)))
+    /// Lists `/tmp` and `/var/tmp`, each with the private directory that stands for it, if no mount can put that there.
+    pub fn redirected_temps(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        let rules = if !self.namespaces && self.brokered { &self.files[..] } else { &[] };
+        rules.iter().filter_map(|rule| Some((rule.path.as_path(), replacement(rule)?)))
     }
 
     pub fn redirects_temp(&self) -> bool {
-        self.redirected_temp().is_some()
+        self.redirected_temps().next().is_some()
     }
 
     /// Gives the path that the kernel has to be told for a normalized one, if that differs.

@@ -26,6 +26,7 @@ enum Wall {
     ReadOnly,
     NotPermitted,
     Network,
+    Processes,
     Secret(Lack),
 }
 
@@ -36,6 +37,7 @@ const COMPLAINTS: &[(&str, Wall)] = &[
     ("ermission denied", Wall::Files(&[Access::Read, Access::Write])),
     ("peration not permitted", Wall::NotPermitted),
     ("o such file or directory", Wall::Files(&[Access::Read])),
+    ("o such process", Wall::Processes),
     ("etwork is unreachable", Wall::Network),
     ("ould not resolve host", Wall::Network),
     ("failure in name resolution", Wall::Network),
@@ -117,6 +119,7 @@ fn search(state: &mut OpState, pipe: u32, chunk: &[u8]) {
         };
         let explanation = match wall {
             Wall::Network => policy.explain_network(),
+            Wall::Processes => policy.explain_processes(),
             Wall::Secret(lack) => policy.explain_lack(lack),
             Wall::NotPermitted => explain(&[Access::Write]).or_else(|| policy.explain_unix_sockets()),
             Wall::Files(accesses) => explain(accesses),
@@ -141,6 +144,23 @@ fn named_paths<'a>(before: &'a str, after: &'a str) -> Vec<&'a str> {
         paths.extend(absolute.or(subject.rsplit(' ').next()));
     }
     paths
+}
+
+/// Names the program of each simple command in a line of shell. It reads no quotes, so it may find one too many.
+fn programs(line: &str) -> impl Iterator<Item = &str> {
+    #[rustfmt::skip]
+    const BEFORE_PROGRAM: &[&str] = &[
+        "!", "bash", "bunx", "command", "do", "elif", "else", "env", "exec", "if", "nohup", "npx", "python", "python3", "sh",
+        "then", "time", "timeout", "until", "uvx", "while", "xargs",
+    ];
+    line.split(['\n', ';', '|', '&', '(', '`', '{']).filter_map(|command| {
+        let words = command.split_whitespace().map(|word| word.trim_matches(['\'', '"', '$', ')']));
+        let is_operand = |word: &&str| word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
+        words
+            .filter(|word| !is_operand(word))
+            .filter_map(|word| word.rsplit('/').next())
+            .find(|name| !BEFORE_PROGRAM.contains(name))
+    })
 }
 
 fn explain_path(state: &OpState, accesses: &[Access], path: &Path) -> Option<Note> {
@@ -196,6 +216,13 @@ fn op_explain_named_path(state: &mut OpState, #[string] directory: &str, #[strin
     hidden.and_then(|path| explain_path(state, &[Access::Read], &path)).into_iter().for_each(|text| note(state, text));
 }
 
+/// Notes what the programs of a command line will miss without a complaint.
+#[op2(fast)]
+fn op_explain_programs(state: &mut OpState, #[string] line: &str) {
+    let policy = state.borrow::<Arc<Policy>>();
+    programs(line).flat_map(|program| policy.explain_program(program)).for_each(|text| note(state, text));
+}
+
 /// Words a denial for the error that the snippet is about to get.
 #[op2]
 #[string]
@@ -224,14 +251,27 @@ fn op_explain_variable(state: &mut OpState, #[string] name: &str) {
 
 deno_core::extension!(
     walls,
-    ops =
-        [op_watch_command_output, op_explain_missing_file, op_explain_named_path, op_explain_variable, op_word_denial],
+    ops = [
+        op_watch_command_output,
+        op_explain_missing_file,
+        op_explain_named_path,
+        op_explain_programs,
+        op_explain_variable,
+        op_word_denial
+    ],
     state = |state| state.put(CommandOutputs::default()),
 );
 
 #[cfg(test)]
 mod tests {
-    use super::named_paths;
+    use super::{named_paths, programs};
+
+    #[test]
+    fn finds_the_programs_of_a_line_and_not_their_operands() {
+        let line =
+            "cd ps && A=1 timeout 5 ./gradlew build | grep aws; if python3 -m pip list; then x=$(pgrep node); fi";
+        assert_eq!(Vec::from_iter(programs(line)), ["cd", "gradlew", "grep", "pip", "pgrep", "fi"]);
+    }
 
     #[test]
     fn finds_the_path_in_the_complaints_of_common_tools() {
