@@ -105,10 +105,12 @@ impl State {
     pub fn private_home(&self, name: &str) -> Option<PathBuf> {
         let directory = self.cache.join(name);
         let is_ready = || directory.symlink_metadata().is_ok_and(|found| found.is_dir());
-        if !is_ready() {
-            let _ = (fs::remove_file(&directory), fs::create_dir(&directory));
-        }
-        is_ready().then_some(directory)
+        let make = || {
+            let _ = fs::remove_file(&directory);
+            // Another process may have been first.
+            fs::create_dir(&directory).is_ok() || is_ready()
+        };
+        (is_ready() || make()).then_some(directory)
     }
 }
 

@@ -213,7 +213,7 @@ pub const TOOLS: &[Tool] = &[
             home(&["$UV_CACHE_DIR", "$cache-dir", "~/.cache/uv"], "uv", WHOLE, Variable("UV_CACHE_DIR")),
             home(&["$UV_TOOL_DIR", "~/.local/share/uv/tools"], "uv-tools", WHOLE, Redirect(Some("UV_TOOL_DIR"))),
             home(&["$UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/python"], "uv-python", WHOLE, HostOr("UV_PYTHON_INSTALL_DIR")),
-            home(&["~/.local/share/uv/credentials"], "uv-credentials", &[], Redirect(None)),
+            home(&["~/.local/share/uv"], "uv-data", &[], Redirect(None)),
         ],
         installations: &["$UV_TOOL_DIR", "~/.local/share/uv/tools", "$UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/python"],
         ..NOTHING

@@ -1,6 +1,7 @@
 //! What the broker keeps and tells: the run's journal, and the refusals that go to the supervisor.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -155,8 +156,9 @@ impl Record {
     pub(super) fn report_refusal(&mut self, policy: &Policy, access: Access, path: &Path, makes_directory: bool) {
         let exists = |path: &Path| path.exists() || self.is_on_host(policy, path);
 
-        // Python tries to cache each module beside its source, and Ruby and Java to tune their own process. They do well without.
-        let is_idle = path.iter().any(|name| name == "__pycache__") || process_of(path).is_some();
+        // Python and fontconfig try to cache what they read, and Ruby and Java to tune their own process. They do well without.
+        let is_cache = |name: &OsStr| ["__pycache__", "fontconfig", ".fontconfig"].iter().any(|cache| name == *cache);
+        let is_idle = path.iter().any(is_cache) || process_of(path).is_some();
         if !is_idle
             && !self.reported.contains(path)
             && let Err(denial) = policy.check_file(access, path, exists)
