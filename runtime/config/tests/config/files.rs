@@ -56,12 +56,14 @@ fn hidden_places_stay_hidden_beneath_a_grant_and_yield_to_their_own() {
 #[test]
 fn toolchains_and_the_path_are_shown_without_their_neighbours() {
     let mut world = World::new();
-    let shown =
-        ["~/.cargo/bin/cargo", "~/.rustup/a", "~/.nvm/a", "~/.gitconfig", "~/.config/git/ignore", "~/.own/bin/a"];
+    let (layered, shown) =
+        (["~/.cargo/bin/cargo", "~/.rustup/a", "~/.nvm/a"], ["~/.gitconfig", "~/.config/git/ignore", "~/.own/bin/a"]);
     let hidden = ["~/.cargo/credentials.toml", "~/.nvm/.npmrc", "~/.git-credentials", "~/.config/gh/a", "~/.own/key"];
-    shown.iter().chain(&hidden).for_each(|path| _ = world.write(path, ""));
+    shown.iter().chain(&layered).chain(&hidden).for_each(|path| _ = world.write(path, ""));
     let path = format!("{}:{}", text(&world.path("~/.own/bin")), text(&world.home));
     world.env("PATH", &path).assert_rights("", Read, &shown).assert_rights("", Hidden, &hidden);
+    let policy = world.assert_rights("", Write, &layered).policy("");
+    assert!(layered.iter().all(|path| !policy.writes_host(&world.path(path))));
 }
 
 #[test]
