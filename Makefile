@@ -8,6 +8,7 @@ WASI_INSTALLED := tests/wasi/node_modules/.package-lock.json
 SDKS_INSTALLED := tests/credentials/node_modules/.package-lock.json
 TSX_INSTALLED := tests/kernels/node_modules/.package-lock.json
 TOOLS_INSTALLED := tests/tools/node_modules/.package-lock.json
+ENGINES_INSTALLED := tests/engines/node_modules/.package-lock.json
 RUFF := target/ruff/bin/ruff
 LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py tests/tools/publish.py
 
@@ -31,8 +32,8 @@ test_targets_but = $(addprefix --test ,$(or $(filter-out $(1),$(TEST_TARGETS)),$
 not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SKIPS)'
 
 .PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
-.PHONY: test-as-nobody test-live bench-backends test-unsandboxed test-pi test-sprites test-credentials lint
-.PHONY: test-kernels test-kernels-briefly test-tools test-main-tools
+.PHONY: test-as-nobody test-live bench-backends test-pi test-sprites test-credentials lint
+.PHONY: test-kernels test-kernels-briefly test-tools test-main-tools test-node-engine
 .PHONY: corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
 
 build: prepare
@@ -73,19 +74,19 @@ endif
 
 test-on-engine: build-for-tests $(TSX_INSTALLED)
 	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(NOT_FOR_THIS_USER)
-	tools/run-corpus $(BINARY)
+	tools/run-corpus $(BINARY) -- --engine isolate
 	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
-	$(SUBMAKE) test-unsandboxed test-pi test-sprites test-credentials test-main-tools
+	$(SUBMAKE) test-node-engine test-pi test-sprites test-credentials test-main-tools
 
 # A test that needs an engine has docker, debian or busybox in its name, or is in a file named for the box or Docker.
 test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED) $(TSX_INSTALLED)
 	cargo test $(CARGO_FLAGS) --lib $(call test_targets_but,$(ENGINE_TESTS))
 	cargo test $(CARGO_FLAGS) --doc
 	cargo test $(CARGO_FLAGS) $(ENGINE_TESTS:%=--test %) -- --skip docker --skip debian --skip busybox $(NOT_FOR_THIS_USER)
-	tools/run-corpus $(BINARY)
+	tools/run-corpus $(BINARY) -- --engine isolate
 	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
 	$(PI_TEST) --test-skip-pattern=/docker/i $(filter-out tests/pi/box% %-docker.test.mjs,$(wildcard tests/pi/*.test.mjs))
-	$(SUBMAKE) test-unsandboxed test-sprites test-credentials test-main-tools
+	$(SUBMAKE) test-node-engine test-sprites test-credentials test-main-tools
 
 # The walls and the history differ for root, so root tries them a second time as an ordinary user.
 test-as-nobody: build-for-tests $(SDKS_INSTALLED) $(TSX_INSTALLED)
@@ -100,9 +101,10 @@ test-kernels: build-for-tests $(TSX_INSTALLED)
 test-kernels-briefly: build-for-tests $(TSX_INSTALLED)
 	tools/test-kernels --briefly
 
-test-unsandboxed: build-for-tests
-	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli unsandboxed::
-	PI_RUN_CODE_UNSANDBOXED=1 tools/with-node-26 tools/run-corpus $(BINARY)
+test-node-engine: build-for-tests $(ENGINES_INSTALLED)
+	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli -- engines:: tsconfig:: unfinished:: unsandboxed::
+	tools/with-node-26 tools/run-corpus $(BINARY) -- --engine node
+	$(PI_TEST) 'tests/engines/*.test.mjs'
 
 test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
 	tools/with-docker $(PI_TEST) 'tests/pi/*.test.mjs'
@@ -186,6 +188,9 @@ $(TSX_INSTALLED): tests/kernels/package-lock.json
 
 $(TOOLS_INSTALLED): tests/tools/package-lock.json
 	cd tests/tools && ../../tools/with-node-26 npm ci --ignore-scripts
+
+$(ENGINES_INSTALLED): tests/engines/package-lock.json
+	cd tests/engines && ../../tools/with-node-26 npm ci --ignore-scripts
 
 $(WASI_INSTALLED): tests/wasi/package-lock.json
 	cd tests/wasi && npm ci

@@ -29,7 +29,7 @@ fn build() -> io::Result<()> {
     }
     let bundle = out.join("bundle.js");
     run(Command::new("node").arg("bundle.mjs").arg(&bundle).current_dir(shims))?;
-    run(Command::new("node").arg("unsandboxed/bundle.mjs").arg(out.join("unsandboxed.js")).current_dir(shims))?;
+    run(Command::new("node").arg("node-engine/bundle.mjs").arg(out.join("node-engine.js")).current_dir(shims))?;
     fs::write(out.join("snapshot.bin"), run_code_worker::create_snapshot(&fs::read_to_string(bundle)?)?)
 }
 

@@ -19,6 +19,12 @@ const strings = Type.Optional(Type.Array(Type.String()));
 export const parameters = Type.Object({
   code: Type.String({ description: "TypeScript or JavaScript" }),
   timeout: Type.Optional(Type.Number({ description: "In seconds" })),
+  memoryMb: Type.Optional(Type.Integer()),
+  cpuMs: Type.Optional(Type.Integer()),
+  // Some providers take no union of literals.
+  engine: Type.Optional(
+    Type.Unsafe<"auto" | "isolate" | "node">({ type: "string", enum: ["auto", "isolate", "node"] }),
+  ),
   allow: Type.Optional(
     Type.Object(
       { read: strings, write: strings, net: strings, env: strings },
@@ -117,8 +123,8 @@ export async function execute(pi: ExtensionAPI, hub: Hub, call: Call): Promise<R
     };
     // The child takes no half of a surrogate pair.
     const whole = (_key: string, value: unknown) => (typeof value === "string" ? value.toWellFormed() : value);
-    const { code, allow, reason }: Parameters = JSON.parse(JSON.stringify(params, whole));
-    const request = { code, timeoutMs, tools, store: store.initial, allow, reason, ask: true };
+    const { code, memoryMb, cpuMs, engine, allow, reason }: Parameters = JSON.parse(JSON.stringify(params, whole));
+    const request = { code, timeoutMs, memoryMb, cpuMs, engine, tools, store: store.initial, allow, reason, ask: true };
     const { id, ok, error, text, images = [], effects, usage } = await server.run(request, listener, signal);
     const hasChanged = effects.written.length + effects.removed.length > 0;
     // The history may be off, or the files elsewhere. The receipt then lists them without a diff.

@@ -35,6 +35,9 @@ export interface RunParams {
   code: string;
   cwd?: string;
   timeoutMs?: number;
+  memoryMb?: number;
+  cpuMs?: number;
+  engine?: "auto" | "isolate" | "node";
   functions?: string[];
   tools?: string[];
   store: Record<string, unknown>;

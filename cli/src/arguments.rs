@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use run_code_supervisor::{Flags, Front};
+use run_code_supervisor::{EngineChoice, Flags, Front};
 
 /// Runs a few lines of TypeScript with Node's modules, npm packages and a zx shell, confined by the kernel.
 #[derive(Parser)]
@@ -90,7 +91,8 @@ Exit status:
   127 there is no such program   2 bad usage or config   1 the sandbox failed";
 
 const SERVE_METHODS: &str = r#"Methods:
-  run     {code, cwd?, timeoutMs?, functions?, tools?, store?, allow?, reason?, ask?}
+  run     {code, cwd?, timeoutMs?, memoryMb?, cpuMs?, engine?, functions?, tools?, store?,
+           allow?, reason?, ask?}
                                                  answered with a result, even if the snippet fails
   status                                         the profile, walls, limits and packages that a run would get
   trust   {digest}                               trusts the project's config as status showed it
@@ -129,12 +131,20 @@ pub struct RunArguments {
     #[arg(short, long)]
     pub verbose: bool,
 
+    /// What runs the snippet: the fast isolate, your Node.js, or with auto whichever it needs
+    #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(["auto", "isolate", "node"]).map(engine_named))]
+    pub engine: EngineChoice,
+
     #[command(flatten)]
     pub flags: Flags,
 
     /// Arguments for the snippet, in process.argv.slice(2)
     #[arg(last = true, value_name = "ARGS")]
     pub args: Vec<String>,
+}
+
+fn engine_named(name: String) -> EngineChoice {
+    serde_json::from_value(name.into()).unwrap_or_default()
 }
 
 #[derive(Args)]

@@ -32,7 +32,7 @@ struct Aligned<Bytes: ?Sized>(Bytes);
 static SNAPSHOT: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/snapshot.bin")));
 
 fn worker(socket: OwnedFd) -> ! {
-    run_code_worker::main(socket, &SNAPSHOT.0, include_str!(concat!(env!("OUT_DIR"), "/unsandboxed.js")))
+    run_code_worker::main(socket, &SNAPSHOT.0, include_str!(concat!(env!("OUT_DIR"), "/node-engine.js")))
 }
 
 /// What ends a command before it has a result.

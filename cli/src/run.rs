@@ -26,7 +26,7 @@ const PRINTING_GRACE: Duration = Duration::from_secs(3);
 const CACHING_GRACE: Duration = Duration::from_secs(1);
 
 pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
-    let RunArguments { file, eval, json, verbose, flags, args } = arguments;
+    let RunArguments { file, eval, json, verbose, engine, flags, args } = arguments;
     let (mut request, stdin) = match (eval, file.filter(|file| file != Path::new("-"))) {
         (Some(code), _) => (RunRequest::new(code), Some(io::stdin())),
         (None, Some(file)) => (read_file(&file)?, Some(io::stdin())),
@@ -36,7 +36,7 @@ pub fn run(arguments: RunArguments, launcher: Launcher) -> Result<u8, Fatal> {
         (None, None) => (read_snippet(&"standard input", Ok(io::stdin()))?, None),
     };
     let runtime = start_runtime(flags, launcher, 0)?;
-    request.args = args;
+    (request.args, request.engine) = (args, engine);
     request.stdin = stdin.and_then(|stdin| stdin.as_fd().try_clone_to_owned().ok());
     request.output = if json { OutputMode::Kept } else { OutputMode::Streamed };
 

@@ -14,3 +14,26 @@ export function absentFunctions(owner: string, names: string, wayOut = RUN_IN_NO
   });
   return Object.fromEntries(entries);
 }
+
+const newer = new Map<string, () => never>();
+
+/**
+ * The same for functions that Node.js 20 lacks too. Packages test those with `typeof` and do without, so they are left
+ * undefined.
+ */
+export function newerFunctions(owner: string, names: string, wayOut = RUN_IN_NODE): Record<string, never> {
+  const absent = Object.entries(absentFunctions(owner, names, wayOut));
+  for (const [name, refuse] of absent) newer.set(name, refuse);
+  return Object.fromEntries(absent.map(([name]) => [name, undefined as never]));
+}
+
+/** Gives the true cause of an uncaught error that came of calling one of those. */
+export function trueCauseOf(thrown: unknown): unknown {
+  const called = thrown instanceof TypeError && /\.(\w+)\)? is not a (function|constructor)$/.exec(thrown.message);
+  try {
+    if (called) newer.get(called[1])?.();
+    return thrown;
+  } catch (lack) {
+    return Object.assign(lack as Error, { cause: thrown });
+  }
+}

@@ -1,3 +1,4 @@
+import { lacking } from "./lack.ts";
 import { describeErrno } from "./system-constants.ts";
 
 type Coded<E> = E & { code: string };
@@ -88,7 +89,7 @@ export class AbortError extends Error {
 }
 
 export function notSupported(what: string, wayOut: string): Coded<Error> {
-  return nodeError(Error, "ERR_NOT_SUPPORTED", `${what} is not supported in pi-run-code; ${wayOut}`);
+  return lacking(nodeError(Error, "ERR_NOT_SUPPORTED", `${what} is not supported in pi-run-code; ${wayOut}`));
 }
 
 export interface Paths {

@@ -54,8 +54,10 @@ function lookInConfigured({ directory, failure }: PackageGlobal, query: Query): 
 function remedy({ absentPackage, hint }: Unresolved & { outcome: "missing" }): string {
   if (hint !== null) return `\n${hint}`;
   if (absentPackage === null) return "";
-  return `\nTo get it, the user can put "packages": {"${absentPackage}": "*"} in .pi/pi-run-code.json, \
-or you can run \`npm install ${absentPackage}\` in the project.`;
+  const load = `require("module").createRequire("/tmp/npm/")("${absentPackage}")`;
+  return `\nTo use it and leave the project as it is, run \`npm install --prefix /tmp/npm ${absentPackage}\` and load it \
+with ${load}. For good, the user can put "packages": {"${absentPackage}": "*"} in .pi/pi-run-code.json, \
+or in a Node.js project you can run \`npm install ${absentPackage}\`.`;
 }
 
 function refusal(failure: Exclude<Unresolved, { outcome: "missing" }>, importer?: string): Error {

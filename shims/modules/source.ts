@@ -1,5 +1,6 @@
 // Reads a module and says what kind it is.
 import { nodeError } from "../internal/errors.ts";
+import { lacking } from "../internal/lack.ts";
 import { Buffer } from "../node/buffer/index.ts";
 import fs from "../node/fs/index.ts";
 import path from "../node/path/index.ts";
@@ -64,11 +65,10 @@ export function parseJson(text: string, name: string): unknown {
 export function nativeAddonError(filename: string): Error {
   const owner = /.*\/node_modules\/((?:@[^/]+\/)?[^/]+)\//.exec(filename)?.[1];
   const what = owner ? `The package '${owner}' needs the native addon ${filename}` : `${filename} is a native addon`;
-  const why = "native addons cannot load in pi-run-code, because their machine code would run outside its isolate";
+  const why = "native addons cannot load in pi-run-code's isolate";
   const wayOut =
-    "Use a JavaScript or WebAssembly package instead, or run the code as a command (await $`node script.js`). " +
-    "The user can also set PI_RUN_CODE_UNSANDBOXED=1, which runs snippets on real Node.js with no isolation.";
-  return nodeError(Error, "ERR_DLOPEN_DISABLED", `${what}, and ${why}. ${wayOut}`);
+    "Use a JavaScript or WebAssembly package instead, or run the code as a command (await $`node script.js`).";
+  return lacking(nodeError(Error, "ERR_DLOPEN_DISABLED", `${what}, and ${why}. ${wayOut}`));
 }
 
 function readDataUrl(url: string): Loaded {

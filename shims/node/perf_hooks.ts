@@ -1,5 +1,5 @@
 import type { CreateHistogramOptions, EventLoopUtilization } from "node:perf_hooks";
-import { absentFunctions } from "../internal/absent-module.ts";
+import { absentFunctions, newerFunctions } from "../internal/absent-module.ts";
 import * as standard from "../web/standard.ts";
 import { EventLoopDelayHistogram, RecordableHistogram } from "./perf_hooks/histogram.ts";
 import { timerify } from "./perf_hooks/timerify.ts";
@@ -51,7 +51,7 @@ export default {
   PerformanceObserverEntryList: standard.PerformanceObserverEntryList,
   ...absentFunctions("perf_hooks", "PerformanceResourceTiming", "use performance.measure()"),
   createHistogram: (options?: CreateHistogramOptions) => new RecordableHistogram(options),
-  ...absentFunctions("perf_hooks", "createSlidingWindowHistogram importHistogram", "use createHistogram()"),
+  ...newerFunctions("perf_hooks", "createSlidingWindowHistogram importHistogram", "use createHistogram()"),
   eventLoopUtilization,
   monitorEventLoopDelay: (options?: { resolution?: number }) => new EventLoopDelayHistogram(options),
   performance,

@@ -1,4 +1,5 @@
 // The ways in which a run ends, on our event loop or on Node's.
+import { trueCauseOf } from "../internal/absent-module.ts";
 import { captureUncaught } from "../node/process/capture.ts";
 import { emitExit, exitStatus } from "../node/process/exit.ts";
 import process from "../node/process/index.ts";
@@ -9,13 +10,30 @@ import { note } from "./output.ts";
 import { explainMissingFile } from "./walls.ts";
 import { measureWebAssemblyMemory } from "./wasm-memory.ts";
 
-/** How long file operations may go on leading to new ones after a `return`. */
-export const WRITES_GRACE_MS = 5000;
+/** What the snippet has returned, while the run waits for the work that it left. */
+let returned: { value: unknown } | undefined;
+
+export function waitAfterReturn(result: { value: unknown } | undefined): void {
+  returned = result;
+}
+
+function tellOfReturn(): void {
+  if (!returned) return;
+  const { value } = returned;
+  returned = undefined;
+  note("the snippet had returned, and then work failed that it had not awaited.");
+  try {
+    if (value !== undefined) print(value);
+  } catch {
+    // The first failure is the one to report.
+  }
+}
 
 export function fail(error: unknown): never {
+  tellOfReturn();
   measureWebAssemblyMemory();
   explainMissingFile(error);
-  const failure = describeFailure(error);
+  const failure = describeFailure(trueCauseOf(error));
   try {
     emitExit(1);
   } catch {
@@ -52,10 +70,4 @@ export function conclude(value: unknown): never {
 export function failAsUnsettled(): never {
   const message = "the snippet awaits a promise that can never settle: nothing is left that could resolve it";
   finish({ failed: { kind: "runtime", message } });
-}
-
-/** Tells what was still pending at a `return`. */
-export function noteStopped({ files, timers }: { files: boolean; timers: boolean }): void {
-  if (files) note("file operations were still going on after the return, and were stopped.");
-  if (timers) note("timers were still pending at the return, and were stopped.");
 }

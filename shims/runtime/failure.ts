@@ -2,6 +2,7 @@
 
 import { core } from "../internal/core.ts";
 import { isDenialError, quotesDenial } from "../internal/denial.ts";
+import { explainLack } from "../internal/lack.ts";
 import { inspect } from "../node/util/inspect.ts";
 import type { Failure } from "./outcome.ts";
 import { SNIPPET_NAME, snippetPosition } from "./stack.ts";
@@ -51,7 +52,7 @@ export function describeFailure(thrown: unknown): Failure {
     const causes = causesOf(thrown);
     const own = summary(thrown);
     const because = causes.map(summary).filter((cause) => !own.includes(cause));
-    const message = [own, ...because].join("\nCaused by: ");
+    const message = explainLack([thrown, ...causes], [own, ...because].join("\nCaused by: "));
     return {
       kind: [thrown, ...causes].some(isDenialError) || quotesDenial(message) ? "denied" : "runtime",
       message,

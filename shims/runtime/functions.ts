@@ -6,6 +6,7 @@ import { defineGlobals } from "../internal/globals.ts";
 import { onEvent } from "./events.ts";
 import { hold } from "./loop.ts";
 import { note } from "./output.ts";
+import { trackRequest } from "./pending.ts";
 
 const ops = bindOps<{ op_call(id: number, name: string, args: string): boolean }>();
 
@@ -33,9 +34,10 @@ function send(name: string, args: string): number {
 
 async function call(name: string, args: unknown[]): Promise<unknown> {
   const id = send(name, toJson(args));
-  const release = hold();
+  const [release, end] = [hold(), trackRequest(() => `a call of ${name}`)];
   const answer = await new Promise<Answer>((resolve) => waiting.set(id, resolve));
   release();
+  end();
   if ("Err" in answer) throw new Error(answer.Err);
   return JSON.parse(answer.Ok);
 }

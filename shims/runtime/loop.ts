@@ -12,6 +12,7 @@ const ops = bindOps<{
 export interface Task {
   /** Whether the run lasts as long as this is pending. */
   readonly referenced: boolean;
+  repeats?: boolean;
   run(): void;
 }
 
@@ -36,7 +37,9 @@ const readyEvents = new Uint32Array(128);
 let completions: (() => void)[] = [];
 let holds = 0;
 let mayBeReady = false;
-let onlyCompletions = false;
+/** After a `return`: the tasks that were pending then, and those that they have made. The run does not wait for them. */
+let leftovers: Set<Task> | undefined;
+let hasStoppedInterval = false;
 let reportUncaught: (error: unknown) => void = (error) => {
   throw error;
 };
@@ -119,25 +122,34 @@ export function runCallback(callback: () => void): void {
   core.runNextTicks();
 }
 
+const tasks = () => [...timers.items(), ...immediates];
+
+function runTask(task: Task): void {
+  if (leftovers && task.repeats) {
+    hasStoppedInterval ||= task.referenced;
+    return;
+  }
+  const before = leftovers?.has(task) ? new Set(tasks()) : undefined;
+  runCallback(() => task.run());
+  if (before) for (const made of tasks()) if (!before.has(made)) leftovers?.add(made);
+}
+
 function runTimers(): void {
   if (timers.size === 0) return;
   const time = now();
-  while (timers.firstTime <= time && !onlyCompletions) {
-    const timer = timers.shift();
-    runCallback(() => timer.run());
-  }
+  while (timers.firstTime <= time) runTask(timers.shift());
 }
 
 function runReadyWatches(): void {
   const count = ops.op_ready(readyEvents);
   mayBeReady = count > 0;
-  for (let i = 0; i < count && !onlyCompletions; i++) notify(readyEvents[2 * i], readyEvents[2 * i + 1]);
+  for (let i = 0; i < count; i++) notify(readyEvents[2 * i], readyEvents[2 * i + 1]);
 }
 
 function runImmediates(): void {
   if (immediates.size === 0) return;
   for (const immediate of [...immediates]) {
-    if (!onlyCompletions && immediates.delete(immediate)) runCallback(() => immediate.run());
+    if (immediates.delete(immediate)) runTask(immediate);
   }
 }
 
@@ -150,14 +162,24 @@ export function turn(): void {
   runImmediates();
 }
 
-/** From now on, only file operations that have started are carried through. */
-export function stopAllButCompletions(): void {
-  onlyCompletions = true;
+/** After a `return`, stops the intervals, and marks the other tasks as none to wait for. */
+export function markLeftovers(): void {
+  leftovers = new Set(tasks());
+}
+
+export const hasCompletions = (): boolean => completions.length > 0;
+
+/** Says whether the work that went on after a `return` has made a task that is due within this time. */
+export function hasFollowUp(milliseconds: number): boolean {
+  const isDue = (task: Task) => immediates.has(task) || timers.timeOf(task) <= now() + milliseconds;
+  return (
+    !!leftovers && tasks().some((task) => task.referenced && !task.repeats && !leftovers?.has(task) && isDue(task))
+  );
 }
 
 /** After a rehearsal. */
 export function reset(): void {
-  onlyCompletions = false;
+  leftovers = undefined;
   mayBeReady = false;
   watches.clear();
 }
@@ -165,7 +187,7 @@ export function reset(): void {
 const isReferenced = (task: { referenced: boolean }) => task.referenced;
 
 export function hasPendingTimers(): boolean {
-  return timers.some(isReferenced) || immediates.values().some(isReferenced);
+  return hasStoppedInterval || timers.some(isReferenced) || immediates.values().some(isReferenced);
 }
 
 /** What keeps the run going, by the names that Node has for such things. */
@@ -184,7 +206,6 @@ export function activeResources(): string[] {
 
 export function hasPendingWork(): boolean {
   if (completions.length > 0) return true;
-  if (onlyCompletions) return false;
   return holds > 0 || hasPendingTimers() || watches.values().some((entry) => entry.source.referenced);
 }
 

@@ -5,6 +5,7 @@ import { deliver } from "./events.ts";
 import * as loop from "./loop.ts";
 import { REHEARSAL_OVER } from "./outcome.ts";
 import { forgetOutput } from "./output.ts";
+import { forgetWork } from "./pending.ts";
 import { type Context, prepare, start, timeToWait } from "./run.ts";
 import type { SnippetFunction } from "./snippet-host.ts";
 
@@ -32,5 +33,6 @@ export function rehearse(snippet: SnippetFunction, context: Context): void {
   loop.reset();
   forgetExit();
   forgetOutput();
+  forgetWork();
   for (const name of Object.keys(env)) delete env[name];
 }

@@ -12,14 +12,16 @@ import { installWasmStreaming } from "../web/wasm-streaming.ts";
 import { prepareZx } from "../zx/index.ts";
 import { expectLateStdin } from "../zx/spawn.ts";
 import { showUnfinishedOutput } from "../zx/unfinished.ts";
-import { conclude, failAsUnsettled, handleUncaught, noteStopped, WRITES_GRACE_MS } from "./conclusion.ts";
+import { conclude, failAsUnsettled, handleUncaught, waitAfterReturn } from "./conclusion.ts";
 import { listenToSupervisor, onEvent } from "./events.ts";
 import { defineFunctions, defineStore } from "./functions.ts";
 import * as loop from "./loop.ts";
 import { finish } from "./outcome.ts";
 import { hasPrinted } from "./output.ts";
+import { noteStopped, Return } from "./pending.ts";
 import { enterRemote, type RemoteContext } from "./remote.ts";
 import { Ending, type SnippetFunction, snippetHost } from "./snippet-host.ts";
+import { setSnippetFile } from "./stack.ts";
 import { withholdVariables } from "./walls.ts";
 import { countWebAssemblyMemory, measureWebAssemblyMemory } from "./wasm-memory.ts";
 
@@ -40,7 +42,8 @@ export interface Context {
 }
 
 let stage: { cwd: string; scope: SnippetScope };
-let state: "running" | Ending | { returned: unknown; at: number } = "running";
+let state: "running" | Ending | Return = "running";
+let isWaitingAfterReturn = false;
 
 function catchUncaught(): void {
   loop.onUncaught(handleUncaught);
@@ -66,12 +69,24 @@ onEvent("timeUp", () => {
 });
 
 function settle(value: unknown): void {
-  if (value instanceof Ending) {
-    state = value;
-    return;
+  state = value instanceof Ending ? value : new Return(value);
+  if (state instanceof Return) loop.markLeftovers();
+  isWaitingAfterReturn = false;
+}
+
+/** Gives the milliseconds until the work that a `return` has left needs the loop, or ends the run if there is none. */
+function timeAfterReturn(returned: Return): number {
+  const { patience, timeLeft } = returned;
+  const hasMore = loop.hasCompletions() || (isWaitingAfterReturn && loop.hasFollowUp(timeLeft));
+  const wait = hasMore ? timeLeft : patience;
+  if (wait > 0) {
+    waitAfterReturn(returned);
+    isWaitingAfterReturn = true;
+    return Math.min(wait, loop.timeToWait());
   }
-  state = { returned: value, at: loop.now() };
-  loop.stopAllButCompletions();
+  waitAfterReturn(undefined);
+  noteStopped({ files: loop.hasCompletions(), timers: loop.hasPendingTimers() });
+  conclude(returned.value);
 }
 
 /** As in Node, a handler lets the rest of the program go on. */
@@ -109,6 +124,7 @@ function setStage(snippet: SnippetFunction, context: Context, mentionsStdin: boo
   if (context.remote || context.cwd !== stage.cwd) standIn(context.cwd);
   const { scope } = stage;
   const { filename } = scope.meta;
+  setSnippetFile(filename);
   beginProcess([filename, ...context.args]);
   expectLateStdin(mentionsStdin);
   definePackages(context.packages, scope);
@@ -130,11 +146,7 @@ export function start(snippet: SnippetFunction, context: Context, mentionsStdin:
 export function timeToWait(denoIsIdle: boolean): number {
   core.runNextTicks();
   measureWebAssemblyMemory();
-  if (typeof state === "object" && "returned" in state) {
-    if (loop.hasPendingWork() && loop.now() - state.at < WRITES_GRACE_MS) return 0;
-    noteStopped({ files: loop.hasPendingWork(), timers: loop.hasPendingTimers() });
-    conclude(state.returned);
-  }
+  if (state instanceof Return) return timeAfterReturn(state);
   if (!denoIsIdle || loop.hasPendingWork()) return loop.timeToWait();
   if (state === "running") failAsUnsettled();
   loop.runCallback(() => process.emit("beforeExit", exitStatus()));

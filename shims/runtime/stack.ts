@@ -18,6 +18,9 @@ const ops = bindOps<{
 
 export const SNIPPET_NAME = "snippet.ts";
 
+/** Names the one function of ours whose frame is shown. By it, agent-base tells whether a request is for HTTPS. */
+export const HTTPS_FRAME = "node:https";
+
 /** What the worker sets `Error.stackTraceLimit` to, since hidden frames count against it. */
 export const CAPTURED_FRAMES = 64;
 const SHOWN_FRAMES = 10;
@@ -39,7 +42,9 @@ function withoutOurFrames(sites: CallSite[]): CallSite[] {
   let isOurs = true;
   const kept = sites.toReversed().filter((site) => {
     if (site.getLineNumber() !== null) isOurs = isOurCode(site);
-    return !isOurs;
+    if (!isOurs || site.getFunctionName() !== HTTPS_FRAME) return !isOurs;
+    override(site, { toString: () => `request (${HTTPS_FRAME}:1:1)`, getFileName: () => HTTPS_FRAME });
+    return true;
   });
   return kept.reverse();
 }
@@ -92,9 +97,21 @@ export function sitesAsWritten(error: Error, captured: CallSite[]): CallSite[] {
   return shown;
 }
 
+let snippetFile = SNIPPET_NAME;
+
+export function setSnippetFile(path: string): void {
+  snippetFile = path;
+}
+
+/** Gives the snippet's frames its whole path, from which packages such as pino resolve names for their caller. */
+export function withSnippetFile(sites: CallSite[]): CallSite[] {
+  for (const site of sites) if (site.getFileName() === SNIPPET_NAME) override(site, { getFileName: () => snippetFile });
+  return sites;
+}
+
 /** V8 calls this when an error's `stack` is first read. */
 export function prepareStackTrace(error: Error, captured: CallSite[]): unknown {
-  const shown = sitesAsWritten(error, captured);
+  const shown = withSnippetFile(sitesAsWritten(error, captured));
   const custom = OriginalError.prepareStackTrace;
   return (typeof custom === "function" ? custom : ErrorPrepareStackTrace).call(OriginalError, error, shown);
 }

@@ -25,6 +25,10 @@ export class TimerQueue<T> {
     return this.#entries.keys();
   }
 
+  timeOf(item: T): number {
+    return this.#entries.get(item)?.time ?? Number.POSITIVE_INFINITY;
+  }
+
   some(test: (item: T) => boolean): boolean {
     return this.#heap.some((entry) => test(entry.item));
   }

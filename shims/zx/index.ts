@@ -5,6 +5,7 @@ import { sendSignal, signalNumber } from "../node/child_process/signals.ts";
 import process from "../node/process/index.ts";
 import { remote } from "../runtime/remote.ts";
 import { callerLocation } from "../runtime/stack.ts";
+import { mendFlow } from "./flow.ts";
 import { glob } from "./glob.ts";
 import { mendOutput } from "./output.ts";
 import { findProgram } from "./programs.ts";
@@ -17,6 +18,7 @@ const { cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, os, path,
 defineGlobals({ $, cd, within, nothrow, quiet, retry, sleep, chalk, which, quote, glob, os, path, fs });
 
 mendCommands();
+mendFlow();
 mendOutput();
 zx.Fail.getCallerLocation = callerLocation;
 

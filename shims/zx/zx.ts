@@ -1,3 +1,4 @@
+import type { Writable } from "node:stream";
 import type * as Zx from "zx";
 import process from "../node/process/index.ts";
 
@@ -11,10 +12,15 @@ Object.assign(process, { cwd, chdir });
 
 /** The parts of a ProcessPromise that zx 8.8 keeps to itself. The version is pinned for their sake. */
 export interface Internals {
-  _snapshot: Zx.Options & { pieces: string[]; args: unknown[] };
+  _snapshot: Zx.Options & { pieces: string[]; args: unknown[]; ee: NodeJS.EventEmitter };
   _stdin: NodeJS.EventEmitter;
   _piped: boolean;
-  _zurk?: { store: { stdout: Iterable<string | Uint8Array> } };
+  _zurk?: { store: Record<"stdout" | "stderr" | "stdall", (string | Uint8Array)[]> };
+  _pipe(
+    source: "stdout" | "stderr" | "stdall",
+    destination: string | string[] | Writable | Command,
+    ...args: unknown[]
+  ): unknown;
 }
 
 export type Command = Omit<Zx.ProcessPromise, keyof Internals> & Internals;

@@ -3,6 +3,7 @@
 mod cleanup;
 mod code_cache;
 mod command_line;
+mod engines;
 mod exec;
 mod fetch;
 mod grants;
@@ -16,5 +17,7 @@ mod results;
 mod serve;
 mod shell;
 mod sites;
+mod tsconfig;
+mod unfinished;
 mod unsandboxed;
 mod walls;

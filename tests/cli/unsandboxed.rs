@@ -235,7 +235,7 @@ fn a_crash_costs_one_run() {
 
 #[test]
 fn a_missing_or_failing_node_is_explained() {
-    unsandboxed().env("PATH", "/no/such/directory").run("1").assert_fails("config", "Put Node.js 20 or later");
+    unsandboxed().env("PATH", "/no/such/directory").run("1").assert_fails("config", "put Node.js 20 or later");
     let run = unsandboxed().env("NODE_OPTIONS", "--no-such-option").run("1");
     assert!(run.assert_fails("config", "NODE_OPTIONS").text().contains("--no-such-option"));
 }

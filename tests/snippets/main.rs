@@ -17,7 +17,8 @@ fn main() {
     let trials = snippets.filter(|path| path.extension().is_some_and(|extension| extension != "json")).map(|path| {
         let name = path.strip_prefix(&root).unwrap().with_extension("");
         Trial::test(name.to_str().unwrap(), move || {
-            let run = kit::project::Project::new().run_with(&["--timeout-ms", "60000"], &fs::read_to_string(path)?);
+            let run = kit::project::Project::new()
+                .run_with(&["--engine", "isolate", "--timeout-ms", "60000"], &fs::read_to_string(path)?);
             if run.kind() == "ok" { Ok(()) } else { Err(run.text().into()) }
         })
     });

@@ -13,9 +13,10 @@ use swc_core::ecma::transforms::react::{self, Runtime};
 use swc_core::ecma::transforms::typescript::{self, TsImportExportAssignConfig};
 use swc_core::ecma::visit::VisitMutWith;
 
-use crate::SyntaxError;
+use crate::fields::AssignFields;
 use crate::names::{NameDecoratedClasses, Names};
 use crate::survey::Survey;
+use crate::{CompilerOptions, SyntaxError};
 
 pub(crate) struct Compiled {
     /// JavaScript, but for `import x = require()` and `export =`, which depend on the format.
@@ -29,6 +30,7 @@ pub(crate) fn compile(
     source: &str,
     module: Module,
     survey: &Survey,
+    options: &CompilerOptions,
     comments: Option<&SingleThreadedComments>,
     names: &mut Names,
 ) -> Result<Compiled, SyntaxError> {
@@ -36,8 +38,9 @@ pub(crate) fn compile(
     let handler = Handler::with_emitter(false, false, Box::new(Complaints(sender)));
     let mut program = Program::Module(module);
     let helpers = GLOBALS.set(&Globals::new(), || {
-        HELPERS
-            .set(&Helpers::new(false), || HANDLER.set(&handler, || run_passes(&mut program, survey, comments, names)))
+        HELPERS.set(&Helpers::new(false), || {
+            HANDLER.set(&handler, || run_passes(&mut program, survey, options, comments, names))
+        })
     });
     match complaints.try_recv() {
         Ok((span, message)) => Err(SyntaxError::at_span(source, span, message)),
@@ -48,14 +51,16 @@ pub(crate) fn compile(
 fn run_passes(
     program: &mut Program,
     survey: &Survey,
+    options: &CompilerOptions,
     comments: Option<&SingleThreadedComments>,
     names: &mut Names,
 ) -> Vec<Stmt> {
     let (unresolved, top_level) = (Mark::new(), Mark::new());
-    let legacy_decorators = survey.has_legacy_decorators();
+    let legacy_decorators = survey.has_legacy_decorators(options.experimental_decorators);
     let standard_decorators = survey.accessors || survey.decorators && !legacy_decorators;
     let uses_helpers = legacy_decorators || standard_decorators;
-    let generates_code = uses_helpers || survey.jsx || survey.typescript && survey.scoped;
+    let generates_code =
+        uses_helpers || options.assigns_class_fields || survey.jsx || survey.typescript && survey.scoped;
 
     if generates_code || survey.scoped {
         program.mutate(resolver(unresolved, top_level, survey.typescript));
@@ -65,28 +70,44 @@ fn run_passes(
     if legacy_decorators {
         program.mutate(decorators(decorators::Config {
             legacy: true,
-            emit_metadata: false,
-            use_define_for_class_fields: true,
+            emit_metadata: options.emit_decorator_metadata,
+            use_define_for_class_fields: !options.assigns_class_fields,
         }));
+    }
+    if options.assigns_class_fields {
+        program.visit_mut_with(&mut AssignFields);
     }
     if survey.typescript {
         let config = typescript::Config {
-            native_class_properties: true,
+            native_class_properties: !options.assigns_class_fields,
+            verbatim_module_syntax: options.verbatim_module_syntax,
             no_empty_export: true,
             import_export_assign_config: TsImportExportAssignConfig::Preserve,
             // Reads stay reads, so that a use before the declaration fails as it does under tsc.
             ts_enum_is_mutable: true,
             ..typescript::Config::default()
         };
-        program.mutate(typescript::typescript(config, unresolved, top_level));
+        match options.jsx_factories.clone().filter(|_| survey.jsx) {
+            // This form knows that the factories' imports are used.
+            Some((call, fragment)) => {
+                let factories = typescript::TsxConfig { pragma: Some(call.into()), pragma_frag: Some(fragment.into()) };
+                program.mutate(typescript::tsx(Default::default(), config, factories, comments, unresolved, top_level));
+            }
+            None => program.mutate(typescript::typescript(config, unresolved, top_level)),
+        }
     }
     if standard_decorators {
         program.visit_mut_with(&mut NameDecoratedClasses);
         program.mutate(decorator_2023_11());
     }
     if survey.jsx {
+        let (pragma, pragma_frag) =
+            options.jsx_factories.clone().map(|(call, fragment)| (call.into(), fragment.into())).unzip();
         let options = react::Options {
-            runtime: Some(Runtime::Automatic),
+            runtime: Some(if pragma.is_some() { Runtime::Classic } else { Runtime::Automatic }),
+            import_source: options.jsx_import_source.as_deref().map(Into::into),
+            pragma,
+            pragma_frag,
             throw_if_namespace: Some(false),
             ..react::Options::default()
         };

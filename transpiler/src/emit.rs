@@ -35,7 +35,7 @@ pub(crate) fn emit(source: &str, program: &Program) -> Result<Transpiled, Syntax
     })?;
     let Writer { code, anchors, .. } = emitter.wr;
     let map = SourceMap::new(source, &code, anchors);
-    Ok(Transpiled { code, map })
+    Ok(Transpiled { code, map, traits: Default::default() })
 }
 
 /// Records byte offsets. swc's own writer counts lines and columns as it goes, which is slower and

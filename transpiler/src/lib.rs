@@ -7,11 +7,13 @@
 mod compile;
 mod emit;
 mod envelope;
+mod fields;
 mod foreign;
 mod module;
 mod names;
 mod nesting;
 mod nodes;
+mod options;
 mod parse;
 mod snippet;
 mod source_map;
@@ -19,7 +21,8 @@ mod survey;
 mod text;
 
 pub use module::{Format, ModuleOptions, module};
-pub use snippet::snippet;
+pub use options::CompilerOptions;
+pub use snippet::{Traits, snippet};
 pub use source_map::SourceMap;
 pub use text::{Position, excerpt};
 
@@ -31,6 +34,8 @@ pub const HOST: &str = "__snippet";
 pub struct Transpiled {
     pub code: String,
     pub map: SourceMap,
+    /// Only a snippet has any.
+    pub traits: Traits,
 }
 
 /// Why a text cannot run.

@@ -10,7 +10,7 @@ use crate::names::Names;
 use crate::nodes::{At, imported_binding, opens_with_use_strict, require_declaration, use_strict};
 use crate::parse::parse;
 use crate::survey::Survey;
-use crate::{SyntaxError, Transpiled, nesting};
+use crate::{CompilerOptions, SyntaxError, Transpiled, nesting};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -32,7 +32,11 @@ pub struct ModuleOptions {
 /// # Errors
 ///
 /// When `source` is neither TypeScript nor JavaScript.
-pub fn module(source: &str, options: ModuleOptions) -> Result<(Transpiled, Format), SyntaxError> {
+pub fn module(
+    source: &str,
+    options: ModuleOptions,
+    project: &CompilerOptions,
+) -> Result<(Transpiled, Format), SyntaxError> {
     let code = Envelope::of_file(source).code;
     nesting::guard(source, code.clone(), || {
         let comments = options.jsx.then(SingleThreadedComments::default);
@@ -48,7 +52,7 @@ pub fn module(source: &str, options: ModuleOptions) -> Result<(Transpiled, Forma
         let is_strict = opens_with_use_strict(&parsed.body);
 
         let mut names = Names::new(source);
-        let Compiled { module, helpers } = compile(source, parsed, &survey, comments.as_ref(), &mut names)?;
+        let Compiled { module, helpers } = compile(source, parsed, &survey, project, comments.as_ref(), &mut names)?;
         let format =
             if declared_esm || module.body.iter().any(is_written_esm) { Format::Esm } else { Format::CommonJs };
 

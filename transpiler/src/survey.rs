@@ -16,6 +16,8 @@ pub(crate) struct Survey {
     pub jsx: bool,
     pub import_meta: bool,
     pub top_level_await: bool,
+    /// The specifiers of the imports, and of the calls of `import` and `require` that spell theirs out.
+    pub imports: Vec<String>,
     parameter_decorators: bool,
     legacy_decorator_types: bool,
     standard_decorator_types: bool,
@@ -30,9 +32,9 @@ impl Survey {
     }
 
     /// Whether the decorators are written for `experimentalDecorators`.
-    pub fn has_legacy_decorators(&self) -> bool {
-        let typed_as_legacy = self.legacy_decorator_types && !self.standard_decorator_types;
-        self.parameter_decorators || self.decorators && typed_as_legacy
+    pub fn has_legacy_decorators(&self, is_configured: bool) -> bool {
+        let is_legacy = (is_configured || self.legacy_decorator_types) && !self.standard_decorator_types;
+        self.parameter_decorators || self.decorators && is_legacy
     }
 
     fn inside_function(&mut self, node: &impl VisitWith<Self>) {
@@ -128,7 +130,6 @@ impl Visit for Survey {
             typescript |= node.is_ts_import_equals() || node.is_ts_export_assignment();
             typescript |= node.is_ts_namespace_export();
         }
-        visit_import_decl(node: ImportDecl) { typescript |= node.type_only; }
         visit_import_named_specifier(node: ImportNamedSpecifier) { typescript |= node.is_type_only; }
         visit_named_export(node: NamedExport) { typescript |= node.type_only; }
         visit_export_named_specifier(node: ExportNamedSpecifier) { typescript |= node.is_type_only; }
@@ -139,6 +140,21 @@ impl Visit for Survey {
         visit_jsx_element(_: JSXElement) { jsx |= true; }
         visit_jsx_fragment(_: JSXFragment) { jsx |= true; }
         visit_meta_prop_expr(node: MetaPropExpr) { import_meta |= node.kind == MetaPropKind::ImportMeta; }
+    }
+
+    fn visit_import_decl(&mut self, node: &ImportDecl) {
+        self.typescript |= node.type_only;
+        self.imports.extend((!node.type_only).then(|| node.src.value.to_string_lossy().into_owned()));
+        node.visit_children_with(self);
+    }
+
+    fn visit_call_expr(&mut self, node: &CallExpr) {
+        let loads =
+            node.callee.is_import() || node.callee.as_expr().is_some_and(|callee| callee.is_ident_ref_to("require"));
+        if let Some(Lit::Str(specifier)) = node.args.first().filter(|_| loads).and_then(|first| first.expr.as_lit()) {
+            self.imports.push(specifier.value.to_string_lossy().into_owned());
+        }
+        node.visit_children_with(self);
     }
 
     fn visit_function(&mut self, node: &Function) {

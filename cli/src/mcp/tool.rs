@@ -1,7 +1,7 @@
 //! `run_code` in MCP's terms: its description, its arguments and its result.
 
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
-use run_code_supervisor::{Allow, RunRequest, RunResult, Status};
+use run_code_supervisor::{Allow, EngineChoice, RunRequest, RunResult, Status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,10 +10,13 @@ pub const NAME: &str = "run_code";
 const MAX_VALUE_BYTES: usize = 50 * 1024;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Arguments {
     code: String,
     timeout: Option<f64>,
+    memory_mb: Option<u32>,
+    cpu_ms: Option<u64>,
+    engine: Option<EngineChoice>,
     allow: Option<Allow>,
     reason: Option<String>,
 }
@@ -25,6 +28,9 @@ pub fn describe(status: Status) -> Tool {
         "properties": {
             "code": { "type": "string", "description": "The body of an async function, in TypeScript or JavaScript" },
             "timeout": { "type": "number", "exclusiveMinimum": 0, "description": "Wall-clock limit in seconds" },
+            "memoryMb": { "type": "integer" },
+            "cpuMs": { "type": "integer" },
+            "engine": { "type": "string", "enum": ["auto", "isolate", "node"] },
             "allow": {
                 "type": "object",
                 "description": "Paths, hosts or variables beyond the sandbox. The user is asked first",
@@ -65,13 +71,14 @@ pub fn describe(status: Status) -> Tool {
 }
 
 pub fn request(arguments: JsonObject) -> Result<RunRequest, String> {
-    let Arguments { code, timeout, allow, reason } =
+    let Arguments { code, timeout, memory_mb, cpu_ms, engine, allow, reason } =
         serde_json::from_value(arguments.into()).map_err(|error| error.to_string())?;
     if timeout.is_some_and(|seconds| seconds <= 0.0) {
         return Err("`timeout` must be more than 0".into());
     }
     let mut request = RunRequest::new(code);
     request.timeout_ms = timeout.map(|seconds| (seconds * 1000.0).ceil() as u64);
+    (request.memory_mb, request.cpu_ms, request.engine) = (memory_mb, cpu_ms, engine.unwrap_or_default());
     (request.allow, request.reason, request.ask) = (allow.unwrap_or_default(), reason.unwrap_or_default(), true);
     Ok(request)
 }
@@ -79,7 +86,7 @@ pub fn request(arguments: JsonObject) -> Result<RunRequest, String> {
 /// A result and not a protocol error, so that the model sees it and can try again.
 pub fn refusal(why: &str) -> CallToolResult {
     let text = format!(
-        "Failed, invalid arguments: {why}. Give `code` as a string, and optionally `timeout` in seconds, `allow` and `reason`."
+        "Failed, invalid arguments: {why}. Give `code` as a string, and optionally `timeout` in seconds, `memoryMb`, `cpuMs`, `engine`, `allow` and `reason`."
     );
     CallToolResult::error(vec![ContentBlock::text(text)])
 }

@@ -37,12 +37,15 @@ pub const FAREWELL: Duration = Duration::from_secs(3);
 #[serde(
     rename_all = "camelCase",
     deny_unknown_fields,
-    expecting = "{code, cwd?, timeoutMs?, functions?, tools?, store?, allow?, reason?, ask?}"
+    expecting = "{code, cwd?, timeoutMs?, memoryMb?, cpuMs?, engine?, functions?, tools?, store?, allow?, reason?, ask?}"
 )]
 struct RunParams {
     code: String,
     cwd: Option<PathBuf>,
     timeout_ms: Option<f64>,
+    memory_mb: Option<u32>,
+    cpu_ms: Option<u64>,
+    engine: Option<run_code_supervisor::EngineChoice>,
     functions: Option<Vec<String>>,
     tools: Option<Vec<String>>,
     store: Option<Box<RawValue>>,
@@ -226,7 +229,8 @@ impl Server {
     }
 
     fn start_run(self: &Rc<Self>, id: Value, given: &RawValue, tasks: &mut JoinSet<()>) -> Result<(), Fault> {
-        let RunParams { code, cwd, timeout_ms, functions, tools, store, allow, reason, ask } = params(given)?;
+        let RunParams { code, cwd, timeout_ms, memory_mb, cpu_ms, engine, functions, tools, store, allow, reason, ask } =
+            params(given)?;
         if store.as_ref().is_some_and(|store| !store.get().starts_with('{')) {
             return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"store\" must be an object"));
         }
@@ -239,6 +243,7 @@ impl Server {
         let mut request = RunRequest::new(code);
         request.cwd = cwd.unwrap_or_default();
         request.timeout_ms = timeout_ms.map(|milliseconds| milliseconds.ceil() as u64);
+        (request.memory_mb, request.cpu_ms, request.engine) = (memory_mb, cpu_ms, engine.unwrap_or_default());
         request.functions = functions.unwrap_or_default();
         request.tools = tools;
         request.store = store.map(|store| store.get().to_owned());

@@ -12,3 +12,4 @@ mod specifier;
 pub use error::{Invalid, ResolveError};
 pub use resolver::{Kind, Request, Resolved, Resolver};
 pub use scope::{PackageScope, PackageType};
+pub use specifier::package_name;

@@ -79,6 +79,12 @@ impl Resolver {
         self.is_fresh = true;
     }
 
+    /// Finds the `tsconfig.json` that governs a file. One that cannot be loaded counts as none.
+    pub fn tsconfig(&mut self, file: &Path) -> Option<Arc<oxc_resolver::TsConfig>> {
+        self.is_fresh = false;
+        self.base.find_tsconfig(file).ok()?
+    }
+
     pub fn package_scope(&mut self, file: &Path) -> Option<PackageScope> {
         self.scopes.find(&*self.files, file)
     }

@@ -6,7 +6,7 @@ pub(crate) fn is_path(specifier: &str) -> bool {
 }
 
 /// The package that it names, if npm could have one of that name.
-pub(crate) fn package_name(specifier: &str) -> Option<&str> {
+pub fn package_name(specifier: &str) -> Option<&str> {
     let is_word = |word: &str| {
         word.starts_with(|first: char| first.is_ascii_alphanumeric())
             && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))

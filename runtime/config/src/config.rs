@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use run_code_policy::variables::{VariablePolicy, without_url_users};
-use run_code_policy::{HistorySettings, Limits, NetworkPolicy, Note, Policy, Profile};
+use run_code_policy::{ChosenLimits, HistorySettings, Limits, NetworkPolicy, Note, Policy, Profile};
 
 use crate::credentials::{self, Credentials};
 use crate::grants::{Grant, Granted};
@@ -19,6 +19,8 @@ use crate::{Backend, ConfigError, Flags, Machine, PackageSet, Project, SpritesCo
 pub struct Config {
     pub policy: Policy,
     pub limits: Limits,
+    /// Those of the limits that the user has set.
+    pub set_limits: ChosenLimits,
     pub history: HistorySettings,
     pub require_jail: bool,
     /// Whether commands may run where the kernel has no wall for them.
@@ -135,6 +137,10 @@ impl Config {
             sprites: sprites.config,
             policy,
             limits: Limits::from(&settings.limits),
+            set_limits: ChosenLimits {
+                memory_mb: settings.limits.memory_mb.if_set(),
+                cpu_ms: settings.limits.cpu_ms.if_set(),
+            },
             history,
             allows_unconfined: !settings.allow.unconfined.entries.is_empty(),
             require_jail: settings.require_jail.0,

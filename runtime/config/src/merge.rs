@@ -72,7 +72,7 @@ impl Merged {
         survey: &mut Survey,
     ) -> Result<Self, ConfigError> {
         let mut settings = Settings::default();
-        settings.limits.timeout_ms.0 = default_timeout_ms.unwrap_or(settings.limits.timeout_ms.0);
+        settings.limits.timeout_ms.value = default_timeout_ms.unwrap_or(settings.limits.timeout_ms.value);
         settings.backend.selects_sprite = sprites::selects_sprite(SpritesFile::global(project, survey)?.as_slice());
         if let Some(config) = ConfigFile::read(project.agent_dir().join(FILE_NAME), survey)? {
             settings.apply(&config.layer, Origin { scope: Scope::Global, ..origin(&config, project.path(), project) });

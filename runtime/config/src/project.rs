@@ -80,6 +80,11 @@ impl Project {
         &self.state.output
     }
 
+    /// Gives the file that lists the packages for which this project's runs have needed Node.js.
+    pub fn node_packages_file(&self) -> PathBuf {
+        self.state.record_of(self.path()).join("node-packages.json")
+    }
+
     /// `$HOME` as it is spelled.
     pub fn home(&self) -> &Path {
         &self.home

@@ -25,7 +25,7 @@ pub mod variables;
 
 pub use denial::{Cause, Denial, Refused};
 pub use history::{HistorySettings, RunId};
-pub use limits::{Limit, Limits, MB};
+pub use limits::{ChosenLimits, Limit, Limits, MB};
 pub use markers::{END_OF_RUN, READ_ONLY_OPEN, SETTLE};
 pub use network::{NetworkPolicy, Pattern, Reach};
 pub use note::{Note, Topic};

@@ -17,9 +17,19 @@ impl Limits {
     /// The config, the command line's help and the trust prompt all take their defaults from here.
     pub const DEFAULT: Self = Self { memory_mb: 128, cpu_ms: 15_000, timeout_ms: 300_000 };
 
+    /// The most that a call may ask for, unless the user has set a limit.
+    pub const MOST: Self = Self { memory_mb: 2048, cpu_ms: 300_000, timeout_ms: u64::MAX };
+
     pub fn memory_bytes(&self) -> usize {
         self.memory_mb as usize * MB
     }
+}
+
+/// The limits that a user or a call has chosen in place of the defaults.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChosenLimits {
+    pub memory_mb: Option<u32>,
+    pub cpu_ms: Option<u64>,
 }
 
 /// Names one of the [`Limits`].

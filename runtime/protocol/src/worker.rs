@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use run_code_policy::{Denial, Front, Note, Policy};
+use run_code_policy::{ChosenLimits, Denial, Front, Note, Policy};
 use serde::{Deserialize, Serialize};
 
 use crate::code::{Bytes, Digest, SourceText};
@@ -20,6 +20,8 @@ pub const UNDO_FUNCTION: &str = "pi-run-code.undo";
 
 /// The worker's exit status when the parser runs out of stack.
 pub const EXIT_PARSER_OVERFLOW: i32 = 91;
+/// The worker's exit status once Node.js is past the CPU limit.
+pub const EXIT_OUT_OF_CPU: i32 = 92;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
@@ -42,7 +44,8 @@ pub struct Preparation {
     pub process: ProcessInfo,
     pub memory_bytes: usize,
     pub locale: Vec<(String, String)>,
-    pub engine: Engine,
+    /// Whether the worker starts V8. One that does can still run its snippet on Node.js.
+    pub has_isolate: bool,
     /// Whom the errors that a snippet catches are worded for.
     pub front: Front,
 }
@@ -53,8 +56,32 @@ pub struct Preparation {
 pub enum Engine {
     /// V8 in the worker, with our shims.
     Isolate,
-    /// The user's Node.js, as a command of the sandbox. The worker starts no V8.
+    /// The user's Node.js, as a command of the sandbox.
     Node,
+}
+
+/// Which engine a run is to have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EngineChoice {
+    /// The isolate, unless the snippet needs what only Node.js has.
+    #[default]
+    Auto,
+    Isolate,
+    Node,
+}
+
+/// What a worker needs in order to choose its engine, and to run Node.js.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EngineContext {
+    pub choice: EngineChoice,
+    /// Whether the run may start Node.js at all.
+    pub may_use_node: bool,
+    /// The packages that have needed Node.js before.
+    pub node_packages: Vec<String>,
+    /// Node.js has only the limits that the user has set, or a call's lower ones.
+    pub node_limits: ChosenLimits,
 }
 
 /// The directory and the variables of `process`, which the shims are told ahead of a run.
@@ -69,7 +96,7 @@ pub struct ProcessInfo {
 }
 
 /// What the shims are told about a run.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Context {
     pub cwd: String,
     /// The variables of the named credentials.
@@ -80,6 +107,7 @@ pub struct Context {
     /// What `load` reads, as a JSON object.
     pub store: Option<String>,
     pub remote: Option<RemoteContext>,
+    pub engine: EngineContext,
 }
 
 /// What the shims are told about a container or a Sprite.
@@ -153,6 +181,8 @@ pub enum FromWorker<'a> {
         id: u32,
         request: FetchRequest,
     },
+    /// These packages have met something that the isolate lacks.
+    NeedNode(Vec<String>),
     /// A module that the cache lacked.
     Uncached(SourceText),
     /// A builder's answer.
@@ -193,6 +223,8 @@ pub struct Failure {
 pub enum LaneRequest {
     /// Answered with a `SyncAnswer`.
     Request(SyncRequest),
+    /// Says that the next command is Node.js, and that the snippet runs there. Answered with `()`.
+    UseNode,
     /// Answered with an `Option<Bytes>`.
     CachedCode(Digest),
     /// Goes to the init as it is. It is answered with a `Result<(), i32>`, and the socket comes with that.

@@ -134,12 +134,15 @@ impl Sandbox {
         self.record.before_command().await.map_err(Refusal::Errno)?;
         self.layers.before_command(&self.policy).await;
         if self.policy.location == Location::Local {
-            self.network.prepare_command(&mut command.env).await.map_err(|error| Refusal::Errno(errno_of(&error)))?;
+            self.network
+                .prepare_command(&mut command.env, label.is_none())
+                .await
+                .map_err(|error| Refusal::Errno(errno_of(&error)))?;
         }
         Ok(Launch { command, label, stdio })
     }
 
-    /// Starts a command, and gives its id. With a label, the receipt lists it.
+    /// Starts a command, and gives its id. The receipt lists it by its label. One without is the Node.js engine.
     pub async fn spawn(&self, command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> SyncAnswer {
         self.place.spawn(&self.init, self.admit(command, label, stdio).await?).await
     }

@@ -67,7 +67,7 @@ impl Spec {
     }
 
     /// Says whether commands would run on this machine with no wall around the user's files, though the policy wants one.
-    pub(crate) fn leaves_commands_unconfined(&self) -> bool {
+    pub fn leaves_commands_unconfined(&self) -> bool {
         self.config.backend == Backend::Local
             && self.policy.needs_jail()
             && !self.walls.namespaces

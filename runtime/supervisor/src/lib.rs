@@ -27,7 +27,7 @@ pub use request::{Answer, Event, OutputMode, RunRequest};
 pub use run_code_config::{Allow, BackendKind, ConfigError, Flags, Project};
 pub use run_code_history::{Diff, FileDiff, Listed, RunId, UndoError, UndoRequest, Undone};
 pub use run_code_policy::{Front, Profile};
-pub use run_code_protocol::worker::Engine;
+pub use run_code_protocol::worker::{Engine, EngineChoice};
 pub use run_code_protocol::{
     CommandEffect, CredentialEffect, Effects, ErrorKind, FORK_SERVER_ARGUMENT, Image, Level, Limits, Log,
     MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, RunError, RunResult, Usage,

@@ -1,6 +1,6 @@
 //! Puts a run's result together, with the text that a model is shown.
 
-use run_code_protocol::worker::{Failure, Outcome};
+use run_code_protocol::worker::{Engine, Failure, Outcome};
 use run_code_protocol::{ErrorKind, MAX_VALUE_BYTES, RunError, RunResult, Usage};
 use serde_json::value::RawValue;
 
@@ -15,6 +15,7 @@ pub fn assemble(
     transcript: Transcript,
     receipt: &Receipt,
     usage: Usage,
+    engine: Engine,
     host: &Host,
 ) -> RunResult {
     let (shown, json, mut error) = match outcome {
@@ -48,7 +49,6 @@ pub fn assemble(
             shorten(field);
         }
     }
-    let engine = crate::setup::engine(&host.flags);
     RunResult {
         id,
         engine,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use run_code_config::{Allow, Config};
 use run_code_policy::Profile;
-use run_code_protocol::worker;
+use run_code_protocol::worker::{self, EngineChoice};
 use run_code_protocol::{Level, MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, MB};
 use run_code_sandbox::asking::{Question, Reply};
 use serde_json::value::RawValue;
@@ -21,6 +21,11 @@ pub struct RunRequest {
     pub cwd: PathBuf,
     /// Replaces the runtime's wall limit.
     pub timeout_ms: Option<u64>,
+    /// Replaces the memory limit: up to 2,048, or to the limit that the user has set.
+    pub memory_mb: Option<u32>,
+    /// Replaces the CPU limit: up to 300,000, or to the limit that the user has set.
+    pub cpu_ms: Option<u64>,
+    pub engine: EngineChoice,
     /// What follows the script's name in `process.argv`.
     pub args: Vec<String>,
     /// Async globals that the caller answers; see [`Event::Call`]. `tools.read` makes an object `tools`.

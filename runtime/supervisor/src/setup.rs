@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use run_code_config::{ConfigError, Flags, Grant};
-use run_code_protocol::worker::{Engine, Preparation, ProcessInfo};
+use run_code_config::{ConfigError, Grant};
+use run_code_protocol::worker::{Preparation, ProcessInfo};
 use run_code_sandbox::{Host, SandboxError, Spec, lock};
 
 /// ICU reads these as V8 starts.
@@ -53,10 +53,6 @@ impl SetupCache {
     }
 }
 
-pub fn engine(flags: &Flags) -> Engine {
-    if flags.unsandboxed { Engine::Node } else { Engine::Isolate }
-}
-
 fn preparation(Host { project, flags, machine, .. }: &Host, Spec { config, .. }: &Spec) -> Preparation {
     let variables = machine.env.iter().filter(|(name, _)| LOCALE_VARIABLES.contains(&name.as_str()));
     Preparation {
@@ -69,7 +65,7 @@ fn preparation(Host { project, flags, machine, .. }: &Host, Spec { config, .. }:
         memory_bytes: config.limits.memory_bytes(),
         // Later entries win.
         locale: system_time_zone().map(|zone| ("TZ".to_owned(), zone)).into_iter().chain(variables.cloned()).collect(),
-        engine: engine(flags),
+        has_isolate: !flags.unsandboxed,
         front: flags.front,
     }
 }

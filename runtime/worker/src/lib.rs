@@ -2,6 +2,7 @@
 
 mod code_cache;
 mod cwd;
+mod engine;
 mod event_loop;
 mod fatal;
 mod huge_pages;
@@ -13,18 +14,22 @@ mod ops;
 mod rehearsal;
 mod shims;
 mod snippet;
+mod tsconfig;
 mod wasi;
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use run_code_protocol::worker::{Engine, FromWorker, Preparation, ToWorker};
+use run_code_protocol::worker::{FromWorker, Preparation, ToWorker};
 
 pub use fatal::exit;
 pub use isolate::create_snapshot;
 
+use crate::engine::Job;
 use crate::link::Link;
+
+const NO_JOB: &str = "the supervisor sent no job";
 
 /// Prepares a worker, waits for its one job on `socket`, runs it and ends the process.
 /// The process must have no other thread, and V8 must not have been initialised in it.
@@ -46,10 +51,17 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         }
         _ => return Err(io::Error::other("the supervisor did not prepare this worker")),
     };
-    let Preparation { policy, process, memory_bytes, locale, engine, front } = *preparation;
-    tracing::debug!(?engine, memory_bytes, "preparing a worker");
-    if engine == Engine::Node {
-        return node_engine::run(&link, policy, process.env, node_script);
+    let Preparation { policy, process, memory_bytes, locale, has_isolate, front } = *preparation;
+    tracing::debug!(has_isolate, memory_bytes, "preparing a worker");
+    let (policy, env) = (Arc::new(policy), process.env.clone());
+    let job = |code, imports, (context, stdin)| {
+        let (link, policy, printed) = (link.clone(), policy.clone(), Default::default());
+        Job { link, policy, env, front, script: node_script, code, imports, context, stdin, printed }
+    };
+    if !has_isolate {
+        link.announce_ready()?;
+        let (ToWorker::Compile(code), _) = link.receive()? else { return Err(io::Error::other(NO_JOB)) };
+        return node_engine::run(job(code, Vec::new(), link.receive_context()?));
     }
     for (name, value) in locale {
         // SAFETY: the process has no other thread until V8 starts.
@@ -62,26 +74,31 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         let shims = shims::Shims::take(&mut runtime)?;
         let event_loop = event_loop::EventLoop::new(&runtime, link.clone())?;
         rehearsal::in_spare(&mut runtime, &shims.rehearse, &link)?;
-        snippet::grant_files(&runtime, policy)?;
+        snippet::grant_files(&runtime, policy.clone())?;
         runtime.op_state().borrow_mut().put(front);
         shims.prepare.call_with(&mut runtime, process)?;
         memory::start_counting(runtime.v8_isolate(), memory_bytes);
         link.announce_ready()?;
 
         let compiled = match link.receive()? {
-            (ToWorker::Compile(code), _) => snippet::compile(&mut runtime, code),
+            (ToWorker::Compile(code), _) => snippet::compile(&mut runtime, code, &Default::default()),
             (ToWorker::Build(source), _) => {
                 if let Some(code) = code_cache::build(&mut runtime, source) {
                     link.send(&FromWorker::Built(code), &[]);
                 }
                 fatal::exit(0)
             }
-            _ => return Err(io::Error::other("the supervisor sent no job")),
+            _ => return Err(io::Error::other(NO_JOB)),
         };
-        let (context, stdin) = link.receive_context()?;
-        if let Some(stdin) = stdin {
-            rustix::stdio::dup2_stdin(stdin)?;
+        let job =
+            job(compiled.text.0.clone(), engine::imported_names(&compiled.traits.imports), link.receive_context()?);
+        if job.starts_on_node() {
+            return node_engine::run(job);
         }
+        job.stdin.iter().try_for_each(rustix::stdio::dup2_stdin)?;
+        let context = job.context.clone();
+        runtime.op_state().borrow_mut().put(job);
+        let compiled = snippet::fit_to_project(&mut runtime, compiled, &context.cwd);
         tracing::debug!("running a snippet");
         snippet::start(&mut runtime, &shims.start, compiled, context)?;
         Err(event_loop.run(&mut runtime, &shims).await)

@@ -15,6 +15,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
 use serde::de::DeserializeOwned;
 
+use crate::engine::note_effect;
 use crate::fatal;
 
 const PRETENDED_PID: i32 = 1;
@@ -64,7 +65,11 @@ impl Link {
 
     /// Returns once the message is in the supervisor's socket.
     pub fn send(&self, message: &FromWorker<'_>, descriptors: &[BorrowedFd<'_>]) {
+        use FromWorker::{Call, Fetch, Image, Program, Removed, Written};
         if !self.is_mute() {
+            if matches!(message, Call { .. } | Fetch { .. } | Image(_) | Program | Removed(_) | Written(_)) {
+                note_effect();
+            }
             or_exit(lock(&self.events).send(message, descriptors));
         }
     }
@@ -101,7 +106,13 @@ impl Link {
         if self.is_mute() {
             return Ok(Ok(PRETENDED_PID));
         }
+        note_effect();
         self.put_question(&LaneRequest::Request(request), descriptors)
+    }
+
+    /// Tells the supervisor that the snippet is to run on Node.js.
+    pub fn use_node(&self) {
+        or_exit(self.put_question(&LaneRequest::UseNode, &[]))
     }
 
     pub fn cached_code(&self, digest: Digest) -> Option<Vec<u8>> {
@@ -125,6 +136,7 @@ impl Link {
 
     /// Has the init make a Unix socket. It fails with an errno.
     pub fn unix_socket(&self, name: Vec<u8>, backlog: Option<i32>) -> Result<OwnedFd, i32> {
+        note_effect();
         let mut lane = lock(&self.sync_lane);
         or_exit(lane.send(&LaneRequest::UnixSocket { name, backlog }, &[]));
         let (outcome, mut sockets) = or_exit(lane.receive::<Result<(), i32>>());

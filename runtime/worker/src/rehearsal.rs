@@ -50,7 +50,7 @@ pub fn in_spare(runtime: &mut JsRuntime, entry: &Entry, link: &Link) -> io::Resu
 }
 
 fn rehearse(runtime: &mut JsRuntime, entry: &Entry, code: &str) -> io::Result<()> {
-    snippet::grant_files(runtime, Policy::unconfined())?;
-    let compiled = snippet::compile(runtime, code.to_owned());
+    snippet::grant_files(runtime, std::sync::Arc::new(Policy::unconfined()))?;
+    let compiled = snippet::compile(runtime, code.to_owned(), &Default::default());
     snippet::start(runtime, entry, compiled, Context { cwd: "/".to_owned(), ..Context::default() })
 }

@@ -8,15 +8,16 @@ use run_code_files::{BeforeChange, FileError, FileEvent, FileSystem, LocalFiles,
 use run_code_policy::{Location, Policy};
 use run_code_protocol::ErrorKind;
 use run_code_protocol::worker::{Context, Failure, FromWorker, Outcome};
-use run_code_transpiler::{HOST, Position, SourceMap, SyntaxError, Transpiled};
+use run_code_transpiler::{CompilerOptions, HOST, Position, SourceMap, SyntaxError, Traits, Transpiled};
 use v8::script_compiler::{CompileOptions, NoCacheReason, Source, compile_function};
 
 use crate::cwd::Cwd;
+use crate::engine::note_effect;
 use crate::fatal::while_parsing;
 use crate::link::Link;
-use crate::memory;
 use crate::ops::modules::SourceMaps;
 use crate::shims::Entry;
+use crate::{memory, tsconfig};
 
 pub const SCRIPT_NAME: &str = "snippet.ts";
 pub const PARAMETERS: [&str; 5] = [HOST, "module", "exports", "__filename", "__dirname"];
@@ -43,7 +44,7 @@ impl SnippetText {
     }
 }
 
-pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
+pub fn grant_files(runtime: &JsRuntime, policy: Arc<Policy>) -> io::Result<()> {
     let state = runtime.op_state();
     let mut state = state.borrow_mut();
     let link = state.borrow::<Arc<Link>>().clone();
@@ -55,10 +56,9 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
     let supervisor = Supervisor { before_change, host_has: Some(Box::new(host_has)) };
     let report = move |event| {
         if !crate::ops::modules::is_probing() {
-            link.send(&receipt_entry(event), &[]);
+            receipt_entry(event).map_or_else(note_effect, |entry| link.send(&entry, &[]));
         }
     };
-    let policy = Arc::new(policy);
     let files: Arc<dyn FileSystem> = match policy.location {
         Location::Local => Arc::new(LocalFiles::new(policy.clone(), Box::new(report), supervisor)?),
         Location::Remote { .. } => Arc::new(RoutedFiles::new(
@@ -74,23 +74,39 @@ pub fn grant_files(runtime: &JsRuntime, policy: Policy) -> io::Result<()> {
 }
 
 pub struct Compiled {
-    text: SnippetText,
+    pub text: SnippetText,
+    pub traits: Traits,
     function: Result<(v8::Global<v8::Function>, SourceMap), SyntaxError>,
 }
 
-pub fn compile(runtime: &mut JsRuntime, code: String) -> Compiled {
+pub fn compile(runtime: &mut JsRuntime, code: String, options: &CompilerOptions) -> Compiled {
     deno_core::scope!(scope, runtime);
-    let function = while_parsing(|| run_code_transpiler::snippet(&code)).and_then(|transpiled| {
+    let mut traits = Traits::default();
+    let function = while_parsing(|| run_code_transpiler::snippet(&code, options)).and_then(|mut transpiled| {
+        traits = std::mem::take(&mut transpiled.traits);
         let function = compile_transpiled(scope, &transpiled)?;
         Ok((v8::Global::new(scope, function), transpiled.map))
     });
-    Compiled { text: SnippetText(code), function }
+    Compiled { text: SnippetText(code), traits, function }
+}
+
+/// Compiles a snippet again if the `tsconfig.json` of its directory, which was not known before, calls for that.
+pub fn fit_to_project(runtime: &mut JsRuntime, compiled: Compiled, cwd: &str) -> Compiled {
+    if !compiled.traits.has_decorators {
+        return compiled;
+    }
+    let look = |resolver| tsconfig::for_snippet(&compiled.traits, resolver, cwd);
+    let options = crate::ops::modules::resolver(&mut runtime.op_state().borrow_mut()).ok().and_then(look);
+    match options {
+        Some(options) => compile(runtime, compiled.text.0, &options),
+        None => compiled,
+    }
 }
 
 pub fn start(
     runtime: &mut JsRuntime,
     entry: &Entry,
-    Compiled { text, function }: Compiled,
+    Compiled { text, function, .. }: Compiled,
     context: Context,
 ) -> io::Result<()> {
     let state = runtime.op_state();
@@ -110,12 +126,13 @@ pub fn start(
     Ok(())
 }
 
-fn receipt_entry(event: FileEvent) -> FromWorker<'static> {
-    match event {
+fn receipt_entry(event: FileEvent) -> Option<FromWorker<'static>> {
+    Some(match event {
         FileEvent::Written(path) => FromWorker::Written(path.to_string_lossy().into_owned()),
         FileEvent::Removed(path) => FromWorker::Removed(path.to_string_lossy().into_owned()),
         FileEvent::Denied(denial) => FromWorker::Denied(denial),
-    }
+        FileEvent::Staged => return None,
+    })
 }
 
 /// V8 finds some errors that swc lets through, such as a name declared twice.

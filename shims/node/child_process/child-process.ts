@@ -5,6 +5,7 @@ import { validateArray, validateObject, validateString } from "../../internal/va
 import { type ExitStatus, onEvent } from "../../runtime/events.ts";
 import { hold, inThisContext, nextTick } from "../../runtime/loop.ts";
 import { writeOutput } from "../../runtime/output.ts";
+import { trackCommand } from "../../runtime/pending.ts";
 import { PipeStream } from "../../runtime/pipe-stream.ts";
 import { EventEmitter } from "../events/index.ts";
 import { clearTimeout, setTimeout } from "../timers/index.ts";
@@ -43,6 +44,7 @@ export class ChildProcess extends EventEmitter {
   #pid: number | undefined;
   #isRunning = false;
   #release: (() => void) | undefined;
+  #endTracking: (() => void) | undefined;
   /** The process and each of its outputs: `close` comes when all have ended. */
   #open = 1;
   #outputs: PipeStream[] = [];
@@ -125,6 +127,7 @@ export class ChildProcess extends EventEmitter {
     Object.defineProperty(this, "pid", { value: started, enumerable: true, writable: true, configurable: true });
     this.#isRunning = true;
     this.ref();
+    this.#endTracking = trackCommand(() => this.#release !== undefined || !this.#isRunning);
     let exitStatus: ExitStatus;
     const end = inThisContext(() => this.#end(...codeAndSignal(exitStatus)));
     running.set(started, (status) => {
@@ -168,7 +171,9 @@ export class ChildProcess extends EventEmitter {
   }
 
   #closeOne(): void {
-    if (--this.#open === 0) this.emit("close", this.exitCode, this.signalCode);
+    if (--this.#open !== 0) return;
+    this.#endTracking?.();
+    this.emit("close", this.exitCode, this.signalCode);
   }
 
   kill(signal: NodeJS.Signals | number = "SIGTERM"): boolean {

@@ -66,7 +66,17 @@ export function openChannel(child: ChildProcess, stream: PipeStream, mode: strin
     child.connected = false;
   }
 
-  const channel = { ref: () => void stream.ref(), unref: () => void stream.unref() };
+  let [users, isSetByHand] = [0, false];
+  const setByHand = (set: () => unknown) => () => {
+    isSetByHand = true;
+    set();
+  };
+  const channel = {
+    ref: setByHand(() => stream.ref()),
+    unref: setByHand(() => stream.unref()),
+    refCounted: () => void (++users === 1 && !isSetByHand && stream.ref()),
+    unrefCounted: () => void (--users === 0 && !isSetByHand && stream.unref()),
+  };
   Object.assign(child, { connected: true, channel, send, disconnect });
   child.on("newListener", (event: string) => event === "message" && nextTick(flush));
   stream.on("data", (bytes: Buffer) => {

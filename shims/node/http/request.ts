@@ -1,6 +1,7 @@
 import { AbortError, nodeError } from "../../internal/errors.ts";
 import { validateString } from "../../internal/validate.ts";
 import { nextTick } from "../../runtime/loop.ts";
+import { trackHttpRequest } from "../../runtime/pending.ts";
 import { AsyncResource } from "../async_hooks.ts";
 import { Buffer } from "../buffer/index.ts";
 import { addAbortListener } from "../events/index.ts";
@@ -73,6 +74,7 @@ export class ClientRequest extends OutgoingMessage {
     if (signal) abortWith(this, signal);
     if (agent) agent.addRequest(this, options);
     else connectWithoutAgent(this, options);
+    trackHttpRequest(this as never);
     diagnostics.requestCreated.publish({ request: this });
   }
 

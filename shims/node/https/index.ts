@@ -2,6 +2,7 @@
 import "../http/index.ts";
 import type * as NodeHttps from "node:https";
 import type { TlsOptions } from "node:tls";
+import { HTTPS_FRAME } from "../../runtime/stack.ts";
 import { GLOBAL_AGENT_OPTIONS } from "../http/agent.ts";
 import { callable } from "../http/callable.ts";
 import { ClientRequest } from "../http/request.ts";
@@ -15,10 +16,16 @@ const Server = serverOver(tls.Server as unknown as Transport, "secureConnection"
   return negotiates ? options : { ...options, ALPNProtocols: ["http/1.1"] };
 });
 
+const inVisibleFrame = {
+  [HTTPS_FRAME](args: unknown[]): ClientRequest {
+    const [options, listener] = readArguments(args);
+    options._defaultAgent = https.globalAgent;
+    return new ClientRequest(options, listener);
+  },
+}[HTTPS_FRAME];
+
 function request(...args: unknown[]): ClientRequest {
-  const [options, listener] = readArguments(args);
-  options._defaultAgent = https.globalAgent;
-  return new ClientRequest(options, listener);
+  return inVisibleFrame(args);
 }
 
 const https = {

@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { errnoError } from "../../internal/errors.ts";
 import { errno } from "../../internal/system-constants.ts";
 import { completeLater, hold, unwatch, watch } from "../../runtime/loop.ts";
+import { trackRequest } from "../../runtime/pending.ts";
 import { Pipe } from "../../runtime/pipe.ts";
 import { addressInfo, withoutZone } from "./ip.ts";
 import {
@@ -25,6 +26,7 @@ export class PipeConnection implements Transport {
   #referenced = true;
   #reading = false;
   #writing?: { rest: Uint8Array; done: Done };
+  #endTracking?: () => void;
   #readErrno?: number;
   #writeErrno?: number;
 
@@ -72,6 +74,7 @@ export class PipeConnection implements Transport {
   close(): void {
     this.#pipe?.close();
     this.#pipe = undefined;
+    this.#endTracking?.();
     const cut = this.#writing;
     this.#writing = undefined;
     if (cut) completeLater(() => cut.done(errnoError(errno.ECANCELED, "write")));
@@ -124,6 +127,10 @@ export class PipeConnection implements Transport {
       const count = writing.rest.length && this.#pipe.write(writing.rest);
       if (count < writing.rest.length) {
         writing.rest = writing.rest.subarray(count);
+        this.#endTracking ??= trackRequest(
+          () => "a write to a socket",
+          () => this.#writing !== undefined,
+        );
         if (count > 0) this.receiver?.progress();
         this.#watch();
         return;
@@ -180,7 +187,11 @@ export class TcpConnection extends PipeConnection {
 
   #attempt(request: Request, done: (failure?: Failure) => void): number | Failure {
     this.#abandonAttempt?.();
-    const [id, pair, release] = [newId(), tryPair(), hold()];
+    const [id, pair, letGo, end] = [newId(), tryPair(), hold(), trackRequest(() => "a new connection")];
+    const release = () => {
+      letGo();
+      end();
+    };
     const outcome = "ours" in pair ? ask(id, request, pair.theirs) : pair;
     const abandon = () => {
       this.#abandonAttempt = undefined;

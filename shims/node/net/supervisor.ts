@@ -4,6 +4,7 @@ import { bindOps } from "../../internal/core.ts";
 import type { Denial } from "../../internal/denial.ts";
 import { channel, onEvent, receiveEvents } from "../../runtime/events.ts";
 import { completeLater, hold, inThisContext } from "../../runtime/loop.ts";
+import { trackRequest } from "../../runtime/pending.ts";
 import type { Pipe } from "../../runtime/pipe.ts";
 import { failureError } from "./errors.ts";
 
@@ -95,10 +96,11 @@ export function ask(id: number, request: Request, pair?: Pipe): number | Failure
 export function inquire(question: Question, receive: (event: SocketEvent) => void): () => void {
   const id = newId();
   const outcome = ask(id, question);
-  const release = hold();
+  const [release, end] = [hold(), trackRequest(() => "the lookup of a name")];
   const forget = () => {
     unsubscribe(id);
     release();
+    end();
   };
   subscribe(id, (event) => {
     forget();

@@ -1,5 +1,5 @@
 // The members of `process` that few programs use, which stay out of the snapshot.
-import { absentFunctions } from "../../internal/absent-module.ts";
+import { absentFunctions, newerFunctions } from "../../internal/absent-module.ts";
 import { bindOps } from "../../internal/core.ts";
 import { nodeError } from "../../internal/errors.ts";
 import { validateFunction } from "../../internal/validate.ts";
@@ -8,6 +8,7 @@ import { finish } from "../../runtime/outcome.ts";
 import { writeOutput } from "../../runtime/output.ts";
 import fs from "../fs/index.ts";
 import util from "../util/index.ts";
+import { binding } from "./binding.ts";
 import process from "./index.ts";
 
 type Finalizer = (object: object, event: string) => void;
@@ -61,9 +62,9 @@ export const rare = {
     }),
     ...absentFunctions("process.report", "writeReport"),
   },
-  ...absentFunctions("process", "binding", "use the public module of that name"),
-  ...absentFunctions("process", "execve", "start the program with $ or child_process"),
-  ...absentFunctions("process", "threadCpuUsage", "use process.cpuUsage()"),
+  binding,
+  ...newerFunctions("process", "execve", "start the program with $ or child_process"),
+  ...newerFunctions("process", "threadCpuUsage", "use process.cpuUsage()"),
   ...absentFunctions("process", "setuid setgid seteuid setegid setgroups initgroups", "a run has one user"),
   ...absentFunctions("process", "dlopen"),
 };

@@ -66,6 +66,7 @@ export class Timeout extends Scheduled implements NodeJS.Timeout {
     this._onTimeout = callback as () => void;
     this._timerArgs = args;
     this._repeat = repeats ? this._idleTimeout : null;
+    this[TASK].repeats = repeats;
     this.refresh();
   }
 

@@ -5,6 +5,7 @@ import { denialError } from "../../internal/denial.ts";
 import { checksCertificates } from "../../node/tls/environment.ts";
 import { type FetchEvent, onEvent } from "../../runtime/events.ts";
 import { hold, watch } from "../../runtime/loop.ts";
+import { trackRequest } from "../../runtime/pending.ts";
 import { Pipe } from "../../runtime/pipe.ts";
 import { toCause } from "./failure.ts";
 import type { Pair } from "./header-list.ts";
@@ -35,6 +36,7 @@ export class Exchange {
   readonly #id = ++lastId;
   readonly #pipe: Pipe;
   readonly #signal: AbortSignal | null;
+  readonly #describe: () => string;
   #upload: Source | null;
   #head?: Head;
   /** What was left in the pipe when the exchange ended. */
@@ -47,6 +49,7 @@ export class Exchange {
   constructor(request: Outgoing, upload: Source | null, signal: AbortSignal | null) {
     const { ours, theirs } = Pipe.pair("duplex");
     this.#pipe = ours;
+    this.#describe = () => `a request to ${new URL(request.url).host}`;
     this.#upload = upload;
     this.#signal = signal;
     const checks = !request.url.startsWith("https:") || checksCertificates();
@@ -106,10 +109,11 @@ export class Exchange {
 
   /** Only this keeps the run going, so a body that nobody reads does not. */
   #change(): Promise<void> {
-    const release = hold();
+    const [release, end] = [hold(), trackRequest(this.#describe)];
     return new Promise((resolve) => {
       this.#wake = () => {
         release();
+        end();
         resolve();
       };
     });

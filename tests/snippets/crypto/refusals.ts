@@ -34,7 +34,6 @@ for (const [use, name] of [
   [() => generateKeyPairSync("ed448"), "ed448"],
   [() => nodeCrypto.createECDH("brainpoolP256r1"), "brainpoolP256r1"],
   [() => nodeCrypto.createHash("sm3"), "sm3"],
-  [() => nodeCrypto.argon2Sync(), "argon2Sync"],
 ]) {
   assert.throws(use, { code: "ERR_NOT_SUPPORTED", message: new RegExp(`${name}.*openssl`) });
 }

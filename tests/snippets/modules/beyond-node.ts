@@ -55,7 +55,7 @@ assert.deepEqual([typeof probed[0], typeof probed[1]], ["function", "function"])
 
 assert.throws(
   () => require("@fast/hash"),
-  /'@fast\/hash' needs the native addon .* cannot load.*PI_RUN_CODE_UNSANDBOXED/,
+  /'@fast\/hash' needs the native addon .* cannot load in pi-run-code.s isolate/,
 );
 assert.throws(() => require("@not/here/sub"), /`npm install @not\/here`/);
 await assert.rejects(import("not-here"), /"packages": \{"not-here": "\*"\} in \.pi\/pi-run-code\.json/);

@@ -58,7 +58,7 @@ Error.prepareStackTrace = () => {
 };
 const fromFormatter = thrownBy(() => new Error().stack);
 Error.prepareStackTrace = prepareStackTrace;
-assert.deepEqual([site.getFileName(), site.getLineNumber(), site.getColumnNumber()], ["snippet.ts", 55, 16]);
+assert.deepEqual([site.getFileName(), site.getLineNumber(), site.getColumnNumber()], [__filename, 55, 16]);
 assert.equal(site.isNative(), false);
 assert.ok(fromFormatter instanceof RangeError);
 

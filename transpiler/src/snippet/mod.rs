@@ -15,9 +15,17 @@ use crate::names::Names;
 use crate::nodes::{At, opens_with_use_strict, require_declaration, use_strict};
 use crate::parse::parse;
 use crate::survey::Survey;
-use crate::{HOST, SyntaxError, Transpiled, nesting};
+use crate::{CompilerOptions, HOST, SyntaxError, Transpiled, nesting};
 use exports::DefaultExport;
 use imports::LiveBindings;
+
+/// What a snippet's text tells of how it is to be run.
+#[derive(Clone, Debug, Default)]
+pub struct Traits {
+    /// The specifiers that it spells out.
+    pub imports: Vec<String>,
+    pub has_decorators: bool,
+}
 
 /// Transpiles a snippet to `return async function () { ... }`, the body of a function whose
 /// parameters include [`HOST`]. The code uses these members of it:
@@ -33,7 +41,7 @@ use imports::LiveBindings;
 /// # Errors
 ///
 /// When `source` is neither TypeScript nor JavaScript.
-pub fn snippet(source: &str) -> Result<Transpiled, SyntaxError> {
+pub fn snippet(source: &str, options: &CompilerOptions) -> Result<Transpiled, SyntaxError> {
     let Envelope { code, labels } = Envelope::of_snippet(source);
     for (offset, label) in labels {
         if let Some(language) = Language::named(label) {
@@ -46,16 +54,17 @@ pub fn snippet(source: &str) -> Result<Transpiled, SyntaxError> {
         if let Some(command) = foreign::parsed_command(&parsed) {
             return Err(SyntaxError::at_span(source, command.span, Language::Shell.advice()));
         }
-        emit(source, &lower(source, parsed)?)
+        let mut survey = Survey::of(&parsed);
+        let traits = Traits { imports: std::mem::take(&mut survey.imports), has_decorators: survey.decorators };
+        Ok(Transpiled { traits, ..emit(source, &lower(source, parsed, &survey, options)?)? })
     })
 }
 
-fn lower(source: &str, parsed: Module) -> Result<Program, SyntaxError> {
-    let survey = Survey::of(&parsed);
+fn lower(source: &str, parsed: Module, survey: &Survey, options: &CompilerOptions) -> Result<Program, SyntaxError> {
     let asks_for_strict = opens_with_use_strict(&parsed.body);
     let last_expression = ending::last_expression(&parsed.body);
     let mut names = Names::new(source);
-    let Compiled { module, mut helpers } = compile(source, parsed, &survey, None, &mut names)?;
+    let Compiled { module, mut helpers } = compile(source, parsed, survey, options, None, &mut names)?;
 
     let mut lowering = Lowering {
         source,

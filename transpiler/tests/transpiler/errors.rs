@@ -35,7 +35,7 @@ fn complaints_about_types_do_not_stop_a_snippet() {
         "for (const a: string of b) {}",
         "let a: number = 'text'; delete f()",
     ] {
-        assert_eq!(snippet(source).err(), None, "{source}");
+        assert_eq!(snippet(source, &Default::default()).err(), None, "{source}");
     }
 }
 
@@ -101,7 +101,7 @@ fn javascript_that_resembles_shell_runs() {
         "sleep && 1",
         "id = 1",
     ] {
-        assert_eq!(snippet(source).err(), None, "{source}");
+        assert_eq!(snippet(source, &Default::default()).err(), None, "{source}");
     }
 }
 

@@ -17,14 +17,14 @@ fn flatten(code: &str) -> String {
 /// The statements of the function that `source` becomes.
 #[track_caller]
 fn body(source: &str) -> String {
-    let code = flatten(&snippet(source).expect(source).code);
+    let code = flatten(&snippet(source, &Default::default()).expect(source).code);
     let (_, body) = code.split_once("return async function() { ").expect(&code);
     body.strip_suffix(" };").expect(&code).to_owned()
 }
 
 #[track_caller]
 fn refusal(source: &str) -> SyntaxError {
-    snippet(source).expect_err(source)
+    snippet(source, &Default::default()).expect_err(source)
 }
 
 fn at(line: u32, column: u32) -> Position {

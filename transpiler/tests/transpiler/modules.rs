@@ -5,7 +5,7 @@ use crate::{at, flatten, position_of};
 
 #[track_caller]
 fn transpile(source: &str, jsx: bool, format: Option<Format>) -> (String, Format) {
-    let (transpiled, format) = module(source, ModuleOptions { jsx, format }).expect(source);
+    let (transpiled, format) = module(source, ModuleOptions { jsx, format }, &Default::default()).expect(source);
     (flatten(&transpiled.code), format)
 }
 
@@ -58,8 +58,9 @@ fn helpers_follow_the_directive_and_leave_names_free() {
 
 #[test]
 fn positions_refer_to_the_file() {
-    let (transpiled, _) = module("type T = 1\n\nexport const a: T = fail()", ModuleOptions::default()).unwrap();
+    let (transpiled, _) =
+        module("type T = 1\n\nexport const a: T = fail()", ModuleOptions::default(), &Default::default()).unwrap();
     let call = position_of(&transpiled.code, transpiled.code.find("fail").unwrap());
     assert_eq!(transpiled.map.original(call), Some(at(3, 21)));
-    assert_eq!(module("\nlet 1", ModuleOptions::default()).unwrap_err().position.unwrap().line, 2);
+    assert_eq!(module("\nlet 1", ModuleOptions::default(), &Default::default()).unwrap_err().position.unwrap().line, 2);
 }

@@ -8,9 +8,9 @@ fn endless_nesting_is_a_syntax_error() {
         [("(", ")"), ("[", "]"), ("{", "}"), ("`${", "}`"), ("f(", ")"), ("({a:[", "]})"), ("A<", ">"), ("(1 / ", ")")]
     {
         for source in [open.repeat(MANY), open.repeat(MANY) + "1" + &close.repeat(MANY)] {
-            let error = snippet(&source).unwrap_err();
+            let error = snippet(&source, &Default::default()).unwrap_err();
             assert!(error.message.contains("nested") && error.position.is_some(), "{open}: {error}");
-            assert_eq!(module(&source, ModuleOptions::default()).unwrap_err(), error);
+            assert_eq!(module(&source, ModuleOptions::default(), &Default::default()).unwrap_err(), error);
         }
     }
 }
@@ -19,7 +19,7 @@ fn endless_nesting_is_a_syntax_error() {
 fn deep_nesting_that_v8_takes_is_transpiled() {
     for (open, close) in [("(", ")"), ("[", "]"), ("{", "}"), ("`${", "}`"), ("f(() => ", ")")] {
         let source = open.repeat(1000) + "a as T" + &close.repeat(1000);
-        assert_eq!(snippet(&source).err(), None, "{open}");
+        assert_eq!(snippet(&source, &Default::default()).err(), None, "{open}");
     }
 }
 
@@ -38,7 +38,7 @@ fn brackets_that_are_text_do_not_count() {
         "return /[X]/",
         "'\\\r\nX'",
     ] {
-        assert_eq!(snippet(&template.replace('X', &brackets)).err(), None, "{template}");
+        assert_eq!(snippet(&template.replace('X', &brackets), &Default::default()).err(), None, "{template}");
     }
 }
 
@@ -52,7 +52,7 @@ fn many_shallow_statements_are_not_deep() {
         "a = [b! / 2, (c / 3)]\n",
         "if (a < b) c\n",
     ] {
-        assert_eq!(snippet(&line.repeat(MANY / 10)).err(), None, "{line}");
+        assert_eq!(snippet(&line.repeat(MANY / 10), &Default::default()).err(), None, "{line}");
     }
 }
 
@@ -60,6 +60,6 @@ fn many_shallow_statements_are_not_deep() {
 fn long_chains_fit_the_stack() {
     for link in [" + a", ".b()", " ? b : c"] {
         let source = format!("let z: T = a{}", link.repeat(MANY / 5));
-        assert_eq!(snippet(&source).err(), None, "{link}");
+        assert_eq!(snippet(&source, &Default::default()).err(), None, "{link}");
     }
 }

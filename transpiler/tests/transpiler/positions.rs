@@ -6,7 +6,7 @@ use crate::{at, position_of};
 #[track_caller]
 fn assert_maps(written: &str, emitted: &str) {
     let source = written.replace('§', "");
-    let transpiled = snippet(&source).expect(written);
+    let transpiled = snippet(&source, &Default::default()).expect(written);
     let code = &transpiled.code;
     let offset = code.find(&emitted.replace('§', "")).expect(code) + emitted.find('§').unwrap();
     let expected = position_of(&source, written.find('§').unwrap());
@@ -61,7 +61,7 @@ fn generated_calls_map_to_what_they_stand_for() {
 
 #[test]
 fn the_wrapper_and_what_lies_outside_the_output_map_to_nothing() {
-    let map = snippet("f()").unwrap().map;
+    let map = snippet("f()", &Default::default()).unwrap().map;
     for position in [at(1, 1), at(0, 0), at(99, 1)] {
         assert_eq!(map.original(position), None);
     }

@@ -44,7 +44,7 @@ fn every_name_maps_back_to_where_it_was_written() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..500 {
         let (source, names) = program(&mut rng);
-        let transpiled = snippet(&source).expect(&source);
+        let transpiled = snippet(&source, &Default::default()).expect(&source);
         for name in names {
             let emitted = position_of(&transpiled.code, transpiled.code.find(&name).expect(&source));
             let written = position_of(&source, source.find(&name).unwrap());
@@ -127,7 +127,10 @@ fn mutated_code_is_transpiled_or_refused_at_a_position_inside_it() {
         }
         let end = position_of(&source, source.len());
         let options = ModuleOptions { jsx: rng.bool(), format: None };
-        for outcome in [snippet(&source), module(&source, options).map(|(transpiled, _)| transpiled)] {
+        for outcome in [
+            snippet(&source, &Default::default()),
+            module(&source, options, &Default::default()).map(|(transpiled, _)| transpiled),
+        ] {
             let position = match outcome {
                 Ok(transpiled) => transpiled.map.original(at(rng.u32(..20), rng.u32(..80))),
                 // Only a caught panic has no position.

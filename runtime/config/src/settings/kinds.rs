@@ -207,22 +207,38 @@ impl Setting for RequireJail {
 
 /// A number that any layer may lower, and only a trusted one may raise.
 #[derive(Clone, Debug)]
-pub struct Bound<T>(pub T);
+pub struct Bound<T> {
+    pub value: T,
+    /// Whether a layer has given it, so that it is no default.
+    pub is_set: bool,
+}
+
+impl<T: Copy> Bound<T> {
+    pub const fn by_default(value: T) -> Self {
+        Self { value, is_set: false }
+    }
+
+    pub fn if_set(&self) -> Option<T> {
+        self.is_set.then_some(self.value)
+    }
+}
 
 impl<T: Copy + Ord + Into<u64>> Setting for Bound<T> {
     type Written = T;
 
-    fn apply(&mut self, &asked: &T, _: Origin<'_>) {
-        self.0 = asked;
+    fn apply(&mut self, &value: &T, _: Origin<'_>) {
+        *self = Self { value, is_set: true };
     }
 
-    fn restrict(&mut self, &asked: &T, _: Origin<'_>) {
-        self.0 = self.0.min(asked);
+    fn restrict(&mut self, asked: &T, origin: Origin<'_>) {
+        if *asked <= self.value {
+            self.apply(asked, origin);
+        }
     }
 
     fn loosened_by(&self, key: &str, &asked: &T) -> Vec<Change> {
-        let raise = || Change::Raise { key: key.to_owned(), from: self.0.into(), to: asked.into() };
-        Vec::from_iter((asked > self.0).then(raise))
+        let raise = || Change::Raise { key: key.to_owned(), from: self.value.into(), to: asked.into() };
+        Vec::from_iter((asked > self.value).then(raise))
     }
 }
 

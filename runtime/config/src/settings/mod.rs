@@ -96,11 +96,11 @@ section! {
 section! {
     LimitKeys, written as LimitsLayer {
         /// The snippet's memory, in megabytes.
-        "memoryMb" => memory_mb: Bound<u32> = Bound(Limits::DEFAULT.memory_mb), MEGABYTES;
+        "memoryMb" => memory_mb: Bound<u32> = Bound::by_default(Limits::DEFAULT.memory_mb), MEGABYTES;
         /// The snippet's CPU time, in milliseconds.
-        "cpuMs" => cpu_ms: Bound<u64> = Bound(Limits::DEFAULT.cpu_ms), MILLISECONDS;
+        "cpuMs" => cpu_ms: Bound<u64> = Bound::by_default(Limits::DEFAULT.cpu_ms), MILLISECONDS;
         /// The whole run's time, in milliseconds.
-        "timeoutMs" => timeout_ms: Bound<u64> = Bound(Limits::DEFAULT.timeout_ms), MILLISECONDS;
+        "timeoutMs" => timeout_ms: Bound<u64> = Bound::by_default(Limits::DEFAULT.timeout_ms), MILLISECONDS;
     }
 }
 
@@ -116,7 +116,7 @@ section! {
 
 impl From<&LimitKeys> for Limits {
     fn from(LimitKeys { memory_mb, cpu_ms, timeout_ms }: &LimitKeys) -> Self {
-        Self { memory_mb: memory_mb.0, cpu_ms: cpu_ms.0, timeout_ms: timeout_ms.0 }
+        Self { memory_mb: memory_mb.value, cpu_ms: cpu_ms.value, timeout_ms: timeout_ms.value }
     }
 }
 

@@ -25,6 +25,8 @@ pub enum FileEvent {
     Written(PathBuf),
     Removed(PathBuf),
     Denied(Box<Denial>),
+    /// A change of a protected file, which the history lists if it lands.
+    Staged,
 }
 
 /// Saves what is at a real path before it is changed, and with `true` all beneath it. Where the jail has a broker,
@@ -185,10 +187,7 @@ impl Gate {
     }
 
     pub fn written(&self, real: &Path) {
-        // The change may only be staged. The history lists it if it lands.
-        if !self.is_protected(real) {
-            (self.observer)(FileEvent::Written(real.to_owned()));
-        }
+        (self.observer)(if self.is_protected(real) { FileEvent::Staged } else { FileEvent::Written(real.to_owned()) });
     }
 
     pub fn removed(&self, real: &Path) {

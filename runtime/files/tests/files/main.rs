@@ -58,6 +58,7 @@ impl Sandbox {
         let describe = |event| match event {
             FileEvent::Written(path) => format!("wrote {}", relative(path)),
             FileEvent::Removed(path) => format!("removed {}", relative(path)),
+            FileEvent::Staged => "staged".to_owned(),
             FileEvent::Denied(_) => "denied".to_owned(),
         };
         events.into_iter().map(describe).collect()

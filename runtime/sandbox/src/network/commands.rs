@@ -47,7 +47,6 @@ fn point_at_proxy(env: &mut Vec<(String, String)>, url: &str, is_for_all: bool) 
     });
     let names = HTTPS_PROXY_VARIABLES.into_iter().chain(OTHER_PROXY_VARIABLES.into_iter().filter(|_| is_for_all));
     env.extend(names.map(|name| (name.to_owned(), url.to_owned())));
-    env.push(("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned()));
 }
 
 impl Shared {
@@ -78,7 +77,7 @@ impl Shared {
 
 impl Network {
     /// Gives a local command the variables that lead to the proxy and to the run's credentials.
-    pub(crate) async fn prepare_command(&self, env: &mut Vec<(String, String)>) -> io::Result<()> {
+    pub(crate) async fn prepare_command(&self, env: &mut Vec<(String, String)>, is_engine: bool) -> io::Result<()> {
         let ForCommands { proxy, helpers } =
             self.for_commands.get_or_try_init(|| self.start_for_commands()).await.inspect_err(|error| {
                 self.shared
@@ -86,7 +85,12 @@ impl Network {
                     .receipt
                     .warn(Note::run(format!("the network for commands could not be set up: {error}.")));
             })?;
-        proxy.iter().for_each(|(url, is_for_all)| point_at_proxy(env, url, *is_for_all));
+        if let Some((url, is_for_all)) = proxy {
+            point_at_proxy(env, url, *is_for_all);
+            // The engine leads all its sockets through the proxy by itself, in `shims/node-engine/tunnel.ts`.
+            env.retain(|(name, _)| name != "NODE_USE_ENV_PROXY");
+            env.push((if is_engine { "PI_RUN_CODE_TUNNEL" } else { "NODE_USE_ENV_PROXY" }.to_owned(), "1".to_owned()));
+        }
         helpers.apply(env, &self.spec.config.environment);
         Ok(())
     }

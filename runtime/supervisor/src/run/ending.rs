@@ -1,11 +1,12 @@
 //! Says why a run ended without an outcome of its own.
 
-use run_code_policy::{Limit, Remedy};
+use run_code_policy::Limit;
 use run_code_protocol::command::ExitStatus;
-use run_code_protocol::worker::{EXIT_OUT_OF_MEMORY, EXIT_PARSER_OVERFLOW};
+use run_code_protocol::worker::{EXIT_OUT_OF_CPU, EXIT_OUT_OF_MEMORY, EXIT_PARSER_OVERFLOW};
 use run_code_protocol::{ErrorKind, Limits, MAX_KEPT_OUTPUT_BYTES, MB};
 use run_code_sandbox::{CrashLog, SandboxError};
 
+use super::limits::RunLimits;
 use crate::watchdog::Exceeded;
 
 /// The supervisor's reasons for stopping a worker.
@@ -27,7 +28,8 @@ impl Stop {
         }
     }
 
-    pub fn into_error(self, Limits { memory_mb, cpu_ms, timeout_ms }: Limits) -> SandboxError {
+    pub fn into_error(self, limits: RunLimits) -> SandboxError {
+        let Limits { memory_mb, cpu_ms, timeout_ms } = limits.values;
         let (kind, fact, limit) = match self {
             Self::Lost(error) => return error,
             Self::Cancelled => (ErrorKind::Cancelled, "the run was cancelled".to_owned(), None),
@@ -54,7 +56,7 @@ impl Stop {
             }
         };
         let mut error = SandboxError::new(kind, fact);
-        error.note.remedy = limit.map(Remedy::Raise);
+        error.note.remedy = limit.map(|limit| limits.remedy(limit));
         error
     }
 }
@@ -63,7 +65,7 @@ pub fn explain(
     stop: Option<Stop>,
     status: Option<ExitStatus>,
     crash_log: &mut CrashLog,
-    limits: Limits,
+    limits: RunLimits,
 ) -> SandboxError {
     if let Some(stop) = stop {
         return stop.into_error(limits);
@@ -74,6 +76,7 @@ pub fn explain(
     let how = match status {
         _ if is_allocation => return Stop::Exceeded(Exceeded::Memory).into_error(limits),
         Some(ExitStatus::Code(EXIT_OUT_OF_MEMORY)) => return Stop::Exceeded(Exceeded::Memory).into_error(limits),
+        Some(ExitStatus::Code(EXIT_OUT_OF_CPU)) => return Stop::Exceeded(Exceeded::Cpu).into_error(limits),
         Some(ExitStatus::Code(EXIT_PARSER_OVERFLOW)) => {
             return SandboxError::new(ErrorKind::Syntax, "the code is nested too deeply to parse; flatten it");
         }

@@ -6,15 +6,20 @@ use std::os::fd::{AsFd, OwnedFd};
 use run_code_protocol::worker::{Engine, LaneRequest, SyncAnswer, SyncRequest};
 use run_code_sandbox::{Sandbox, link};
 
+use super::engine::EngineInUse;
 use crate::code_cache::RunCode;
 
 /// Serves until the worker has gone, or asks for what it cannot have.
-pub async fn serve(lane: OwnedFd, sandbox: &Sandbox, code: RunCode<'_>) -> io::Result<()> {
+pub async fn serve(lane: OwnedFd, sandbox: &Sandbox, code: RunCode<'_>, engine: &EngineInUse) -> io::Result<()> {
     let (answers, mut questions) = link::split(lane.into())?;
     loop {
         match questions.receive().await? {
             (LaneRequest::Request(request), descriptors) => {
-                answers.send(&answer(request, descriptors, sandbox, code.preparation.engine).await, &[]).await?;
+                answers.send(&answer(request, descriptors, sandbox, engine.get()).await, &[]).await?;
+            }
+            (LaneRequest::UseNode, _) => {
+                engine.set_node().then_some(()).ok_or(io::ErrorKind::InvalidData)?;
+                answers.send(&(), &[]).await?;
             }
             (LaneRequest::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
             (LaneRequest::UnixSocket { name, backlog }, _) => {

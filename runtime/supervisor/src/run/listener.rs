@@ -1,10 +1,12 @@
 //! Acts on what a worker sends. Nothing in it is believed further than the run's own result.
 
+use run_code_config::Project;
 use run_code_protocol::worker::{self, FromWorker, Meter, Outcome, UNDO_FUNCTION};
 use run_code_protocol::{Level, MAX_KEPT_OUTPUT_BYTES};
 use tokio::sync::mpsc;
 
 use super::ending::Stop;
+use super::engine;
 use crate::code_cache::{Programs, RunCode};
 use crate::history;
 use crate::output::Transcript;
@@ -19,6 +21,7 @@ pub struct Listener<'run> {
     pub network: &'run Network,
     pub code: RunCode<'run>,
     pub spec: &'run Spec,
+    pub project: &'run Project,
     pub request: &'run RunRequest,
     pub caller: mpsc::Sender<Event>,
     pub worker: mpsc::UnboundedSender<worker::Event>,
@@ -45,6 +48,7 @@ impl Listener<'_> {
                 FromWorker::Denied(denial) => self.receipt.denied(&denial),
                 FromWorker::Call { id, name, args } => self.call(id, name, args).await,
                 FromWorker::Fetch { id, request } => self.network.fetch(id, request, descriptors.pop().ok_or(None)?),
+                FromWorker::NeedNode(packages) => engine::remember(&self.project.node_packages_file(), packages),
                 FromWorker::Uncached(source) => self.code.offer(source),
                 FromWorker::Program => programs.serve(descriptors.pop().ok_or(None)?),
                 FromWorker::Finished(outcome, meter) => {

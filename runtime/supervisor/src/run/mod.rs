@@ -1,7 +1,9 @@
 //! One run, from the request to the result.
 
 mod ending;
+mod engine;
 mod lane;
+mod limits;
 mod listener;
 mod start;
 mod worker;
@@ -12,7 +14,7 @@ use std::time::Duration;
 
 use run_code_policy::Note;
 use run_code_protocol::worker::{Meter, Outcome};
-use run_code_protocol::{Limits, MB, RunResult, Usage};
+use run_code_protocol::{MB, RunResult, Usage};
 use run_code_sandbox::asking::{Question, Reply, User};
 use run_code_sandbox::{Placeholders, Receipt, SandboxError};
 use tokio::sync::mpsc;
@@ -22,8 +24,10 @@ use crate::output::Transcript;
 use crate::request::{Event, RunRequest};
 use crate::{Runtime, grants, report};
 use ending::Stop;
+use engine::EngineInUse;
+use limits::RunLimits;
 use listener::Listener;
-use start::{Caller, Compiling, Started};
+use start::{Caller, Compiling, Job, Started};
 
 struct Run<'a> {
     runtime: &'a Runtime,
@@ -32,6 +36,7 @@ struct Run<'a> {
     transcript: Transcript,
     used: Meter,
     user: User,
+    engine: EngineInUse,
 }
 
 pub async fn run(
@@ -43,7 +48,15 @@ pub async fn run(
     let (front, (user, questions)) = (runtime.host.flags.front, User::new(runtime.host.dialogs.clone()));
     let asking = pass_on(request.ask.then_some(questions), events.clone());
     let transcript = Transcript::new(runtime.project().saved_output().to_owned());
-    let mut run = Run { runtime, request, receipt: Receipt::new(front), transcript, used: Meter::default(), user };
+    let mut run = Run {
+        runtime,
+        request,
+        receipt: Receipt::new(front),
+        transcript,
+        used: Meter::default(),
+        user,
+        engine: EngineInUse::default(),
+    };
     let outcome = tokio::select! {
         outcome = run.execute(events, cancel) => outcome.map_err(|error| error.words(front)),
         never = asking => match never {},
@@ -54,7 +67,7 @@ pub async fn run(
         cpu_ms: milliseconds(run.used.cpu),
         peak_memory_mb: run.used.peak_resident_bytes.div_ceil(MB as u64),
     };
-    let result = report::assemble(outcome, run.transcript, &run.receipt, usage, &runtime.host);
+    let result = report::assemble(outcome, run.transcript, &run.receipt, usage, run.engine.get(), &runtime.host);
     tracing::info!(failure = ?result.error.as_ref().map(|error| error.kind), usage.wall_ms, "a run has ended");
     result
 }
@@ -80,20 +93,27 @@ impl Run<'_> {
         cancel: impl Future<Output = ()>,
     ) -> Result<Outcome, SandboxError> {
         let (runtime, clock, mut cancel) = (self.runtime, self.user.clock.clone(), pin!(cancel));
+        let front = runtime.host.flags.front;
         let once = tokio::select! {
             biased;
             once = grants::of_call(&runtime.host, &self.request, &self.user, &self.receipt) => once,
-            () = &mut cancel => Err(Stop::Cancelled.into_error(Limits::DEFAULT)),
+            () = &mut cancel => Err(Stop::Cancelled.into_error(RunLimits::by_default(front))),
         }?;
-        let ahead = if once.is_empty() { Compiling::ahead(runtime, &self.request.code).await } else { None };
+        let ahead = if once.is_empty() && self.request.memory_mb.is_none() {
+            Compiling::ahead(runtime, &self.request.code).await
+        } else {
+            None
+        };
         let setup = runtime.setups.runnable()?;
-        let timeout_ms = self.request.timeout_ms.unwrap_or(setup.spec.config.limits.timeout_ms);
-        let limits = Limits { timeout_ms, ..setup.spec.config.limits };
+        let mut limits = RunLimits::new(&self.request, &setup.spec.config, front, &self.receipt)?;
+        if runtime.host.flags.unsandboxed {
+            limits.lift_for_node();
+        }
         let mut interrupt = pin!(async {
             tokio::select! {
                 biased;
                 () = cancel => Stop::Cancelled,
-                () = clock.until(Duration::from_millis(timeout_ms)) => Stop::Timeout,
+                () = clock.until(Duration::from_millis(limits.values.timeout_ms)) => Stop::Timeout,
             }
         });
         let (packages, setup) = tokio::select! {
@@ -119,8 +139,10 @@ impl Run<'_> {
             let setup = if placeholders.is_empty() { setup } else { runtime.setups.runnable_with(setup.once)? };
             self.request.grant_tools(&setup.spec.config);
             let caller = Caller { events: &events, user: &self.user };
-            let mut started =
-                start::start(runtime, &self.request, packages, setup, ahead, caller, &self.receipt).await?;
+            let engine = engine::context(&runtime.host, &setup.spec, &self.request, limits.of_node())?;
+            self.engine.begin(engine.choice);
+            let job = Job { packages, engine, memory_bytes: limits.values.memory_bytes() };
+            let mut started = start::start(runtime, &self.request, job, setup, ahead, caller, &self.receipt).await?;
             started.sandbox.set_placeholders(placeholders);
             Ok((turn, started))
         };
@@ -131,11 +153,11 @@ impl Run<'_> {
         }?;
         runtime.host.note_spec(&setup.spec, &self.receipt);
 
-        let limits = Limits { timeout_ms, ..setup.spec.config.limits };
         let listener = Listener {
             network: &sandbox.network,
             code: RunCode { cache: &runtime.code_cache, preparation: &setup.worker },
             spec: &setup.spec,
+            project: runtime.project(),
             request: &self.request,
             caller: events,
             worker: to_worker,
@@ -143,7 +165,8 @@ impl Run<'_> {
             transcript: &mut self.transcript,
             kept_bytes: 0,
         };
-        let outcome = worker::supervise(worker, &sandbox, listener, limits, interrupt, &mut self.used).await;
+        let outcome =
+            worker::supervise(worker, &sandbox, listener, limits, &self.engine, interrupt, &mut self.used).await;
         sandbox.note_temp_files();
         runtime.spares.end_soon(sandbox.into_init());
         outcome

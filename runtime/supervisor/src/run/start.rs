@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use run_code_policy::RunId;
-use run_code_protocol::worker::{self, Context, FromWorker, Meter, Preparation, ToWorker};
+use run_code_protocol::worker::{self, Context, EngineContext, FromWorker, Meter, Preparation, ToWorker};
 use run_code_protocol::{ErrorKind, MAX_SNIPPET_BYTES, MB, PackageGlobal};
 use run_code_sandbox::asking::User;
 use run_code_sandbox::link::{self, Receiver, Sender};
@@ -36,6 +36,13 @@ pub struct Started {
 pub struct Caller<'c> {
     pub events: &'c mpsc::Sender<Event>,
     pub user: &'c User,
+}
+
+/// What has been worked out for a run, beyond its request.
+pub struct Job {
+    pub packages: Vec<PackageGlobal>,
+    pub engine: EngineContext,
+    pub memory_bytes: usize,
 }
 
 /// A worker that has its job.
@@ -84,7 +91,7 @@ impl Compiling {
 pub async fn start(
     runtime: &Runtime,
     request: &RunRequest,
-    packages: Vec<PackageGlobal>,
+    Job { packages, engine, memory_bytes }: Job,
     mut setup: Setup,
     mut ahead: Option<Compiling>,
     Caller { events: caller, user }: Caller<'_>,
@@ -100,12 +107,16 @@ pub async fn start(
     let mut last_words = String::new();
     for _ in 0..JAIL_ATTEMPTS {
         let place = setup.spec.enter(Entry { host: &runtime.host, cwd: &request.cwd, receipt, progress }).await?;
+        let has_own_memory = memory_bytes != setup.worker.memory_bytes;
+        if has_own_memory {
+            setup.worker = Arc::new(Preparation { memory_bytes, ..Preparation::clone(&setup.worker) });
+        }
         let Compiling { was_alive, init, to_worker, mut from_worker, mut crash_log, .. } =
             match ahead.take().filter(|ahead| ahead.preparation == setup.worker) {
                 Some(ahead) => ahead,
                 None => {
-                    // No spare fits a call's own grants, and a claim would discard them all.
-                    let jail = match setup.once.is_empty() {
+                    // No spare fits a call's own grants or memory, and a claim would discard them all.
+                    let jail = match setup.once.is_empty() && !has_own_memory {
                         true => runtime.spares.claim(&setup.worker),
                         false => prepared_jail(&runtime.host, &setup.worker),
                     };
@@ -121,6 +132,7 @@ pub async fn start(
             packages: packages.clone(),
             store: request.store.clone(),
             remote: place.context().cloned(),
+            engine: engine.clone(),
         }));
         let _ = to_worker.send(&job, request.stdin.as_ref().map(AsFd::as_fd).as_slice()).await;
         let _in_progress = runtime.spares.refill_around_run();

@@ -4,14 +4,16 @@ use std::io;
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
-use run_code_protocol::Limits;
+use run_code_policy::ChosenLimits;
 use run_code_protocol::worker::{Engine, Event, Meter, Outcome, ToWorker};
 use run_code_sandbox::link::Sender;
 use run_code_sandbox::{Sandbox, SandboxError};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::ending::{self, Stop};
+use super::engine::EngineInUse;
 use super::lane;
+use super::limits::RunLimits;
 use super::listener::Listener;
 use super::start::Worker;
 use crate::watchdog::Watchdog;
@@ -24,21 +26,31 @@ pub async fn supervise(
     Worker { to_worker, from_worker, lane, idle, mut crash_log, events }: Worker,
     sandbox: &Sandbox,
     listener: Listener<'_>,
-    limits: Limits,
+    limits: RunLimits,
+    engine: &EngineInUse,
     interrupt: Pin<&mut impl Future<Output = Stop>>,
     used: &mut Meter,
 ) -> Result<Outcome, SandboxError> {
     let watchdog = Watchdog::new(&lane, idle).map_err(SandboxError::no_jail)?;
-    let (code, is_isolate) = (listener.code, listener.code.preparation.engine == Engine::Isolate);
+    let (code, is_isolate) = (listener.code, || engine.get() == Engine::Isolate);
+    let exceeding = async {
+        let exceeded = watchdog.until_exceeded(limits.values).await;
+        // For Node.js the worker only transpiles and passes on, so no default limit is meant for it.
+        if is_isolate() || limits.of_node() != ChosenLimits::default() {
+            exceeded
+        } else {
+            std::future::pending().await
+        }
+    };
     let must_stop = async {
         tokio::select! {
             biased;
             stop = interrupt => Some(stop),
-            exceeded = watchdog.until_exceeded(limits), if is_isolate => Some(Stop::Exceeded(exceeded)),
+            exceeded = exceeding => Some(Stop::Exceeded(exceeded)),
             lost = sandbox.until_lost() => lost.map(Stop::Lost),
         }
     };
-    let serving = async { tokio::try_join!(lane::serve(lane, sandbox, code), forward(events, &to_worker)) };
+    let serving = async { tokio::try_join!(lane::serve(lane, sandbox, code, engine), forward(events, &to_worker)) };
     let mut listening = pin!(listener.listen(from_worker));
     let (stop, mut report) = tokio::select! {
         biased;
@@ -48,7 +60,7 @@ pub async fn supervise(
         _ = serving => (None, None),
     };
 
-    if matches!(stop, Some(Stop::Timeout)) && sandbox.has_run_commands() && is_isolate {
+    if matches!(stop, Some(Stop::Timeout)) && sandbox.has_run_commands() && is_isolate() {
         let last_words = async {
             let _ = to_worker.send(&ToWorker::Event(Event::TimeUp {}), &[]).await;
             (&mut listening).await

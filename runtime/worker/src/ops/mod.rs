@@ -25,6 +25,7 @@ pub fn extensions() -> Vec<deno_core::Extension> {
         command::command::init(),
         crypto::crypto::init(),
         encoding::encoding::init(),
+        crate::engine::engine::init(),
         fetch::fetch::init(),
         fs::fs::init(),
         hash::hash::init(),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 
 use deno_core::{OpState, op2};
 use rustix::io::Errno;
@@ -10,6 +11,7 @@ use rustix::pipe::{PipeFlags, pipe_with};
 
 use super::poll::Poller;
 use super::walls::{CommandOutputs, look_for_complaints};
+use crate::link::Link;
 
 /// The shims know a pipe by a number that is never used twice, so they cannot name another descriptor.
 #[derive(Default)]
@@ -70,6 +72,10 @@ fn op_pipe_stdin(state: &mut OpState) -> f64 {
 #[op2(fast)]
 fn op_pipe_read(state: &mut OpState, id: u32, #[buffer] into: &mut [u8]) -> f64 {
     let read = state.borrow::<Pipes>().get(id).and_then(|pipe| rustix::io::read(pipe, &mut *into));
+    // This may be the run's standard input. Any other pipe has come of an effect.
+    if read.is_ok_and(|count| count > 0) && !state.borrow::<Arc<Link>>().is_mute() {
+        crate::engine::note_effect();
+    }
     count_or_errno(read.inspect(|count| look_for_complaints(state, id, &into[..*count])))
 }
 

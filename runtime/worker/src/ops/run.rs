@@ -22,7 +22,9 @@ fn link(state: &OpState) -> &Link {
 
 #[op2(fast)]
 fn op_output(state: &mut OpState, level: u32, #[buffer] bytes: &[u8]) {
-    send_output(link(state), LEVELS.get(level as usize).copied().unwrap_or(Level::Log), bytes);
+    let level = LEVELS.get(level as usize).copied().unwrap_or(Level::Log);
+    crate::engine::note_output(state, level, bytes);
+    send_output(link(state), level, bytes);
 }
 
 pub fn send_output(link: &Link, level: Level, bytes: &[u8]) {

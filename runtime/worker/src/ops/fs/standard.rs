@@ -18,6 +18,7 @@ pub enum Standard {
 impl OpenFile for Standard {
     fn read(&self, buffer: &mut [u8], position: Option<u64>) -> Result<usize> {
         let input = self.as_fd().ok_or(FileError::Os(libc::EBADF))?;
+        crate::engine::note_effect();
         Ok(retry_on_intr(|| match position {
             Some(position) => rustix::io::pread(input, &mut *buffer, position),
             None => rustix::io::read(input, &mut *buffer),

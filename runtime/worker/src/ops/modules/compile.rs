@@ -1,13 +1,13 @@
 //! Text to code. An op that returns `None` has left V8's own exception pending.
 
 use deno_core::{OpState, op2, v8};
-use run_code_transpiler::{Format, ModuleOptions};
+use run_code_transpiler::{CompilerOptions, Format, ModuleOptions};
 use serde::{Deserialize, Serialize};
 
 use super::graph;
 use super::places::{LineAndColumn, SourceMaps};
-use crate::code_cache;
 use crate::fatal::while_parsing;
+use crate::{code_cache, tsconfig};
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -21,7 +21,7 @@ pub struct Script {
     source: String,
     jsx: bool,
     format: Option<NodeFormat>,
-    filename: String,
+    pub filename: String,
     url: String,
 }
 
@@ -35,15 +35,18 @@ pub enum Transpilation {
 #[op2]
 #[serde]
 pub fn op_transpile_module(state: &mut OpState, #[serde] script: Script) -> Transpilation {
-    transpile_module(state.borrow_mut(), script)
+    let options = super::resolver(state).map(|resolver| tsconfig::for_file(resolver, &script.filename));
+    transpile_module(state.borrow_mut(), options.unwrap_or_default(), script)
 }
 
-pub fn transpile_module(maps: &mut SourceMaps, script: Script) -> Transpilation {
+pub fn transpile_module(maps: &mut SourceMaps, options: CompilerOptions, script: Script) -> Transpilation {
     let format = script.format.map(|format| match format {
         NodeFormat::CommonJs => Format::CommonJs,
         NodeFormat::Module => Format::Esm,
     });
-    match while_parsing(|| run_code_transpiler::module(&script.source, ModuleOptions { jsx: script.jsx, format })) {
+    match while_parsing(|| {
+        run_code_transpiler::module(&script.source, ModuleOptions { jsx: script.jsx, format }, &options)
+    }) {
         Ok((transpiled, format)) => {
             let (name, format) = match format {
                 Format::CommonJs => (script.filename, NodeFormat::CommonJs),

@@ -9,7 +9,7 @@ mod resolve;
 pub use callbacks::install_callbacks;
 pub use compile::{Script, transpile_module};
 pub use places::{LineAndColumn, SourceMaps};
-pub use resolve::{Resolution, Scope, is_probing};
+pub use resolve::{Resolution, Scope, is_probing, probing, resolver};
 
 deno_core::extension!(
     modules,

@@ -20,7 +20,7 @@ pub fn is_probing() -> bool {
     IS_PROBING.get()
 }
 
-fn probing<T>(look: impl FnOnce() -> T) -> T {
+pub fn probing<T>(look: impl FnOnce() -> T) -> T {
     IS_PROBING.set(true);
     let found = look();
     IS_PROBING.set(false);
@@ -65,7 +65,7 @@ impl From<PackageScope> for Scope {
 }
 
 /// Made on first use, since most snippets import no file.
-fn resolver(state: &mut OpState) -> Result<&mut Resolver, JsErrorBox> {
+pub fn resolver(state: &mut OpState) -> Result<&mut Resolver, JsErrorBox> {
     if !state.has::<Resolver>() {
         let files = state.try_borrow::<Arc<dyn FileSystem>>().cloned();
         state.put(Resolver::new(files.ok_or_else(|| JsErrorBox::generic("no run has started"))?));

@@ -29,7 +29,11 @@ function callerPlace() {
   Error.prepareStackTrace = prepareStackTrace;
   const site = sites.find((site) => !/^(ext:|node:|$)/.test(site.getFileName() ?? ""));
   if (!site) return null;
-  const [name, line, column] = [site.getFileName() ?? "", site.getLineNumber() ?? 0, site.getColumnNumber() ?? 0];
+  const [name, line, column] = [
+    site.getScriptNameOrSourceURL() ?? "",
+    site.getLineNumber() ?? 0,
+    site.getColumnNumber() ?? 0,
+  ];
   return { name, line, column, ...originalPosition(name, line, column) };
 }
 
@@ -40,7 +44,9 @@ const local: Record<string, unknown> = {
   op_caller_place: callerPlace,
   // The worker forgets before each lookup.
   op_forget_resolutions() {},
-  // No wall hides a file.
+  // Nothing has more than Node.js.
+  op_meet_lack: () => false,
+  // `denials.ts` has explained it already.
   op_explain_missing_file() {},
 };
 

@@ -1,7 +1,8 @@
-// What real Node.js runs under PI_RUN_CODE_UNSANDBOXED: sets up the globals, and runs the worker's snippet.
+// What the Node.js engine runs: sets up the globals, and runs the worker's snippet.
 import "./streams.ts";
 import "./stack.ts";
 import "./receipt.ts";
+import "./denials.ts";
 import { syncBuiltinESMExports } from "node:module";
 import { compileFunction } from "node:vm";
 import { absentFunctions } from "../internal/absent-module.ts";
@@ -13,13 +14,16 @@ import { defineFunctions, defineStore, undo } from "../runtime/functions.ts";
 import { image } from "../runtime/image.ts";
 import type { Context } from "../runtime/run.ts";
 import { type SnippetFunction, snippetHost } from "../runtime/snippet-host.ts";
-import { SNIPPET_NAME } from "../runtime/stack.ts";
+import { SNIPPET_NAME, setSnippetFile } from "../runtime/stack.ts";
 import { prepareZx } from "../zx/index.ts";
 import { expectLateStdin } from "../zx/spawn.ts";
 import { callOp } from "./lane.ts";
 import { live, takeOverEndings } from "./life.ts";
 import { importFromSnippet, snippetScope } from "./modules/index.ts";
+import { watchHosts } from "./receipt.ts";
+import { trackRequests } from "./requests.ts";
 import { bindOps } from "./stand-ins/internal/core.ts";
+import { tunnelSockets } from "./tunnel.ts";
 
 interface Job {
   code: string;
@@ -51,18 +55,21 @@ function compile({ code, parameters }: Job): SnippetFunction {
   }
 }
 
-const job = callOp<Job>("begin");
+const job = callOp<Job>("begin", process.pid);
 const { cwd, args, functions, packages, store } = job.context;
 const scope = snippetScope(cwd, packages);
 const { filename } = scope.meta;
 
+setSnippetFile(filename);
 takeOverEndings();
+if (!tunnelSockets()) watchHosts();
+trackRequests();
 // Our flags are not for the processes that the snippet forks.
 Object.assign(process, { argv: [process.execPath, filename, ...args], execArgv: [] });
 syncBuiltinESMExports();
 prepareZx();
 expectLateStdin(job.mentionsStdin);
-const wasi = absentFunctions("wasi", "run", "unset PI_RUN_CODE_UNSANDBOXED, or use node:wasi");
+const wasi = absentFunctions("wasi", "run", 'it runs in the isolate, so pass engine: "isolate", or use node:wasi');
 let isListening = functions.length > 0;
 function undoOnNode(id?: unknown) {
   if (!isListening) listenToSupervisor();

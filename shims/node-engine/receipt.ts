@@ -5,9 +5,10 @@ import { Socket } from "node:net";
 import { constants } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { trackCommand } from "../runtime/pending.ts";
+import { intercept, opensToWrite } from "./intercept.ts";
 import { callOp } from "./lane.ts";
 
-type Call = (...args: unknown[]) => unknown;
 type Ending = { status?: number | null; signal?: NodeJS.Signals | null };
 
 let nextLabel: string | undefined;
@@ -17,23 +18,9 @@ let pendingChanges = 0;
 /** Says whether a change through `fs.promises` is under way. Node lists no resource for some of its steps. */
 export const hasPendingChanges = (): boolean => pendingChanges > 0;
 
-function intercept(holder: object, name: string, handle: (call: Call, args: unknown[], self: unknown) => unknown) {
-  const apply = (original: Call, self: unknown, args: unknown[]) =>
-    handle((...given) => Reflect.apply(original, self, given), args, self);
-  const original = Reflect.get(holder, name);
-  if (original) Reflect.set(holder, name, new Proxy(original, { apply }));
-}
-
 function reportPath(op: "written" | "removed", path: unknown): void {
   if (path instanceof URL) callOp(op, fileURLToPath(path));
   else if (typeof path === "string" || Buffer.isBuffer(path)) callOp(op, resolve(`${path}`));
-}
-
-function opensToWrite(flags: unknown): boolean {
-  const { O_WRONLY, O_RDWR } = fs.constants;
-  return typeof flags === "number"
-    ? (flags & (O_WRONLY | O_RDWR)) !== 0
-    : typeof flags === "string" && /[wa+]/.test(flags);
 }
 
 const FILE_EFFECTS: [names: string, report: (args: unknown[]) => void][] = [
@@ -86,6 +73,10 @@ function watchCommands(): void {
     const [child, result] = [self as ChildProcess, call(...args)];
     if (child.pid === undefined) return result;
     const ended = commandStarted(Reflect.get(Object(args[0]), "shell") ? child.spawnargs.slice(-1) : child.spawnargs);
+    child.once(
+      "close",
+      trackCommand(() => Reflect.get(child, "_handle")?.hasRef() ?? true),
+    );
     child.once("exit", (status, signal) => ended({ status, signal }));
     return result;
   });
@@ -106,7 +97,7 @@ function watchCommands(): void {
   }
 }
 
-function watchHosts(): void {
+export function watchHosts(): void {
   intercept(Socket.prototype, "connect", (call, args, self) => {
     const socket = self as Socket & { _host?: string | null };
     socket.once("connect", () => {
@@ -120,4 +111,3 @@ function watchHosts(): void {
 // As this loads, since the fs-extra in zx keeps the functions that it finds.
 for (const [names, report] of FILE_EFFECTS) for (const name of names.split(" ")) watchFiles(name, report);
 watchCommands();
-watchHosts();

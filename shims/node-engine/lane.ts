@@ -1,4 +1,4 @@
-// Calls the worker's ops from Node.js: a line of JSON each way. `runtime/worker/src/unsandboxed` answers.
+// Calls the worker's ops from Node.js: a line of JSON each way. `runtime/worker/src/node_engine` answers.
 import { Buffer } from "node:buffer";
 import fs from "node:fs";
 

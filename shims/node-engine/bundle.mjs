@@ -1,4 +1,4 @@
-// Bundles what real Node.js runs under PI_RUN_CODE_UNSANDBOXED into one script.
+// Bundles what the Node.js engine runs into one script.
 // It shares the isolate's shims. Where those import a Node module of ours they get Node's own, and a file in
 // stand-ins/ takes the place of the shim with the same path.
 // Usage: node bundle.mjs OUTPUT_FILE
@@ -42,6 +42,6 @@ const main = await bundle("main.ts", "cjs", { LANE: "3", HOOKS_SOURCE: JSON.stri
 writeFileSync(
   process.argv[2],
   `if (parseInt(process.versions.node) < 20) throw "this is Node.js " + process.version;
-require("vm").compileFunction(${JSON.stringify(main)}, ["require"], { filename: "ext:unsandboxed" })(require);
+require("vm").compileFunction(${JSON.stringify(main)}, ["require"], { filename: "ext:node-engine" })(require);
 `,
 );
