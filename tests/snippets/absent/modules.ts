@@ -20,9 +20,11 @@ const uses = {
   "dgram.createSocket": () => require("node:dgram").createSocket("udp4"),
   "cluster.fork": () => require("node:cluster").fork(),
 };
-for (const [name, use] of Object.entries(uses)) {
-  assert.throws(use, {
-    code: "ERR_NOT_SUPPORTED",
-    message: new RegExp(`^${name} is not supported in pi-run-code; \\w+`),
-  });
+if (inIsolate()) {
+  for (const [name, use] of Object.entries(uses)) {
+    assert.throws(use, {
+      code: "ERR_NOT_SUPPORTED",
+      message: new RegExp(`^${name} is not supported in pi-run-code; \\w+`),
+    });
+  }
 }

@@ -18,7 +18,9 @@ assert.equal(storage.getStore(), "none");
 
 const bound = storage.run("kept", () => AsyncResource.bind(() => storage.getStore()));
 assert.equal(storage.run("other", bound), "kept");
-assert.throws(() => createHook({ init() {} }).enable(), { code: "ERR_NOT_SUPPORTED", message: /AsyncLocalStorage/ });
+if (inIsolate()) {
+  assert.throws(() => createHook({ init() {} }).enable(), { code: "ERR_NOT_SUPPORTED", message: /AsyncLocalStorage/ });
+}
 
 const [running, entering] = [new AsyncLocalStorage(), new AsyncLocalStorage()];
 running.run(1, () => entering.enterWith(2));

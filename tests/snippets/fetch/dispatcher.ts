@@ -7,6 +7,7 @@ const dispatcher = {
     handler.onRequestStart(controller);
     if (path === "/fail") return handler.onResponseError(controller, new Error("refused"));
     if (path === "/hang") return;
+    controller.rawHeaders = ["x-seen", method, "x-seen", path].map((text) => Buffer.from(text));
     handler.onResponseStart(controller, 201, { "x-seen": [method, path] }, "Created");
     for await (const chunk of body ?? []) {
       await sleep(1);

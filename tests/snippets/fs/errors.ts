@@ -50,6 +50,6 @@ assert.deepEqual([fs.existsSync("dir"), fs.existsSync("none"), fs.existsSync({})
 function namedCaller() {
   return fsp.readFile("none");
 }
-if (typeof print === "function") await assert.rejects(namedCaller(), { stack: /namedCaller/ });
+if (inIsolate()) await assert.rejects(namedCaller(), { stack: /namedCaller/ });
 
 assert.throws(() => fs.cpSync("dir", "copy"), { code: "ERR_FS_EISDIR", message: /^Recursive option not enabled/ });

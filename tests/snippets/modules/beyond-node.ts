@@ -41,9 +41,14 @@ assert.deepEqual((await import("./src/view")).view, ["b", { id: "x" }]);
 assert.equal((await import("./src/folder")).default, "index");
 assert.equal((await import("./src/config.json")).default, "json");
 
-assert.throws(() => require("./bad.js"), { name: "SyntaxError", stack: /bad\.js:2:12\nconst b = \(;\n {11}\^/ });
+assert.throws(() => require("./bad.js"), { name: "SyntaxError", stack: /bad\.js:2(:12)?\nconst b = \(;\n {11}\^/ });
+// Node marks the column only with the caret.
+if (inIsolate()) assert.throws(() => require("./bad.js"), { stack: /bad\.js:2:12\n/ });
 assert.throws(() => require("./bad.ts"), { name: "SyntaxError", stack: /bad\.ts:2:20\n/ });
-await assert.rejects(import("./mended.mjs"), { name: "SyntaxError", stack: /bad-part\.mjs:2:3\n/ });
+const unparsed = await import("./mended.mjs").catch((error) => error);
+assert.equal(unparsed.name, "SyntaxError");
+assert.match(unparsed.stack, /bad-part\.mjs:2:3\n/);
+assert.doesNotMatch(unparsed.stack, /snippet\.ts:1:/);
 write({ "mended.mjs": "export default 2;" });
 assert.equal((await import("./mended.mjs")).default, 2);
 
@@ -53,10 +58,12 @@ write({
 const probed = (await import("./probes.mjs")).default;
 assert.deepEqual([typeof probed[0], typeof probed[1]], ["function", "function"]);
 
-assert.throws(
-  () => require("@fast/hash"),
-  /'@fast\/hash' needs the native addon .* cannot load in pi-run-code.s isolate/,
-);
+if (inIsolate()) {
+  assert.throws(
+    () => require("@fast/hash"),
+    /'@fast\/hash' needs the native addon .* cannot load in pi-run-code.s isolate/,
+  );
+}
 assert.throws(() => require("@not/here/sub"), /`npm install @not\/here`/);
 await assert.rejects(import("not-here"), /"packages": \{"not-here": "\*"\} in \.pi\/pi-run-code\.json/);
 assert.throws(

@@ -21,4 +21,4 @@ const [warning] = await once(process, "warning");
 assert.deepEqual([warning.name, warning.code, warning.message], ["OwnWarning", "MINE", "careful"]);
 
 assert.match(process.report.getReport().header.glibcVersionRuntime, /^2\.\d+/);
-assert.throws(() => process.setuid(1), { code: "ERR_NOT_SUPPORTED", message: /process\.setuid/ });
+if (inIsolate()) assert.throws(() => process.setuid(1), { code: "ERR_NOT_SUPPORTED", message: /process\.setuid/ });

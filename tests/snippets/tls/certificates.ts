@@ -100,6 +100,7 @@ function random(limit) {
   seed = (seed * 48271) % 2147483647;
   return seed % limit;
 }
+let refused = 0;
 for (let round = 0; round < 300; round++) {
   const damaged = Buffer.from(parsed.raw);
   damaged[random(damaged.length)] = random(256);
@@ -107,8 +108,10 @@ for (let round = 0; round < 300; round++) {
     new X509Certificate(damaged);
   } catch (error) {
     assert.match(error.code, /^ERR_OSSL_/);
+    refused++;
   }
 }
+assert.ok(refused > 0);
 
 const smuggled = { subject: {}, subjectaltname: 'DNS:"evil.test, DNS:good.test"' };
 assert.equal(tls.checkServerIdentity("good.test", smuggled).code, "ERR_TLS_CERT_ALTNAME_INVALID");

@@ -35,8 +35,18 @@ for (const maxVersion of ["TLSv1.2", "TLSv1.3"]) {
 }
 
 // A peer that is not trusted gets nothing of what was written.
-const watchful = tls.createServer(identity, (socket) => socket.on("data", () => assert.fail("data was sent")));
+const watchful = tls.createServer(identity);
+const overheard = new Promise((resolve) => {
+  watchful.on("tlsClientError", () => resolve(""));
+  watchful.on("secureConnection", (socket) =>
+    socket
+      .on("data", resolve)
+      .on("error", () => {})
+      .on("close", () => resolve("")),
+  );
+});
 assert.equal(await codeOf(tls.connect(await portOf(watchful)).end("private")), "DEPTH_ZERO_SELF_SIGNED_CERT");
+assert.equal(String(await overheard), "");
 
 const choosy = await portOf(
   tls.createServer(

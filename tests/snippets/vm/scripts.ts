@@ -17,4 +17,5 @@ assert.equal(vm.runInNewContext("1 + 1", {}, { timeout: 30_000 }), 2);
 
 assert.equal(vm.compileFunction("return a + b", ["a"], { contextExtensions: [{ b: 2 }] })(1), 3);
 assert.equal(vm.compileFunction("return c", [], { parsingContext: vm.createContext({ c: 4 }) })(), 4);
-assert.throws(() => vm.compileFunction("", ["not a name"]), { code: "ERR_INVALID_ARG_VALUE" });
+// Node aborts on this.
+if (inIsolate()) assert.throws(() => vm.compileFunction("", ["not a name"]), { code: "ERR_INVALID_ARG_VALUE" });

@@ -33,7 +33,9 @@ const blocked = cancelled.writable.getWriter().write(zlib.gzipSync(text));
 const reader = cancelled.readable.getReader();
 await reader.read();
 await reader.cancel(new RangeError("enough"));
-await assert.rejects(blocked, { message: "enough" });
+// The isolate holds the write up for a slow reader, to stay within its memory. Node unpacks the whole chunk.
+if (inIsolate()) await assert.rejects(blocked, { message: "enough" });
+else await blocked;
 
 const bodies = {
   br: zlib.brotliCompressSync(text, { params: { [zlib.constants.BROTLI_PARAM_QUALITY]: 4 } }),
