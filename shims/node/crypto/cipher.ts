@@ -3,16 +3,14 @@
 import type { TransformCallback, TransformOptions } from "node:stream";
 import { invalidArgValue, nodeError } from "../../internal/errors.ts";
 import { validateString } from "../../internal/validate.ts";
-import { Bytes } from "../buffer/bytes.ts";
 import { type Encoding, requireEncoding } from "../buffer/encodings.ts";
 import { StringDecoder } from "../string_decoder.ts";
 import { bytesOf, joined, NO_BYTES, VIEW_TYPES } from "./arguments.ts";
-import { Ccm } from "./ccm.ts";
 import { type CipherInfo, cipherNamed, isAuthenticated, takesIv } from "./cipher-table.ts";
 import { cannotUpdate, invalidKeyLength, invalidState } from "./errors.ts";
 import { secretBytes } from "./keys/material.ts";
 import { LazyTransform } from "./lazy-transform.ts";
-import { type Engine, SymmetricCipher, unwrapKey, wrapKey } from "./symmetric.ts";
+import { CcmCipher, SymmetricCipher } from "./symmetric.ts";
 
 interface CipherOptions extends TransformOptions {
   authTagLength?: number;
@@ -42,18 +40,8 @@ function tagLengthOf(info: CipherInfo, options: CipherOptions | undefined): numb
   return length;
 }
 
-/** Key wrap takes its whole input in one `update`. */
-function keyWrapper(key: Uint8Array, iv: Uint8Array, encrypts: boolean): (data: Uint8Array) => Buffer {
-  return (data) => {
-    const result = (encrypts ? wrapKey : unwrapKey)(key, iv, data);
-    if (result === undefined) throw cannotUpdate();
-    return result;
-  };
-}
-
 abstract class CipherStream extends LazyTransform {
-  readonly #cipher: Engine | undefined;
-  readonly #update: (data: Uint8Array) => Buffer;
+  readonly #cipher: SymmetricCipher;
   /** Absent for a cipher that has no tag. */
   readonly #tagLength: number | undefined;
   #stage: "new" | "updated" | "finished" = "new";
@@ -69,11 +57,7 @@ abstract class CipherStream extends LazyTransform {
     const tagLength = tagLengthOf(info, options);
     if (key.length !== info.keyLength) throw invalidKeyLength();
 
-    let cipher: Engine | undefined;
-    if (info.mode === "ccm") cipher = new Ccm(key, iv, encrypts, tagLength);
-    else if (info.mode !== "wrap") cipher = new SymmetricCipher(info, key, iv, encrypts);
-    this.#cipher = cipher;
-    this.#update = cipher ? (data) => cipher.update(data) : keyWrapper(joined(key), joined(iv), encrypts);
+    this.#cipher = new (info.mode === "ccm" ? CcmCipher : SymmetricCipher)(info, key, iv, encrypts, tagLength);
     this.#tagLength = isAuthenticated(info) ? tagLength : undefined;
   }
 
@@ -94,18 +78,18 @@ abstract class CipherStream extends LazyTransform {
     const input = bytesOf(data, "data", inputEncoding, ["string", ...VIEW_TYPES]);
     if (this.#stage === "finished") throw cannotUpdate();
     if (input.length > 0) this.#stage = "updated";
-    return this.#encode(this.#update(input), outputEncoding, false);
+    return this.#encode(this.#cipher.update(input), outputEncoding, false);
   }
 
   final(outputEncoding?: unknown): Buffer | string {
     if (this.#stage === "finished") throw invalidState();
     this.#stage = "finished";
-    return this.#encode(this.#cipher?.final() ?? new Bytes(0), outputEncoding, true);
+    return this.#encode(this.#cipher.final(), outputEncoding, true);
   }
 
   setAutoPadding(pads: unknown = true): this {
     if (this.#stage === "finished") throw invalidState("setAutoPadding");
-    if (this.#cipher) this.#cipher.pads = Boolean(pads);
+    this.#cipher.setPadding(Boolean(pads));
     return this;
   }
 
@@ -114,18 +98,18 @@ abstract class CipherStream extends LazyTransform {
     if (plaintextLength >>> 0 !== plaintextLength) throw invalidArgValue("options.plaintextLength", plaintextLength);
     const bytes = bytesOf(data, "aadbuf", options?.encoding);
     if (this.#tagLength === undefined || this.#stage !== "new") throw invalidState("setAAD");
-    this.#cipher?.authenticate(bytes);
+    this.#cipher.authenticate(bytes);
     return this;
   }
 
   protected _getTag(): Buffer {
-    if (!this.#cipher?.tag) throw invalidState("getAuthTag");
-    return joined(this.#cipher.tag.subarray(0, this.#tagLength));
+    if (!this.#cipher.tag) throw invalidState("getAuthTag");
+    return joined(this.#cipher.tag);
   }
 
   protected _setTag(tag: Uint8Array): void {
     const cipher = this.#cipher;
-    if (!cipher || cipher.tag || !this.#tagLength || this.#stage === "finished") throw invalidState("setAuthTag");
+    if (cipher.tag || !this.#tagLength || this.#stage === "finished") throw invalidState("setAuthTag");
     if (tag.length !== this.#tagLength) throw invalidTag(tag.length);
     cipher.tag = joined(tag);
   }

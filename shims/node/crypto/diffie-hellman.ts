@@ -1,37 +1,27 @@
 // Diffie-Hellman modulo a prime. `exchange.ts` has it on curves.
 
+import { bindOps } from "../../internal/core.ts";
 import { invalidArgType, nodeError } from "../../internal/errors.ts";
 import { validateInt32 } from "../../internal/validate.ts";
 import { findEncoding } from "../buffer/encodings.ts";
-import { BINARY_TYPES, bytesOf, encoded, isBinary } from "./arguments.ts";
+import { BINARY_TYPES, bytesOf, encoded, isBinary, joined } from "./arguments.ts";
 import { constants } from "./constants.ts";
-import { bitLength, isProbablePrime, modPow, randomBelow, roundsForRandom, toBytes, toNumber } from "./numbers.ts";
-import { generatePrimeSync } from "./primes.ts";
+import { toBytes, toNumber } from "./numbers.ts";
+import { checkPrimeSync, generatePrimeSync } from "./primes.ts";
+
+interface Party {
+  prime: Uint8Array;
+  generator: Uint8Array;
+  secret: Uint8Array | undefined;
+}
+
+const ops = bindOps<{
+  op_dh_group(name: string): Uint8Array;
+  op_dh_keys(party: Party): [secret: Uint8Array, publicKey: Uint8Array];
+  op_dh_secret(party: Party, other: Uint8Array): Uint8Array;
+}>();
 
 const MIN_PRIME_BITS = 512;
-
-/** RFC 2409 and RFC 3526 define each prime by its size, and by what to add to the digits of pi within it. */
-const GROUPS = new Map<string, [bits: bigint, offset: bigint]>([
-  ["modp1", [768n, 149686n]],
-  ["modp2", [1024n, 129093n]],
-  ["modp5", [1536n, 741804n]],
-  ["modp14", [2048n, 124476n]],
-  ["modp15", [3072n, 1690314n]],
-  ["modp16", [4096n, 240904n]],
-  ["modp17", [6144n, 929484n]],
-  ["modp18", [8192n, 4743158n]],
-]);
-
-/** Pi times two to the power of `bits`, by Machin's formula. */
-function scaledPi(bits: bigint): bigint {
-  const spareBits = 32n;
-  const arccot = (x: bigint) => {
-    let sum = 0n;
-    for (let term = (1n << (bits + spareBits)) / x, n = 1n; term !== 0n; term /= -x * x, n += 2n) sum += term / n;
-    return sum;
-  };
-  return (16n * arccot(5n) - 4n * arccot(239n)) >> spareBits;
-}
 
 const missing = (message: string) => nodeError(Error, "ERR_CRYPTO_INVALID_STATE", message);
 const badKey = (message: string) => nodeError(RangeError, "ERR_CRYPTO_INVALID_KEYLEN", message);
@@ -39,7 +29,7 @@ const badKey = (message: string) => nodeError(RangeError, "ERR_CRYPTO_INVALID_KE
 abstract class Exchange {
   readonly #prime: bigint;
   readonly #generator: bigint;
-  protected _secret: bigint | undefined;
+  protected _secret: Uint8Array | undefined;
   protected _public: bigint | undefined;
 
   constructor(prime: bigint, generator: bigint) {
@@ -49,19 +39,19 @@ abstract class Exchange {
   }
 
   get verifyError(): number {
-    const rounds = roundsForRandom(bitLength(this.#prime));
-    if (!isProbablePrime(this.#prime, rounds)) return constants.DH_CHECK_P_NOT_PRIME;
-    return isProbablePrime(this.#prime >> 1n, rounds) ? 0 : constants.DH_CHECK_P_NOT_SAFE_PRIME;
+    if (!checkPrimeSync(this.#prime)) return constants.DH_CHECK_P_NOT_PRIME;
+    return checkPrimeSync(this.#prime >> 1n) ? 0 : constants.DH_CHECK_P_NOT_SAFE_PRIME;
   }
 
-  #fullLength(number: bigint): Uint8Array {
-    return toBytes(number, toBytes(this.#prime).length);
+  get #party(): Party {
+    return { prime: toBytes(this.#prime), generator: toBytes(this.#generator), secret: this._secret };
   }
 
   generateKeys(encoding?: unknown): Buffer | string {
-    this._secret ??= 2n + randomBelow(this.#prime >> 1n);
-    this._public = modPow(this.#generator, this._secret, this.#prime);
-    return encoded(this.#fullLength(this._public), encoding);
+    const party = this.#party;
+    const [secret, publicKey] = ops.op_dh_keys(party);
+    [this._secret, this._public] = [secret, toNumber(publicKey)];
+    return encoded(toBytes(this._public, party.prime.length), encoding);
   }
 
   computeSecret(key: unknown, inputEncoding?: unknown, outputEncoding?: unknown): Buffer | string {
@@ -69,7 +59,7 @@ abstract class Exchange {
     if (other < 2n) throw badKey("Supplied key is too small");
     if (other > this.#prime - 2n) throw badKey("Supplied key is too large");
     if (this._secret === undefined) throw missing("Cannot compute shared secret without a private key");
-    return encoded(this.#fullLength(modPow(other, this._secret, this.#prime)), outputEncoding);
+    return encoded(ops.op_dh_secret(this.#party, toBytes(other)), outputEncoding);
   }
 
   getPrime(encoding?: unknown): Buffer | string {
@@ -87,7 +77,7 @@ abstract class Exchange {
 
   getPrivateKey(encoding?: unknown): Buffer | string {
     if (this._secret === undefined) throw missing("No private key - did you forget to generate one?");
-    return encoded(toBytes(this._secret), encoding);
+    return encoded(this._secret.subarray(this._secret.findIndex(Boolean)), encoding);
   }
 }
 
@@ -123,17 +113,16 @@ export class DiffieHellman extends Exchange {
   }
 
   setPrivateKey(key: unknown, encoding?: unknown): this {
-    this._secret = toNumber(bytesOf(key, "key", encoding));
+    this._secret = joined(bytesOf(key, "key", encoding));
     return this;
   }
 }
 
 export class DiffieHellmanGroup extends Exchange {
   constructor(name: unknown) {
-    const group = GROUPS.get(String(name).toLowerCase());
-    if (group === undefined) throw nodeError(Error, "ERR_CRYPTO_UNKNOWN_DH_GROUP", "Unknown DH group");
-    const [bits, offset] = group;
-    super(2n ** bits - 2n ** (bits - 64n) - 1n + ((scaledPi(bits - 130n) + offset) << 64n), 2n);
+    const prime = ops.op_dh_group(String(name).toLowerCase());
+    if (prime.length === 0) throw nodeError(Error, "ERR_CRYPTO_UNKNOWN_DH_GROUP", "Unknown DH group");
+    super(toNumber(prime), 2n);
   }
 
   override get verifyError(): number {

@@ -1,4 +1,4 @@
-// Failures under the codes and words that OpenSSL gives them in Node, which programs test for.
+// Failures that the shims find before OpenSSL does, under the codes and words that they have in Node.
 
 import { nodeError } from "../../internal/errors.ts";
 
@@ -8,30 +8,15 @@ const LIBRARIES = {
   "078": ["common libcrypto routines", "CRYPTO_"],
   "030": ["digital envelope routines", "EVP_"],
   "048": ["PEM routines", "PEM_"],
-  "020": ["rsa routines", "RSA_"],
 } as const;
 
 const NUMBERS = {
-  "bad decrypt": "1C800064",
-  "wrong final block length": "1C80006B",
   "invalid digest": "1C80007A",
-  "failed during derivation": "1C8000A4",
-  "key size too small": "1C8000AB",
-  "illegal or unsupported padding mode": "1C8000A5",
-  "digest not allowed": "1C8000AE",
-  "pss saltlen too small": "1C8000AC",
   "no start line": "0480006C",
   unsupported: "1E08010C",
   "interrupted or cancelled": "07880109",
   "operation not supported for this keytype": "03000096",
   "different parameters": "03000099",
-  "data too large for key size": "0200006E",
-  "data too small for key size": "0200007A",
-  "data too large for modulus": "02000084",
-  "data greater than mod len": "0200006C",
-  "digest too big for rsa key": "02000070",
-  "oaep decoding error": "02000079",
-  "invalid padding": "0200008A",
 };
 
 export function opensslError(reason: keyof typeof NUMBERS): Error {

@@ -3,7 +3,8 @@
 import { invalidArgValue, nodeError } from "../../internal/errors.ts";
 import { validateObject, validateString } from "../../internal/validate.ts";
 import { bytesOf, encoded, joined, workLater } from "./arguments.ts";
-import { agree, CURVES, type Curve, curveNamed, ecPrivateKey, ecPublicKey, generateEcKey, pointIn } from "./curves.ts";
+import { CURVES, type Curve, curveNamed } from "./curve-table.ts";
+import { agree, ecPrivateKey, ecPublicKey, generateEcKey, pointIn } from "./curves.ts";
 import { opensslError } from "./errors.ts";
 import type { EcKey } from "./keys/material.ts";
 import { readPrivateKey, readPublicKey } from "./keys/read.ts";
@@ -65,8 +66,7 @@ export class ECDH {
   computeSecret(point: unknown, inputEncoding?: unknown, outputEncoding?: unknown): Buffer | string {
     const other = ecPublicKey(this.#curve, bytesOf(point, "key", inputEncoding));
     if (!this.#key) throw nodeError(RangeError, "ERR_CRYPTO_INVALID_KEYPAIR", "Invalid key pair");
-    const secret = other && agree(this.#key, other);
-    if (secret) return encoded(secret, outputEncoding);
+    if (other) return encoded(agree(this.#key, other), outputEncoding);
     throw nodeError(Error, "ERR_CRYPTO_ECDH_INVALID_PUBLIC_KEY", "Public key is not valid for specified curve");
   }
 }
@@ -89,9 +89,7 @@ export function diffieHellman(options: { privateKey?: unknown; publicKey?: unkno
   const derive = () => {
     if (own.kind === "ec" && other.kind === "ec" && own.curve !== other.curve)
       throw opensslError("different parameters");
-    const secret = agree(own, other);
-    if (secret === undefined) throw opensslError("failed during derivation");
-    return joined(secret);
+    return joined(agree(own, other));
   };
   return callback === undefined ? derive() : workLater(callback, () => [derive()]);
 }

@@ -1,12 +1,16 @@
 // generatePrime and checkPrime
 
 import type { CheckPrimeOptions, GeneratePrimeOptions } from "node:crypto";
+import { bindOps } from "../../internal/core.ts";
 import { invalidArgType, nodeError, outOfRange } from "../../internal/errors.ts";
 import { validateBoolean, validateInt32, validateObject } from "../../internal/validate.ts";
 import { BINARY_TYPES, bytesOf, isBinary, optionsAndCallback, workLater } from "./arguments.ts";
-import { bitLength, isProbablePrime, randomBits, roundsForRandom, toBytes, toNumber } from "./numbers.ts";
+import { bitLength, toBytes, toNumber } from "./numbers.ts";
 
-const DEFAULT_ROUNDS = 64;
+const ops = bindOps<{
+  op_prime_check(candidate: Uint8Array): boolean;
+  op_prime_generate(bits: number, isSafe: boolean, step?: Uint8Array, remainder?: Uint8Array): Uint8Array;
+}>();
 
 function numberOf(value: unknown, name: string): bigint {
   if (typeof value === "bigint") {
@@ -22,7 +26,7 @@ function prepareCheck(candidate: unknown, options: CheckPrimeOptions = {}): () =
   validateObject(options, "options");
   const { checks = 0 } = options;
   validateInt32(checks, "options.checks", 0);
-  return () => isProbablePrime(number, checks || DEFAULT_ROUNDS);
+  return () => ops.op_prime_check(toBytes(number));
 }
 
 function prepareSearch(bits: number, options: GeneratePrimeOptions = {}): () => bigint | ArrayBufferLike {
@@ -32,23 +36,17 @@ function prepareSearch(bits: number, options: GeneratePrimeOptions = {}): () => 
   validateBoolean(safe, "options.safe");
   validateBoolean(bigint, "options.bigint");
   const step = options.add === undefined ? undefined : numberOf(options.add, "options.add");
-  const givenRemainder = options.rem === undefined ? undefined : numberOf(options.rem, "options.rem");
-  const remainder = givenRemainder ?? (safe ? 3n : 1n);
+  const remainder = options.rem === undefined ? undefined : numberOf(options.rem, "options.rem");
   if (step === 0n || (step && bitLength(step) > bits))
     throw nodeError(RangeError, "ERR_OUT_OF_RANGE", "invalid options.add");
-  if (step && givenRemainder !== undefined && givenRemainder >= step) {
+  if (step && remainder !== undefined && remainder >= step) {
     throw nodeError(RangeError, "ERR_OUT_OF_RANGE", "invalid options.rem");
   }
 
   return () => {
-    while (true) {
-      const start = randomBits(bits) | (1n << BigInt(bits - 1)) | 1n;
-      const candidate = step ? start - (start % step) + remainder : start;
-      const required = safe ? [candidate >> 1n, candidate] : [candidate];
-      const pass = (rounds: number) => required.every((number) => isProbablePrime(number, rounds));
-      // The sieve alone comes first, since it rules out most pairs at little cost.
-      if (pass(0) && pass(roundsForRandom(bits))) return bigint ? candidate : toBytes(candidate).buffer;
-    }
+    const [add, rem] = [step, remainder].map((number) => (number === undefined ? undefined : toBytes(number)));
+    const prime = ops.op_prime_generate(bits, safe, add, rem);
+    return bigint ? toNumber(prime) : prime.buffer;
   };
 }
 

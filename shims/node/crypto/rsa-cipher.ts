@@ -1,23 +1,13 @@
 // publicEncrypt, privateDecrypt, privateEncrypt and publicDecrypt
 
-import { nodeError, notSupported } from "../../internal/errors.ts";
+import { nodeError } from "../../internal/errors.ts";
 import { validateString } from "../../internal/validate.ts";
 import { findAlgorithm } from "./algorithms.ts";
 import { bytesOf, joined, NO_BYTES } from "./arguments.ts";
 import { constants } from "./constants.ts";
-import { opensslError, USE_A_COMMAND } from "./errors.ts";
-import type { AsymmetricKey, RsaKey } from "./keys/material.ts";
+import { opensslError } from "./errors.ts";
 import { readPrivateKey, readPublicKey } from "./keys/read.ts";
-import { applyPrivate, applyPublic, sizeOf } from "./rsa.ts";
-import {
-  decryptOaep,
-  decryptPkcs1,
-  encryptOaep,
-  encryptPkcs1,
-  type Oaep,
-  sealPkcs1,
-  unsealPkcs1,
-} from "./rsa-padding.ts";
+import { applyRsa, type Operation, oaep } from "./rsa.ts";
 
 interface Options {
   padding?: number;
@@ -27,15 +17,6 @@ interface Options {
   encoding?: unknown;
 }
 
-type Step = (key: RsaKey, data: Uint8Array) => Uint8Array;
-
-interface Paddings {
-  none: Step;
-  pkcs1: Step;
-  /** The default, where there is one. */
-  oaep?: (key: RsaKey, oaep: Oaep, data: Uint8Array) => Uint8Array;
-}
-
 function digestOption(name: unknown, option: string) {
   validateString(name, `key.${option}`);
   const digest = findAlgorithm(name);
@@ -43,41 +24,21 @@ function digestOption(name: unknown, option: string) {
   return digest;
 }
 
-function oaepOf({ oaepHash = "sha1", mgf1Hash = oaepHash, oaepLabel = NO_BYTES, encoding }: Options): Oaep {
-  return {
-    digest: digestOption(oaepHash, "oaepHash"),
-    maskDigest: digestOption(mgf1Hash, "mgf1Hash"),
-    label: bytesOf(oaepLabel, "key.oaepLabel", encoding),
-  };
-}
-
-function ofFullSize(step: Step): Step {
-  return (key, data) => {
-    if (data.length === sizeOf(key)) return step(key, data);
-    throw opensslError(data.length > sizeOf(key) ? "data too large for key size" : "data too small for key size");
-  };
-}
-
-function operation(readKey: (input: unknown) => AsymmetricKey, paddings: Paddings) {
+function operation(name: Operation, usualPadding: number) {
   return (options: Options, input: unknown): Buffer => {
-    const oaep = oaepOf(options ?? {});
-    const key = readKey(options);
-    const data = bytesOf(input, "buffer", options.encoding);
+    const { oaepHash = "sha1", mgf1Hash = oaepHash, oaepLabel = NO_BYTES, encoding } = options ?? {};
+    const digests = [digestOption(oaepHash, "oaepHash"), digestOption(mgf1Hash, "mgf1Hash")] as const;
+    const label = bytesOf(oaepLabel, "key.oaepLabel", encoding);
+    const key = name.startsWith("private") ? readPrivateKey(options) : readPublicKey(options);
+    const data = bytesOf(input, "buffer", encoding);
     if (key.kind !== "rsa" || key.pss) throw opensslError("operation not supported for this keytype");
-    const padding = options.padding || (paddings.oaep ? constants.RSA_PKCS1_OAEP_PADDING : constants.RSA_PKCS1_PADDING);
-    if (padding === constants.RSA_PKCS1_OAEP_PADDING && paddings.oaep) return joined(paddings.oaep(key, oaep, data));
-    if (padding === constants.RSA_PKCS1_PADDING) return joined(paddings.pkcs1(key, data));
-    if (padding === constants.RSA_NO_PADDING) return joined(paddings.none(key, data));
-    if (padding === constants.RSA_X931_PADDING) throw notSupported("RSA_X931_PADDING", USE_A_COMMAND);
-    throw opensslError("illegal or unsupported padding mode");
+    const padding = options.padding || usualPadding;
+    const isOaep = padding === constants.RSA_PKCS1_OAEP_PADDING;
+    return joined(applyRsa(key, name, isOaep ? oaep(...digests, label) : { padding }, data));
   };
 }
 
-export const publicEncrypt = operation(readPublicKey, {
-  none: ofFullSize(applyPublic),
-  pkcs1: encryptPkcs1,
-  oaep: encryptOaep,
-});
-export const privateDecrypt = operation(readPrivateKey, { none: applyPrivate, pkcs1: decryptPkcs1, oaep: decryptOaep });
-export const privateEncrypt = operation(readPrivateKey, { none: ofFullSize(applyPrivate), pkcs1: sealPkcs1 });
-export const publicDecrypt = operation(readPublicKey, { none: applyPublic, pkcs1: unsealPkcs1 });
+export const publicEncrypt = operation("publicEncrypt", constants.RSA_PKCS1_OAEP_PADDING);
+export const privateDecrypt = operation("privateDecrypt", constants.RSA_PKCS1_OAEP_PADDING);
+export const privateEncrypt = operation("privateEncrypt", constants.RSA_PKCS1_PADDING);
+export const publicDecrypt = operation("publicDecrypt", constants.RSA_PKCS1_PADDING);

@@ -72,6 +72,7 @@ function completed(chain: Uint8Array[], authorities: Uint8Array[]): Uint8Array[]
 /** What Node has as the native `context` of a SecureContext. */
 export class Credentials {
   readonly settings: Settings;
+  readonly allowsPartialChain: boolean;
   #roots?: Uint8Array[];
 
   constructor(options: SecureContextOptions) {
@@ -84,6 +85,7 @@ export class Credentials {
     const allows = allowedVersions(options);
     const suites = chooseSuites(ciphers || defaults.DEFAULT_CIPHERS);
     if (ca) this.#roots = [ca].flat().flatMap((pem) => certificatesIn(pem, "options.ca"));
+    this.allowsPartialChain = Boolean(options.allowPartialTrustChain);
     this.settings = {
       chain: [],
       key: null,

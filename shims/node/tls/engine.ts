@@ -16,7 +16,7 @@ export interface Settings {
 }
 
 export interface Failure {
-  /** rustls's or webpki's name for it, such as `AlertReceived(UnknownCA)`. */
+  /** rustls's name for it, such as `AlertReceived(UnknownCA)`. */
   kind: string;
   message: string;
 }
@@ -54,5 +54,10 @@ export const engine = bindOps<{
   op_tls_export_keys(id: number, length: number, label: string, context: Uint8Array | null): Outcome<Uint8Array>;
   op_tls_close(id: number): void;
   op_tls_check_identity(settings: Settings): Failure | null;
-  op_tls_judge(chain: Uint8Array[], roots: Uint8Array[], isClient: boolean): Outcome<number>;
+  op_tls_judge(
+    chain: Uint8Array[],
+    roots: Uint8Array[],
+    isClient: boolean,
+    allowsPartialChain: boolean,
+  ): [chain: Uint8Array[], rejection: { code: string; message: string } | null];
 }>();

@@ -53,8 +53,7 @@ function verdictOn(socket: TLSSocket): Session["verdict"] {
   const { [kSession]: session, _tlsOptions: options } = socket;
   const presented = session.agreement?.chain;
   if (!presented) return undefined;
-  const roots = presented.length > 0 ? session.credentials.roots : [];
-  session.verdict ??= judge(presented, roots, options.isServer ? "client" : "server");
+  session.verdict ??= judge(presented, session.credentials, Boolean(options.isServer));
   return session.verdict;
 }
 

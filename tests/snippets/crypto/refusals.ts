@@ -29,11 +29,15 @@ assert.throws(() => createCipheriv("aes-128-gcm", key, iv), { code: "ERR_CRYPTO_
 assert.throws(() => createCipheriv("aes-256-cbc", key, iv), { code: "ERR_CRYPTO_INVALID_IV" });
 assert.throws(() => createCipheriv("rot13", key, iv), { code: "ERR_CRYPTO_UNKNOWN_CIPHER" });
 
-// Rarer algorithms are not refused.
-assert.equal(createCipheriv("des-ede3-cbc", key.subarray(0, 24), iv.subarray(0, 8)).final().length, 8);
-assert.equal(generateKeyPairSync("ed448").publicKey.asymmetricKeyType, "ed448");
-assert.equal(nodeCrypto.createECDH("brainpoolP256r1").generateKeys().length, 65);
-assert.match(nodeCrypto.createHash("sm3").update("abc").digest("hex"), /^66c7f0f462eeedd9/);
+for (const [use, name] of [
+  [() => createCipheriv("des-ede3-cbc", key.subarray(0, 24), iv.subarray(0, 8)), "des-ede3-cbc"],
+  [() => generateKeyPairSync("ed448"), "ed448"],
+  [() => nodeCrypto.createECDH("brainpoolP256r1"), "brainpoolP256r1"],
+  [() => nodeCrypto.createHash("sm3"), "sm3"],
+]) {
+  if (inIsolate()) assert.throws(use, { code: "ERR_NOT_SUPPORTED", message: new RegExp(`${name}.*openssl`) });
+  else assert.ok(use());
+}
 
 // Seeded damage to a key gives a key or a coded error, never a fault of the parser's.
 const der = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ format: "der", type: "pkcs8" });
@@ -45,7 +49,7 @@ for (let at = 0; at < noise.length; at += 2) {
   try {
     nodeCrypto.createPrivateKey({ key: damaged, format: "der", type: "pkcs8" });
   } catch (error) {
-    assert.match(error.code, /^ERR_OSSL_/);
+    assert.match(error.code, /^ERR_(OSSL_|NOT_SUPPORTED$)/);
     refused++;
   }
 }
@@ -58,7 +62,7 @@ await assert.rejects(crypto.subtle.decrypt({ name: "AES-GCM", iv }, hidden, key)
 
 assert.deepEqual(
   ["Ed25519", "Ed448", "AES-GCM"].map((name) => SubtleCrypto.supports("sign", name)),
-  [true, true, false],
+  [true, !inIsolate(), false],
 );
 assert.ok(nodeCrypto.ECDH("prime256v1") instanceof nodeCrypto.ECDH);
 

@@ -53,8 +53,7 @@ impl Engine {
             ))
         };
         // It fails only if another part of the program has installed one.
-        #[expect(deprecated, reason = "ring is the one provider that we link")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let _ = run_code_certificates::provider().install_default();
         let client = Docker::connect_with_host(&host).map_err(|error| unreachable(cause_of(&error)))?;
         match tokio::time::timeout(PATIENCE, client.negotiate_version()).await {
             Ok(Ok(client)) => Ok(Self { client, host }),

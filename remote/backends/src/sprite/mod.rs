@@ -81,7 +81,7 @@ impl Client {
         authorization.set_sensitive(true);
 
         let mut http = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls_config(&base_url)?)
+            .tls_backend_preconfigured(tls_config()?)
             .default_headers(HeaderMap::from_iter([(AUTHORIZATION, authorization)]))
             .user_agent(concat!("pi-run-code/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
@@ -106,16 +106,10 @@ impl Client {
     }
 }
 
-fn tls_config(base_url: &Url) -> Result<rustls::ClientConfig> {
-    let mut roots = rustls::RootCertStore::empty();
-    if base_url.scheme() == "https" {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc is far slower to build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| Error::other(format!("cannot set up TLS for Sprites: {error}")))?;
-    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+fn tls_config() -> Result<rustls::ClientConfig> {
+    let roots = std::sync::LazyLock::new(|| rustls_native_certs::load_native_certs().certs);
+    run_code_certificates::client_config(run_code_certificates::Verifier::of_servers(move || roots.clone()))
+        .map_err(|error| Error::other(format!("cannot set up TLS for Sprites: {error}")))
 }
 
 #[derive(Clone)]

@@ -83,7 +83,7 @@ impl Authority {
             Ok::<_, rcgen::Error>((leaf.signed_by(&key, &Issuer::new(self.own_params()?, &self.key))?, key))
         };
         let (certificate, key) = issue().map_err(io::Error::other)?;
-        let builder = ServerConfig::builder_with_provider(Arc::new(crate::network::crypto_provider()));
+        let builder = ServerConfig::builder_with_provider(Arc::new(run_code_certificates::provider()));
         let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?.with_no_client_auth();
         let mut config = builder.with_single_cert(vec![certificate.into()], key.into()).map_err(io::Error::other)?;
         config.alpn_protocols = vec![b"http/1.1".to_vec()];

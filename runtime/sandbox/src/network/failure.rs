@@ -3,12 +3,11 @@
 use std::error::Error;
 use std::{io, iter};
 
+use run_code_certificates::Rejection;
 use run_code_protocol::fetch::{FetchEvent, FetchFailure};
-use rustls::CertificateError;
 
 use super::egress::Unreachable;
 use super::route::CONNECT_TIMEOUT;
-use super::tls;
 
 /// The other end of a connection.
 #[derive(Clone)]
@@ -97,25 +96,13 @@ fn classify(error: &reqwest::Error, peer: &Peer) -> FetchFailure {
 }
 
 fn describe_tls(error: &rustls::Error) -> FetchFailure {
-    use CertificateError::*;
     const REMEDY: &str = "to trust its issuer, start pi-run-code with NODE_EXTRA_CA_CERTS naming that certificate";
+    if let Some(Rejection { code, message }) = Rejection::behind(error) {
+        let lacks_issuer = code.contains("SELF_SIGNED") || code.starts_with("UNABLE_TO_");
+        return coded(code, if lacks_issuer { format!("{message}; {REMEDY}") } else { message.clone() });
+    }
     match error {
-        _ if tls::is_own_authority(error) => {
-            coded("DEPTH_ZERO_SELF_SIGNED_CERT", format!("self-signed certificate; {REMEDY}"))
-        }
-        rustls::Error::InvalidCertificate(problem) => match problem {
-            UnknownIssuer => {
-                coded("UNABLE_TO_VERIFY_LEAF_SIGNATURE", format!("unable to verify the first certificate; {REMEDY}"))
-            }
-            Expired | ExpiredContext { .. } => coded("CERT_HAS_EXPIRED", "certificate has expired"),
-            NotValidYet | NotValidYetContext { .. } => coded("CERT_NOT_YET_VALID", "certificate is not yet valid"),
-            NotValidForName | NotValidForNameContext { .. } => coded(
-                "ERR_TLS_CERT_ALTNAME_INVALID",
-                format!("Hostname/IP does not match certificate's altnames: {problem}"),
-            ),
-            BadSignature => coded("CERT_SIGNATURE_FAILURE", "certificate signature failure"),
-            _ => coded("CERT_REJECTED", error.to_string()),
-        },
+        rustls::Error::InvalidCertificate(_) => coded("CERT_REJECTED", error.to_string()),
         rustls::Error::InvalidMessage(_) => {
             coded("ERR_SSL_WRONG_VERSION_NUMBER", format!("{error}; the server may speak plain HTTP"))
         }

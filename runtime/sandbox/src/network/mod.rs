@@ -55,7 +55,6 @@ use gateway::Gateway;
 pub(crate) use proxy::ProxyAddress;
 use route::Routes;
 use sockets::Sockets;
-pub(crate) use tls::crypto_provider;
 use unlisted::Unlisted;
 
 /// Further fetches wait their turn.

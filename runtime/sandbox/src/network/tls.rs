@@ -2,25 +2,16 @@
 
 use std::env;
 use std::path::Path;
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{LazyLock, Once};
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use run_code_certificates::Verifier;
+use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, Error};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 
-#[derive(Debug)]
-struct Roots {
-    certificates: Vec<CertificateDer<'static>>,
-    store: RootCertStore,
-}
-
 /// Reading them takes longer than many a whole run, so plain HTTP never does.
-static ROOTS: LazyLock<Roots> = LazyLock::new(|| {
+static ROOTS: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
     let mut certificates = load_native_certs().certs;
     // Either variable has taken the place of the system's store above.
     if ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| env::var_os(name).is_some()) {
@@ -31,20 +22,12 @@ static ROOTS: LazyLock<Roots> = LazyLock::new(|| {
     if let Some(file) = env::var_os("NODE_EXTRA_CA_CERTS") {
         certificates.extend(load_certs_from_paths(Some(Path::new(&file)), None).certs);
     }
-    Roots::new(certificates)
+    certificates
 });
-
-impl Roots {
-    fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
-        let mut store = RootCertStore::empty();
-        store.add_parsable_certificates(certificates.iter().cloned());
-        Self { certificates, store }
-    }
-}
 
 /// Blocks while they are read.
 pub fn root_certificates() -> &'static [CertificateDer<'static>] {
-    &ROOTS.certificates
+    &ROOTS
 }
 
 /// Reads the roots on another thread, while the first connection is being made.
@@ -60,88 +43,13 @@ pub enum Trust {
     Anybody,
 }
 
-pub fn crypto_provider() -> CryptoProvider {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc is far slower to build")]
-    crypto::ring::default_provider()
-}
-
 /// `more_roots` are trusted too. They are in PEM.
 pub fn client_config(trust: Trust, more_roots: &str) -> Result<ClientConfig, Error> {
-    let (provider, more) = (crypto_provider(), CertificateDer::pem_slice_iter(more_roots.as_bytes()).flatten());
-    let verifier =
-        Verifier { algorithms: provider.signature_verification_algorithms, trust, more: Roots::new(more.collect()) };
-    let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
+    let more = Vec::from_iter(CertificateDer::pem_slice_iter(more_roots.as_bytes()).flatten());
+    let mut config = run_code_certificates::client_config(match trust {
+        Trust::Roots => Verifier::of_servers(move || [&more, root_certificates()].concat()),
+        Trust::Anybody => Verifier::of_keys_alone(true),
+    })?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config)
-}
-
-/// Whether the server showed an authority's certificate as its own, as one that `openssl req -x509`
-/// made is. webpki finds this only after it has found the dates to be right.
-pub fn is_own_authority(error: &Error) -> bool {
-    matches!(error, Error::InvalidCertificate(CertificateError::Other(other))
-        if matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)))
-}
-
-/// rustls's own checks, on roots that are read late.
-#[derive(Debug)]
-struct Verifier {
-    algorithms: WebPkiSupportedAlgorithms,
-    trust: Trust,
-    more: Roots,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp_response: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        if self.trust == Trust::Anybody {
-            return Ok(ServerCertVerified::assertion());
-        }
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        let verify = |roots: &Roots| match verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            &roots.store,
-            intermediates,
-            now,
-            self.algorithms.all,
-        ) {
-            // Node accepts a self-signed certificate that is itself one of the roots.
-            Err(error) if is_own_authority(&error) && roots.certificates.contains(certificate) => Ok(()),
-            verdict => verdict,
-        };
-        verify(&self.more).or_else(|_| verify(&ROOTS))?;
-        verify_server_name(&parsed, name)?;
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
 }

@@ -10,7 +10,8 @@ import {
   validateUint32,
 } from "../../../internal/validate.ts";
 import { digestNamed, optionsAndCallback, workLater } from "../arguments.ts";
-import { curveNamed, generateCurve25519Key, generateEcKey } from "../curves.ts";
+import { curveNamed } from "../curve-table.ts";
+import { generateCurve25519Key, generateEcKey } from "../curves.ts";
 import { USE_A_COMMAND } from "../errors.ts";
 import { randomFillSync } from "../random.ts";
 import { generateRsaKey } from "../rsa.ts";
@@ -32,13 +33,13 @@ interface PairOptions {
 
 const ABSENT_TYPES = /^(dsa|dh|ed448|x448|ml-dsa-.*|ml-kem-.*|slh-dsa-.*)$/;
 
-function rsaGenerator({ modulusLength, publicExponent }: PairOptions): () => RsaKey {
+function rsaGenerator({ modulusLength, publicExponent }: PairOptions): (pss?: RsaKey["pss"]) => RsaKey {
   validateUint32(modulusLength, "options.modulusLength");
   const exponent = publicExponent ?? 0x10001;
   validateUint32(exponent, "options.publicExponent");
   if (exponent < 3 || exponent % 2 === 0)
     throw invalidArgValue("options.publicExponent", exponent, "must be odd and above 1");
-  return () => generateRsaKey(modulusLength, BigInt(exponent));
+  return (pss) => generateRsaKey(modulusLength, BigInt(exponent), pss);
 }
 
 function pssGenerator(options: PairOptions): () => RsaKey {
@@ -49,7 +50,7 @@ function pssGenerator(options: PairOptions): () => RsaKey {
   const { saltLength = digest.length } = options;
   validateInt32(saltLength, "options.saltLength", 0);
   const isFixed = (options.hashAlgorithm ?? options.mgf1HashAlgorithm ?? options.saltLength) !== undefined;
-  return () => ({ ...generate(), pss: { fixed: isFixed ? { digest, maskDigest, saltLength } : undefined } });
+  return () => generate({ fixed: isFixed ? { digest, maskDigest, saltLength } : undefined });
 }
 
 function ecGenerator({ namedCurve, paramEncoding }: PairOptions): () => AsymmetricKey {

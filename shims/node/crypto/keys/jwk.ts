@@ -4,21 +4,18 @@ import { nodeError, notSupported } from "../../../internal/errors.ts";
 import { encode } from "../../buffer/bytes.ts";
 import { decode } from "../../buffer/encodings.ts";
 import { joined } from "../arguments.ts";
-import {
-  curve25519PrivateKey,
-  curve25519PublicKey,
-  curveNamed,
-  ecPrivateKey,
-  ecPublicKey,
-  POINT_FORMS,
-} from "../curves.ts";
+import { curveNamed } from "../curve-table.ts";
+import { curve25519PrivateKey, curve25519PublicKey, ecPrivateKey, ecPublicKey, POINT_FORMS } from "../curves.ts";
 import { areEqual } from "../digest.ts";
 import { USE_A_COMMAND } from "../errors.ts";
 import { toBytes, toNumber } from "../numbers.ts";
-import { type AsymmetricKey, type Key, RSA_SECRETS, rsaKey } from "./material.ts";
+import type { AsymmetricKey, Key } from "./material.ts";
+import { tryMakeKey } from "./native.ts";
 
 export type Jwk = Record<string, unknown>;
 
+/** In the order of PKCS #1. */
+const RSA_NUMBERS = ["n", "e", "d", "p", "q", "dp", "dq", "qi"];
 const CURVE25519_NAMES = { ed25519: "Ed25519", x25519: "X25519" };
 
 export const invalidJwk = (message: string) => nodeError(TypeError, "ERR_CRYPTO_INVALID_JWK", message);
@@ -30,8 +27,9 @@ export function memberBytes(jwk: Jwk, name: string): Uint8Array {
 }
 
 function readRsa(jwk: Jwk): AsymmetricKey | undefined {
-  const number = (name: string) => toNumber(memberBytes(jwk, name));
-  return rsaKey(number("n"), number("e"), jwk.d === undefined ? undefined : RSA_SECRETS.map(number));
+  const numbers = RSA_NUMBERS.slice(0, jwk.d === undefined ? 2 : undefined).map((name) => memberBytes(jwk, name));
+  if (!numbers.every((bytes) => bytes.some(Boolean))) return undefined;
+  return tryMakeKey(jwk.d === undefined ? { publicRsa: numbers } : { privateRsa: numbers });
 }
 
 function readEc(jwk: Jwk): AsymmetricKey | undefined {
@@ -75,8 +73,8 @@ export function writeJwk(key: Key): Jwk {
   if (key.kind === "secret") return { kty: "oct", k: text(key.secret) };
   if (key.kind === "rsa") {
     if (key.pss) throw nodeError(Error, "ERR_CRYPTO_JWK_UNSUPPORTED_KEY_TYPE", "Unsupported JWK Key Type.");
-    const numbers = Object.entries({ n: key.n, e: key.e, ...key.secret });
-    return { kty: "RSA", ...Object.fromEntries(numbers.map(([name, number]) => [name, text(toBytes(number))])) };
+    const numbers = [key.n, key.e, ...(key.secret ?? [])];
+    return { kty: "RSA", ...Object.fromEntries(numbers.map((bytes, place) => [RSA_NUMBERS[place], text(bytes)])) };
   }
   const secret = key.secret && { d: text(key.secret) };
   if (key.kind !== "ec") return { kty: "OKP", crv: CURVE25519_NAMES[key.kind], x: text(key.point), ...secret };

@@ -6,12 +6,12 @@ import { validateObject, validateOneOf } from "../../../internal/validate.ts";
 import { BINARY_TYPES, bytesOf, joined } from "../arguments.ts";
 import { areEqual } from "../digest.ts";
 import { invalidKeyType } from "../errors.ts";
-import { bitLength } from "../numbers.ts";
+import { toNumber } from "../numbers.ts";
 import { type Jwk, writeJwk } from "./jwk.ts";
 import { type AsymmetricKey, heldKey, type Key, keyTypeOf, type SecretKey, typeOf } from "./material.ts";
+import { haveSamePublicHalf } from "./native.ts";
 import { readPrivateKey, readPublicKey } from "./read.ts";
 import { cryptoKeys, keyObjects } from "./registry.ts";
-import { writeStructure } from "./structures.ts";
 import { type KeyEncoding, keyWriter } from "./write.ts";
 
 const PERMIT = Symbol("permit");
@@ -21,8 +21,6 @@ function keyOf<K extends Key>(holder: KeyObject<K>): K {
   if (key === undefined) throw invalidArgType("this", "KeyObject", holder);
   return key as K;
 }
-
-const canonicalBytes = (key: Key) => (key.kind === "secret" ? key.secret : writeStructure("spki", key));
 
 export class KeyObject<K extends Key = Key> {
   constructor(permit: unknown, key: K) {
@@ -43,7 +41,9 @@ export class KeyObject<K extends Key = Key> {
   equals(otherKeyObject: object): boolean {
     const other = keyObjects.get(otherKeyObject);
     if (other === undefined) throw invalidArgType("otherKeyObject", "KeyObject", otherKeyObject);
-    return this.type === typeOf(other) && areEqual(canonicalBytes(keyOf(this)), canonicalBytes(other));
+    const own: Key = keyOf(this);
+    if (own.kind === "secret") return other.kind === "secret" && areEqual(own.secret, other.secret);
+    return other.kind !== "secret" && this.type === typeOf(other) && haveSamePublicHalf(own, other);
   }
 
   toCryptoKey(algorithm: unknown, extractable: unknown, usages: unknown): object {
@@ -77,7 +77,7 @@ class AsymmetricKeyObject extends KeyObject<AsymmetricKey> {
     if (key.kind !== "rsa") return key.kind === "ec" ? { namedCurve: key.curve.name } : {};
     const { digest, maskDigest, saltLength } = key.pss?.fixed ?? {};
     const pss = digest && { hashAlgorithm: digest.name, mgf1HashAlgorithm: maskDigest?.name, saltLength };
-    return { modulusLength: bitLength(key.n), publicExponent: key.e, ...pss };
+    return { modulusLength: key.bits, publicExponent: toNumber(key.e), ...pss };
   }
 
   export(options: KeyEncoding): Buffer | string | Jwk {

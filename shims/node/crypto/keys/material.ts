@@ -1,9 +1,9 @@
 // What a key is made of, and which KeyObject or CryptoKey holds it.
 
+import type { Algorithm } from "../algorithms.ts";
 import { BINARY_TYPES, bytesOf } from "../arguments.ts";
-import type { Curve } from "../curves.ts";
+import type { Curve } from "../curve-table.ts";
 import { invalidKeyType } from "../errors.ts";
-import type { PssParameters } from "./digest-identifiers.ts";
 import { cryptoKeys, keyObjects } from "./registry.ts";
 
 export interface SecretKey {
@@ -11,17 +11,31 @@ export interface SecretKey {
   secret: Uint8Array;
 }
 
-/** The names are those of JWK. */
+/** OpenSSL keeps its key as long as this object lives. A key's public part shares it. */
+export interface Handle {
+  id: number;
+}
+
+export interface PssParameters {
+  digest: Algorithm;
+  maskDigest: Algorithm;
+  saltLength: number;
+}
+
 export interface RsaKey {
+  handle: Handle;
   kind: "rsa";
-  n: bigint;
-  e: bigint;
+  bits: number;
+  n: Uint8Array;
+  e: Uint8Array;
   /** Marks a key of the type rsa-pss, which may also fix the parameters. */
   pss?: { fixed?: PssParameters };
-  secret?: Record<(typeof RSA_SECRETS)[number], bigint>;
+  /** The other numbers, in the order of PKCS #1. */
+  secret?: Uint8Array[];
 }
 
 export interface EcKey {
+  handle: Handle;
   kind: "ec";
   curve: Curve;
   /** Uncompressed, and known to be on the curve. */
@@ -30,6 +44,7 @@ export interface EcKey {
 }
 
 export interface Curve25519Key {
+  handle: Handle;
   kind: "ed25519" | "x25519";
   point: Uint8Array;
   secret?: Uint8Array;
@@ -37,17 +52,6 @@ export interface Curve25519Key {
 
 export type AsymmetricKey = RsaKey | EcKey | Curve25519Key;
 export type Key = SecretKey | AsymmetricKey;
-
-/** In the order of PKCS #1. */
-export const RSA_SECRETS = ["d", "p", "q", "dp", "dq", "qi"] as const;
-
-/** Gives nothing for numbers with which the arithmetic could not be done at all. */
-export function rsaKey(n: bigint, e: bigint, secrets?: bigint[]): RsaKey | undefined {
-  if (n < 3n || e === 0n || secrets?.includes(0n)) return undefined;
-  if (secrets === undefined) return { kind: "rsa", n, e };
-  const [d, p, q, dp, dq, qi] = secrets;
-  return { kind: "rsa", n, e, secret: { d, p, q, dp, dq, qi } };
-}
 
 export function typeOf(key: Key): "secret" | "private" | "public" {
   if (key.kind === "secret") return "secret";

@@ -3,15 +3,14 @@
 import { invalidArgType, invalidArgValue, nodeError } from "../../../internal/errors.ts";
 import { validateObject, validateOneOf, validateString } from "../../../internal/validate.ts";
 import { BINARY_TYPES, bytesOf, isBinary } from "../arguments.ts";
-import { curve25519PrivateKey, curve25519PublicKey, curveNamed, ecPrivateKey, ecPublicKey } from "../curves.ts";
+import { curveNamed } from "../curve-table.ts";
+import { curve25519PrivateKey, curve25519PublicKey, ecPrivateKey, ecPublicKey } from "../curves.ts";
 import { invalidKeyType, opensslError } from "../errors.ts";
-import { readFields } from "../x509/fields.ts";
-import { attempt } from "./der.ts";
 import { invalidJwk, type Jwk, readJwk } from "./jwk.ts";
 import { type AsymmetricKey, heldKey, publicPart, typeOf } from "./material.ts";
-import { decryptLegacy, decryptPkcs8, isEncryptedPkcs8 } from "./passphrase.ts";
-import { type PemBlock, readPem } from "./pem.ts";
-import { readStructure, type Structure } from "./structures.ts";
+import { makeKey, type Source, tryMakeKey } from "./native.ts";
+import { readPem, writePem } from "./pem.ts";
+import type { Structure } from "./structures.ts";
 
 interface KeyInput {
   key?: unknown;
@@ -26,42 +25,30 @@ interface KeyInput {
 const KEY_TYPES = [...BINARY_TYPES, "KeyObject", "CryptoKey"];
 
 /** In the order in which they are looked for, when the text has several blocks. */
-const PUBLIC_LABELS = ["PUBLIC KEY", "RSA PUBLIC KEY", "CERTIFICATE"];
-const STRUCTURES: Record<string, Structure | undefined> = {
-  "PUBLIC KEY": "spki",
-  "RSA PUBLIC KEY": "pkcs1",
-  "PRIVATE KEY": "pkcs8",
-  "ENCRYPTED PRIVATE KEY": "pkcs8",
-  "RSA PRIVATE KEY": "pkcs1",
-  "EC PRIVATE KEY": "sec1",
-};
+const PUBLIC_BLOCKS: [label: string, source: (bytes: Uint8Array) => Source][] = [
+  ["PUBLIC KEY", (spki) => ({ spki })],
+  ["RSA PUBLIC KEY", (publicPkcs1) => ({ publicPkcs1 })],
+  ["CERTIFICATE", (certificate) => ({ certificate })],
+];
 
-function readBlock({ label, bytes, dekInfo }: PemBlock, passphrase?: Uint8Array): AsymmetricKey | undefined {
-  if (label === "CERTIFICATE") return readStructure("spki", readFields(bytes).keyInfo);
-  const structure = STRUCTURES[label];
-  if (structure === undefined) return undefined;
-  if (!dekInfo && !label.startsWith("ENCRYPTED")) return readStructure(structure, bytes);
-  if (passphrase === undefined) throw opensslError("interrupted or cancelled");
-  const plain = dekInfo ? decryptLegacy(bytes, dekInfo, passphrase) : decryptPkcs8(bytes, passphrase);
-  // Once in 256 times, a wrong passphrase leaves valid padding.
-  const key = attempt(() => readStructure(structure, plain));
-  if (key === undefined) throw opensslError("bad decrypt");
-  return key;
+function fromPem(text: Uint8Array, needsSecret: boolean, passphrase?: Uint8Array): AsymmetricKey {
+  const blocks = readPem(text);
+  for (const [wanted, source] of needsSecret ? [] : PUBLIC_BLOCKS) {
+    const block = blocks.find(({ label }) => label === wanted);
+    if (block) return makeKey(source(block.bytes));
+  }
+  const block = blocks.find(({ label }) => label.endsWith("PRIVATE KEY"));
+  if (!block) throw opensslError("unsupported");
+  if (!passphrase && (block.dekInfo || block.label.startsWith("ENCRYPTED"))) {
+    throw opensslError("interrupted or cancelled");
+  }
+  return makeKey({ privatePem: [bytesOf(writePem(block), "key"), passphrase] });
 }
 
-function fromPem(source: Uint8Array, needsSecret: boolean, passphrase?: Uint8Array): AsymmetricKey | undefined {
-  const blocks = readPem(source);
-  const publicBlocks = needsSecret
-    ? []
-    : PUBLIC_LABELS.flatMap((label) => blocks.filter((block) => block.label === label));
-  const block = publicBlocks[0] ?? blocks.find(({ label }) => label.endsWith("PRIVATE KEY"));
-  return block && readBlock(block, passphrase);
-}
-
-function fromDer(bytes: Uint8Array, structure: Structure, passphrase?: Uint8Array): AsymmetricKey | undefined {
-  if (structure !== "pkcs8" || !isEncryptedPkcs8(bytes)) return readStructure(structure, bytes);
-  if (passphrase) return readBlock({ label: "ENCRYPTED PRIVATE KEY", bytes }, passphrase);
-  throw nodeError(TypeError, "ERR_MISSING_PASSPHRASE", "Passphrase required for encrypted key");
+function fromDer(bytes: Uint8Array, structure: Structure, needsSecret: boolean, passphrase?: Uint8Array) {
+  if (structure === "spki") return makeKey({ spki: bytes });
+  const publicKey = structure === "pkcs1" && !needsSecret ? tryMakeKey({ publicPkcs1: bytes }) : undefined;
+  return publicKey ?? makeKey({ privateDer: [bytes, passphrase] });
 }
 
 function fromRaw(bytes: Uint8Array, { format, asymmetricKeyType: kind, namedCurve }: KeyInput, name: string) {
@@ -96,11 +83,9 @@ function fromBytes(input: KeyInput, needsSecret: boolean, name: string): Asymmet
   }
   const passphrase =
     input.passphrase === undefined ? undefined : bytesOf(input.passphrase, `${name}.passphrase`, encoding);
-  const key = attempt(() =>
-    format === "der" && structure ? fromDer(bytes, structure, passphrase) : fromPem(bytes, needsSecret, passphrase),
-  );
-  if (key === undefined || (needsSecret && !key.secret)) throw opensslError("unsupported");
-  return key;
+  return format === "der" && structure
+    ? fromDer(bytes, structure, needsSecret, passphrase)
+    : fromPem(bytes, needsSecret, passphrase);
 }
 
 function readKey(given: unknown, needsSecret: boolean, name: string): AsymmetricKey {

@@ -1,14 +1,14 @@
 // Writes a public or private key in the form that `export` or `generateKeyPair` was asked for.
 
-import { invalidArgValue } from "../../../internal/errors.ts";
+import { invalidArgValue, nodeError } from "../../../internal/errors.ts";
 import { validateOneOf } from "../../../internal/validate.ts";
 import { bytesOf, isBinary, joined } from "../arguments.ts";
+import { cipherNamed } from "../cipher-table.ts";
 import { pointIn } from "../curves.ts";
 import { type Jwk, writeJwk } from "./jwk.ts";
 import type { AsymmetricKey } from "./material.ts";
-import { encryptLegacy, encryptPkcs8, keyCipherNamed } from "./passphrase.ts";
 import { writePem } from "./pem.ts";
-import { incompatibleEncoding, misfit, type Structure, writeStructure } from "./structures.ts";
+import { type Encryption, type Structure, writeStructure } from "./structures.ts";
 
 export interface KeyEncoding {
   format?: unknown;
@@ -22,19 +22,24 @@ export type KeyWriter = (key: AsymmetricKey) => Buffer | string | Jwk;
 
 const LABEL_PREFIXES = { spki: "", pkcs8: "", pkcs1: "RSA ", sec1: "EC " };
 
+const incompatibleEncoding = (name: string, reason: string) =>
+  nodeError(Error, "ERR_CRYPTO_INCOMPATIBLE_KEY_OPTIONS", `The selected key encoding ${name} ${reason}.`);
+
 function structureOf(type: unknown, kind: string, isPrivate: boolean, name: string): Structure {
   const allowed: Structure[] = isPrivate ? ["pkcs8", "pkcs1", "sec1"] : ["spki", "pkcs1"];
   const structure = allowed.find((structure) => structure === type);
   if (structure === undefined) throw invalidArgValue(name, type);
-  if ((structure === "pkcs1" && kind !== "rsa") || (structure === "sec1" && kind !== "ec")) throw misfit(structure);
+  if ((structure === "pkcs1" && kind !== "rsa") || (structure === "sec1" && kind !== "ec")) {
+    throw incompatibleEncoding(structure, `can only be used for ${structure === "pkcs1" ? "RSA" : "EC"} keys`);
+  }
   return structure;
 }
 
-function encryptionOf({ cipher, passphrase, encoding }: KeyEncoding, name: string) {
+function encryptionOf({ cipher, passphrase, encoding }: KeyEncoding, name: string): Encryption | undefined {
   if ((cipher ?? passphrase) === undefined) return undefined;
   if (typeof cipher !== "string") throw invalidArgValue(`${name}.cipher`, cipher);
   if (!isBinary(passphrase)) throw invalidArgValue(`${name}.passphrase`, passphrase);
-  return [keyCipherNamed(cipher), joined(bytesOf(passphrase, `${name}.passphrase`, encoding))] as const;
+  return { nid: cipherNamed(cipher).nid, passphrase: joined(bytesOf(passphrase, `${name}.passphrase`, encoding)) };
 }
 
 function rawWriter({ format, type = "uncompressed" }: KeyEncoding, name: string): KeyWriter {
@@ -61,13 +66,10 @@ export function keyWriter(options: KeyEncoding, kind: string, isPrivate: boolean
   }
 
   return (key) => {
-    const bytes = writeStructure(structure, key);
-    let block = { label: `${LABEL_PREFIXES[structure]}${isPrivate ? "PRIVATE" : "PUBLIC"} KEY`, bytes };
-    if (encryption && structure === "pkcs8") {
-      block = { label: "ENCRYPTED PRIVATE KEY", bytes: encryptPkcs8(bytes, ...encryption) };
-    } else if (encryption) {
-      block = { ...block, ...encryptLegacy(bytes, ...encryption) };
-    }
-    return format === "pem" ? writePem(block) : joined(block.bytes);
+    const bytes = joined(writeStructure(structure, key, encryption));
+    if (format === "der") return bytes;
+    if (encryption && structure !== "pkcs8") return bytes.toString();
+    const prefix = encryption ? "ENCRYPTED " : LABEL_PREFIXES[structure];
+    return writePem({ label: `${prefix}${isPrivate ? "PRIVATE" : "PUBLIC"} KEY`, bytes });
   };
 }

@@ -1,13 +1,13 @@
 // Makes, imports and exports CryptoKeys.
 
 import { nodeError, notSupported } from "../../../internal/errors.ts";
-import { joined } from "../arguments.ts";
+import { joined, NO_BYTES } from "../arguments.ts";
 import { curve25519PublicKey, ecPublicKey } from "../curves.ts";
 import { USE_A_COMMAND } from "../errors.ts";
-import { attempt } from "../keys/der.ts";
 import { type Jwk, memberBytes, readJwk, writeJwk } from "../keys/jwk.ts";
 import { type Key, keyTypeOf, publicPart, typeOf } from "../keys/material.ts";
-import { readStructure, writeStructure } from "../keys/structures.ts";
+import { tryMakeKey } from "../keys/native.ts";
+import { writeStructure } from "../keys/structures.ts";
 import { randomFillSync } from "../random.ts";
 import { type CryptoKey, type KeyState, toCryptoKey, USAGES, type Usage } from "./crypto-key.ts";
 import { type Definition, firstBits } from "./definition.ts";
@@ -104,7 +104,7 @@ function fromBytes(format: Format, bytes: Uint8Array, parameters: Parameters): K
   if (kind === "secret") {
     if (format === "raw" || format === "raw-secret") return { kind, secret: joined(bytes) };
   } else if (format === "spki" || format === "pkcs8") {
-    return attempt(() => readStructure(format, bytes));
+    return tryMakeKey(format === "spki" ? { spki: bytes } : { privateDer: [bytes, NO_BYTES] });
   } else if (kind !== "rsa" && (format === "raw" || format === "raw-public")) {
     return kind === "ec" ? ecPublicKey(curveOf(parameters), bytes) : curve25519PublicKey(kind, bytes);
   }
@@ -165,7 +165,9 @@ export function exportAs(format: Format, { key, algorithm, extractable, usages }
   if (key.kind === "secret") {
     if (format === "raw" || format === "raw-secret") return key.secret;
   } else if (format === (key.secret ? "pkcs8" : "spki")) {
-    return writeStructure(format, key);
+    // A point that came compressed goes out whole.
+    const whole = key.kind === "ec" && !key.secret ? ecPublicKey(key.curve, key.point) : undefined;
+    return writeStructure(format, whole ?? key);
   } else if (key.kind !== "rsa" && !key.secret && (format === "raw" || format === "raw-public")) {
     return key.point;
   }

@@ -3,12 +3,12 @@
 import { notSupported } from "../../../internal/errors.ts";
 import { NO_BYTES } from "../arguments.ts";
 import { constants } from "../constants.ts";
-import { agree, type Curve, curveNamed, generateCurve25519Key, generateEcKey } from "../curves.ts";
+import { type Curve, curveNamed } from "../curve-table.ts";
+import { agree, generateCurve25519Key, generateEcKey } from "../curves.ts";
 import { USE_A_COMMAND } from "../errors.ts";
 import { type AsymmetricKey, type Curve25519Key, type EcKey, type RsaKey, typeOf } from "../keys/material.ts";
-import { bitLength, toBytes, toNumber } from "../numbers.ts";
-import { generateRsaKey } from "../rsa.ts";
-import { decryptOaep, encryptOaep, type Oaep } from "../rsa-padding.ts";
+import { toNumber } from "../numbers.ts";
+import { applyRsa, generateRsaKey, oaep } from "../rsa.ts";
 import { type Scheme, signMessage, verifyMessage } from "../signatures.ts";
 import { type KeyAlgorithm, type KeyState, stateOf } from "./crypto-key.ts";
 import { DERIVE_USAGES, type Definition, firstBits, hashSuffixes } from "./definition.ts";
@@ -36,9 +36,9 @@ function rsa(name: string, jwkName: (hashSuffix: string) => string): Omit<Defini
   return {
     name,
     kind: "rsa",
-    describe: ({ n, e }, parameters) => ({
-      modulusLength: bitLength(n),
-      publicExponent: toBytes(e),
+    describe: ({ bits, e }, parameters) => ({
+      modulusLength: bits,
+      publicExponent: e.slice(),
       hash: parameters.hash(),
     }),
     jwkAlgorithms: (algorithm) => hashSuffixes(algorithm).map(jwkName),
@@ -52,9 +52,8 @@ function rsa(name: string, jwkName: (hashSuffix: string) => string): Omit<Defini
   };
 }
 
-function oaepOf({ hash }: KeyAlgorithm, parameters: Parameters): Oaep {
-  return { digest: webDigest(hash), maskDigest: webDigest(hash), label: parameters.bytes("label", NO_BYTES) };
-}
+const oaepOf = ({ hash }: KeyAlgorithm, parameters: Parameters) =>
+  oaep(webDigest(hash), webDigest(hash), parameters.bytes("label", NO_BYTES));
 
 export function curveOf(parameters: Parameters): Curve {
   const name = String(parameters.required("namedCurve"));
@@ -83,7 +82,6 @@ function agreeOnBits(own: KeyState<EcKey | Curve25519Key>, parameters: Parameter
   if (other.algorithm.name !== own.algorithm.name) throw accessError("key algorithm mismatch");
   if (other.algorithm.namedCurve !== own.algorithm.namedCurve) throw accessError("Named curve mismatch");
   const secret = agree(own.key, other.key);
-  if (secret === undefined) throw operationError();
   if (bits !== null && bits > 8 * secret.length) throw operationError("derived bit length is too small");
   return firstBits(secret, bits ?? 8 * secret.length);
 }
@@ -103,8 +101,10 @@ const RSA_ALGORITHMS: Definition<RsaKey>[] = [
     ...rsa("RSA-OAEP", (suffix) => (suffix === "1" ? "RSA-OAEP" : `RSA-OAEP-${suffix}`)),
     usages: ["decrypt", "unwrapKey"],
     publicUsages: ["encrypt", "wrapKey"],
-    encrypt: ({ key, algorithm }, parameters, data) => encryptOaep(key, oaepOf(algorithm, parameters), data),
-    decrypt: ({ key, algorithm }, parameters, data) => decryptOaep(key, oaepOf(algorithm, parameters), data),
+    encrypt: ({ key, algorithm }, parameters, data) =>
+      applyRsa(key, "publicEncrypt", oaepOf(algorithm, parameters), data),
+    decrypt: ({ key, algorithm }, parameters, data) =>
+      applyRsa(key, "privateDecrypt", oaepOf(algorithm, parameters), data),
   },
 ];
 

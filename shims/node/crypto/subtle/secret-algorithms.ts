@@ -5,7 +5,8 @@ import { cipherNamed } from "../cipher-table.ts";
 import { deriveHkdf, derivePbkdf2, MAX_HKDF_BLOCKS } from "../derive.ts";
 import { areEqual, hmacOf } from "../digest.ts";
 import type { SecretKey } from "../keys/material.ts";
-import { SymmetricCipher, unwrapKey, wrapKey } from "../symmetric.ts";
+import { toBytes, toNumber } from "../numbers.ts";
+import { SymmetricCipher } from "../symmetric.ts";
 import { CIPHER_USAGES, DERIVE_USAGES, type Definition, hashSuffixes } from "./definition.ts";
 import { dataError, operationError, type Parameters, webDigest } from "./parameters.ts";
 
@@ -57,7 +58,13 @@ const ctr: Transform = (key, parameters, data, encrypts) => {
   const [counter, bits] = [blockOf(parameters, "counter"), parameters.integer("length")];
   if (bits < 1 || bits > 8 * AES_BLOCK) throw operationError("AES-CTR algorithm.length must be between 1 and 128");
   if (data.length > AES_BLOCK * 2 ** bits) throw operationError("The data is so long that the counter would repeat");
-  return new SymmetricCipher(aesCipher("ctr", key), key, counter, encrypts, bits).all(data);
+  // OpenSSL counts with the whole block, so the data after the counter's wrap takes a second start.
+  const count = BigInt.asUintN(bits, toNumber(counter));
+  const beforeWrap = Math.min(data.length, AES_BLOCK * Number(2n ** BigInt(bits) - count));
+  const apply = (first: Uint8Array, part: Uint8Array) =>
+    new SymmetricCipher(aesCipher("ctr", key), key, first, encrypts).all(part);
+  const wrapped = toBytes(toNumber(counter) - count, AES_BLOCK);
+  return joined(apply(counter, data.subarray(0, beforeWrap)), apply(wrapped, data.subarray(beforeWrap)));
 };
 
 /** Web Crypto puts the tag after the ciphertext. */
@@ -85,9 +92,8 @@ const gcm: Transform = (key, parameters, data, encrypts) => {
 };
 
 const keyWrap: Transform = (key, _parameters, data, encrypts) => {
-  const result = (encrypts ? wrapKey : unwrapKey)(key, KEY_WRAP_IV, data);
-  if (result === undefined) throw operationError();
-  return result;
+  if (data.length === 0) throw operationError();
+  return new SymmetricCipher(aesCipher("wrap", key), key, KEY_WRAP_IV, encrypts).all(data);
 };
 
 const chacha: SecretDefinition = {

@@ -1,38 +1,42 @@
 // X509Certificate
 
 import type { X509CheckOptions } from "node:crypto";
-import { invalidArgType, invalidArgValue, nodeError, notSupported } from "../../../internal/errors.ts";
+import { bindOps } from "../../../internal/core.ts";
+import { invalidArgType, invalidArgValue } from "../../../internal/errors.ts";
 import { decode } from "../../buffer/encodings.ts";
 import { bytesOf, digestNamed, joined, VIEW_TYPES } from "../arguments.ts";
-import { constants } from "../constants.ts";
-import { areEqual, digestOf } from "../digest.ts";
-import { opensslError, USE_A_COMMAND } from "../errors.ts";
-import { attempt, Reader } from "../keys/der.ts";
-import { readPssParameters } from "../keys/digest-identifiers.ts";
+import { digestOf } from "../digest.ts";
+import { opensslError } from "../errors.ts";
 import { type KeyObject, toKeyObject } from "../keys/key-object.ts";
 import { type AsymmetricKey, typeOf } from "../keys/material.ts";
+import { haveSamePublicHalf, makeKey } from "../keys/native.ts";
 import { readPem, writePem } from "../keys/pem.ts";
 import { keyObjects } from "../keys/registry.ts";
-import { readStructure, writeStructure } from "../keys/structures.ts";
-import { bitLength, toBytes } from "../numbers.ts";
-import { verifyMessage } from "../signatures.ts";
-import { type Fields, readFields } from "./fields.ts";
-import { matchEmail, matchHost, validateQuery, valuesOf } from "./matching.ts";
-import { generalNameText, nameText } from "./names.ts";
+import { writeStructure } from "../keys/structures.ts";
+import { toNumber } from "../numbers.ts";
+import { findName } from "./matching.ts";
+import { type DistinguishedName, type GeneralName, generalNameText, nameText, valueText } from "./names.ts";
 
-const SIGNATURES: Record<string, [name: string, kind: AsymmetricKey["kind"], digest?: string] | undefined> = {
-  "1.2.840.113549.1.1.4": ["md5WithRSAEncryption", "rsa", "md5"],
-  "1.2.840.113549.1.1.5": ["sha1WithRSAEncryption", "rsa", "sha1"],
-  "1.2.840.113549.1.1.10": ["rsassaPss", "rsa"],
-  "1.2.840.113549.1.1.11": ["sha256WithRSAEncryption", "rsa", "sha256"],
-  "1.2.840.113549.1.1.12": ["sha384WithRSAEncryption", "rsa", "sha384"],
-  "1.2.840.113549.1.1.13": ["sha512WithRSAEncryption", "rsa", "sha512"],
-  "1.2.840.10045.4.1": ["ecdsa-with-SHA1", "ec", "sha1"],
-  "1.2.840.10045.4.3.2": ["ecdsa-with-SHA256", "ec", "sha256"],
-  "1.2.840.10045.4.3.3": ["ecdsa-with-SHA384", "ec", "sha384"],
-  "1.2.840.10045.4.3.4": ["ecdsa-with-SHA512", "ec", "sha512"],
-  "1.3.101.112": ["ED25519", "ed25519"],
-};
+/** As in `runtime/certificates/src/fields.rs`. */
+interface Fields {
+  serial: string;
+  issuer: DistinguishedName;
+  subject: DistinguishedName;
+  from: string;
+  to: string;
+  algorithm: string | null;
+  algorithmOid: string;
+  isAuthority: boolean;
+  altNames: GeneralName[] | null;
+  purposes: string[] | null;
+  access: GeneralName[] | null;
+}
+
+const ops = bindOps<{
+  op_x509_read(der: Uint8Array): [Fields, raw: Uint8Array];
+  op_x509_is_issued_by(der: Uint8Array, issuer: Uint8Array): boolean;
+  op_x509_is_signed_by(der: Uint8Array, key: number): boolean;
+}>();
 
 const SHOWN = [
   "subject",
@@ -54,24 +58,13 @@ const SHOWN = [
 
 const upperHex = (bytes: Uint8Array) => decode(bytes, "hex").toUpperCase();
 
-function dateText(date: Date): string {
-  const [, day, month, year, time] = date.toUTCString().split(" ");
-  return time === undefined ? "Bad time value" : `${month} ${day.replace(/^0/, " ")} ${time} ${year} GMT`;
-}
-
-function grouped(pairs: [string, string][], listsAll: boolean): Record<string, string | string[]> {
+function grouped(pairs: GeneralName[], listsAll: boolean): Record<string, string | string[]> {
   const groups = Object.create(null);
-  for (const [type] of pairs) {
-    const values = valuesOf(pairs, type);
+  for (const [type, same] of Map.groupBy(pairs, ([type]) => type)) {
+    const values = same.map(([, value]) => valueText(value));
     groups[type] = listsAll || values.length > 1 ? values : values[0];
   }
   return groups;
-}
-
-/** One spelling for each address, or nothing if the text is none. */
-function canonicalAddress(text: string): string | undefined {
-  if (/^\d+(\.\d+){3}$/.test(text)) return text.split(".").every((part) => Number(part) < 256) ? text : undefined;
-  return /^[\da-f:.]+$/i.test(text) ? URL.parse(`http://[${text}]`)?.hostname : undefined;
 }
 
 function keyOfType(holder: unknown, type: "public" | "private"): AsymmetricKey {
@@ -83,8 +76,8 @@ function keyOfType(holder: unknown, type: "public" | "private"): AsymmetricKey {
 
 function legacyKeyFields(key: AsymmetricKey): object {
   if (key.kind === "rsa") {
-    const [modulus, exponent] = [key.n, key.e].map((number) => number.toString(16).toUpperCase());
-    return { modulus, exponent: `0x${exponent}`, pubkey: joined(writeStructure("spki", key)), bits: bitLength(key.n) };
+    const [modulus, exponent] = [key.n, key.e].map((number) => toNumber(number).toString(16).toUpperCase());
+    return { modulus, exponent: `0x${exponent}`, pubkey: joined(writeStructure("spki", key)), bits: key.bits };
   }
   if (key.kind !== "ec") return {};
   const { name, jwkName } = key.curve;
@@ -94,15 +87,18 @@ function legacyKeyFields(key: AsymmetricKey): object {
 
 export class X509Certificate {
   readonly #fields: Fields;
+  readonly #raw: Uint8Array;
   /** Only a certificate from a TLS connection knows its issuer. */
   declare issuerCertificate: X509Certificate | undefined;
 
   constructor(source: unknown) {
     const bytes = bytesOf(source, "buffer", "utf8", ["string", ...VIEW_TYPES]);
     const block = readPem(bytes).find(({ label }) => label.endsWith("CERTIFICATE"));
-    const fields = attempt(() => readFields(joined(block?.bytes ?? bytes)));
-    if (fields === undefined) throw opensslError("no start line");
-    this.#fields = fields;
+    try {
+      [this.#fields, this.#raw] = ops.op_x509_read(block?.bytes ?? bytes);
+    } catch (error) {
+      throw block ? error : opensslError("no start line");
+    }
   }
 
   get subject() {
@@ -122,11 +118,11 @@ export class X509Certificate {
   }
 
   get validFrom() {
-    return dateText(this.#fields.from);
+    return this.#fields.from;
   }
 
   get validTo() {
-    return dateText(this.#fields.to);
+    return this.#fields.to;
   }
 
   get validFromDate() {
@@ -138,7 +134,7 @@ export class X509Certificate {
   }
 
   #fingerprint(digest: string): string {
-    return upperHex(digestOf(digestNamed(digest, "digest"), this.#fields.raw)).replace(/..(?!$)/g, "$&:");
+    return upperHex(digestOf(digestNamed(digest, "digest"), this.#raw)).replace(/..(?!$)/g, "$&:");
   }
 
   get fingerprint() {
@@ -159,25 +155,23 @@ export class X509Certificate {
   }
 
   get serialNumber() {
-    return this.#fields.serial === 0n ? "0" : upperHex(toBytes(this.#fields.serial));
+    return this.#fields.serial;
   }
 
   get signatureAlgorithm() {
-    return SIGNATURES[this.#fields.algorithm]?.[0];
+    return this.#fields.algorithm ?? undefined;
   }
 
   get signatureAlgorithmOid() {
-    return this.#fields.algorithm;
+    return this.#fields.algorithmOid;
   }
 
   get raw(): Buffer {
-    return joined(this.#fields.raw);
+    return joined(this.#raw);
   }
 
   get #key(): AsymmetricKey {
-    const key = attempt(() => readStructure("spki", this.#fields.keyInfo));
-    if (key === undefined) throw opensslError("unsupported");
-    return key;
+    return makeKey({ certificate: this.#raw });
   }
 
   get publicKey(): KeyObject {
@@ -185,11 +179,11 @@ export class X509Certificate {
   }
 
   get ca() {
-    return this.#fields.isAuthority && this.#fields.maySign;
+    return this.#fields.isAuthority;
   }
 
   toString(): string {
-    return writePem({ label: "CERTIFICATE", bytes: this.#fields.raw });
+    return writePem({ label: "CERTIFICATE", bytes: this.#raw });
   }
 
   toJSON(): string {
@@ -197,47 +191,29 @@ export class X509Certificate {
   }
 
   checkHost(name: unknown, options: X509CheckOptions = {}): string | undefined {
-    validateQuery(name, "name", options);
-    return matchHost(this.#fields, name, options);
+    return findName(this.#raw, "host", name, options);
   }
 
   checkEmail(email: unknown, options: X509CheckOptions = {}): string | undefined {
-    validateQuery(email, "email", options);
-    return matchEmail(this.#fields, email, options);
+    return findName(this.#raw, "email", email, options);
   }
 
   checkIP(ip: unknown, options: X509CheckOptions = {}): string | undefined {
-    validateQuery(ip, "ip", options);
-    const address = canonicalAddress(ip);
-    if (address === undefined) throw nodeError(TypeError, "ERR_INVALID_ARG_VALUE", "Invalid IP");
-    return valuesOf(this.#fields.altNames, "IP Address").map(canonicalAddress).includes(address) ? ip : undefined;
+    return findName(this.#raw, "address", ip, options);
   }
 
   /** As in Node, by names and identifiers alone. `verify` checks the signature. */
   checkIssued(other: unknown): boolean {
     if (!(other instanceof X509Certificate)) throw invalidArgType("otherCert", "X509Certificate", other);
-    const { keyId, maySign } = other.#fields;
-    const { issuerKeyId } = this.#fields;
-    const isSameName = this.issuer?.toLowerCase() === other.subject?.toLowerCase();
-    return isSameName && maySign && (!keyId || !issuerKeyId || areEqual(keyId, issuerKeyId));
+    return ops.op_x509_is_issued_by(this.#raw, other.#raw);
   }
 
   checkPrivateKey(key: unknown): boolean {
-    return areEqual(writeStructure("spki", keyOfType(key, "private")), writeStructure("spki", this.#key));
+    return haveSamePublicHalf(keyOfType(key, "private"), this.#key);
   }
 
   verify(publicKey: unknown): boolean {
-    const key = keyOfType(publicKey, "public");
-    const { algorithm, parameters, signed, signature } = this.#fields;
-    const [name, kind, digest] = SIGNATURES[algorithm] ?? [];
-    if (name === undefined) throw notSupported(`A certificate signed with ${algorithm}`, USE_A_COMMAND);
-    if (kind !== key.kind) return false;
-    if (name !== "rsassaPss") {
-      return verifyMessage(key, digest ? digestNamed(digest, "digest") : undefined, signed, {}, signature);
-    }
-    const pss = parameters && attempt(() => readPssParameters(new Reader(parameters)));
-    const scheme = { ...pss, padding: constants.RSA_PKCS1_PSS_PADDING };
-    return pss !== undefined && verifyMessage(key, pss.digest, signed, scheme, signature);
+    return ops.op_x509_is_signed_by(this.#raw, keyOfType(publicKey, "public").handle.id);
   }
 
   toLegacyObject(): object {
@@ -252,7 +228,7 @@ export class X509Certificate {
       subject: grouped(subject.flat(), false),
       issuer: grouped(issuer.flat(), false),
       subjectaltname: this.subjectAltName,
-      infoAccess: access && grouped(access, true),
+      infoAccess: access ? grouped(access, true) : undefined,
       ca: this.ca,
       modulus: undefined,
       exponent: undefined,

@@ -1,57 +1,44 @@
-// Whether a certificate is for a host or a mailbox.
+// Whether a certificate is for a host, an address or a mailbox.
 
 import type { X509CheckOptions } from "node:crypto";
+import { bindOps } from "../../../internal/core.ts";
 import { invalidArgValue, nodeError } from "../../../internal/errors.ts";
 import { validateBoolean, validateObject, validateString } from "../../../internal/validate.ts";
-import type { Fields } from "./fields.ts";
 
-const FLAGS = ["wildcards", "partialWildcards", "multiLabelWildcards", "singleLabelSubdomains"] as const;
+const ARGUMENTS = { host: "name", email: "email", address: "ip" };
+type Kind = keyof typeof ARGUMENTS;
 
-export function validateQuery(name: unknown, argument: string, options: X509CheckOptions): asserts name is string {
-  validateString(name, argument);
+const ops = bindOps<{ op_x509_find_name(der: Uint8Array, kind: Kind, name: string, flags: number): string | null }>();
+
+/** OpenSSL's `X509_CHECK_FLAG_*`. A switch sets its flag when it does not have its usual value. */
+const SUBJECT_FLAGS = new Map(Object.entries({ default: 0, always: 0x1, never: 0x20 }));
+const SWITCHES = [
+  ["wildcards", true, 0x2],
+  ["partialWildcards", true, 0x4],
+  ["multiLabelWildcards", false, 0x8],
+  ["singleLabelSubdomains", false, 0x10],
+] as const;
+
+function flagsOf(options: X509CheckOptions): number {
   validateObject(options, "options");
   const { subject = "default" } = options;
   validateString(subject, "options.subject");
-  if (!["default", "always", "never"].includes(subject)) throw invalidArgValue("options.subject", subject);
-  for (const flag of FLAGS) if (options[flag] !== undefined) validateBoolean(options[flag], `options.${flag}`);
-  if (name.includes("\0")) throw nodeError(TypeError, "ERR_INVALID_ARG_VALUE", "Invalid name");
-}
-
-export const valuesOf = (pairs: [string, string][] | undefined, wanted: string) =>
-  (pairs ?? []).filter(([type]) => type === wanted).map(([, value]) => value);
-
-/** By default the subject counts only if there is no alternative name of the type. */
-function candidates({ altNames, subject }: Fields, type: string, attribute: string, options: X509CheckOptions) {
-  const names = valuesOf(altNames, type);
-  const usesSubject = options.subject === "always" || (options.subject !== "never" && names.length === 0);
-  return usesSubject ? [...names, ...valuesOf(subject.flat(), attribute)] : names;
-}
-
-function covers(pattern: string, host: string, options: X509CheckOptions): boolean {
-  if (pattern === host) return true;
-  if (host.length > 1 && host.startsWith(".")) {
-    return pattern.endsWith(host) && !(options.singleLabelSubdomains && pattern.slice(0, -host.length).includes("."));
+  let flags = SUBJECT_FLAGS.get(subject);
+  if (flags === undefined) throw invalidArgValue("options.subject", subject);
+  for (const [name, usual, flag] of SWITCHES) {
+    const { [name]: value = usual } = options;
+    validateBoolean(value, `options.${name}`);
+    if (value !== usual) flags |= flag;
   }
-  // One star, at an end of the first of at least three labels.
-  const parts = /^(?!xn--)(?:([\w-]*)\*|\*([\w-]+))((?:\.[\w-]+){2,})$/.exec(pattern);
-  if (parts === null || options.wildcards === false) return false;
-  const [, before = "", after = "", domain] = parts;
-  const end = host.length - after.length - domain.length;
-  if (end < before.length || !host.startsWith(before) || !host.endsWith(after + domain)) return false;
-  const middle = host.slice(before.length, end);
-  if (before || after)
-    return options.partialWildcards !== false && !host.startsWith("xn--") && /^[a-z\d-]*$/.test(middle);
-  return (options.multiLabelWildcards ? /^[a-z\d.-]+$/ : /^[a-z\d-]+$/).test(middle);
+  return flags;
 }
 
-const asciiLower = (text: string) => text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
-
-export function matchHost(fields: Fields, host: string, options: X509CheckOptions): string | undefined {
-  return candidates(fields, "DNS", "CN", options).find((name) => covers(asciiLower(name), asciiLower(host), options));
-}
-
-export function matchEmail(fields: Fields, address: string, options: X509CheckOptions): string | undefined {
-  const canonical = (mailbox: string) => mailbox.replace(/@[^@]*$/, asciiLower);
-  const names = candidates(fields, "email", "emailAddress", options);
-  return names.some((name) => canonical(name) === canonical(address)) ? address : undefined;
+export function findName(der: Uint8Array, kind: Kind, name: unknown, options: X509CheckOptions): string | undefined {
+  validateString(name, ARGUMENTS[kind]);
+  const flags = flagsOf(options);
+  try {
+    return ops.op_x509_find_name(der, kind, name, flags) ?? undefined;
+  } catch {
+    throw nodeError(TypeError, "ERR_INVALID_ARG_VALUE", kind === "address" ? "Invalid IP" : "Invalid name");
+  }
 }

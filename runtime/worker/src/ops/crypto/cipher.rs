@@ -1,85 +1,98 @@
 //! Symmetric ciphers in progress.
 
 use deno_core::{OpState, op2, v8};
-use deno_error::JsErrorBox;
+use openssl::cipher::Cipher;
+use openssl::cipher_ctx::{CipherCtx, CipherCtxRef};
+use run_code_certificates::start_openssl;
 
-use super::aead;
-use super::aes::{self, Aes, ByteFeedback, Cbc, Counter, Ecb, Feedback};
+use super::{Failure, Result, bounded};
 use crate::ops::owned::Owned;
 
 const USUAL_SIZE: usize = 2048;
+/// How much longer than its input the output of one step can be.
+const GROWTH: usize = 32;
 
-pub trait Cipher {
-    /// Encrypts or decrypts in place. Block modes must be given whole blocks.
-    fn apply(&mut self, data: &mut [u8]);
-
-    /// Takes data that the tag covers but that is not encrypted. Only before `apply`.
-    fn authenticate(&mut self, _data: &[u8]) {}
-
-    fn tag(self: Box<Self>) -> [u8; 16] {
-        [0; 16]
-    }
+fn context(state: &mut OpState, id: u32) -> Result<&mut CipherCtx> {
+    Ok(state.borrow_mut::<Owned<CipherCtx>>().get(id)?)
 }
 
-type Ciphers = Owned<Box<dyn Cipher>>;
-
-fn start(mode: &str, key: &[u8], iv: &[u8], encrypts: bool, counter_bits: u32) -> Option<Box<dyn Cipher>> {
-    let aes = || Aes::new(key);
-    Some(match mode {
-        "ecb" => Box::new(Ecb { aes: aes()?, encrypts }),
-        "cbc" => Box::new(Cbc { aes: aes()?, encrypts, previous: aes::block(iv)? }),
-        "cfb" => Box::new(Feedback::cipher(aes()?, aes::block(iv)?, encrypts)),
-        "cfb8" => Box::new(ByteFeedback { aes: aes()?, encrypts, register: aes::block(iv)? }),
-        "ofb" => Box::new(Feedback::output(aes()?, aes::block(iv)?)),
-        "ctr" => Box::new(Counter::new(aes()?, aes::block(iv)?, counter_bits)?),
-        "gcm" => aead::gcm(aes()?, iv, encrypts)?,
-        "chacha20" => aead::chacha20(key, iv)?,
-        "chacha20-poly1305" => aead::chacha20_poly1305(key, iv, encrypts)?,
-        _ => return None,
-    })
-}
-
-/// `counter_bits` is how much of the IV counts in the mode `ctr`.
+/// The name is one from `shims/node/crypto/cipher-table.ts`. Only CCM needs `tag_length` this early; the others give 0.
 #[op2(nofast)]
 pub fn op_cipher_start(
     scope: &mut v8::PinScope<'_, '_>,
     state: &mut OpState,
     owner: v8::Local<v8::Object>,
-    #[string] mode: &str,
+    #[string] name: &str,
     #[buffer] key: &[u8],
     #[buffer] iv: &[u8],
     encrypts: bool,
-    counter_bits: u32,
-) -> Result<u32, JsErrorBox> {
-    let cipher = start(mode, key, iv, encrypts, counter_bits)
-        .ok_or_else(|| JsErrorBox::range_error(format!("The key or the IV has the wrong length for {mode}")))?;
-    Ok(state.borrow_mut::<Ciphers>().add(scope, owner, cipher, USUAL_SIZE))
+    tag_length: u8,
+) -> Result<u32> {
+    start_openssl();
+    let init = if encrypts { CipherCtxRef::encrypt_init } else { CipherCtxRef::decrypt_init };
+    let (cipher, mut context) = (Cipher::fetch(None, name, None)?, CipherCtx::new()?);
+    init(&mut context, Some(&cipher), None, None)?;
+    if iv.len() != context.iv_length() {
+        context.set_iv_length(bounded(iv)?.len())?;
+    }
+    if tag_length > 0 {
+        context.set_tag_length(tag_length.into())?;
+    }
+    if (key.len(), iv.len()) != (context.key_length(), context.iv_length()) {
+        return Err(Failure::coded("ERR_CRYPTO_INVALID_KEYLEN", "Invalid length of the key or the IV"));
+    }
+    init(&mut context, None, Some(key), (!iv.is_empty()).then_some(iv))?;
+    Ok(state.borrow_mut::<Owned<CipherCtx>>().add(scope, owner, context, USUAL_SIZE))
 }
 
 #[op2(fast)]
-pub fn op_cipher_authenticate(state: &mut OpState, id: u32, #[buffer] data: &[u8]) -> Result<(), JsErrorBox> {
-    state.borrow_mut::<Ciphers>().get(id)?.authenticate(data);
+pub fn op_cipher_set_padding(state: &mut OpState, id: u32, pads: bool) -> Result<()> {
+    context(state, id)?.set_padding(pads);
     Ok(())
 }
 
+/// Tells CCM the message, whose length it needs before all else.
 #[op2(fast)]
-pub fn op_cipher_apply(state: &mut OpState, id: u32, #[buffer] data: &mut [u8]) -> Result<(), JsErrorBox> {
-    state.borrow_mut::<Ciphers>().get(id)?.apply(data);
+pub fn op_cipher_set_length(state: &mut OpState, id: u32, #[buffer] message: &[u8]) -> Result<()> {
+    Ok(context(state, id)?.set_data_len(bounded(message)?.len())?)
+}
+
+#[op2(fast)]
+pub fn op_cipher_set_tag(state: &mut OpState, id: u32, #[buffer] tag: &[u8]) -> Result<()> {
+    Ok(context(state, id)?.set_tag(bounded(tag)?)?)
+}
+
+/// Takes data that the tag covers but that is not encrypted.
+#[op2(fast)]
+pub fn op_cipher_authenticate(state: &mut OpState, id: u32, #[buffer] data: &[u8]) -> Result<()> {
+    if !data.is_empty() {
+        context(state, id)?.cipher_update(bounded(data)?, None)?;
+    }
     Ok(())
 }
 
-/// Frees the cipher, and writes as much of its tag as `tag` holds.
+/// Gives the number of bytes written. The shims make `output`, so that it counts against the run's memory.
 #[op2(fast)]
-pub fn op_cipher_end(state: &mut OpState, id: u32, #[buffer] tag: &mut [u8]) -> Result<(), JsErrorBox> {
-    let whole = state.borrow_mut::<Ciphers>().remove(id)?.tag();
-    tag.iter_mut().zip(whole).for_each(|(slot, byte)| *slot = byte);
-    Ok(())
+pub fn op_cipher_update(
+    state: &mut OpState,
+    id: u32,
+    #[buffer] input: &[u8],
+    #[buffer] output: &mut [u8],
+) -> Result<u32> {
+    if output.len() < input.len() + GROWTH {
+        return Err(Failure::coded("ERR_OUT_OF_RANGE", "The output has no room for the input"));
+    }
+    Ok(context(state, id)?.cipher_update(bounded(input)?, Some(output))? as u32)
 }
 
-/// Wraps or unwraps in place. `data` starts with the eight bytes of the integrity check.
-#[op2(fast)]
-pub fn op_key_wrap(#[buffer] key: &[u8], #[buffer] data: &mut [u8], wraps: bool) -> Result<(), JsErrorBox> {
-    let aes = Aes::new(key).ok_or_else(|| JsErrorBox::range_error("Invalid key length"))?;
-    aes::key_wrap(&aes, data, wraps);
-    Ok(())
+/// Frees the cipher, gives its last bytes, and fills `tag` unless that is empty.
+#[op2]
+#[buffer]
+pub fn op_cipher_end(state: &mut OpState, id: u32, #[buffer] tag: &mut [u8]) -> Result<Vec<u8>> {
+    let (mut context, mut last) = (state.borrow_mut::<Owned<CipherCtx>>().remove(id)?, Vec::new());
+    context.cipher_final_vec(&mut last)?;
+    if !bounded(tag)?.is_empty() {
+        context.tag(tag)?;
+    }
+    Ok(last)
 }

@@ -1,54 +1,51 @@
-//! Keys from passwords.
-
-use std::num::NonZeroU32;
+//! Keys from passwords and from other keys.
 
 use deno_core::{op2, v8};
-use deno_error::JsErrorBox;
-use ring::pbkdf2;
+use foreign_types::ForeignTypeRef;
+use openssl::hash::MessageDigest;
+use openssl::pkcs5;
+use openssl::pkey::Id;
+use openssl::pkey_ctx::PkeyCtx;
+use run_code_certificates::start_openssl;
 
+use super::{Failure, Result, bounded, digest};
 use crate::memory::{charge, refund};
-use crate::ops::hash;
 
 #[op2(fast)]
 pub fn op_pbkdf2(
-    #[string] digest: &str,
-    digest_length: u32,
+    #[string] name: &str,
     #[buffer] password: &[u8],
     #[buffer] salt: &[u8],
     iterations: u32,
     #[buffer] key: &mut [u8],
-) -> Result<(), JsErrorBox> {
-    let (Some(iterations), 1..=64) = (NonZeroU32::new(iterations), digest_length) else {
-        return Err(JsErrorBox::range_error("PBKDF2 needs at least one iteration, and a digest of 1 to 64 bytes"));
-    };
-    let algorithm = match digest {
-        "sha1" => pbkdf2::PBKDF2_HMAC_SHA1,
-        "sha256" => pbkdf2::PBKDF2_HMAC_SHA256,
-        "sha384" => pbkdf2::PBKDF2_HMAC_SHA384,
-        "sha512" => pbkdf2::PBKDF2_HMAC_SHA512,
-        _ => {
-            let hmac = hash::start(digest, Some(password))?;
-            pbkdf2_with(hmac.as_ref(), digest_length as usize, salt, iterations, key);
-            return Ok(());
-        }
-    };
-    pbkdf2::derive(algorithm, iterations, salt, password, key);
-    Ok(())
+) -> Result<()> {
+    if i32::try_from(iterations).is_err() {
+        return Err(Failure::coded("ERR_OUT_OF_RANGE", "iterations is too large"));
+    }
+    bounded(key)?;
+    let digest = digest(name)?;
+    // SAFETY: This is the crate's older type for the same pointer, and `digest` outlives its one use.
+    let borrowed = unsafe { MessageDigest::from_ptr(digest.as_ptr()) };
+    Ok(pkcs5::pbkdf2_hmac(bounded(password)?, bounded(salt)?, iterations as usize, borrowed, key)?)
 }
 
-/// For the digests that ring lacks.
-fn pbkdf2_with(hmac: &dyn hash::Hasher, digest_length: usize, salt: &[u8], iterations: NonZeroU32, key: &mut [u8]) {
-    key.fill(0);
-    for (number, block) in (1u32..).zip(key.chunks_mut(digest_length)) {
-        let mut link = [salt, &number.to_be_bytes()].concat();
-        for _ in 0..iterations.get() {
-            let mut round = hmac.copy();
-            round.update(&link);
-            link.resize(digest_length, 0);
-            round.finish(&mut link);
-            block.iter_mut().zip(&link).for_each(|(byte, mask)| *byte ^= mask);
-        }
-    }
+#[op2(fast)]
+pub fn op_hkdf(
+    #[string] name: &str,
+    #[buffer] secret: &[u8],
+    #[buffer] salt: &[u8],
+    #[buffer] info: &[u8],
+    #[buffer] key: &mut [u8],
+) -> Result<()> {
+    let digest = digest(name)?;
+    let mut context = PkeyCtx::new_id(Id::HKDF)?;
+    context.derive_init()?;
+    context.set_hkdf_md(&digest)?;
+    context.set_hkdf_key(bounded(secret)?)?;
+    context.set_hkdf_salt(bounded(salt)?)?;
+    context.add_hkdf_info(bounded(info)?)?;
+    context.derive(Some(key))?;
+    Ok(())
 }
 
 #[op2(nofast)]
@@ -56,19 +53,16 @@ pub fn op_scrypt(
     scope: &mut v8::PinScope<'_, '_>,
     #[buffer] password: &[u8],
     #[buffer] salt: &[u8],
-    log_cost: u8,
+    cost: u32,
     block_size: u32,
     parallelization: u32,
     #[buffer] key: &mut [u8],
-) -> Result<(), JsErrorBox> {
-    let invalid = || JsErrorBox::range_error("Invalid scrypt params");
-    // The length given here matters only to password strings, which are not used.
-    let parameters = scrypt::Params::new(log_cost, block_size, parallelization, scrypt::Params::RECOMMENDED_LEN)
-        .map_err(|_| invalid())?;
-    let blocks = (1usize << log_cost).saturating_add(parallelization as usize);
-    let memory = blocks.saturating_mul(128 * block_size as usize);
-    charge(scope, memory);
-    let result = scrypt::scrypt(password, salt, &parameters, key);
-    refund(memory);
-    result.map_err(|_| invalid())
+) -> Result<()> {
+    start_openssl();
+    let [cost, block_size, parallelization] = [cost, block_size, parallelization].map(u64::from);
+    let memory = (cost + parallelization + 2).saturating_mul(128 * block_size);
+    charge(scope, memory as usize);
+    let result = pkcs5::scrypt(password, salt, cost, block_size, parallelization, memory, key);
+    refund(memory as usize);
+    Ok(result?)
 }

@@ -1,7 +1,6 @@
 //! TLS as a function of bytes: the shims carry the records over whatever stream they have.
 
 mod options;
-mod trust;
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
@@ -9,11 +8,11 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use deno_core::{JsBuffer, OpState, ToJsBuffer, op2};
-use rustls::pki_types::{CertificateDer, ServerName};
+use run_code_certificates::{Purpose, Rejection, Verdict, verify_chain};
+use rustls::pki_types::ServerName;
 use rustls::server::{Accepted, AcceptedAlert, Acceptor};
 use rustls::{ClientConnection, Connection, Error, ProtocolVersion};
 use serde::Serialize;
-use webpki::KeyUsage;
 
 use options::TlsOptions;
 
@@ -32,7 +31,7 @@ struct Sessions(HashMap<u32, Session>);
 
 #[derive(Serialize)]
 struct Failure {
-    /// rustls's or webpki's name for it.
+    /// rustls's name for it.
     kind: String,
     message: String,
 }
@@ -240,14 +239,18 @@ fn op_tls_check_identity(#[serde] options: TlsOptions) -> Option<Failure> {
     options.identity().err().map(Failure::from)
 }
 
+/// As in Node, the handshake has proved only that the peer holds its key. The shims ask this before any data passes.
 #[op2]
 #[serde]
-fn op_tls_judge(#[serde] chain: Vec<JsBuffer>, #[serde] roots: Vec<JsBuffer>, is_client: bool) -> Outcome<u32> {
-    fn borrowed(list: &[JsBuffer]) -> Vec<CertificateDer<'_>> {
-        list.iter().map(|bytes| CertificateDer::from(&bytes[..])).collect()
-    }
-    let usage = if is_client { KeyUsage::client_auth() } else { KeyUsage::server_auth() };
-    Outcome(trust::judge(&borrowed(&chain), &borrowed(&roots), usage).map(|place| place as u32).map_err(Failure::from))
+fn op_tls_judge(
+    #[serde] presented: Vec<JsBuffer>,
+    #[serde] roots: Vec<JsBuffer>,
+    is_client: bool,
+    allows_partial_chain: bool,
+) -> (Vec<ToJsBuffer>, Option<Rejection>) {
+    let [presented, roots] = [&presented, &roots].map(|list| Vec::from_iter(list.iter().map(|der| &der[..])));
+    let Verdict { chain, rejection } = verify_chain(&presented, &roots, Purpose { is_client, allows_partial_chain });
+    (chain.iter().filter_map(|certificate| Some(certificate.to_der().ok()?.into())).collect(), rejection)
 }
 
 deno_core::extension!(

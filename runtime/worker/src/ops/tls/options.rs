@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use deno_core::JsBuffer;
+use run_code_certificates::{Verifier, provider};
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -10,8 +11,6 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, Error, InconsistentKeys, ServerConfig, SupportedProtocolVersion};
 use serde::Deserialize;
-
-use super::trust::JudgedLater;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,11 +27,6 @@ pub struct TlsOptions {
     protocols: Vec<JsBuffer>,
     request_certificate: bool,
     require_certificate: bool,
-}
-
-pub fn provider() -> CryptoProvider {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc is far slower to build")]
-    ring::default_provider()
 }
 
 impl TlsOptions {
@@ -66,7 +60,7 @@ impl TlsOptions {
 
     pub fn client(&self) -> Result<ClientConfig, Error> {
         let builder = ClientConfig::builder_with_provider(self.provider()).with_protocol_versions(&self.versions())?;
-        let builder = builder.dangerous().with_custom_certificate_verifier(JudgedLater::new(true));
+        let builder = builder.dangerous().with_custom_certificate_verifier(Verifier::of_keys_alone(true));
         let mut config = match self.identity()? {
             Some(identity) => builder.with_client_cert_resolver(identity),
             None => builder.with_no_client_auth(),
@@ -79,7 +73,7 @@ impl TlsOptions {
     pub fn server(&self) -> Result<ServerConfig, Error> {
         let builder = ServerConfig::builder_with_provider(self.provider()).with_protocol_versions(&self.versions())?;
         let builder = match self.request_certificate {
-            true => builder.with_client_cert_verifier(JudgedLater::new(self.require_certificate)),
+            true => builder.with_client_cert_verifier(Verifier::of_keys_alone(self.require_certificate)),
             false => builder.with_no_client_auth(),
         };
         let identity = self.identity()?.ok_or_else(|| Error::General("the server has no key and cert".into()))?;
