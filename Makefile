@@ -9,6 +9,7 @@ SDKS_INSTALLED := tests/credentials/node_modules/.package-lock.json
 TSX_INSTALLED := tests/kernels/node_modules/.package-lock.json
 TOOLS_INSTALLED := tests/tools/node_modules/.package-lock.json
 ENGINES_INSTALLED := tests/engines/node_modules/.package-lock.json
+SUITE_INSTALLED := tests/packages/node_modules/.package-lock.json
 RUFF := target/ruff/bin/ruff
 LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py tests/tools/publish.py
 
@@ -34,7 +35,7 @@ not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SK
 .PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
 .PHONY: test-as-nobody test-live bench-backends test-pi test-sprites test-credentials lint
 .PHONY: test-kernels test-kernels-briefly test-tools test-main-tools test-node-engine
-.PHONY: corpus bench bench-wasi bare-wasmtime node-suite wasi-suite prepare
+.PHONY: corpus bench bench-wasi bare-wasmtime node-suite packages-suite wasi-suite wycheproof prepare
 
 build: prepare
 	cargo build $(CARGO_FLAGS)
@@ -104,6 +105,7 @@ test-kernels-briefly: build-for-tests $(TSX_INSTALLED)
 test-node-engine: build-for-tests $(ENGINES_INSTALLED)
 	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli -- engines:: tsconfig:: unfinished:: unsandboxed::
 	tools/with-node-26 tools/run-corpus $(BINARY) -- --engine node
+	tools/with-node-26 tools/run-corpus $(BINARY) --cases tests/corpus/reported
 	$(PI_TEST) 'tests/engines/*.test.mjs'
 
 test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
@@ -162,7 +164,15 @@ wasi-suite: build $(WASI_INSTALLED)
 
 node-suite: build
 	@test -n "$(CHECKOUT)" || { echo "usage: make node-suite CHECKOUT=<a checkout of Node's tests>" >&2; exit 2; }
-	tools/node-suite $(BINARY) $(CHECKOUT)
+	tools/node-suite $(BINARY) $(CHECKOUT) --all
+
+packages-suite: build $(SUITE_INSTALLED)
+	tools/with-node-26 tests/packages/run.mjs $(BINARY)
+
+wycheproof: build
+	@test -n "$(CHECKOUT)" || { echo "usage: make wycheproof CHECKOUT=<a checkout of C2SP/wycheproof>" >&2; exit 2; }
+	$(BINARY) run --engine isolate --allow-read $(CHECKOUT) --memory-mb 1024 --cpu-ms 300000 --timeout-ms 300000 \
+	  tools/wycheproof.mjs -- $(CHECKOUT)
 
 prepare: shims/node_modules/.package-lock.json
 	@tools/v8/provide
@@ -191,6 +201,9 @@ $(TOOLS_INSTALLED): tests/tools/package-lock.json
 
 $(ENGINES_INSTALLED): tests/engines/package-lock.json
 	cd tests/engines && ../../tools/with-node-26 npm ci --ignore-scripts
+
+$(SUITE_INSTALLED): tests/packages/package-lock.json
+	cd tests/packages && ../../tools/with-node-26 npm ci --ignore-scripts
 
 $(WASI_INSTALLED): tests/wasi/package-lock.json
 	cd tests/wasi && npm ci

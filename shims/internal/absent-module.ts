@@ -29,11 +29,12 @@ export function newerFunctions(owner: string, names: string, wayOut = RUN_IN_NOD
 
 /** Gives the true cause of an uncaught error that came of calling one of those. */
 export function trueCauseOf(thrown: unknown): unknown {
-  const called = thrown instanceof TypeError && /\.(\w+)\)? is not a (function|constructor)$/.exec(thrown.message);
   try {
+    const called = thrown instanceof TypeError && /\.(\w+)\)? is not a (function|constructor)$/.exec(thrown.message);
     if (called) newer.get(called[1])?.();
     return thrown;
   } catch (lack) {
-    return Object.assign(lack as Error, { cause: thrown });
+    // A thrown Proxy can throw in turn.
+    return Object(lack).code === "ERR_NOT_SUPPORTED" ? Object.assign(lack as Error, { cause: thrown }) : thrown;
   }
 }

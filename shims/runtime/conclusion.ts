@@ -1,5 +1,6 @@
 // The ways in which a run ends, on our event loop or on Node's.
 import { trueCauseOf } from "../internal/absent-module.ts";
+import { describeCaughtLack } from "../internal/lack.ts";
 import { captureUncaught } from "../node/process/capture.ts";
 import { emitExit, exitStatus } from "../node/process/exit.ts";
 import process from "../node/process/index.ts";
@@ -29,11 +30,17 @@ function tellOfReturn(): void {
   }
 }
 
+function tellOfCaughtLack(): void {
+  const text = describeCaughtLack();
+  if (text) note(text);
+}
+
 export function fail(error: unknown): never {
   tellOfReturn();
   measureWebAssemblyMemory();
   explainMissingFile(error);
   const failure = describeFailure(trueCauseOf(error));
+  tellOfCaughtLack();
   try {
     emitExit(1);
   } catch {
@@ -64,6 +71,7 @@ function outcomeOf(value: unknown): Outcome {
 }
 
 export function conclude(value: unknown): never {
+  tellOfCaughtLack();
   finish(outcomeOf(value));
 }
 

@@ -1,18 +1,30 @@
 import { Buffer } from "../node/buffer/index.ts";
-import { Duplex } from "../node/stream/index.ts";
+import { attachTransport, Socket } from "../node/net/socket.ts";
+import type { Done } from "../node/net/transport.ts";
 import { unwatch, watch } from "./loop.ts";
 import type { Pipe } from "./pipe.ts";
 
-type Done = (error?: Error | null) => void;
-
-/** A Node stream over a pipe, which it closes. */
-export class PipeStream extends Duplex {
+/** A socket over a pipe, which it closes. */
+export class PipeStream extends Socket {
   readonly #pipe: Pipe;
   #handedOver = false;
 
   constructor(pipe: Pipe, sides: { readable: boolean; writable: boolean }) {
     super({ ...sides, allowHalfOpen: true });
     this.#pipe = pipe;
+    attachTransport(this, {
+      readStart: () => this.#readOnce(),
+      readStop() {},
+      write: (bytes, done) => this.#write(bytes, done),
+      shutdown: (done) => {
+        if (this.readable) pipe.shutdown();
+        else pipe.close();
+        done();
+      },
+      close: () => pipe.close(),
+      ref: () => Object.assign(pipe, { referenced: true }),
+      unref: () => Object.assign(pipe, { referenced: false }),
+    });
   }
 
   /** Stops reading, and gives the pipe for a command to use directly. */
@@ -38,17 +50,7 @@ export class PipeStream extends Duplex {
     return super.resume();
   }
 
-  ref(): this {
-    this.#pipe.referenced = true;
-    return this;
-  }
-
-  unref(): this {
-    this.#pipe.referenced = false;
-    return this;
-  }
-
-  override _read(): void {
+  #readOnce(): void {
     if (this.#handedOver) return;
     watch(this.#pipe, "read", () => {
       if (this.destroyed) return;
@@ -59,19 +61,17 @@ export class PipeStream extends Duplex {
         this.destroy(error as Error);
         return;
       }
-      if (bytes === undefined) this._read();
+      if (bytes === undefined) this.#readOnce();
       else this.receive(bytes && Buffer.from(bytes.buffer));
     });
   }
 
   /** Takes each chunk that was read, and `null` at the end. */
   protected receive(chunk: Buffer | null): void {
-    this.push(chunk);
-    // Ends a stream that nobody reads, if nothing is left in it.
-    if (chunk === null) this.read(0);
+    this._handle?.receiver?.data(chunk);
   }
 
-  override _write(chunk: Uint8Array, encoding: BufferEncoding, done: Done): void {
+  #write(chunk: Uint8Array, done: Done): void {
     let written: number;
     try {
       written = this.#pipe.write(chunk);
@@ -80,17 +80,6 @@ export class PipeStream extends Duplex {
       return;
     }
     if (written === chunk.length) done();
-    else watch(this.#pipe, "write", () => this._write(chunk.subarray(written), encoding, done));
-  }
-
-  override _final(done: Done): void {
-    if (this.readable) this.#pipe.shutdown();
-    else this.#pipe.close();
-    done();
-  }
-
-  override _destroy(error: Error | null, done: Done): void {
-    this.#pipe.close();
-    done(error);
+    else watch(this.#pipe, "write", () => this.#write(chunk.subarray(written), done));
   }
 }

@@ -60,8 +60,13 @@ function override(site: CallSite, methods: Record<string, () => unknown>): void 
   for (const [name, value] of Object.entries(methods)) Object.defineProperty(site, name, { value, configurable: true });
 }
 
+/** One formatter may hand its sites on to another. */
+const mappedSites = new WeakSet<CallSite>();
+
 /** Makes a call site in transpiled code tell its place in the source. */
-function mapToSource(site: CallSite): void {
+export function mapToSource(site: CallSite): void {
+  if (mappedSites.has(site)) return;
+  mappedSites.add(site);
   if (site.isEval()) {
     const [text, origin] = [mapEvalOrigin(String(site)), mapEvalOrigin(site.getEvalOrigin() ?? "")];
     override(site, { toString: () => text, getEvalOrigin: () => origin });

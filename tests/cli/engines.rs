@@ -114,6 +114,14 @@ fn a_package_that_hides_its_lack_is_named_and_remembered() {
 }
 
 #[test]
+fn a_lack_that_a_package_swallows_after_an_effect_gets_a_note() {
+    let project = Project::new();
+    project.write("node_modules/quiet/index.js", format!("module.exports = () => {{ try {{ {LACK} }} catch {{}} }}"));
+    let run = project.run("fs.writeFileSync('a', ''); require('quiet')(); return 1");
+    assert_eq!(assert_engine(&run, "isolate").assert_note("Pass engine: \"node\"").value(), 1);
+}
+
+#[test]
 fn node_has_only_the_limits_that_the_user_has_set() {
     let project = Project::new();
     let (heap, buffers) = (
@@ -158,7 +166,8 @@ fn what_packages_probe_or_read_from_the_stack_is_as_on_node() {
     let code = "let stack;
         const agent = { get protocol() { stack ??= new Error().stack; return 'https:' }, addRequest() {} };
         require('https').request('https://example.test', { agent });
-        return [require('caller')() === __filename, stack.includes('node:https:'), process.binding('constants').fs.O_CREAT]";
+        const [site] = require('util').getCallSites?.() ?? [{ scriptName: __filename }];
+        return [require('caller')() === __filename && site.scriptName === __filename, stack.includes('node:https:'), process.binding('constants').fs.O_CREAT]";
     for engine in ["isolate", "node"] {
         assert_eq!(project.run_with(&["--engine", engine], code).value(), json!([true, true, 64]), "{engine}");
     }

@@ -146,7 +146,8 @@ fn globals_load_on_first_use_in_either_format() {
     );
     assert_eq!(run.assert_ok().text(), "(no output)");
     world.run("try { throws } catch {} throws").assert_fails("runtime", "broken");
-    world.run("native").assert_fails("runtime", "'native' needs").assert_fails("runtime", "PI_RUN_CODE_UNSANDBOXED");
+    let run = world.project.run_with(&["--engine", "isolate"], "native");
+    run.assert_fails("runtime", "'native' needs").assert_fails("runtime", "Pass engine");
 }
 
 #[test]

@@ -19,8 +19,8 @@ use crate::node_engine::{self, Printed};
 #[rustfmt::skip]
 const NEED_NODE: &[&str] = &[
     "node:cluster", "node:dgram", "node:http2", "node:sqlite", "node:test", "node:worker_threads",
-    "@grpc/grpc-js", "@swc/core", "bcrypt", "better-sqlite3", "canvas", "lightningcss", "msw", "nock", "piscina", "rolldown", "rollup",
-    "sharp", "sqlite3", "tinypool", "vite", "vitest",
+    "@grpc/grpc-js", "@swc/core", "bcrypt", "better-sqlite3", "canvas", "jest", "lightningcss", "msw", "nock", "piscina",
+    "rolldown", "rollup", "sharp", "sqlite3", "tinypool", "vite", "vitest", "webpack",
 ];
 /// These are Node's without their prefix too.
 const PLAIN_BUILTINS: &[&str] = &["cluster", "dgram", "http2", "worker_threads"];

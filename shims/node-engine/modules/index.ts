@@ -1,13 +1,15 @@
 // The snippet's `require` and `import`: Node's own, with the additions that the isolate has.
 import Module, { createRequire, isBuiltin } from "node:module";
 import { dirname, join } from "node:path";
+import { runInNewContext } from "node:vm";
 import { configuredPackage, type PackageGlobal, prefersConfigured } from "../../modules/configured.ts";
-import { urlOf } from "../../modules/file-url.ts";
+import { pathOf, urlOf } from "../../modules/file-url.ts";
 import type { SnippetScope } from "../../modules/index.ts";
 import type { Attributes, Namespace } from "../../modules/ops.ts";
 import { lookUp, requireError, resolveImport } from "../../modules/resolve.ts";
 import { SNIPPET_NAME } from "../../runtime/stack.ts";
 import { zx } from "../../zx/zx.ts";
+import { IMPORTER_FRAME } from "../stack.ts";
 import { bundledPackage, bundledPackageNames } from "../stand-ins/internal/builtins.ts";
 import * as hooks from "./hooks.ts";
 
@@ -70,9 +72,24 @@ function hookRequire(): void {
   }
 }
 
+/** Node keeps the place of a module's syntax error aside, and heads the stack with it only when it leaves a script. */
+function throwWithPlace(error: unknown): never {
+  if (!(error instanceof SyntaxError)) throw error;
+  const { stack = "" } = error;
+  try {
+    runInNewContext("throw error", { error }, "ext:rethrow");
+  } catch {
+    // The place becomes a frame, as in the isolate. An error that had none has been given this script's.
+    const [, url, line, indent] = /^(file:.*):(\d+)\n.*\n([ \t]*)/.exec(error.stack ?? "") ?? [];
+    const frame = url ? `\n    at ${pathOf(url)}:${line}:${indent.length + 1}` : "";
+    error.stack = stack.replace(/$/m, () => frame);
+  }
+  throw error;
+}
+
 export function importFromSnippet(specifier: string, attributes: Attributes = {}): Promise<Namespace> {
   if (!isBuiltin(specifier)) hookImports();
-  return nativeImport(specifier, { with: attributes });
+  return nativeImport(specifier, { with: attributes }).catch(throwWithPlace);
 }
 
 /** Node's lexer finds only some of a CommonJS module's exports, so the rest are taken from the object. */
@@ -101,13 +118,23 @@ export function snippetScope(cwd: string, configured: PackageGlobal[]): SnippetS
   packages = { configured, snippetFile: filename };
   const url = urlOf(filename);
   const importer = moduleAt(filename);
-  importer._compile("module.exports = (specifier, options) => import(specifier, options)", filename, "commonjs");
+  const source = `module.exports = function ${IMPORTER_FRAME}(specifier, options) { return import(specifier, options) }`;
+  importer._compile(source, filename, "commonjs");
   nativeImport = importer.exports;
   hookRequire();
 
-  const module = Object.assign(moduleAt(filename), { id: "." });
+  const module = Object.assign(moduleAt(filename), { id: ".", parent: null });
   Object.assign(process, { mainModule: module });
-  const resolve = (specifier: string) => resolveImport(`${specifier}`, url);
+  function resolve(specifier: string): string {
+    try {
+      return resolveImport(`${specifier}`, url);
+    } catch (error) {
+      // A path has a URL whether or not the file exists.
+      const missing = error as { code?: string; url?: string };
+      if (missing.code === "ERR_MODULE_NOT_FOUND" && missing.url !== undefined) return missing.url;
+      throw error;
+    }
+  }
   const meta = Object.assign(Object.create(null), { dirname: cwd, filename, main: true, resolve, url });
   // The isolate's types describe its own copies of Node's classes.
   return { require: createRequire(filename), module, meta, import: importStatically } as unknown as SnippetScope;

@@ -46,20 +46,21 @@ function destroyIdleSocket(this: HttpSocket): void {
 }
 
 export class Agent extends adopting(EventEmitter) {
-  options: ConnectOptions;
-  defaultPort: number;
-  protocol: string;
+  // Only declared, since a field would hide the accessors of a subclass, such as those of agent-base.
+  declare options: ConnectOptions;
+  declare defaultPort: number;
+  declare protocol: string;
   requests: Lists<ClientRequest> = Object.create(null);
   sockets: Lists<HttpSocket> = Object.create(null);
   freeSockets: Lists<HttpSocket> = Object.create(null);
-  keepAliveMsecs: number;
-  keepAlive: boolean;
-  maxSockets: number;
-  maxFreeSockets: number;
-  scheduling: "fifo" | "lifo";
-  maxTotalSockets: number;
+  declare keepAliveMsecs: number;
+  declare keepAlive: boolean;
+  declare maxSockets: number;
+  declare maxFreeSockets: number;
+  declare scheduling: "fifo" | "lifo";
+  declare maxTotalSockets: number;
   totalSocketCount = 0;
-  agentKeepAliveTimeoutBuffer: number;
+  declare agentKeepAliveTimeoutBuffer: number;
   declare static defaultMaxSockets: number;
 
   constructor(given?: AgentOptions) {

@@ -56,7 +56,8 @@ export class ProxyServer {
 const proxies = new WeakMap<object, ProxyServer>();
 
 export function rememberProxy(agent: Agent, env: ProxyEnv | undefined): void {
-  const variable = (name: string) => env?.[name] || env?.[name.toUpperCase()] || "";
+  if (!env) return;
+  const variable = (name: string) => env[name] || env[name.toUpperCase()] || "";
   const address = variable(agent.protocol === "https:" ? "https_proxy" : "http_proxy");
   if (/^https?:\/\//.test(address)) proxies.set(agent, new ProxyServer(address, variable("no_proxy")));
 }

@@ -44,7 +44,7 @@ function tunnel(proxy: ProxyServer, options: ConnectOptions, callback: SocketCal
 }
 
 export class Agent extends HttpAgent {
-  maxCachedSessions: number;
+  declare maxCachedSessions: number;
 
   constructor(options?: AgentOptions) {
     super({ ...options, defaultPort: options?.defaultPort ?? 443, protocol: options?.protocol ?? "https:" });

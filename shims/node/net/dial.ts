@@ -1,4 +1,5 @@
 // From a host and port to a connection: the lookup, and an attempt at each address.
+
 import type { LookupAddress, LookupOptions } from "node:dns";
 import type { TcpSocketConnectOpts } from "node:net";
 import { invalidArgType, nodeError } from "../../internal/errors.ts";
@@ -11,6 +12,7 @@ import {
   validateString,
 } from "../../internal/validate.ts";
 import { nextTick } from "../../runtime/loop.ts";
+import { channel } from "../diagnostics_channel/channel.ts";
 import dns from "../dns/index.ts";
 import { ADDRCONFIG, kPort } from "../dns/lookup.ts";
 import { toAscii } from "../dns/names.ts";
@@ -53,6 +55,8 @@ function combined(errors: NodeJS.ErrnoException[]): Error {
   if (errors.length === 1 || errors.every((error) => error.code === "EACCES")) return errors[0];
   return Object.assign(new AggregateError(errors), { code: errors[0].code });
 }
+
+export const clientSockets = channel("net.client.socket");
 
 export class Dial {
   readonly host: string;

@@ -4,17 +4,13 @@ import { invalidArgType, invalidArgValue, nodeError, notSupported, outOfRange } 
 import { validateFunction, validateInt32, validateNumber, validateString } from "../../internal/validate.ts";
 import { completeLater, nextTick } from "../../runtime/loop.ts";
 import { Buffer } from "../buffer/index.ts";
-import { channel } from "../diagnostics_channel/channel.ts";
 import { addAbortSignal, Duplex } from "../stream/index.ts";
 import { setTimeout, type Timeout } from "../timers/index.ts";
 import { type Callback, normalizeArgs, validateBlockList } from "./arguments.ts";
 import type { BlockList } from "./block-list.ts";
 import { callable } from "./callable.ts";
-import { PipeConnection, TcpConnection } from "./connection.ts";
-import { Dial } from "./dial.ts";
 import { missingArguments, socketClosed } from "./errors.ts";
 import { Intake } from "./intake.ts";
-import { connectTo } from "./path.ts";
 import type { Server } from "./server.ts";
 import type { Done, Transport } from "./transport.ts";
 
@@ -25,7 +21,6 @@ export type ConnectOptions = TcpSocketConnectOpts & { path?: string };
 type Chunk = { chunk: string | Uint8Array; encoding: BufferEncoding };
 
 const kState = Symbol("state");
-const clientSockets = channel("net.client.socket");
 const MAX_TIMEOUT = 2 ** 31 - 1;
 
 class State {
@@ -149,6 +144,10 @@ const SocketClass = class Socket extends Duplex {
     const { path } = options;
     if (options.port === undefined && path == null) throw missingArguments('"options" or "port" or "path" argument');
     if (path) validateString(path, "options.path");
+    // Each command's pipes are sockets too, and should not pay for loading these.
+    const { clientSockets, Dial }: typeof import("./dial.ts") = require("./dial.ts");
+    const { PipeConnection, TcpConnection }: typeof import("./connection.ts") = require("./connection.ts");
+    const { connectTo }: typeof import("./path.ts") = require("./path.ts");
     const connected = () => announceConnected(this);
     const connection = path ? new PipeConnection() : new TcpConnection();
     const dial = connection instanceof TcpConnection ? new Dial(this, connection, options, connected) : undefined;

@@ -72,7 +72,8 @@ function callRefMethod(handle: unknown, name: "ref" | "unref"): void {
 
 const RARE_MEMBERS =
   `loadEnvFile getActiveResourcesInfo openStdin reallyExit _rawDebug finalization report binding execve
-  threadCpuUsage setuid setgid seteuid setegid setgroups initgroups dlopen`.split(/\s+/);
+  threadCpuUsage setuid setgid seteuid setegid setgroups initgroups dlopen _getActiveHandles
+  _getActiveRequests`.split(/\s+/);
 
 const ARCH = ARCHITECTURES[ops.op_architecture()] ?? ops.op_architecture();
 

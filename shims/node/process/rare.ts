@@ -38,6 +38,9 @@ export const rare = {
     for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
   },
   getActiveResourcesInfo: activeResources,
+  // These list libuv's objects, and there are none here. prom-client leaves out four metrics if they are missing.
+  _getActiveHandles: (): object[] => [],
+  _getActiveRequests: (): object[] => [],
   openStdin: () => process.stdin.resume(),
   reallyExit: (status = 0) => finish({ exit: status & 0xff }),
   _rawDebug: (...args: unknown[]) => writeOutput("error", `${util.format(...args)}\n`),

@@ -19,3 +19,10 @@ const sorter = spawn("sort", { stdio: [source.stdout, "pipe", "inherit"] });
 assert.equal((await sorter.stdout.toArray()).join(""), "a\nb\n");
 
 assert.ok(Buffer.isBuffer((await promisify(exec)("true", { encoding: undefined })).stdout));
+
+const echo = spawn("cat");
+assert.ok(echo.stdio.every((stream) => stream instanceof require("node:net").Socket));
+await once(echo.stdout.setNoDelay().setTimeout(1), "timeout");
+echo.stdin.write("abc");
+echo.stdin.destroySoon();
+assert.deepEqual([String(await echo.stdout.toArray()), echo.stdout.bytesRead, echo.stdin.bytesWritten], ["abc", 3, 3]);
