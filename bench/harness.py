@@ -39,8 +39,8 @@ class Server(subprocess.Popen):
         super().__init__([binary, "serve", *flags], cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     @staticmethod
-    def request(code: str, id: int = 1) -> bytes:
-        return json.dumps({"jsonrpc": "2.0", "id": id, "method": "run", "params": {"code": code}}).encode() + b"\n"
+    def request(code: str, id: int = 1, **params) -> bytes:
+        return json.dumps({"jsonrpc": "2.0", "id": id, "method": "run", "params": {"code": code, **params}}).encode() + b"\n"
 
     def send(self, request: bytes) -> None:
         self.stdin.write(request)

@@ -1,6 +1,7 @@
 """Calls and cold runs, against a peer's whole run of one line of TypeScript."""
 
 import json
+import shutil
 import time
 from pathlib import Path
 
@@ -13,8 +14,8 @@ WARM_UP_ROUNDS = 3
 BACK_TO_BACK_CALLS = 1000
 
 
-def call(server: Server, code: str):
-    request = Server.request(code)
+def call(server: Server, code: str, **params):
+    request = Server.request(code, **params)
 
     def timed() -> float:
         began = time.perf_counter()
@@ -80,6 +81,24 @@ def throughput(project: Path, server: Server) -> None:
     row(f"{BACK_TO_BACK_CALLS:,} trivial calls", *rates, their_ms / our_ms, verdict(their_ms >= 1.2 * our_ms, "1.2x"))
 
 
+def on_node(binary: Path, project: Path, rounds: int) -> None:
+    with Server(binary, project) as server:
+        cases = {
+            "`node -e`": command([shutil.which("node"), "-e", "console.log(6 * 7)"], project),
+            'A trivial call with `engine: "node"`': call(server, LINE, engine="node"),
+            "One that `auto` sends to Node.js": call(server, f"import 'node:worker_threads'; {LINE}"),
+        }
+        times = {name: [] for name in cases}
+        for _ in range(WARM_UP_ROUNDS + rounds):
+            for name, timed in cases.items():
+                time.sleep(PAUSE_S)
+                times[name].append(timed())
+    table(f"On Node.js ({rounds} rounds)", "Work", "Median ms", "x `node -e`")
+    medians = {name: median(samples[WARM_UP_ROUNDS:]) for name, samples in times.items()}
+    for name, value in medians.items():
+        row(name, value, value / medians["`node -e`"])
+
+
 def stat(pid: int) -> list[str]:
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
 
@@ -123,3 +142,4 @@ def run(binary: Path, project: Path, rounds: int | None) -> None:
         latency(binary, project, server, rounds or 100)
         throughput(project, server)
         idleness(server)
+    on_node(binary, project, rounds or 30)

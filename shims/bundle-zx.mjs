@@ -1,4 +1,5 @@
-// Keeps what is large and rare in zx out of the snapshot, which each worker has to restore. zx's version is pinned.
+// Keeps what is large and rare in zx out of the snapshot, which each worker has to restore, and out of the start
+// of the Node.js engine. zx's version is pinned.
 
 /** Gives the code with `replace` applied to what lies between the comments that head two of its sources. */
 function replacePart(code, start, end, replace) {
@@ -34,7 +35,11 @@ function trimVendored(code) {
   return [
     // A polyfill, to which zx would prefer our `fetch` and `AbortController` anyway.
     ["node_modules/node-fetch-native/", "node_modules/minimist/", () => ""],
-    ["node_modules/node-fetch-native/", "node_modules/depseek/", () => "var r = fetch, T = AbortController;\n"],
+    [
+      "node_modules/node-fetch-native/",
+      "node_modules/depseek/",
+      () => "var r = (...args) => fetch(...args), T = AbortController;\n",
+    ],
     [
       "node_modules/fast-glob/",
       "node_modules/universalify/",

@@ -6,6 +6,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { rolldown } from "rolldown";
+import { trimZx } from "../bundle-zx.mjs";
 
 const here = dirname(fileURLToPath(import.meta.url));
 const NODE_MODULE = /^node\/(\w+)(?:\/index)?\.ts$/;
@@ -26,7 +27,7 @@ async function bundle(entry, format, define) {
   const build = await rolldown({
     input: resolve(here, entry),
     platform: "node",
-    plugins: [standIns],
+    plugins: [standIns, trimZx],
     transform: { target: "node20", define },
     onLog(level, log, report) {
       if (log.code !== "EVAL") report(level === "warn" ? "error" : level, log);

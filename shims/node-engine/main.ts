@@ -30,6 +30,8 @@ interface Job {
   parameters: string[];
   context: Context;
   mentionsStdin: boolean;
+  /** What has changed since Node.js was started, which may have been ahead of this run. */
+  variables: [name: string, value: string | null][];
 }
 
 const ops = bindOps<{
@@ -56,6 +58,10 @@ function compile({ code, parameters }: Job): SnippetFunction {
 }
 
 const job = callOp<Job>("begin", process.pid);
+for (const [name, value] of job.variables) {
+  if (value === null) delete process.env[name];
+  else process.env[name] = value;
+}
 const { cwd, args, functions, packages, store } = job.context;
 const scope = snippetScope(cwd, packages);
 const { filename } = scope.meta;

@@ -32,6 +32,8 @@ function refusal(host: string, port: number, reply: string): Error {
 function openTunnel(proxy: URL, host: string, port: number): Promise<Socket> {
   const authority = `${host.includes(":") ? `[${host}]` : host}:${port}`;
   const login = Buffer.from(`${proxy.username}:${proxy.password}`).toString("base64");
+  // The proxy takes a client with no name for npm or pip.
+  const fields = `User-Agent: node\r\nProxy-Authorization: Basic ${login}\r\n`;
   return new Promise((resolve, reject) => {
     if (/[^!-~]/.test(host)) throw Object.assign(new Error(`getaddrinfo ENOTFOUND ${host}`), { code: "ENOTFOUND" });
     const tunnel = connect.call(new Socket({ allowHalfOpen: true }), {
@@ -57,7 +59,7 @@ function openTunnel(proxy: URL, host: string, port: number): Promise<Socket> {
       .on("data", receive)
       .on("error", reject)
       .once("end", () => reject(refusal(host, port, reply.toString())));
-    tunnel.write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\nProxy-Authorization: Basic ${login}\r\n\r\n`);
+    tunnel.write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\n${fields}\r\n`);
   });
 }
 

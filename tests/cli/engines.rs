@@ -1,8 +1,8 @@
 //! The Node.js engine in the sandbox, and how a run comes to be on it.
 
 use kit::kernel::Kernel;
-use kit::project::{Project, Run};
-use kit::server::Server;
+use kit::project::{Project, Run, eventually};
+use kit::server::{Server, descendants};
 use kit::shell::SECRET;
 use serde_json::json;
 
@@ -119,6 +119,41 @@ fn a_lack_that_a_package_swallows_after_an_effect_gets_a_note() {
     project.write("node_modules/quiet/index.js", format!("module.exports = () => {{ try {{ {LACK} }} catch {{}} }}"));
     let run = project.run("fs.writeFileSync('a', ''); require('quiet')(); return 1");
     assert_eq!(assert_engine(&run, "isolate").assert_note("Pass engine: \"node\"").value(), 1);
+}
+
+#[test]
+fn a_node_that_was_started_ahead_is_fresh_and_has_the_runs_own_policy() {
+    let project = Project::new();
+    project.write("a.txt", "a").write("sub/b.txt", "b");
+    let mut server = Server::start(&project, &["--allow-net", "example.test"]);
+    let call = |server: &mut Server, code: &str, cwd: &str| {
+        server.request(1, "run", json!({ "code": code, "engine": "node", "cwd": cwd }));
+        server.result()
+    };
+    let early = |server: &Server| {
+        let nodes = || descendants(server.child.id()).into_iter().filter(|process| !process.name.starts_with("prc-"));
+        eventually("one Node.js waits", || nodes().count() == 1);
+        nodes().next().unwrap()
+    };
+    let code = "const before = globalThis.mark; globalThis.mark = 1; fs.appendFileSync('a.txt', '!');
+        return [before ?? 0, 'HTTPS_PROXY' in process.env, await fetch('https://other.test').catch((error) => error.cause.code)]";
+    let cold = call(&mut server, code, ".");
+    let waiting = early(&server);
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", waiting.pid)).unwrap();
+    let began = stat.split(' ').nth(21).unwrap();
+    let is_that_one =
+        format!("require('assert').equal(fs.readFileSync('/proc/self/stat', 'utf8').split(' ')[21], '{began}');");
+    let warm = call(&mut server, &(is_that_one + code), ".");
+    assert_eq!((warm.value(), warm.notes()), (cold.value(), cold.notes()));
+    assert!(!waiting.is_alive());
+    assert_eq!(project.cli(&["undo"]).status, Some(0));
+    assert_eq!(project.read("a.txt"), "a!");
+
+    early(&server);
+    assert_eq!(call(&mut server, "fs.readFileSync('b.txt', 'utf8')", "sub").value(), "b");
+    early(&server);
+    project.write(".pi/pi-run-code.json", r#"{"deny": {"read": ["sub/b.txt"]}}"#);
+    assert_eq!(call(&mut server, "fs.readFileSync('b.txt', 'utf8')", "sub").kind(), "denied");
 }
 
 #[test]

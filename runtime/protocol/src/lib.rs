@@ -9,6 +9,7 @@ pub mod init;
 pub mod jail;
 mod limits;
 pub mod logging;
+pub mod node;
 mod package;
 mod result;
 pub mod socket;

@@ -26,6 +26,11 @@ pub const EXIT_OUT_OF_CPU: i32 = 92;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToWorker {
     Prepare(Box<Preparation>),
+    /// May follow `Prepare`, for a worker with no isolate: Node.js has been started with these variables. Comes with the
+    /// worker's ends of [`crate::node::Channels`].
+    NodeStarted {
+        env: Vec<(String, String)>,
+    },
     /// The snippet, to be compiled while the supervisor checks that this worker is still fit to run it.
     Compile(String),
     /// Follows `Compile`. Comes with the snippet's standard input, if it has one.
@@ -225,6 +230,8 @@ pub enum LaneRequest {
     Request(SyncRequest),
     /// Says that the next command is Node.js, and that the snippet runs there. Answered with `()`.
     UseNode,
+    /// Asks to use the Node.js that was started ahead in place of this command. Answered with an [`AdoptedNode`].
+    AdoptNode(Command),
     /// Answered with an `Option<Bytes>`.
     CachedCode(Digest),
     /// Goes to the init as it is. It is answered with a `Result<(), i32>`, and the socket comes with that.
@@ -241,6 +248,9 @@ pub enum LaneRequest {
         is_whole: bool,
     },
 }
+
+/// The process's id, and the variables that the command would have got. With none, the worker starts its own.
+pub type AdoptedNode = Option<(i32, Vec<(String, String)>)>;
 
 /// A script's output if it succeeded, and otherwise its standard error.
 pub type ScriptAnswer = Result<Bytes, Bytes>;

@@ -38,7 +38,14 @@ impl Exec {
             env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| place.cwd().clone_into(value));
             env.extend(spec.placeholders(receipt).await);
             let (sender, events) = mpsc::unbounded_channel();
-            let sandbox = Sandbox::start(&spec, place, (id, init), receipt.clone(), sender, &User::nobody())?;
+            let sandbox = Sandbox::start(
+                &spec,
+                place,
+                crate::NewInit { id, socket: init, has_node: false },
+                receipt.clone(),
+                sender,
+                &User::nobody(),
+            )?;
             if sandbox.until_ready().await {
                 host.note_spec(&spec, receipt);
                 return Ok(Self { sandbox, env, events: events.into() });

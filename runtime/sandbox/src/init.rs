@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 
-use run_code_policy::Note;
+use run_code_policy::{Note, RunId};
 use run_code_protocol::command::{ExitStatus, Refusal};
 use run_code_protocol::init::{Created, FromInit, ToInit};
 use run_code_protocol::worker::{Event, SyncAnswer};
@@ -61,6 +61,15 @@ pub struct Init {
     alive: watch::Receiver<()>,
     events: mpsc::UnboundedSender<Event>,
     created: Arc<Mutex<Vec<Created>>>,
+    early_node: Mutex<Option<oneshot::Receiver<Reply>>>,
+}
+
+/// A jail's init that nobody has listened to yet.
+pub struct NewInit {
+    pub id: RunId,
+    pub socket: UnixStream,
+    /// Whether it has been told to start the Node.js engine, and owes the answer.
+    pub has_node: bool,
 }
 
 /// Puts requests to an init, and does not keep it alive.
@@ -83,7 +92,7 @@ impl InitHandle {
 impl Init {
     /// Starts listening to an init. The exits of commands go to `events`.
     pub(crate) fn connect(
-        socket: UnixStream,
+        NewInit { socket, has_node, .. }: NewInit,
         receipt: Receipt,
         events: mpsc::UnboundedSender<Event>,
         user: User,
@@ -92,7 +101,12 @@ impl Init {
         let servers = CommandServers::default();
         let (to_init, from_init) = link::split(socket)?;
         let ((requests, queue), (running, alive)) = (mpsc::unbounded_channel(), watch::channel(()));
-        let (progress, created) = (watch::Sender::default(), Arc::<Mutex<_>>::default());
+        let (progress, created) = (
+            watch::Sender::new(Progress { has_commands: has_node, ..Progress::default() }),
+            Arc::<Mutex<_>>::default(),
+        );
+        let (reply, early_node) = has_node.then(oneshot::channel).unzip();
+        let pending = Mutex::new(VecDeque::from_iter(reply.map(|reply| Pending { reply, command: Some(None) })));
         let listener = Listener {
             receipt,
             events: events.clone(),
@@ -105,7 +119,6 @@ impl Init {
         };
         let socket = to_init.clone();
         let task = tokio::spawn(async move {
-            let pending = Mutex::default();
             tokio::select! {
                 _ = listener.listen(from_init, &pending) => drop(running),
                 // What the init said before it went is still to be read.
@@ -114,7 +127,8 @@ impl Init {
         });
         let handle = InitHandle(requests);
         let links = InitLinks { handle: handle.clone(), proxy: proxy_socket, offers: offered, servers };
-        Ok((Self { handle, socket, progress, task: task.abort_handle(), alive, events, created }, links))
+        let (task, early_node) = (task.abort_handle(), early_node.into());
+        Ok((Self { handle, socket, progress, task, alive, events, created, early_node }, links))
     }
 
     /// Gives the channel on which the exits of commands are told.
@@ -129,6 +143,12 @@ impl Init {
     pub(crate) async fn spawn(&self, Launch { command, label, stdio }: Launch) -> SyncAnswer {
         self.progress.send_modify(|progress| progress.has_commands = true);
         Ok(self.handle.send(ToInit::Spawn(command), stdio, Some(label)).await?.0)
+    }
+
+    /// Gives the id of the Node.js that was started ahead of the run, once.
+    pub(crate) async fn take_early_node(&self) -> Option<i32> {
+        let reply = lock(&self.early_node).take()?;
+        Some(reply.await.ok()?.ok()?.0)
     }
 
     /// Tells the init that commands elsewhere are about to have the run's files, so that it looks at what they

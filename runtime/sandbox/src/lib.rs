@@ -34,7 +34,7 @@ pub use error::{SandboxError, StartError};
 pub use fork_server::Launcher;
 pub use gaps::Gap;
 pub use host::Host;
-pub use init::Init;
+pub use init::{Init, NewInit};
 pub use jail::{CrashLog, JAIL_ATTEMPTS, Jail};
 pub use kind::{Entry, Walls};
 pub use network::Network;

@@ -1,16 +1,15 @@
 //! A sandbox that has been started: it spawns commands behind the policy, and is finished.
 
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use run_code_policy::{Location, Note, Policy, RunId};
+use run_code_policy::{Location, Note, Policy};
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
 use run_code_protocol::init::ToInit;
 use run_code_protocol::socket::errno_of;
-use run_code_protocol::worker::{Event, ScriptAnswer, SyncAnswer};
+use run_code_protocol::worker::{AdoptedNode, Event, ScriptAnswer, SyncAnswer};
 use rustix::termios::Winsize;
 
 use tokio::sync::{OnceCell, mpsc};
@@ -19,7 +18,7 @@ use crate::asking::{User, unconfined};
 use crate::layers::Layers;
 use crate::place::Launch;
 use crate::record::Record;
-use crate::{Init, Network, Place, Placeholders, Receipt, SandboxError, Spec, Terminal, lock, temp_files};
+use crate::{Init, Network, NewInit, Place, Placeholders, Receipt, SandboxError, Spec, Terminal, lock, temp_files};
 
 /// A slow machine needs seconds to end a thousand processes. One in uninterruptible sleep can outlast SIGKILL, and the
 /// result does not wait for that.
@@ -48,12 +47,12 @@ impl Sandbox {
     pub fn start(
         spec: &Arc<Spec>,
         place: Box<dyn Place>,
-        (id, init): (RunId, UnixStream),
+        init: NewInit,
         receipt: Receipt,
         events: mpsc::UnboundedSender<Event>,
         user: &User,
     ) -> Result<Self, SandboxError> {
-        let policy = spec.policy.clone();
+        let (id, policy) = (init.id, spec.policy.clone());
         let (init, links) =
             Init::connect(init, receipt.clone(), events.clone(), user.clone()).map_err(SandboxError::no_jail)?;
         let network = Network::new(spec, user, place.loopback(), links, &receipt, events);
@@ -145,6 +144,12 @@ impl Sandbox {
     /// Starts a command, and gives its id. The receipt lists it by its label. One without is the Node.js engine.
     pub async fn spawn(&self, command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> SyncAnswer {
         self.place.spawn(&self.init, self.admit(command, label, stdio).await?).await
+    }
+
+    /// Admits the Node.js that was started ahead of the run, as it would this command.
+    pub async fn adopt_node(&self, command: Command) -> AdoptedNode {
+        let pid = self.init.take_early_node().await?;
+        Some((pid, self.admit(command, None, Vec::new()).await.ok()?.command.env))
     }
 
     /// Starts a command as [`Place::spawn_in_terminal`] does.

@@ -5,6 +5,7 @@
 mod code_cache;
 mod grants;
 mod history;
+mod node_spare;
 mod output;
 mod packages;
 mod report;

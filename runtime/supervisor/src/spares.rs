@@ -11,6 +11,7 @@ use run_code_protocol::worker::{Preparation, ToWorker};
 use run_code_sandbox::{Host, Init, Jail, lock};
 use tokio::sync::oneshot;
 
+use crate::node_spare::{NodeSpare, NodeStart};
 use crate::setup::SetupCache;
 
 /// Starting a spare takes a core for a while, so a short run gets to finish first.
@@ -22,6 +23,7 @@ pub struct Spares {
     wanted: usize,
     setups: Arc<SetupCache>,
     state: Mutex<State>,
+    pub node: NodeSpare,
 }
 
 #[derive(Default)]
@@ -52,7 +54,7 @@ impl State {
 
 impl Spares {
     pub fn start(wanted: usize, setups: Arc<SetupCache>) -> Arc<Self> {
-        let spares = Arc::new(Self { wanted, setups, state: Mutex::default() });
+        let spares = Arc::new(Self { wanted, setups, state: Mutex::default(), node: NodeSpare::default() });
         spares.refill();
         spares
     }
@@ -69,8 +71,9 @@ impl Spares {
         state.waiting.pop_front().map_or_else(|| prepared_jail(&self.setups.host, preparation), |(_, jail)| Ok(jail))
     }
 
-    /// Replaces the spare that a run has taken, at a time when that does not slow it.
-    pub fn refill_around_run(self: &Arc<Self>) -> RunInProgress {
+    /// Replaces the spare that a run has taken, at a time when that does not slow it. After a run on Node.js, `node` says how
+    /// to start that for the next.
+    pub fn refill_around_run(self: &Arc<Self>, node: Option<NodeStart>) -> RunInProgress {
         let (ended, mut run) = oneshot::channel();
         let spares = self.clone();
         tokio::spawn(async move {
@@ -82,6 +85,11 @@ impl Spares {
             tokio::time::sleep(REFILL_AFTER_RUN).await;
             lock(&spares.state).spent.clear();
             spares.refill();
+            if let Some((node, Ok(setup))) =
+                node.filter(|_| spares.wanted > 0).map(|node| (node, spares.setups.runnable()))
+            {
+                spares.node.refill(&spares.setups.host, NodeStart { preparation: setup.worker, ..node });
+            }
         });
         RunInProgress { _ended: ended }
     }
@@ -106,5 +114,6 @@ impl Spares {
     /// Ends every jail that no run has.
     pub fn clear(&self) {
         *lock(&self.state) = State::default();
+        self.node.clear();
     }
 }

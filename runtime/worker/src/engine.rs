@@ -101,7 +101,7 @@ fn op_meet_lack(state: &mut OpState, #[string] stack: &str) -> bool {
     let Some(job) = state.try_borrow::<Job>().filter(|job| job.context.engine.may_use_node) else { return false };
     job.link.send(&FromWorker::NeedNode(job.packages_behind(stack)), &[]);
     if !HAS_HAD_EFFECT.load(Ordering::Relaxed) && job.can_move() {
-        let Err(error): io::Result<_> = node_engine::run(state.take());
+        let Err(error): io::Result<_> = node_engine::run(state.take(), None);
         eprintln!("{error}");
         crate::fatal::exit(1)
     }

@@ -28,6 +28,7 @@ pub use isolate::create_snapshot;
 
 use crate::engine::Job;
 use crate::link::Link;
+use crate::node_engine::EarlyNode;
 
 const NO_JOB: &str = "the supervisor sent no job";
 
@@ -60,8 +61,16 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
     };
     if !has_isolate {
         link.announce_ready()?;
-        let (ToWorker::Compile(code), _) = link.receive()? else { return Err(io::Error::other(NO_JOB)) };
-        return node_engine::run(job(code, Vec::new(), link.receive_context()?));
+        let mut early = None;
+        loop {
+            match link.receive()? {
+                (ToWorker::NodeStarted { env }, channels) => early = Some(EarlyNode::new(env, channels, node_script)?),
+                (ToWorker::Compile(code), _) => {
+                    return node_engine::run(job(code, Vec::new(), link.receive_context()?), early);
+                }
+                _ => return Err(io::Error::other(NO_JOB)),
+            }
+        }
     }
     for (name, value) in locale {
         // SAFETY: the process has no other thread until V8 starts.
@@ -93,7 +102,7 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         let job =
             job(compiled.text.0.clone(), engine::imported_names(&compiled.traits.imports), link.receive_context()?);
         if job.starts_on_node() {
-            return node_engine::run(job);
+            return node_engine::run(job, None);
         }
         job.stdin.iter().try_for_each(rustix::stdio::dup2_stdin)?;
         let context = job.context.clone();

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use run_code_protocol::channel::Channel;
 use run_code_protocol::code::{Bytes, Digest};
+use run_code_protocol::command::Command;
 use run_code_protocol::worker::{
-    Context, Event, FromWorker, LaneRequest, Meter, Outcome, ScriptAnswer, SyncAnswer, SyncRequest, ToWorker,
+    AdoptedNode, Context, Event, FromWorker, LaneRequest, Meter, Outcome, ScriptAnswer, SyncAnswer, SyncRequest,
+    ToWorker,
 };
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
@@ -113,6 +115,10 @@ impl Link {
     /// Tells the supervisor that the snippet is to run on Node.js.
     pub fn use_node(&self) {
         or_exit(self.put_question(&LaneRequest::UseNode, &[]))
+    }
+
+    pub fn adopt_node(&self, command: Command) -> AdoptedNode {
+        or_exit(self.put_question(&LaneRequest::AdoptNode(command), &[]))
     }
 
     pub fn cached_code(&self, digest: Digest) -> Option<Vec<u8>> {

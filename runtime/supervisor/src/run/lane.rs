@@ -21,6 +21,7 @@ pub async fn serve(lane: OwnedFd, sandbox: &Sandbox, code: RunCode<'_>, engine: 
                 engine.set_node().then_some(()).ok_or(io::ErrorKind::InvalidData)?;
                 answers.send(&(), &[]).await?;
             }
+            (LaneRequest::AdoptNode(command), _) => answers.send(&sandbox.adopt_node(command).await, &[]).await?,
             (LaneRequest::CachedCode(digest), _) => answers.send(&code.find(&digest), &[]).await?,
             (LaneRequest::UnixSocket { name, backlog }, _) => {
                 let socket = sandbox.open_unix_socket(name, backlog).await;

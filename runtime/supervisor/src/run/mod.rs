@@ -13,7 +13,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use run_code_policy::Note;
-use run_code_protocol::worker::{Meter, Outcome};
+use run_code_protocol::worker::{EngineChoice, Meter, Outcome};
 use run_code_protocol::{MB, RunResult, Usage};
 use run_code_sandbox::asking::{Question, Reply, User};
 use run_code_sandbox::{Placeholders, Receipt, SandboxError};
@@ -99,7 +99,8 @@ impl Run<'_> {
             once = grants::of_call(&runtime.host, &self.request, &self.user, &self.receipt) => once,
             () = &mut cancel => Err(Stop::Cancelled.into_error(RunLimits::by_default(front))),
         }?;
-        let ahead = if once.is_empty() && self.request.memory_mb.is_none() {
+        let ahead = if once.is_empty() && self.request.memory_mb.is_none() && self.request.engine != EngineChoice::Node
+        {
             Compiling::ahead(runtime, &self.request.code).await
         } else {
             None

@@ -2,17 +2,16 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
-use run_code_policy::RunId;
-use run_code_protocol::worker::{self, Context, EngineContext, FromWorker, Meter, Preparation, ToWorker};
+use run_code_protocol::worker::{self, Context, EngineChoice, EngineContext, FromWorker, Meter, Preparation, ToWorker};
 use run_code_protocol::{ErrorKind, MAX_SNIPPET_BYTES, MB, PackageGlobal};
 use run_code_sandbox::asking::User;
 use run_code_sandbox::link::{self, Receiver, Sender};
-use run_code_sandbox::{CrashLog, Entry, JAIL_ATTEMPTS, Jail, Receipt, Sandbox, SandboxError};
+use run_code_sandbox::{CrashLog, Entry, JAIL_ATTEMPTS, Jail, NewInit, Receipt, Sandbox, SandboxError};
 use tokio::sync::mpsc;
 
+use crate::node_spare::NodeStart;
 use crate::setup::Setup;
 use crate::spares::{RunInProgress, prepared_jail};
 use crate::{Event, RunRequest, Runtime};
@@ -61,7 +60,7 @@ pub struct Compiling {
     preparation: Arc<Preparation>,
     /// False if the jail had failed. A worker that ends later has been ended by its snippet.
     was_alive: bool,
-    init: (RunId, UnixStream),
+    init: NewInit,
     to_worker: Sender,
     from_worker: Receiver,
     crash_log: CrashLog,
@@ -71,11 +70,19 @@ impl Compiling {
     async fn start(
         preparation: Arc<Preparation>,
         Jail { id, init, worker, crash_log }: Jail,
+        has_node: bool,
         code: &str,
     ) -> io::Result<Self> {
         let (to_worker, from_worker) = link::split(worker)?;
         let was_alive = to_worker.send(&ToWorker::Compile(code.to_owned()), &[]).await.is_ok();
-        Ok(Self { preparation, was_alive, init: (id, init), to_worker, from_worker, crash_log })
+        Ok(Self {
+            preparation,
+            was_alive,
+            init: NewInit { id, socket: init, has_node },
+            to_worker,
+            from_worker,
+            crash_log,
+        })
     }
 
     /// Lets a spare compile before we know that it is fit, since checking the config takes as long as compiling.
@@ -84,7 +91,7 @@ impl Compiling {
             return None;
         }
         let (preparation, jail) = runtime.spares.take_oldest()?;
-        Self::start(preparation, jail, code).await.ok()
+        Self::start(preparation, jail, false, code).await.ok()
     }
 }
 
@@ -111,17 +118,36 @@ pub async fn start(
         if has_own_memory {
             setup.worker = Arc::new(Preparation { memory_bytes, ..Preparation::clone(&setup.worker) });
         }
+        let may_start_ahead = engine.choice == EngineChoice::Node
+            && request.stdin.is_none()
+            && setup.once.is_empty()
+            && !has_own_memory
+            // Node.js reads the authority that vouches for their hosts only as it starts.
+            && setup.spec.config.credentials.named.is_empty()
+            // Without a broker, the init would blame the run for what the user does while Node.js waits.
+            && setup.spec.policy.brokered
+            && !setup.spec.leaves_commands_unconfined();
+        let node = may_start_ahead.then(|| NodeStart {
+            preparation: setup.worker.clone(),
+            cwd: place.cwd().to_owned(),
+            limits: engine.node_limits,
+        });
         let Compiling { was_alive, init, to_worker, mut from_worker, mut crash_log, .. } =
             match ahead.take().filter(|ahead| ahead.preparation == setup.worker) {
                 Some(ahead) => ahead,
                 None => {
-                    // No spare fits a call's own grants or memory, and a claim would discard them all.
-                    let jail = match setup.once.is_empty() && !has_own_memory {
-                        true => runtime.spares.claim(&setup.worker),
-                        false => prepared_jail(&runtime.host, &setup.worker),
+                    let with_node = node.as_ref().and_then(|node| runtime.spares.node.claim(node));
+                    let has_node = with_node.is_some();
+                    let jail = match with_node {
+                        Some(jail) => Ok(jail),
+                        None if setup.once.is_empty() && !has_own_memory => runtime.spares.claim(&setup.worker),
+                        // No spare fits a call's own grants or memory, and a claim would discard them all.
+                        None => prepared_jail(&runtime.host, &setup.worker),
                     };
                     let jail = jail.map_err(SandboxError::no_jail)?;
-                    Compiling::start(setup.worker.clone(), jail, &request.code).await.map_err(SandboxError::no_jail)?
+                    Compiling::start(setup.worker.clone(), jail, has_node, &request.code)
+                        .await
+                        .map_err(SandboxError::no_jail)?
                 }
             };
         let job = ToWorker::Run(Box::new(Context {
@@ -135,7 +161,7 @@ pub async fn start(
             engine: engine.clone(),
         }));
         let _ = to_worker.send(&job, request.stdin.as_ref().map(AsFd::as_fd).as_slice()).await;
-        let _in_progress = runtime.spares.refill_around_run();
+        let _in_progress = runtime.spares.refill_around_run(node);
         let (queue, events) = mpsc::unbounded_channel();
         let mut sandbox = Sandbox::start(&setup.spec, place, init, receipt.clone(), queue.clone(), user)?;
         let code = request.code.trim_start();

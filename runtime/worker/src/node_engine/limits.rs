@@ -8,8 +8,6 @@ use run_code_protocol::worker::{EXIT_OUT_OF_CPU, EXIT_OUT_OF_MEMORY};
 use crate::fatal;
 
 const INTERVAL: Duration = Duration::from_millis(10);
-/// Node's own heap holds this much before the snippet begins.
-const IDLE_HEAP_MB: u32 = 16;
 /// Room for garbage and the young generation, as the isolate has.
 const RESIDENT_SLACK_BYTES: u64 = 128 * MB as u64;
 
@@ -19,10 +17,6 @@ pub struct Watch {
     pid: i32,
     /// CPU milliseconds and resident bytes, when the snippet began.
     idle: (u64, u64),
-}
-
-pub fn heap_flag(limits: ChosenLimits) -> Option<String> {
-    limits.memory_mb.map(|limit| format!("--max-old-space-size={}", limit.saturating_add(IDLE_HEAP_MB)))
 }
 
 fn measure(pid: i32) -> Option<(u64, u64)> {

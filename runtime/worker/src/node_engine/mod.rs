@@ -20,18 +20,22 @@ use crate::fatal;
 use limits::Watch;
 use ops::Session;
 pub use printed::Printed;
+pub use process::EarlyNode;
 use process::Node;
 
-pub fn run(mut job: Job) -> io::Result<Infallible> {
+pub fn run(mut job: Job, early: Option<EarlyNode>) -> io::Result<Infallible> {
     let (link, limits) = (job.link.clone(), job.context.engine.node_limits);
     link.use_node();
-    let started = Node::start(&mut job);
+    let started = early.and_then(|early| early.adopt(&job)).map_or_else(|| Node::start(&mut job), Ok);
     let mut session = Session::new(job)?;
     let mut node = started.unwrap_or_else(|failure| link.finish(failure));
+    session.variables = std::mem::take(&mut node.variables);
     loop {
         // First, since an op may have read an event along with its answer.
         while let Some(event) = link.next_event() {
-            if let Event::Exited { status, .. } = event {
+            if let Event::Exited { status, pid } = event
+                && pid == node.pid
+            {
                 node.drain(|level, bytes| session.output(level, bytes));
                 // Node.js aborts when its heap is full.
                 if status == ExitStatus::Signal(libc::SIGABRT)

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 use super::Printed;
 use super::limits::Watch;
+use super::process::VariableChanges;
 use crate::engine::Job;
 use crate::fatal::while_parsing;
 use crate::link::Link;
@@ -69,6 +70,7 @@ pub struct Session {
     has_filled_heap: bool,
     printed: Printed,
     watch: Option<Watch>,
+    pub variables: VariableChanges,
 }
 
 impl Session {
@@ -92,6 +94,7 @@ impl Session {
             has_printed: false,
             has_filled_heap: false,
             watch: None,
+            variables: Vec::new(),
             link,
             policy,
             front,
@@ -153,6 +156,7 @@ impl Session {
                     "code": self.code.take(),
                     "parameters": PARAMETERS,
                     "context": self.context,
+                    "variables": self.variables,
                     "mentionsStdin": self.text.mentions_stdin(),
                 })
             }

@@ -2,32 +2,60 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use run_code_policy::Denial;
 use run_code_protocol::command::{Command, Refusal};
+use run_code_protocol::node::{self, Channels};
 use run_code_protocol::worker::{Outcome, SyncRequest};
 use run_code_protocol::{ErrorKind, Level};
-use rustix::pipe::{PipeFlags, pipe_with};
 
 use super::failed;
-use super::limits::heap_flag;
 use crate::engine::Job;
 
-/// The script is read from a pipe, whose link in `/proc` leads nowhere. `import()` in a compiled
-/// function needs the second flag.
-const ARGUMENTS: [&str; 3] = ["--preserve-symlinks-main", "--experimental-vm-modules", "/proc/self/fd/6"];
 /// What a pipe holds, so one read takes all that was there.
 const PIPE_BYTES: usize = 64 * 1024;
 
+/// Each variable to set, or with no value to remove.
+pub type VariableChanges = Vec<(String, Option<String>)>;
+
 pub struct Node {
+    pub pid: i32,
+    /// What it has to change before the snippet begins, if it was started ahead of its run.
+    pub variables: VariableChanges,
     /// Requests and answers, a line of JSON each: from the main thread, and from that of Node 20's module hooks.
     pub lanes: Vec<BufReader<UnixStream>>,
     /// What bypasses `process.stdout` and `process.stderr`, such as the output of a command that inherits them.
     pub outputs: Vec<(Level, File)>,
     doorbell: UnixStream,
     buffer: Box<[u8]>,
+}
+
+/// A Node.js that the supervisor has started ahead of the run.
+pub struct EarlyNode {
+    node: Node,
+    env: Vec<(String, String)>,
+}
+
+fn command_for(Job { env, context, stdin, .. }: &Job) -> Command {
+    let env = [&env[..], &context.placeholders].concat();
+    node::command(&context.cwd, env, context.engine.node_limits, stdin.is_some())
+}
+
+impl EarlyNode {
+    pub fn new(env: Vec<(String, String)>, channels: Vec<OwnedFd>, script: &'static str) -> io::Result<Self> {
+        Ok(Self { node: Node::on(channels.try_into().or(Err(io::ErrorKind::InvalidData))?, script)?, env })
+    }
+
+    /// Gives nothing if it could not be started, or is refused. A start of our own then says why.
+    pub fn adopt(self, job: &Job) -> Option<Node> {
+        let (pid, wanted) = job.link.adopt_node(command_for(job))?;
+        let removed = self.env.iter().filter(|each| !wanted.contains(each)).map(|(name, _)| (name.clone(), None));
+        let added = wanted.iter().filter(|each| !self.env.contains(each)).cloned();
+        let variables = Vec::from_iter(removed.chain(added.map(|(name, value)| (name, Some(value)))));
+        Some(Node { pid, variables, ..self.node })
+    }
 }
 
 impl Node {
@@ -44,43 +72,29 @@ impl Node {
     }
 
     fn spawn(job: &mut Job) -> io::Result<Result<Self, Box<Denial>>> {
-        let (cwd, stdin, script) = (&job.context.cwd, job.stdin.take(), job.script);
-        let mut env = [&job.env[..], &job.context.placeholders].concat();
-        let flags = heap_flag(job.context.engine.node_limits).into_iter().chain(ARGUMENTS.map(String::from));
-        let pipe = || pipe_with(PipeFlags::CLOEXEC);
-        let ((stdout, its_stdout), (stderr, its_stderr), (its_script, script_pipe)) = (pipe()?, pipe()?, pipe()?);
-        let ((main, its_main), (hooks, its_hooks)) = (UnixStream::pair()?, UnixStream::pair()?);
-        let (doorbell, its_doorbell) = UnixStream::pair()?;
-        for ours in [stdout.as_fd(), stderr.as_fd(), doorbell.as_fd()] {
-            rustix::io::ioctl_fionbio(ours, true)?;
-        }
-        let its = [its_stdout, its_stderr, its_main.into(), its_hooks.into(), its_doorbell.into(), its_script];
-        env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| cwd.clone_into(value));
-        let command = Command {
-            remote_files: Vec::new(),
-            terminal: None,
-            program: "node".into(),
-            argv: ["node".to_owned()].into_iter().chain(flags).collect(),
-            cwd: cwd.to_owned(),
-            env,
-            stdio: [stdin.is_some()].into_iter().chain(its.iter().map(|_| true)).collect(),
-            umask: None,
-        };
+        let (command, stdin, (ours, its)) = (command_for(job), job.stdin.take(), node::channels()?);
         let descriptors = Vec::from_iter(stdin.iter().chain(&its).map(AsFd::as_fd));
         match job.link.ask(SyncRequest::Spawn { command, label: String::new() }, &descriptors)? {
-            Ok(_) => {}
-            Err(Refusal::Errno(errno)) => return Err(io::Error::from_raw_os_error(errno)),
-            Err(Refusal::Denied(denial)) => return Ok(Err(denial)),
+            Ok(pid) => Ok(Ok(Self { pid, ..Self::on(ours, job.script)? })),
+            Err(Refusal::Errno(errno)) => Err(io::Error::from_raw_os_error(errno)),
+            Err(Refusal::Denied(denial)) => Ok(Err(denial)),
         }
-        drop(its);
+    }
+
+    fn on([stdout, stderr, main, hooks, doorbell, script_pipe]: Channels, script: &'static str) -> io::Result<Self> {
+        for ours in [&stdout, &stderr, &doorbell] {
+            rustix::io::ioctl_fionbio(ours, true)?;
+        }
         // Aside, since `node` may print or end before it reads. If it ends, the init says so.
         std::thread::Builder::new().spawn(move || File::from(script_pipe).write_all(script.as_bytes()))?;
-        Ok(Ok(Self {
-            lanes: vec![BufReader::new(main), BufReader::new(hooks)],
+        Ok(Self {
+            pid: 0,
+            variables: Vec::new(),
+            lanes: vec![BufReader::new(main.into()), BufReader::new(hooks.into())],
             outputs: vec![(Level::Log, stdout.into()), (Level::Error, stderr.into())],
-            doorbell,
+            doorbell: doorbell.into(),
             buffer: vec![0; PIPE_BYTES].into(),
-        }))
+        })
     }
 
     /// Tells Node.js that an event waits. If the socket is full, it has been told.
