@@ -174,6 +174,14 @@ pub struct McpArguments {
     #[arg(long)]
     pub environments: bool,
 
+    /// Also send each result as structured content, for programs. Some agents would show a model only that
+    #[arg(long)]
+    pub structured_content: bool,
+
+    /// Print an entry for this client's config, with the other flags, and do not serve
+    #[arg(long, value_name = "CLIENT")]
+    pub setup: Option<crate::mcp::setup::Client>,
+
     #[command(flatten)]
     pub flags: Flags,
 }

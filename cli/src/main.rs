@@ -88,6 +88,7 @@ fn dispatch() -> Result<u8, Fatal> {
         Command::Diff(arguments) => history::diff(arguments),
         Command::Undo(arguments) => history::undo(arguments),
         Command::Serve(arguments) => serve::serve(arguments, fork_server()?),
+        Command::Mcp(arguments::McpArguments { setup: Some(client), .. }) => mcp::setup::print_entry(client),
         Command::Mcp(arguments) => mcp::mcp(arguments, fork_server()?),
         Command::Env(arguments) => env::env(arguments),
         Command::Box(arguments) => pi_box::pi_box(arguments),

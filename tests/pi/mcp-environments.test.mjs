@@ -14,7 +14,13 @@ async function connect(home, flags, { answer, mode = "legacy" } = {}) {
   const options = { capabilities: answer ? { elicitation: { form: {} } } : {}, versionNegotiation: { mode } };
   const client = new Client({ name: "test", version: "1" }, options);
   if (answer) client.setRequestHandler("elicitation/create", ({ params }) => answer(params.message));
-  const server = { command: BINARY, args: ["mcp", ...flags], cwd: home.project, env: home.env, stderr: "ignore" };
+  const server = {
+    command: BINARY,
+    args: ["mcp", "--structured-content", ...flags],
+    cwd: home.project,
+    env: home.env,
+    stderr: "ignore",
+  };
   await client.connect(new StdioClientTransport(server));
   const call = async (name, given, options) => {
     const { content, isError, structuredContent } = await client.callTool({ name, arguments: given }, options);

@@ -1,6 +1,6 @@
 // `pi-run-code mcp`, through the official SDK's client.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { join } from "node:path";
@@ -10,6 +10,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { BINARY, eventually, Home, isAlive } from "./pi.mjs";
 
+const STRUCTURED = ["--structured-content"];
 const GIF = "R0lGODlhAQABAAAAADs=";
 /** Needs the host profile, under which a command's id is the host's. */
 const BUSY = "const command = $`sleep 600`; fs.writeFileSync('pid', String(command.pid)); await command";
@@ -32,7 +33,7 @@ function commandOf(home) {
 for (const mode of ["legacy", { pin: "2026-07-28" }]) {
   test(`a result has text, structured content and images (${mode.pin ?? mode})`, async () => {
     await using home = await Home.create({ "dot.gif": Buffer.from(GIF, "base64") });
-    await using server = await connect(home, [], { versionNegotiation: { mode } });
+    await using server = await connect(home, STRUCTURED, { versionNegotiation: { mode } });
     const result = await server.run("image('dot.gif'); print(await $`cat; echo hi`); return { n: 42 as number }");
     assert.deepEqual(result.content, [
       { type: "text", text: 'hi\n\n{\n  "n": 42\n}' },
@@ -46,9 +47,37 @@ for (const mode of ["legacy", { pin: "2026-07-28" }]) {
   });
 }
 
+test("by default a result is text and images alone, from the environments' tools too", async () => {
+  await using home = await Home.create({ "dot.gif": Buffer.from(GIF, "base64") });
+  await using server = await connect(home, ["--environments"]);
+  const results = [await server.run("image('dot.gif'); 1"), await server.client.callTool({ name: "sprite_job" })];
+  assert.deepEqual(
+    results.map(({ content, structuredContent }) => [content.map(({ type }) => type), structuredContent]),
+    [
+      [["text", "image"], undefined],
+      [["text"], undefined],
+    ],
+  );
+  assert.ok(server.tools.every((tool) => !tool.outputSchema));
+});
+
+test("--setup keeps the flags and the variables, and prints no secret", async () => {
+  await using home = await Home.create();
+  const env = { ...home.env, PI_CODING_AGENT_DIR: '/a "b"', SPRITES_TOKEN: "fake-secret", JAVA_HOME: "/j" };
+  const setup = (...flags) => execFileSync(BINARY, ["mcp", ...flags], { env, encoding: "utf8", stdio: "pipe" });
+  const [claude, cursor] = ["claude", "cursor"].map(
+    (client) => JSON.parse(setup("--setup", client, "--environments")).mcpServers["run-code"],
+  );
+  assert.deepEqual([claude.args, claude.env.PI_CODING_AGENT_DIR], [["mcp", "--environments"], '/a "b"']);
+  assert.match(cursor.env.SPRITES_TOKEN, /^\$\{env:SPRITES_TOKEN\}$/);
+  const codex = setup("--setup=codex");
+  assert.match(codex, /^env_vars = .*"HTTPS_PROXY".*"JAVA_HOME".*"SPRITES_TOKEN"/m);
+  assert.ok(!JSON.stringify([claude, cursor, codex]).includes("fake-secret"));
+});
+
 test("a failure is a tool error that keeps its output, and large results are bounded", async () => {
   await using home = await Home.create();
-  await using server = await connect(home);
+  await using server = await connect(home, STRUCTURED);
   const denied = await server.run("print('kept'); fs.writeFileSync('../outside', '')");
   assert.deepEqual([denied.isError, denied.structuredContent.error.kind], [true, "denied"]);
   assert.match(denied.content[0].text, /^kept\n\nFailed, denied/);
@@ -67,7 +96,7 @@ test("bad arguments are explained to the model, and an unknown tool to the clien
     assert.ok(isError);
     assert.match(content[0].text, /invalid arguments.*`code`/);
   }
-  assert.ok((await server.call({ code: "1", timeout: 1e300 })).structuredContent.ok);
+  assert.ok(!(await server.call({ code: "1", timeout: 1e300 })).isError);
   await assert.rejects(server.client.callTool({ name: "other", arguments: {} }), /there is run_code/);
 });
 
@@ -109,7 +138,7 @@ test("progress shows output while the run goes on, and calls overlap", async () 
   const running = server.run(code, { onprogress: (progress) => seen.push(progress) });
   await eventually("the last line is shown", () => seen.at(-1)?.message === "5000");
   await server.run("fs.writeFileSync('go', '')");
-  assert.equal((await running).structuredContent.value, "done");
+  assert.match((await running).content[0].text, /^done$/m);
   assert.ok(seen.length < 1000 && seen.every(({ progress }, index) => progress === index + 1));
 });
 

@@ -97,7 +97,7 @@ impl Server {
         let mut answer = if report.ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
         // Some clients show the model this in place of the text, so it has the text. Others show both.
         let fits = |whole: &Value| whole.to_string().len() + report.text.len() <= MAX_RESULT_BYTES;
-        answer.structured_content = Some(json!(report)).filter(fits);
+        answer.structured_content = self.is_structured.then(|| json!(report)).filter(fits);
         answer.into()
     }
 

@@ -5,6 +5,7 @@ mod environments;
 mod progress;
 mod question;
 mod run;
+pub mod setup;
 mod tool;
 mod transport;
 
@@ -37,12 +38,17 @@ struct Server {
     /// Replaced when another environment is selected.
     runtime: Rc<RefCell<Rc<Runtime>>>,
     environments: Option<Environments>,
+    /// Claude Code and Codex drop the text and the images of a result that has structured content.
+    is_structured: bool,
     waiting: Rc<run::Waiting>,
     /// Becomes true when the client has gone.
     closing: watch::Receiver<bool>,
 }
 
-pub fn mcp(McpArguments { environments, flags }: McpArguments, launcher: Launcher) -> Result<u8, Fatal> {
+pub fn mcp(
+    McpArguments { environments, structured_content, flags, .. }: McpArguments,
+    launcher: Launcher,
+) -> Result<u8, Fatal> {
     let flags = Flags { default_timeout_ms: Some(DEFAULT_TIMEOUT_MS), front: Front::Mcp, ..flags };
     let runtime = start_runtime(flags.clone(), launcher, SPARES)?;
     runtime.check_config()?;
@@ -50,7 +56,8 @@ pub fn mcp(McpArguments { environments, flags }: McpArguments, launcher: Launche
     let runtime = Rc::new(RefCell::new(Rc::new(runtime)));
     block_on(async {
         let (client, written) = stdio::write_lines();
-        let status = LocalSet::new().run_until(answer_client(runtime.clone(), environments, client)).await;
+        let status =
+            LocalSet::new().run_until(answer_client(runtime.clone(), environments, structured_content, client)).await;
         if let Some(runtime) = Rc::into_inner(runtime).and_then(|current| Rc::into_inner(current.into_inner())) {
             runtime.shut_down();
         }
@@ -62,13 +69,19 @@ pub fn mcp(McpArguments { environments, flags }: McpArguments, launcher: Launche
 async fn answer_client(
     runtime: Rc<RefCell<Rc<Runtime>>>,
     environments: Option<Environments>,
+    is_structured: bool,
     client: mpsc::Sender<Vec<u8>>,
 ) -> Result<u8, Fatal> {
     let interruption = interruption()?;
     let (close, closing) = watch::channel(false);
     let transport = Lines::new(client, close);
     let serving = async {
-        match rmcp::serve_server(Server { runtime, environments, waiting: Rc::default(), closing }, transport).await {
+        match rmcp::serve_server(
+            Server { runtime, environments, is_structured, waiting: Rc::default(), closing },
+            transport,
+        )
+        .await
+        {
             Ok(service) => service.waiting().await.map(|_| 0).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
             Err(error) => Err(io::Error::other(format!("the client did not open an MCP session: {error}"))),
@@ -109,7 +122,9 @@ impl ServerHandler for Server {
         let status =
             self.runtime.borrow().status().map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         let more = self.environments.iter().flat_map(|_| environments::describe());
-        Ok(ListToolsResult::with_all_items([tool::describe(status)].into_iter().chain(more).collect()))
+        Ok(ListToolsResult::with_all_items(
+            [tool::describe(status, self.is_structured)].into_iter().chain(more).collect(),
+        ))
     }
 
     async fn call_tool(

@@ -118,7 +118,7 @@ impl Server {
         };
         let Some((form, reply)) = asked else {
             let result = running.result.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-            return Ok(tool::answer(result).into());
+            return Ok(tool::answer(result, self.is_structured).into());
         };
         let forms = [(question::FIELD.into(), InputRequest::Elicitation(form))].into();
         Ok(InputRequiredResult::new(Some(forms), Some(self.waiting.add(running, reply))).into())

@@ -21,7 +21,7 @@ struct Arguments {
     reason: Option<String>,
 }
 
-pub fn describe(status: Status) -> Tool {
+pub fn describe(status: Status, is_structured: bool) -> Tool {
     let strings = json!({ "type": "array", "items": { "type": "string" } });
     let input = json!({
         "type": "object",
@@ -64,10 +64,10 @@ pub fn describe(status: Status) -> Tool {
         .destructive(changes_things)
         .idempotent(!changes_things)
         .open_world(status.has_network);
-    Tool::new(NAME, status.description, rmcp::model::object(input))
+    let tool = Tool::new(NAME, status.description, rmcp::model::object(input))
         .with_title(if status.unsandboxed { "Run code (unsandboxed)" } else { "Run code" })
-        .with_raw_output_schema(rmcp::model::object(output).into())
-        .with_annotations(annotations)
+        .with_annotations(annotations);
+    if is_structured { tool.with_raw_output_schema(rmcp::model::object(output).into()) } else { tool }
 }
 
 pub fn request(arguments: JsonObject) -> Result<RunRequest, String> {
@@ -97,7 +97,7 @@ pub fn expired() -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(text)])
 }
 
-pub fn answer(mut result: RunResult) -> CallToolResult {
+pub fn answer(mut result: RunResult, is_structured: bool) -> CallToolResult {
     let images = std::mem::take(&mut result.images);
     let images = images.into_iter().map(|image| ContentBlock::image(image.data, image.mime_type));
     let content = [ContentBlock::text(result.text.clone())].into_iter().chain(images).collect();
@@ -106,6 +106,6 @@ pub fn answer(mut result: RunResult) -> CallToolResult {
         .value
         .take_if(|value| value.get().len() > MAX_VALUE_BYTES || serde_json::from_str::<Value>(value.get()).is_err());
     let mut answer = if result.ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
-    answer.structured_content = serde_json::to_value(result).ok();
+    answer.structured_content = is_structured.then(|| serde_json::to_value(result).ok()).flatten();
     answer
 }

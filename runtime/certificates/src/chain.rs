@@ -12,6 +12,7 @@ use openssl::x509::{X509, X509PurposeId, X509StoreContext, X509VerifyResult};
 use openssl_sys as ffi;
 use serde::Serialize;
 
+use crate::names::{Subject, subject_flag};
 use crate::parse;
 
 /// As in Node.js: no SHA-1 signature, and no RSA key below 2,048 bits.
@@ -80,6 +81,8 @@ fn verify_with<'r>(
 ) -> Result<Verdict, ErrorStack> {
     let mut parameters = X509VerifyParam::new()?;
     parameters.set_auth_level(SECURITY_LEVEL);
+    // A common name that can stand for a host is held to the issuers' name constraints.
+    parameters.set_hostflags(subject_flag(leaf, Subject::Host));
     parameters.set_purpose(if purpose.is_client { X509PurposeId::SSL_CLIENT } else { X509PurposeId::SSL_SERVER })?;
     if purpose.allows_partial_chain {
         parameters.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;

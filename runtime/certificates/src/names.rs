@@ -7,6 +7,7 @@ use foreign_types::{ForeignType, ForeignTypeRef};
 use openssl::error::ErrorStack;
 use openssl::string::OpensslString;
 use openssl::x509::X509Ref;
+use openssl::x509::verify::X509CheckFlags;
 use openssl_sys as ffi;
 use serde::Deserialize;
 
@@ -18,6 +19,19 @@ pub enum Subject {
     Email,
 }
 
+/// In Node.js and curl, the subject counts if there is no alternative name of the kind. OpenSSL 4 has to be told so.
+pub(crate) fn subject_flag(certificate: &X509Ref, kind: Subject) -> X509CheckFlags {
+    let wanted = match kind {
+        Subject::Host => ffi::GEN_DNS,
+        Subject::Email => ffi::GEN_EMAIL,
+        Subject::Address => return X509CheckFlags::empty(),
+    };
+    let names = certificate.subject_alt_names();
+    // SAFETY: The name is alive, and the field is public.
+    let has_one = names.iter().flatten().any(|name| unsafe { (*name.as_ptr()).type_ } == wanted);
+    if has_one { X509CheckFlags::empty() } else { X509CheckFlags::ALWAYS_CHECK_SUBJECT }
+}
+
 /// Gives the name that matches, which for a host may have a wildcard. `flags` are OpenSSL's `X509_CHECK_FLAG_*`.
 ///
 /// # Errors
@@ -25,6 +39,7 @@ pub enum Subject {
 /// If `name` is malformed.
 pub fn find_name(certificate: &X509Ref, kind: Subject, name: &str, flags: u32) -> Result<Option<String>, ErrorStack> {
     let text = CString::new(name).map_err(|_| ErrorStack::get())?;
+    let flags = flags | subject_flag(certificate, kind).bits();
     let (certificate, mut matched) = (certificate.as_ptr(), ptr::null_mut::<c_char>());
     // SAFETY: The certificate and the terminated text outlive the call, and a length of zero stands for the text's own.
     let outcome = unsafe {

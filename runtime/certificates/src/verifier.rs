@@ -50,9 +50,13 @@ impl Rejection {
 }
 
 fn verify_server(presented: &[&[u8]], roots: &[&[u8]], name: &ServerName<'_>) -> Result<(), Rejection> {
-    // curl and git accept a partial chain, and the supervisor connects in their place too.
-    let verdict = verify_chain(presented, roots, Purpose { is_client: false, allows_partial_chain: true });
-    verdict.rejection.map_or(Ok(()), Err)?;
+    let verify =
+        |allows_partial_chain| verify_chain(presented, roots, Purpose { is_client: false, allows_partial_chain });
+    // curl and git accept a partial chain, and the supervisor connects in their place too. The words are Node's.
+    let verdict = verify(true);
+    if let Some(rejection) = verdict.rejection {
+        return Err(verify(false).rejection.unwrap_or(rejection));
+    }
     let kind = if matches!(name, ServerName::IpAddress(_)) { Subject::Address } else { Subject::Host };
     let (name, flags) = (name.to_str(), X509CheckFlags::NO_PARTIAL_WILDCARDS.bits());
     match verdict.chain.first().map(|leaf| find_name(leaf, kind, name.trim_end_matches('.'), flags)) {

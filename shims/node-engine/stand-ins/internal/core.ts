@@ -29,12 +29,8 @@ function callerPlace() {
   Error.prepareStackTrace = prepareStackTrace;
   const site = sites.find((site) => !/^(ext:|node:|$)/.test(site.getFileName() ?? ""));
   if (!site) return null;
-  const [name, line, column] = [
-    site.getScriptNameOrSourceURL() ?? "",
-    site.getLineNumber() ?? 0,
-    site.getColumnNumber() ?? 0,
-  ];
-  return { name, line, column, ...originalPosition(name, line, column) };
+  // `stack.ts` has mapped the position already.
+  return { name: site.getScriptNameOrSourceURL() ?? "", line: site.getLineNumber(), column: site.getColumnNumber() };
 }
 
 /** The ops that need more, or less, than a call to the worker. */

@@ -4,7 +4,7 @@ import { bindOps } from "../../../internal/core.ts";
 import { notSupported } from "../../../internal/errors.ts";
 import { digestNamed } from "../arguments.ts";
 import { absentCurve, CURVES } from "../curve-table.ts";
-import { opensslError, USE_A_COMMAND } from "../errors.ts";
+import { USE_A_COMMAND } from "../errors.ts";
 import type { AsymmetricKey, Handle } from "./material.ts";
 
 interface NativePss {
@@ -59,7 +59,6 @@ export function makeKey(source: Source): AsymmetricKey {
   }
   const halves = { handle, point: shown[0], secret: secrets.at(0) };
   if (kind === "ed25519" || kind === "x25519") return { ...halves, kind };
-  if (kind === "unknown") throw opensslError("unsupported");
   if (kind !== "ec") throw notSupported(`A key of type ${kind}`, `use rsa, ec, ed25519 or x25519, or ${USE_A_COMMAND}`);
   const curve = CURVES.find((curve) => curve.name === name);
   if (curve === undefined) throw absentCurve(name ?? "given by explicit parameters");

@@ -101,7 +101,8 @@ fn describe(Key { public, private }: &Key) -> Result<Description> {
         Id::EC => "ec",
         Id::ED25519 => "ed25519",
         Id::X25519 => "x25519",
-        other => Nid::from_raw(other.as_raw()).short_name().unwrap_or("unknown"),
+        // The newest types have no number.
+        other => Nid::from_raw(other.as_raw()).short_name().unwrap_or("post-quantum"),
     };
     let mut described = Description { kind, bits: public.bits(), ..Description::default() };
     let bytes = |number: &BigNumRef| ToJsBuffer::from(number.to_vec());
