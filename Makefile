@@ -10,6 +10,7 @@ TSX_INSTALLED := tests/kernels/node_modules/.package-lock.json
 TOOLS_INSTALLED := tests/tools/node_modules/.package-lock.json
 ENGINES_INSTALLED := tests/engines/node_modules/.package-lock.json
 SUITE_INSTALLED := tests/packages/node_modules/.package-lock.json
+CLIENTS_INSTALLED := tests/clients/node_modules/.package-lock.json
 RUFF := target/ruff/bin/ruff
 LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py tests/tools/publish.py
 
@@ -34,7 +35,7 @@ not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SK
 
 .PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
 .PHONY: test-as-nobody test-live bench-backends test-pi test-sprites test-credentials lint
-.PHONY: test-kernels test-kernels-briefly test-tools test-main-tools test-node-engine
+.PHONY: test-kernels test-kernels-briefly test-tools test-main-tools test-node-engine test-clients
 .PHONY: corpus bench bench-wasi bare-wasmtime node-suite packages-suite wasi-suite wycheproof prepare
 
 build: prepare
@@ -122,6 +123,9 @@ test-tools: build $(TOOLS_INSTALLED)
 test-main-tools: build $(TOOLS_INSTALLED)
 	tools/with-tools some $(PI_TEST) --test-name-pattern='^(npm|pnpm 1[01]|uv|cargo|git),' 'tests/tools/*.test.mjs'
 
+test-clients: build $(CLIENTS_INSTALLED)
+	tests/clients/offline $(PI_TEST) 'tests/clients/*.test.mjs'
+
 test-sprites: build $(STAND_IN_INSTALLED)
 	PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=120000 'tests/sprites/*.test.mjs'
 
@@ -137,7 +141,7 @@ lint: $(PI_INSTALLED) $(RUFF) prepare
 	$(NPM_BIN)/tsc --project shims
 	$(NPM_BIN)/tsc --project pi
 	shellcheck --shell=sh $$(find remote runtime -name '*.sh')
-	shellcheck $$(find runtime -name '*.bash') tools/boot-kernel tools/boot-kernel-init tools/test-kernels tools/with-kernel tools/with-tools
+	shellcheck $$(find runtime -name '*.bash') tools/boot-kernel tools/boot-kernel-init tools/test-kernels tools/with-kernel tools/with-tools tests/clients/offline
 	$(RUFF) check --no-cache --line-length 120 $(LINTED_PYTHON)
 
 corpus: build
@@ -204,6 +208,9 @@ $(ENGINES_INSTALLED): tests/engines/package-lock.json
 
 $(SUITE_INSTALLED): tests/packages/package-lock.json
 	cd tests/packages && ../../tools/with-node-26 npm ci --ignore-scripts
+
+$(CLIENTS_INSTALLED): tests/clients/package-lock.json
+	cd tests/clients && ../../tools/with-node-26 npm ci --ignore-scripts
 
 $(WASI_INSTALLED): tests/wasi/package-lock.json
 	cd tests/wasi && npm ci

@@ -38,7 +38,7 @@ struct Server {
     /// Replaced when another environment is selected.
     runtime: Rc<RefCell<Rc<Runtime>>>,
     environments: Option<Environments>,
-    /// Claude Code and Codex drop the text and the images of a result that has structured content.
+    /// Claude Code and Codex give the model structured content in place of the text.
     is_structured: bool,
     waiting: Rc<run::Waiting>,
     /// Becomes true when the client has gone.
