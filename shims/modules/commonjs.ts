@@ -1,5 +1,6 @@
 // Node's `Module`. Its methods call each other through the class, because packages patch them.
-import { bundledPackage, isBuiltin, loadBuiltin } from "../internal/builtins.ts";
+import { isBuiltin, loadBuiltin } from "../internal/builtins.ts";
+import { bundledPackage } from "../internal/bundled-packages.ts";
 import { invalidArgValue } from "../internal/errors.ts";
 import { validateString } from "../internal/validate.ts";
 import path from "../node/path/index.ts";

@@ -1,5 +1,6 @@
 // Makes the record for a loaded module, by its format.
-import { bundledPackage, isBuiltin, loadBuiltin } from "../internal/builtins.ts";
+import { isBuiltin, loadBuiltin } from "../internal/builtins.ts";
+import { bundledPackage } from "../internal/bundled-packages.ts";
 import { loadResolved, Module, moduleAt } from "./commonjs.ts";
 import { commonJsExportNames } from "./commonjs-exports.ts";
 import { compileAhead } from "./compile.ts";

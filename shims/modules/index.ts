@@ -1,5 +1,6 @@
 // What the snippet, and V8 itself, need from the module system.
-import { bundledPackage, isBuiltin, loadBuiltin } from "../internal/builtins.ts";
+import { isBuiltin, loadBuiltin } from "../internal/builtins.ts";
+import { bundledPackage } from "../internal/bundled-packages.ts";
 import { prepareStackTrace, SNIPPET_NAME } from "../runtime/stack.ts";
 import { type Module, makeRequire, type Require, startMainModule } from "./commonjs.ts";
 import { evaluate, importDynamically, loadRecord, missingExport, phaseNotSupported } from "./esm.ts";

@@ -1,5 +1,6 @@
 // A global for each configured package, loaded on first use.
-import { isBuiltin, withdrawPackage } from "../internal/builtins.ts";
+import { isBuiltin } from "../internal/builtins.ts";
+import { withdrawPackage } from "../internal/bundled-packages.ts";
 import { bindOps } from "../internal/core.ts";
 import { defineGlobals } from "../internal/globals.ts";
 import { isModuleNamespaceObject } from "../node/util/types.ts";

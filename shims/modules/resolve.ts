@@ -1,4 +1,5 @@
-import { bundledPackage, isBuiltin } from "../internal/builtins.ts";
+import { isBuiltin } from "../internal/builtins.ts";
+import { bundledPackage } from "../internal/bundled-packages.ts";
 import { denialError } from "../internal/denial.ts";
 import { nodeError } from "../internal/errors.ts";
 import path from "../node/path/index.ts";

@@ -2,36 +2,33 @@
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import { Socket } from "node:net";
+import { finished } from "node:stream";
 import { trackHttpRequest, trackRequest } from "../runtime/pending.ts";
 import { intercept } from "./intercept.ts";
-
-const BODY_READERS = ["arrayBuffer", "blob", "bytes", "formData", "json", "text"];
-let hasFetched = false;
-
-function tracked(describe: () => string, request: unknown): Promise<unknown> {
-  return (request as Promise<unknown>).finally(trackRequest(describe));
-}
 
 function describeUrl(target: unknown): string {
   const url = `${target instanceof Request ? target.url : target}`;
   return URL.canParse(url) ? `a request to ${new URL(url).host}` : "a request";
 }
 
-/** Not before the first fetch, since a look at `Response` loads Node's client. */
-function trackBodies(): void {
-  hasFetched = true;
-  for (const name of BODY_READERS) {
-    intercept(Response.prototype, name, (call, args, self) =>
-      tracked(() => describeUrl((self as Response).url), call(...args)),
+/** A body that nobody reads is not waited for. */
+function trackBody(response: Response): Response {
+  const { body, url } = response;
+  if (body)
+    finished(
+      body as never,
+      trackRequest(
+        () => describeUrl(url),
+        () => body.locked,
+      ),
     );
-  }
+  return response;
 }
 
 export function trackRequests(): void {
-  intercept(globalThis, "fetch", (call, args) => {
-    if (!hasFetched) trackBodies();
-    return tracked(() => describeUrl(args[0]), call(...args));
-  });
+  intercept(globalThis, "fetch", (call, args) =>
+    (call(...args) as Promise<Response>).then(trackBody).finally(trackRequest(() => describeUrl(args[0]))),
+  );
   subscribe("http.client.request.start", (message) =>
     trackHttpRequest((message as { request: ClientRequest }).request),
   );

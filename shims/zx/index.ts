@@ -1,5 +1,5 @@
 // zx 8 as snippets get it: evaluated in the snapshot, mended from outside, and pointed at each run.
-import { providePackage } from "../internal/builtins.ts";
+import { providePackage } from "../internal/bundled-packages.ts";
 import { defineGlobals, defineLazy } from "../internal/globals.ts";
 import { sendSignal, signalNumber } from "../node/child_process/signals.ts";
 import process from "../node/process/index.ts";

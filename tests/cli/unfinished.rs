@@ -30,6 +30,7 @@ fn requests_and_short_commands_finish_with_what_follows_from_them() {
             format!(
                 "await require('stream/consumers').text(await new Promise((done) => require('http').get('{url}', done)))"
             ),
+            format!("await require('stream/consumers').text((await fetch('{url}')).body)"),
             "(await $`printf data`).stdout".to_owned(),
         ] {
             let project = Project::new();

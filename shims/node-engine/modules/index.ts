@@ -2,6 +2,7 @@
 import Module, { createRequire, isBuiltin } from "node:module";
 import { dirname, join } from "node:path";
 import { runInNewContext } from "node:vm";
+import { bundledPackage, bundledPackageNames } from "../../internal/bundled-packages.ts";
 import { configuredPackage, type PackageGlobal, prefersConfigured } from "../../modules/configured.ts";
 import { pathOf, urlOf } from "../../modules/file-url.ts";
 import type { SnippetScope } from "../../modules/index.ts";
@@ -10,7 +11,6 @@ import { lookUp, requireError, resolveImport } from "../../modules/resolve.ts";
 import { SNIPPET_NAME } from "../../runtime/stack.ts";
 import { zx } from "../../zx/zx.ts";
 import { IMPORTER_FRAME } from "../stack.ts";
-import { bundledPackage, bundledPackageNames } from "../stand-ins/internal/builtins.ts";
 import * as hooks from "./hooks.ts";
 
 /** The bundle of `thread.ts`, which the bundler fills in. */
