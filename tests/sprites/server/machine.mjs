@@ -149,12 +149,14 @@ export class Machine {
       request.socket.pipe(agent).pipe(request.socket);
       return;
     }
+    // If the agent closed after a quick answer, the write that ends the request could fail, and lose that answer.
+    headers.connection = "keep-alive";
     const inner = httpRequest({ socketPath: this.#agentSocket, method: request.method, path, headers, agent: false });
     inner.on("error", () => response.destroy());
     inner.on("response", (answer) => {
       response.writeHead(answer.statusCode, { "content-type": answer.headers["content-type"] ?? "text/plain" });
       response.flushHeaders();
-      pipeline(answer, response, () => {});
+      pipeline(answer, response, () => inner.socket?.destroy());
     });
     request.pipe(inner);
   }
