@@ -63,6 +63,22 @@ function inspectSafely(value: unknown): string {
 
 const MAX_JSON_LENGTH = 16 * 1024 * 1024;
 
+const MAX_ROW_LENGTH = 100;
+/** A longer text is cut before a model sees it. */
+const MAX_REFLOWED_LENGTH = 1024 * 1024;
+/** An inner array or object, none of whose members takes several lines. No line of a string can end in a bracket. */
+const FLAT = /[[{]\n(?: +[^\n]*[^[{\n]\n){1,32}? +[\]}]/g;
+
+/** Puts each inner array and object on one line if it fits, so that a list of records reads as a table. */
+function withShortRows(indented: string): string {
+  if (indented.length > MAX_REFLOWED_LENGTH) return indented;
+  const joined = indented.replace(FLAT, (flat) => {
+    const row = flat.replace(/,\n +/g, ", ").replace(/\n +/g, "");
+    return row.length <= MAX_ROW_LENGTH ? row : flat;
+  });
+  return joined === indented ? joined : withShortRows(joined);
+}
+
 export function describeValue(value: unknown): Shown {
   holdsBuffer = false;
   const json = ArrayBuffer.isView(value) ? undefined : toJson(value);
@@ -70,7 +86,7 @@ export function describeValue(value: unknown): Shown {
   // Too large to be a result; indenting it would only run into the memory limit first.
   if (json.length > MAX_JSON_LENGTH) return { shown: json };
   const data = parse(json);
-  return { json, shown: typeof data === "string" ? data : stringify(data, undefined, 2) };
+  return { json, shown: typeof data === "string" ? data : withShortRows(stringify(data, undefined, 2)) };
 }
 
 function shownText(value: unknown): string {

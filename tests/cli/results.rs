@@ -59,7 +59,7 @@ fn print_shows_values_as_results_are_and_console_as_node_does() {
          process.stdout.write('one '); process.stdout.write('line\\n')",
     );
     let logs = json!([
-        { "level": "log", "text": "a {\n  \"b\": [\n    1\n  ]\n} undefined 2n" },
+        { "level": "log", "text": "a {\n  \"b\": [1]\n} undefined 2n" },
         { "level": "warn", "text": "3! { b: [ 1 ] }" },
         { "level": "log", "text": "one line" },
     ]);
@@ -183,4 +183,39 @@ fn a_failure_is_a_denial_by_what_was_thrown_and_not_by_its_words() {
     // Many libraries pass on only the message.
     after_denial("throw new TypeError(`cannot save: ${error.message}`)").assert_fails("denied", "cannot save");
     after_denial("throw new TypeError('mine: writing x is not allowed')").assert_fails("runtime", "mine");
+}
+
+#[test]
+fn the_text_says_each_thing_once_and_only_if_it_matters() {
+    let project = Project::new();
+    for shell in ["$", "$({ quiet: true })"] {
+        let run = project.run(&format!("await {shell}`echo $((6 * 7)) faults >&2; exit 2`"));
+        let text = run.assert_fails("runtime", "42 faults").text();
+        assert_eq!(text.matches("42 faults").count(), 1, "{text}");
+        assert!(text.contains("exit code: 2") && !text.contains("Misuse"), "{text}");
+    }
+    assert_eq!(project.run("await $`echo > $(mktemp)`").notes(), "");
+    project.run("await $`mktemp`").assert_note("/tmp is private");
+    project.run("fs.writeFileSync(path.join(os.tmpdir(), 'shot.png'), '')").assert_note("/tmp/shot.png");
+    assert_eq!(project.run("const p = $`sleep 600`.nothrow(); await p.kill(); return 1").notes(), "");
+
+    project.write("dbus/.keep", "");
+    let _bus = std::os::unix::net::UnixListener::bind(project.path("dbus/system_bus_socket")).unwrap();
+    let run = project.run("(await $`curl -s --unix-socket dbus/system_bus_socket -m 5 http://a`.nothrow()).exitCode");
+    assert_eq!((run.value(), run.notes()), (7.into(), String::new()));
+}
+
+#[test]
+fn short_records_take_a_line_each_and_the_text_stays_json() {
+    let project = Project::new();
+    let run = project.run("[1, 2].map((id) => ({ id, tags: ['a', '[\\n  ]'] }))");
+    let row = |id| format!(r#"  {{"id": {id}, "tags": ["a", "[\n  ]"]}}"#);
+    assert_eq!(run.text(), format!("[\n{},\n{}\n]", row(1), row(2)));
+    let seeded = "let seed = 1; const pick = (n) => (seed = (seed * 48271) % 2147483647) % n;
+        const list = (depth) => Array.from({ length: pick(5) }, () => make(depth + 1));
+        const make = (depth) => [() => pick(999), () => ['[', '}', ',', ' ', '\\n'][pick(5)].repeat(pick(30)), () => list(depth),
+          () => ({ ...list(depth) })][pick(depth > 4 ? 2 : 4)]();
+        return Array.from({ length: 60 }, () => make(0))";
+    let run = project.run(seeded);
+    assert_eq!(serde_json::from_str::<serde_json::Value>(run.text()).unwrap(), run.value());
 }

@@ -239,9 +239,11 @@ impl Sandbox {
         tokio::time::timeout(STOP_PATIENCE, ended).await.ok()?.worker_status
     }
 
-    /// Notes where on the host the files are that the run has written to its private `/tmp`.
-    pub fn note_temp_files(&self) {
-        let note = self.receipt.with_effects(|effects| temp_files::note(&self.policy, effects, self.receipt.began));
+    /// Notes where on the host the files are that the run has written to its private `/tmp`. Only those count whose
+    /// name the caller has seen, since nobody will look for a tool's own.
+    pub fn note_temp_files(&self, is_known: impl Fn(&str) -> bool) {
+        let note =
+            self.receipt.with_effects(|effects| temp_files::note(&self.policy, effects, self.receipt.began, is_known));
         note.into_iter().for_each(|note| self.receipt.note(Note::run(note)));
     }
 

@@ -10,7 +10,7 @@ use rustix::time::Timespec;
 const MAX_NAMED: usize = 5;
 const MAX_EXAMINED: usize = 2000;
 
-pub fn note(policy: &Policy, effects: &Effects, began: Timespec) -> Option<String> {
+pub fn note(policy: &Policy, effects: &Effects, began: Timespec, is_known: impl Fn(&str) -> bool) -> Option<String> {
     let temp = Path::new("/tmp");
     let host = policy.host_path(temp);
     let is_in_temp = |path: &&String| policy.host_path(Path::new(path)).starts_with(&host);
@@ -30,6 +30,10 @@ pub fn note(policy: &Policy, effects: &Effects, began: Timespec) -> Option<Strin
             paths.push(entry.path());
         }
     }
+    paths.retain(|path| {
+        let first = path.strip_prefix(&host).ok().and_then(|inside| inside.iter().next());
+        first.into_iter().chain(path.file_name()).any(|name| is_known(&name.to_string_lossy()))
+    });
     let named = Vec::from_iter(paths.iter().take(MAX_NAMED).map(|path| path.to_string_lossy())).join(", ");
     let more = if paths.len() > MAX_NAMED { " and more" } else { "" };
     (!paths.is_empty()).then(|| {

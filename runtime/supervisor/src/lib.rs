@@ -3,6 +3,7 @@
 //! A [`Runtime`] keeps workers ready. It needs a tokio runtime, and the `pi-run-code` binary to make them from.
 
 mod code_cache;
+mod command_failure;
 mod grants;
 mod history;
 mod node_spare;

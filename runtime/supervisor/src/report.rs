@@ -4,6 +4,7 @@ use run_code_protocol::worker::{Engine, Failure, Outcome};
 use run_code_protocol::{ErrorKind, MAX_VALUE_BYTES, RunError, RunResult, Usage};
 use serde_json::value::RawValue;
 
+use crate::command_failure;
 use crate::output::Transcript;
 use run_code_sandbox::{Host, Receipt};
 
@@ -37,8 +38,9 @@ pub fn assemble(
     }
     let nothing = if images.is_empty() { "(no output)" } else { "(image attached)" };
 
+    let failure = error.as_ref().map(|error| describe_beside(error, |text| transcript.shows(text)));
     let (logs, text) = transcript.finish(|has_logs| {
-        let result = error.as_ref().map(describe_error).or_else(|| shown.clone()).filter(|text| !text.is_empty());
+        let result = failure.or_else(|| shown.clone()).filter(|text| !text.is_empty());
         let result = result.or_else(|| (!has_logs).then(|| nothing.to_owned()));
         let changes = changes.iter().map(|changes| format!("Files: {changes}. To take that back: undo(\"{id}\")"));
         let notes = Vec::from_iter(changes.chain(notes.iter().map(|note| format!("Note: {note}")))).join("\n");
@@ -91,6 +93,11 @@ fn snippet_error(Failure { kind, message, position, excerpt, stack }: Failure) -
 
 /// A failure in words: what kind and where, the message, the offending line, and the calls that led there.
 pub fn describe_error(error: &RunError) -> String {
+    describe_beside(error, |_| false)
+}
+
+/// `is_shown` says whether the run's output has a text already.
+fn describe_beside(error: &RunError, is_shown: impl Fn(&str) -> bool) -> String {
     let what = match error.kind {
         ErrorKind::Syntax => "Failed with a syntax error",
         ErrorKind::Runtime => "Failed with a runtime error",
@@ -104,7 +111,8 @@ pub fn describe_error(error: &RunError) -> String {
         ErrorKind::Internal => "Failed with an internal error",
     };
     let place = error.line.zip(error.column).map(|(line, column)| format!(" at line {line}, column {column}"));
-    let heading = format!("{what}{}: {}", place.unwrap_or_default(), error.message);
+    let message = command_failure::reword(&error.message, is_shown);
+    let heading = format!("{what}{}: {}", place.unwrap_or_default(), message.as_ref().unwrap_or(&error.message));
     // A stack begins with the message, and a lone frame in the snippet says no more than the heading.
     let trace = error.stack.as_deref().map(|stack| stack.strip_prefix(&error.message).unwrap_or(stack));
     let trace = trace.map(|trace| trace.trim_matches('\n'));

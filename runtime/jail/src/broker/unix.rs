@@ -162,8 +162,8 @@ impl Broker<'_> {
         if is_granted || self.state.sockets.files.iter().any(|(_, own)| own.id == file.id) {
             return Ok(handle);
         }
-        // Many programs try the system's own services, such as nscd, and do well without.
-        if self.policy.right_at(&place.path) > Right::Hidden {
+        // Many programs try the system's own services, such as nscd and D-Bus, and do well without.
+        if self.policy.right_at(&place.path) > Right::Hidden && !place.path.ends_with("dbus/system_bus_socket") {
             let path = place.path.to_string_lossy().into_owned();
             self.record.report(
                 &place.path,

@@ -78,6 +78,14 @@ impl Transcript {
         self.clip.push(text);
     }
 
+    /// Says whether a text is in what will be shown.
+    pub fn shows(&self, text: &str) -> bool {
+        match self.clip.ends() {
+            Ends::Whole(whole) => whole.contains(text),
+            Ends::Cut { head, tail, .. } => head.contains(text) || tail.contains(text),
+        }
+    }
+
     /// Gives the logs, and the text that shows them followed by `ending`.
     pub fn finish(mut self, ending: impl FnOnce(bool) -> String) -> (Vec<Log>, String) {
         for level in [Level::Log, Level::Error] {

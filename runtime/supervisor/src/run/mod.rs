@@ -168,7 +168,10 @@ impl Run<'_> {
         };
         let outcome =
             worker::supervise(worker, &sandbox, listener, limits, &self.engine, interrupt, &mut self.used).await;
-        sandbox.note_temp_files();
+        sandbox.note_temp_files(|name| {
+            let is_in_value = matches!(&outcome, Ok(Outcome::Value { shown, .. }) if shown.contains(name));
+            is_in_value || self.request.code.contains(name) || self.transcript.shows(name)
+        });
         runtime.spares.end_soon(sandbox.into_init());
         outcome
     }
