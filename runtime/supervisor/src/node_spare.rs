@@ -57,6 +57,11 @@ impl NodeSpare {
         });
     }
 
+    /// Ends a spare that has other rights than a run would get now.
+    pub fn discard_unfit(&self, preparation: &Arc<Preparation>) {
+        lock(&self.0).take_if(|(own, _)| own.preparation != *preparation);
+    }
+
     pub fn clear(&self) {
         *lock(&self.0) = None;
     }

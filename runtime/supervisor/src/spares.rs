@@ -102,6 +102,7 @@ impl Spares {
     /// Starts the spares that are missing. It gives up at a failure: the next claim meets the same one, and reports it.
     fn refill(&self) {
         let Some(Ok(setup)) = (self.wanted > 0).then(|| self.setups.current()) else { return };
+        self.node.discard_unfit(&setup.worker);
         let mut state = lock(&self.state);
         state.discard_unfit(&setup.worker);
         while state.waiting.len() < self.wanted
