@@ -66,8 +66,11 @@ const MAX_JSON_LENGTH = 16 * 1024 * 1024;
 const MAX_ROW_LENGTH = 100;
 /** A longer text is cut before a model sees it. */
 const MAX_REFLOWED_LENGTH = 1024 * 1024;
-/** An inner array or object, none of whose members takes several lines. No line of a string can end in a bracket. */
-const FLAT = /[[{]\n(?: +[^\n]*[^[{\n]\n){1,32}? +[\]}]/g;
+/**
+ * An inner array or object, none of whose members takes several lines. No line of a string can end in a bracket.
+ * A line can match in one way only, or a list that does not match would take exponential time.
+ */
+const FLAT = /[[{]\n(?:[^\n]*[^[{\n]\n){1,32}? +[\]}]/g;
 
 /** Puts each inner array and object on one line if it fits, so that a list of records reads as a table. */
 function withShortRows(indented: string): string {

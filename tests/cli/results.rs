@@ -211,6 +211,8 @@ fn short_records_take_a_line_each_and_the_text_stays_json() {
     let run = project.run("[1, 2].map((id) => ({ id, tags: ['a', '[\\n  ]'] }))");
     let row = |id| format!(r#"  {{"id": {id}, "tags": ["a", "[\n  ]"]}}"#);
     assert_eq!(run.text(), format!("[\n{},\n{}\n]", row(1), row(2)));
+    let rows = project.run("[Array.from({ length: 200 }, (_, id) => [id, 'text'])]");
+    assert_eq!(rows.text().lines().count(), 204);
     let seeded = "let seed = 1; const pick = (n) => (seed = (seed * 48271) % 2147483647) % n;
         const list = (depth) => Array.from({ length: pick(5) }, () => make(depth + 1));
         const make = (depth) => [() => pick(999), () => ['[', '}', ',', ' ', '\\n'][pick(5)].repeat(pick(30)), () => list(depth),
