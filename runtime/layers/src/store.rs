@@ -89,21 +89,28 @@ impl Store {
         })
     }
 
-    /// Keeps what a run has written, for the runs that follow. None of its processes may be left.
-    pub fn keep(&self, id: RunId) -> io::Result<()> {
-        let run = self.directory.open_dir(run_directory(id))?;
-        let written = Vec::from_iter(tree::names(&run)?.into_iter().filter_map(|name| {
+    /// Lists the upper directories in which a jail has left something, each with its base.
+    fn written(&self, id: RunId) -> impl Iterator<Item = (PathBuf, Dir, &Path)> {
+        self.directory.read_dir(run_directory(id)).into_iter().flatten().filter_map(move |entry| {
+            let name = entry.ok()?.file_name();
             let base = self.bases.get(name.to_str()?.strip_prefix("upper-")?.parse::<usize>().ok()?)?;
-            let upper = tree::open_up(&run, name.as_ref()).ok()?;
-            upper.entries().ok()?.next().map(|_| (name, upper, base))
-        }));
-        if written.is_empty() {
+            let path = run_directory(id).join(name);
+            let upper = tree::open_up(&self.directory, &path).ok()?;
+            upper.entries().ok()?.next()?.ok().map(|_| (path, upper, base.as_path()))
+        })
+    }
+
+    /// Keeps what a run has written, for the runs that follow. None of its processes may be left.
+    ///
+    /// The supervisor and the fork server may both come here at once, so what counts is the look under the lock.
+    pub fn keep(&self, id: RunId) -> io::Result<()> {
+        if self.written(id).next().is_none() {
             return Ok(());
         }
         let (_lock, mut covered) = (self.lock()?, covered::read(&self.directory));
-        let merged = written.iter().map(|(name, upper, base)| {
-            merge::merge(upper, &self.kept(base)?, Some(base), &mut covered, 0)?;
-            tree::remove(&run, name.as_ref())
+        let merged = self.written(id).map(|(path, upper, base)| {
+            merge::merge(&upper, &self.kept(base)?, Some(base), &mut covered, 0)?;
+            tree::remove(&self.directory, &path)
         });
         merged.fold(Ok(()), Result::and).and(covered::write(&self.directory, &covered))
     }
