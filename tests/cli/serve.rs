@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::limits::HOSTILE;
@@ -132,22 +134,27 @@ fn killed_spares_and_a_killed_fork_server_are_replaced() {
     }
 }
 
-/// The supervisor's anonymous memory in KB, and its open descriptors.
+/// The supervisor's anonymous memory in KB, and its open descriptors, once it has been at rest for a second.
 fn footprint(server: &Server) -> (u64, usize) {
     let process = format!("/proc/{}", server.child.id());
-    eventually("only the spares are left", || descendants(server.child.id()).len() == 5);
+    let look = || (descendants(server.child.id()), std::fs::read_dir(format!("{process}/fd")).unwrap().count());
+    eventually("only the spares are left", || {
+        let first = look();
+        std::thread::sleep(Duration::from_secs(1));
+        first.0.len() == 5 && first == look()
+    });
     let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
     let memory = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
-    (memory, std::fs::read_dir(format!("{process}/fd")).unwrap().count())
+    (memory, look().1)
 }
 
 #[test]
 fn a_thousand_calls_with_hostile_ones_among_them_leave_the_supervisor_flat() {
     let project = Project::new();
-    let mut server = Server::start(&project, &["--cpu-ms", "2000", "--memory-mb", "32"]);
+    let mut server = Server::start(&project, &["--memory-mb", "32"]);
     let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
     let hostile = [HOSTILE, &[("syntax", &nested)]].concat();
-    // The longer array fills so slowly that it would meet this CPU limit first.
+    // The longer array takes seconds to fill.
     let hostile = Vec::from_iter(hostile.into_iter().map(|(kind, code)| (kind, code.replace("3e8", "3e7"))));
     let case = |id: usize| -> (String, &str, Value) {
         match id % 10 {
@@ -163,7 +170,8 @@ fn a_thousand_calls_with_hostile_ones_among_them_leave_the_supervisor_flat() {
         let mut unsent = ids.clone();
         for answered in 0..ids.len() {
             for id in unsent.by_ref().take(if answered == 0 { 8 } else { 1 }) {
-                server.request(id, "run", json!({ "code": case(id).0 }));
+                let (code, kind, _) = case(id);
+                server.request(id, "run", json!({ "code": code, "cpuMs": if kind == "cpu" { 200 } else { 15_000 } }));
             }
             let reply = server.response();
             let (code, kind, value) = case(reply["id"].as_u64().unwrap() as usize);
