@@ -29,8 +29,10 @@ export interface Command {
 }
 
 export class Commands {
+  /** Pi is told of the commands only once they are wanted, since it lists all that it knows. */
+  areShown = false;
   readonly #hub: Hub;
-  readonly #names = new Set<string>();
+  readonly #offered = new Map<string, { pi: ExtensionAPI; command: Command }>();
 
   constructor(hub: Hub) {
     this.#hub = hub;
@@ -38,18 +40,30 @@ export class Commands {
 
   /** Several entries may bring the same command. */
   add(pi: ExtensionAPI, command: Command): void {
-    const { name, summary, usage, subcommands = [] } = command;
-    if (this.#names.has(name)) return;
-    this.#names.add(name);
-    pi.registerCommand(name, {
-      description: usage ? `${summary}: ${usage}` : summary,
-      getArgumentCompletions: (prefix) =>
-        subcommands.filter((word) => word.startsWith(prefix)).map((word) => ({ value: word, label: word })),
-      handler: (line, ctx) => this.#handle(command, line.trim(), ctx),
-    });
+    if (!this.has(command.name)) this.#offered.set(command.name, { pi, command });
   }
 
-  async #handle({ name, usage = "", run }: Command, line: string, ctx: ExtensionContext): Promise<void> {
+  has(name: string): boolean {
+    return this.#offered.has(name);
+  }
+
+  show(): void {
+    this.areShown = true;
+    for (const { pi, command } of this.#offered.values()) {
+      const { name, summary, usage, subcommands = [] } = command;
+      pi.registerCommand(name, {
+        description: usage ? `${summary}: ${usage}` : summary,
+        getArgumentCompletions: (prefix) =>
+          subcommands.filter((word) => word.startsWith(prefix)).map((word) => ({ value: word, label: word })),
+        handler: (line, ctx) => this.run(name, line.trim(), ctx),
+      });
+    }
+  }
+
+  async run(name: string, line: string, ctx: ExtensionContext): Promise<void> {
+    const offer = this.#offered.get(name);
+    if (!offer) throw new Error(`there is no command /${name}`);
+    const { usage = "", run } = offer.command;
     const { session, workflows } = this.#hub;
     let hasShownProgress = false;
     const progress = (text: string | undefined) => {

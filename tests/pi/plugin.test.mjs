@@ -70,7 +70,7 @@ test("the server that it names has each tool that is mentioned, and passes the s
 });
 
 test("Pi loads every skill and prompt, and no command hides another", async () => {
-  await using home = await Home.create();
+  await using home = await Home.create({ "../.pi/agent/sprites.json": {} });
   const pi = home.start();
   const { commands } = await pi.send({ type: "get_commands" });
   const files = commands.filter(({ source }) => source !== "extension").map(({ sourceInfo }) => sourceInfo.path);
