@@ -3,7 +3,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { buildDirectory, findBinary, NAME, VERSION } from "./binary.ts";
 import { build } from "./build.ts";
+import { readChoices, rememberChoices } from "./choices.ts";
+import { canCompile } from "./compile.ts";
 import type { Status } from "./protocol.ts";
+import { findRelease } from "./releases.ts";
 import { Server } from "./server.ts";
 import { ask, tell } from "./text.ts";
 
@@ -73,6 +76,9 @@ export class Session {
 
   async #prepare(ctx: ExtensionContext): Promise<Ready> {
     let ready = await this.#connect(ctx);
+    if (ready.status.version !== VERSION && ready.server.binary.startsWith(buildDirectory())) {
+      await this.#offerBinary(ctx, `the one that it has is ${ready.status.version}`);
+    }
     warn(ctx, ready);
     while (ready.status.trust && ctx.hasUI && !refused.has(ready.status.trust.digest)) {
       const { file, changes, digest } = ready.status.trust;
@@ -100,12 +106,31 @@ export class Session {
     if (this.#isOver) throw new Error("the session is over");
     const binary = findBinary(ctx.cwd);
     if (!binary) {
-      await offerBuild(ctx);
+      if (process.platform === "linux") await this.#offerBinary(ctx, "there is none");
+      else if (isFirstMention("platform"))
+        tell(ctx, `${NAME} runs only on Linux, so run_code will not work here.`, "warning");
       throw new Error(build.advice);
     }
     const server = new Server(binary, this.#flags(ctx), ctx.cwd);
     this.#server = server;
     return { server, status: await server.status() };
+  }
+
+  async #offerBinary(ctx: ExtensionContext, lack: string): Promise<void> {
+    if (!ctx.hasUI || build.progress || readChoices().declinedBinary) return;
+    if (!isFirstMention("build") || !build.isPossible) return;
+    const release = findRelease();
+    const building = "built from source, which takes Rust, make and about a quarter of an hour";
+    const fallback = canCompile() ? ` If that fails, it is ${building}.` : "";
+    const body = [
+      `run_code needs version ${VERSION} of the ${NAME} binary, and ${lack}.`,
+      release ? `It is downloaded from ${release} and verified.${fallback}` : `It is ${building}.`,
+      `It goes into ${buildDirectory()}, and you can work meanwhile.`,
+      "After a No you are not asked again, and /run-code build gets it.",
+    ];
+    const title = `${release ? "Download" : "Build"} ${NAME} now?`;
+    if (await ask(ctx, title, body.join("\n"), "Yes, in the background")) build.start();
+    else if (!this.#isOver) rememberChoices({ declinedBinary: true });
   }
 }
 
@@ -113,14 +138,8 @@ function warn(ctx: ExtensionContext, { server, status }: Ready): void {
   if (status.unsandboxed && isFirstMention("unsandboxed")) {
     tell(ctx, "PI_RUN_CODE_UNSANDBOXED is set: run_code has no sandbox, and can do all that you can.", "warning");
   }
-  if (status.version !== VERSION && isFirstMention("version")) {
+  if (status.version !== VERSION && !build.progress && isFirstMention("version")) {
     const remedy = server.binary.startsWith(buildDirectory()) ? "Run /run-code build." : "Update the older one.";
     tell(ctx, `The ${NAME} extension is ${VERSION}, but ${server.binary} is ${status.version}. ${remedy}`, "warning");
   }
-}
-
-async function offerBuild(ctx: ExtensionContext): Promise<void> {
-  if (!ctx.hasUI || !build.isPossible || build.progress || !isFirstMention("build")) return;
-  const body = `run_code needs the ${NAME} binary, and there is none. Building it takes Rust, make and some minutes, and you can work meanwhile. It goes into ${buildDirectory()}.`;
-  if (await ask(ctx, `Build ${NAME} now?`, body, "Yes, in the background")) build.start();
 }

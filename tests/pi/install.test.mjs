@@ -113,7 +113,7 @@ test("pi install git: offers a build, whose binary survives an update", async ()
   const progress = pi.next("progress was shown", (event) => event.statusText?.includes("7/9"));
   await Promise.all([progress, pi.command("/run-code build")]);
   await pi.send({ type: "new_session" });
-  assert.match((await pi.run("1")).text, /is being built \(7\/9 steps\)\. Use the other tools/);
+  assert.match((await pi.run("1")).text, /is on its way \(7\/9 steps\)\. Use the other tools/);
   home.write({ finish: "" });
   await told("run_code is ready");
   assert.equal((await pi.run("6 * 7")).text, "42");
