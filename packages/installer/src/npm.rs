@@ -40,6 +40,10 @@ const SETTINGS: [(&str, &str); 16] = [
     ("fetch_retry_maxtimeout", "2000"),
 ];
 
+/// npm 12 refuses git and URL packages by default: its code for each refusal, and the setting that lifts it.
+const REFUSALS: [(&str, &str); 2] =
+    [("EALLOWGIT", "npm_config_allow_git"), ("EALLOWREMOTE", "npm_config_allow_remote")];
+
 pub(crate) struct Npm<'a> {
     program: PathBuf,
     variables: Vec<(String, String)>,
@@ -74,7 +78,18 @@ impl<'a> Npm<'a> {
 
     /// Makes `node_modules` match `package.json`, and runs no script.
     pub fn install(&self, directory: &Path) -> Result<Verdict, Halt> {
-        self.run(self.command(directory, "install").arg("--ignore-scripts"))
+        let mut command = self.command(directory, "install");
+        command.arg("--ignore-scripts");
+        let mut refusals = Vec::from(REFUSALS);
+        loop {
+            let verdict = self.run(&mut command)?;
+            let is_refused = |code: &str| verdict.as_ref().is_err_and(|reason| reason.contains(code));
+            let Some(at) = refusals.iter().position(|(code, _)| is_refused(code)) else { return Ok(verdict) };
+            // The config has approved the packages that it lists, and `root` allows only those. Set from the
+            // start, it would narrow an npm that allows all.
+            let (_, setting) = refusals.remove(at);
+            command.env(setting, "root");
+        }
     }
 
     /// Runs the install scripts of one package, and not those of its dependencies.
