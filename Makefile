@@ -12,7 +12,10 @@ ENGINES_INSTALLED := tests/engines/node_modules/.package-lock.json
 SUITE_INSTALLED := tests/packages/node_modules/.package-lock.json
 CLIENTS_INSTALLED := tests/clients/node_modules/.package-lock.json
 RUFF := target/ruff/bin/ruff
-LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py tests/tools/publish.py
+ACTIONLINT := target/actionlint/bin/actionlint
+LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py tests/tools/publish.py tools/package
+LINTED_SHELL := tools/boot-kernel tools/boot-kernel-init tools/check-package tools/release tools/test-kernels tools/with-kernel
+LINTED_SHELL += tools/with-tools tools/v8/build tools/v8/link-libnode tools/v8/provide tests/clients/offline
 
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
@@ -39,7 +42,7 @@ not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SK
 .PHONY: corpus bench bench-wasi bare-wasmtime node-suite packages-suite wasi-suite wycheproof prepare
 
 build: prepare
-	cargo build $(CARGO_FLAGS)
+	tools/v8/build $(CARGO_FLAGS)
 
 run: build
 	$(BINARY) run examples/repo-report.ts
@@ -55,7 +58,7 @@ check-package: package $(PI_INSTALLED)
 
 # The tests find the binary and this example by their paths.
 build-for-tests: prepare
-	cargo build $(CARGO_FLAGS) --bins --example host_function
+	tools/v8/build $(CARGO_FLAGS) --bins --example host_function
 
 check: build-for-tests
 	cargo test $(CARGO_FLAGS) --lib $(call test_targets_but,$(ENGINE_TESTS) $(SLOW_TESTS)) -- $(SLOW_CASES:%=--skip %)
@@ -101,7 +104,11 @@ test-kernels: build-for-tests $(TSX_INSTALLED)
 	tools/test-kernels
 
 test-kernels-briefly: build-for-tests $(TSX_INSTALLED)
+ifeq ($(shell uname -m),x86_64)
 	tools/test-kernels --briefly
+else
+	@$(call not_tested,other kernels. Their guests run only x86-64 programs.)
+endif
 
 test-node-engine: build-for-tests $(ENGINES_INSTALLED)
 	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli -- engines:: tsconfig:: unfinished:: unsandboxed::
@@ -134,14 +141,15 @@ test-live: build
 	@test -n "$$SPRITES_TOKEN$$SPRITE_TOKEN" || { echo "NOT TESTED: set SPRITES_TOKEN to run on real Sprites" >&2; exit 2; }
 	PI_RUN_CODE_TEST_LIVE=1 cargo test $(CARGO_FLAGS) --test backends
 
-lint: $(PI_INSTALLED) $(RUFF) prepare
+lint: $(PI_INSTALLED) $(RUFF) $(ACTIONLINT) prepare
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(NPM_BIN)/biome ci --error-on-warnings
 	$(NPM_BIN)/tsc --project shims
 	$(NPM_BIN)/tsc --project pi
 	shellcheck --shell=sh $$(find remote runtime -name '*.sh')
-	shellcheck $$(find runtime -name '*.bash') tools/boot-kernel tools/boot-kernel-init tools/test-kernels tools/with-kernel tools/with-tools tests/clients/offline
+	shellcheck $$(find runtime -name '*.bash') $(LINTED_SHELL)
+	$(ACTIONLINT) .github/workflows/*.yml
 	$(RUFF) check --no-cache --line-length 120 $(LINTED_PYTHON)
 
 corpus: build
@@ -187,6 +195,10 @@ shims/node_modules/.package-lock.json: shims/package-lock.json
 
 $(RUFF):
 	python3 -m pip install --quiet --target target/ruff ruff==0.17.8
+
+$(ACTIONLINT):
+	@command -v micromamba >/dev/null || { echo "install micromamba to fetch actionlint, or pass ACTIONLINT=<its path>" >&2; exit 1; }
+	micromamba create -q -y -p $(CURDIR)/target/actionlint -c conda-forge actionlint=1.7.12
 
 $(PI_INSTALLED): tests/pi/package-lock.json
 	cd tests/pi && ../../tools/with-node-26 npm ci
