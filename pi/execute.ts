@@ -8,13 +8,13 @@ import type {
 import { type Static, Type } from "typebox";
 import { askUser } from "./dialog/question.ts";
 import type { Hub } from "./environment/hub.ts";
+import { rememberRuns } from "./history/prompts.ts";
 import type { Changes, Effects } from "./protocol.ts";
-import type { RunListener } from "./server.ts";
+import { type RunListener, wellFormed } from "./server.ts";
 import { Store } from "./store.ts";
 import { messageOf } from "./text.ts";
 import { callTool, explainMissingTool } from "./tools.ts";
-
-const strings = Type.Optional(Type.Array(Type.String()));
+import { wishParameters } from "./wish.ts";
 
 export const parameters = Type.Object({
   code: Type.String({ description: "TypeScript or JavaScript" }),
@@ -25,13 +25,7 @@ export const parameters = Type.Object({
   engine: Type.Optional(
     Type.Unsafe<"auto" | "isolate" | "node">({ type: "string", enum: ["auto", "isolate", "node"] }),
   ),
-  allow: Type.Optional(
-    Type.Object(
-      { read: strings, write: strings, net: strings, env: strings },
-      { description: "Paths, hosts or variables beyond the sandbox. The user is asked first" },
-    ),
-  ),
-  reason: Type.Optional(Type.String({ description: "Why, for the user" })),
+  ...wishParameters,
 });
 
 export type Parameters = Static<typeof parameters>;
@@ -121,11 +115,10 @@ export async function execute(pi: ExtensionAPI, hub: Hub, call: Call): Promise<R
         name === "store" ? store.change(args) : callTool(ctx, name.slice(TOOLS.length), args[0], ended.signal),
       ask: (question, withdrawn) => askUser(ctx, question, withdrawn),
     };
-    // The child takes no half of a surrogate pair.
-    const whole = (_key: string, value: unknown) => (typeof value === "string" ? value.toWellFormed() : value);
-    const { code, memoryMb, cpuMs, engine, allow, reason }: Parameters = JSON.parse(JSON.stringify(params, whole));
+    const { code, memoryMb, cpuMs, engine, allow, reason } = wellFormed(params);
     const request = { code, timeoutMs, memoryMb, cpuMs, engine, tools, store: store.initial, allow, reason, ask: true };
-    const { id, ok, error, text, images = [], effects, usage } = await server.run(request, listener, signal);
+    const { id, ok, error, text, images = [], effects, usage, jobs = [] } = await server.run(request, listener, signal);
+    rememberRuns(pi, jobs);
     const hasChanged = effects.written.length + effects.removed.length > 0;
     // The history may be off, or the files elsewhere. The receipt then lists them without a diff.
     const changes = hasChanged ? await server.diff(id, KEPT).catch(() => undefined) : undefined;

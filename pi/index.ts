@@ -13,7 +13,6 @@ const STORE = "`store(key, json)` and `load(key)` keep values between calls.";
 
 export default async function runCode(pi: ExtensionAPI): Promise<void> {
   const hub = await joinHub(pi);
-  const { session } = hub;
   let registered: string | undefined;
 
   /** Registers the tool only if something has changed, since a new description costs the provider's prompt cache. */
@@ -52,10 +51,10 @@ export default async function runCode(pi: ExtensionAPI): Promise<void> {
 
   pi.registerCommand("run-code", {
     description:
-      "Show run_code's settings; undo its changes; revoke grants; trust the project's config; build the binary",
+      "The sandbox: show its settings, undo changes, list jobs, confine Pi's tools, revoke grants, trust a config",
     getArgumentCompletions: (prefix) =>
       SUBCOMMANDS.filter((name) => name.startsWith(prefix)).map((name) => ({ value: name, label: name })),
     handler: (args, ctx) =>
-      runCommand(pi, args, session, ctx).catch((error) => tell(ctx, `run_code: ${messageOf(error)}`, "error")),
+      runCommand(pi, args, hub, ctx).catch((error) => tell(ctx, `run_code: ${messageOf(error)}`, "error")),
   });
 }

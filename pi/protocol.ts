@@ -20,6 +20,7 @@ export interface Status {
   tools: string[];
   allTools: boolean;
   unsandboxed: boolean;
+  confineTools?: boolean;
   trust?: PendingTrust;
   notes: string[];
   description: string;
@@ -31,7 +32,14 @@ export interface PendingTrust {
   digest: string;
 }
 
-export interface RunParams {
+/** What a call wants beyond the policy. */
+export interface Wish {
+  allow?: { read?: string[]; write?: string[]; net?: string[]; env?: string[] };
+  reason?: string;
+  ask?: boolean;
+}
+
+export interface RunParams extends Wish {
   code: string;
   cwd?: string;
   timeoutMs?: number;
@@ -41,9 +49,18 @@ export interface RunParams {
   functions?: string[];
   tools?: string[];
   store: Record<string, unknown>;
-  allow?: { read?: string[]; write?: string[]; net?: string[]; env?: string[] };
-  reason?: string;
-  ask?: boolean;
+}
+
+export interface ExecParams extends Wish {
+  argv: string[];
+  cwd?: string;
+  env?: Record<string, string>;
+  stdin?: boolean;
+  mergeOutput?: boolean;
+  timeoutMs?: number;
+  label?: string;
+  /** The absolute path that the program is about to use. The user is asked if the policy refuses it. */
+  needs?: { read?: string; write?: string };
 }
 
 export type Scope = "once" | "session" | "always";
@@ -107,6 +124,28 @@ export interface RunResult {
   images?: { data: string; mimeType: string }[];
   effects: Effects;
   usage: { wallMs: number; cpuMs: number; peakMemoryMb: number };
+  /** The ids that the jobs which this run started will have in the history. */
+  jobs?: string[];
+}
+
+export interface ExecResult {
+  id: string;
+  exitCode?: number;
+  error?: Pick<RunError, "kind" | "message">;
+  notes: string[];
+  effects: Effects;
+  changes?: string;
+}
+
+export type Stream = "stdout" | "stderr";
+
+export interface Job {
+  name: string;
+  command: string;
+  running: boolean;
+  exitCode?: number;
+  /** The job enters the history under this id when it ends. */
+  id: string;
 }
 
 /** A run in the history. */
@@ -158,6 +197,8 @@ export const CONFLICT = -32002;
 
 export type Message =
   | { method: "log" | "progress"; params: { id: number; text: string; partial?: boolean } }
+  | { method: "output"; params: { id: number; stream: Stream; base64: string } }
+  | { method: "jobs"; params: { jobs: Job[] } }
   | { method: "call"; id: string; params: { id: number; name: string; args: unknown[] } }
   | { method: "ask"; id: string; params: Question & { id: number } }
   | { method: "withdraw"; params: { id: number; ask: string } }

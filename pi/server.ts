@@ -3,6 +3,9 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type {
   Diff,
   DiffBounds,
+  ExecParams,
+  ExecResult,
+  Job,
   Listed,
   Message,
   Question,
@@ -11,6 +14,7 @@ import type {
   RunResult,
   Scope,
   Status,
+  Stream,
   Undone,
 } from "./protocol.ts";
 import { messageOf } from "./text.ts";
@@ -22,11 +26,20 @@ const ANSWER_MS = 30_000;
 const STOP_MS = 5000;
 
 export interface RunListener {
-  output(text: string): void;
-  progress(text: string): void;
-  call(name: string, args: unknown[]): Promise<unknown>;
+  /** Gets what a snippet prints. */
+  output?(text: string): void;
+  /** Gets what the program of an `exec` prints. */
+  data?(stream: Stream, bytes: Buffer): void;
+  progress?(text: string): void;
+  call?(name: string, args: unknown[]): Promise<unknown>;
   /** Gives no scope for a no, and throws if there is nobody to ask. */
   ask?(question: Question, withdrawn: AbortSignal): Promise<Scope | undefined>;
+}
+
+export interface Program {
+  result: Promise<ExecResult>;
+  /** Sends a few MB at most to the program's stdin. With no bytes, it closes that. */
+  input(bytes?: Buffer): Promise<void>;
 }
 
 interface Pending {
@@ -45,7 +58,16 @@ export class Fault extends Error {
   }
 }
 
+/** The child takes no half of a surrogate pair. */
+export function wellFormed<T extends object>(params: T): T {
+  return JSON.parse(
+    JSON.stringify(params, (_key, value) => (typeof value === "string" ? value.toWellFormed() : value)),
+  );
+}
+
 export class Server {
+  /** Gets the list of jobs whenever it changes, and an empty one when the child ends. */
+  onJobs: ((jobs: Job[]) => void) | undefined;
   readonly binary: string;
   readonly flags: string[];
   readonly #child: ChildProcessWithoutNullStreams;
@@ -116,22 +138,45 @@ export class Server {
     return this.#request(++this.#lastId, "undo", { id, force });
   }
 
-  async run(params: RunParams, listener: RunListener, signal?: AbortSignal): Promise<RunResult> {
-    signal?.throwIfAborted();
+  jobs(): Promise<Job[]> {
+    return this.#request(++this.#lastId, "jobs", {});
+  }
+
+  jobLogs(name: string): Promise<string> {
+    return this.#request(++this.#lastId, "jobLogs", { name });
+  }
+
+  async stopJob(name: string): Promise<void> {
+    await this.#request(++this.#lastId, "stopJob", { name });
+  }
+
+  run(params: RunParams, listener: RunListener, signal?: AbortSignal): Promise<RunResult> {
+    return this.#cancellable(++this.#lastId, "run", params, listener, signal);
+  }
+
+  exec(params: ExecParams, listener: RunListener, signal?: AbortSignal): Program {
     const id = ++this.#lastId;
-    const result = this.#request<RunResult>(id, "run", params, listener);
-    const cancel = () => {
-      this.#send({ method: "cancel", params: { id } });
-      this.#within(STOP_MS, result).catch(() => {});
+    return {
+      result: this.#cancellable(id, "exec", wellFormed(params), listener, signal),
+      input: (bytes) => this.#request(++this.#lastId, "input", { id, base64: bytes?.toString("base64") }),
     };
-    signal?.addEventListener("abort", cancel);
-    return result.finally(() => signal?.removeEventListener("abort", cancel));
   }
 
   /** The end of its input makes the child cancel its runs and exit. */
   stop(): Promise<void> {
     this.#child.stdin.end();
     return this.#within(STOP_MS, this.#closed);
+  }
+
+  async #cancellable<T>(id: number, method: string, params: object, listener: RunListener, signal?: AbortSignal) {
+    signal?.throwIfAborted();
+    const result = this.#request<T>(id, method, params, listener);
+    const cancel = () => {
+      this.#send({ method: "cancel", params: { id } });
+      this.#within(STOP_MS, result).catch(() => {});
+    };
+    signal?.addEventListener("abort", cancel);
+    return result.finally(() => signal?.removeEventListener("abort", cancel));
   }
 
   #within<T>(milliseconds: number, work: Promise<T>): Promise<T> {
@@ -145,6 +190,7 @@ export class Server {
     for (const { reject } of this.#pending.values()) reject(this.#death);
     this.#pending.clear();
     for (const ask of this.#asks.values()) ask.abort();
+    this.onJobs?.([]);
   }
 
   #send(message: object): void {
@@ -178,10 +224,16 @@ export class Server {
       else pending?.resolve(message.result);
       return;
     }
+    if (message.method === "jobs") {
+      this.onJobs?.(message.params.jobs);
+      return;
+    }
     const listener = this.#pending.get(message.params.id)?.listener;
-    if (message.method === "log") listener?.output(message.params.text + (message.params.partial ? "" : "\n"));
-    if (message.method === "progress") listener?.progress(message.params.text);
-    if (message.method === "call") this.#answer(message.id, listener?.call(message.params.name, message.params.args));
+    if (message.method === "output")
+      listener?.data?.(message.params.stream, Buffer.from(message.params.base64, "base64"));
+    if (message.method === "log") listener?.output?.(message.params.text + (message.params.partial ? "" : "\n"));
+    if (message.method === "progress") listener?.progress?.(message.params.text);
+    if (message.method === "call") this.#answer(message.id, listener?.call?.(message.params.name, message.params.args));
     if (message.method === "withdraw") this.#asks.get(message.params.ask)?.abort();
     if (message.method === "ask") this.#answer(message.id, this.#ask(message.id, message.params, listener));
   }

@@ -1,8 +1,11 @@
-// What the manifest's entries share in one session: the `serve` child, the selection, and the workflows.
+// What the manifest's entries share in one session: the `serve` child, the selection, the workflows and Pi's tools.
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { NAME, PACKAGE_ROOT } from "../binary.ts";
+import { Confinement } from "../confinement.ts";
+import { showJobs } from "../jobs.ts";
 import type { Status } from "../protocol.ts";
+import { Router } from "../routing/router.ts";
 import { type Ready, Session } from "../session.ts";
 import { messageOf, printable, tell } from "../text.ts";
 import { Commands } from "./commands.ts";
@@ -26,11 +29,13 @@ export class Hub {
   readonly workflows = new Workflows(this);
   readonly commands = new Commands(this);
   readonly tools = new Tools(this);
+  readonly confinement = new Confinement(this);
+  readonly router: Router;
   /** Each is called when `locate` has found where tools act. */
   readonly watchers: ((ctx: ExtensionContext) => void | Promise<void>)[] = [];
   /** What Pi's flags select. Only the entry that registered them can read them. */
   initialSelection = (): Selection => ({ target: {}, isLocal: false });
-  /** Without run_code, the binary is started, and the user asked about it, only for the sake of an environment. */
+  /** Without run_code, the binary is started, and the user asked about it, only for the sake of Pi's tools. */
   isRunCodeOn = (): boolean => false;
   /** The last `locate` set this, unless the binary gave none. */
   status: Status | undefined;
@@ -40,6 +45,8 @@ export class Hub {
   #configuredName: string | undefined;
   #isConfiguredRemote = false;
   #locating: Promise<void> | undefined;
+  /** Pi counts as busy already while a prompt is being located. */
+  #isPromptLocated = false;
   #failure: string | undefined;
   #shown: string | undefined;
 
@@ -52,7 +59,10 @@ export class Hub {
     });
 
     pi.on("before_agent_start", async ({ systemPromptOptions: options }, ctx) => {
-      await this.locate(ctx);
+      this.#isPromptLocated = false;
+      await this.locate(ctx).finally(() => {
+        this.#isPromptLocated = true;
+      });
       // The skills are about tools that the model then lacks.
       const isOurs = ({ filePath }: { filePath: string }) => filePath.startsWith(join(PACKAGE_ROOT, "pi/skills/"));
       if (!this.tools.areOn) options.skills = options.skills.filter((skill) => !isOurs(skill));
@@ -61,10 +71,14 @@ export class Hub {
     pi.on("session_shutdown", async ({ reason }, ctx) => {
       kept[ACROSS_RELOAD] = reason === "reload" ? this.#selection : undefined;
       this.#show(ctx, undefined);
+      this.confinement.hide(ctx);
       this.session.build.watcher = undefined;
       if (reason === "quit" || reason === "reload") this.session.build.stop();
       await Promise.all([this.session.end(), this.workflows.end()]);
     });
+
+    // This comes last, so that its handlers find the prompt located.
+    this.router = new Router(pi, this);
   }
 
   get selection(): Selection {
@@ -106,6 +120,7 @@ export class Hub {
     if (this.isRemote && !this.selection.isLocal && ready.status.backend === "local") {
       throw new Error(this.#hasLapsed(ready.status) ? LAPSED : STOPPED);
     }
+    ready.server.onJobs ??= showJobs(ctx);
     return ready;
   }
 
@@ -120,10 +135,11 @@ export class Hub {
     return this.#locating ?? this.locate(ctx);
   }
 
-  /** Puts a word on the environment's state into the status line, or takes it out. */
+  /** Puts a word on the state of the environment or the sandbox into the status line, or takes it out. */
   showTrouble(ctx: ExtensionContext, trouble: string | undefined): void {
     if (this.session.isOver) return;
     this.#show(ctx, this.isRemote ? `on ${this.description}${trouble ? ` (${trouble})` : ""}` : undefined);
+    this.confinement.show(ctx, trouble);
   }
 
   #show(ctx: ExtensionContext, text: string | undefined): void {
@@ -138,7 +154,11 @@ export class Hub {
 
   async #locate(ctx: ExtensionContext): Promise<void> {
     const { cwd } = ctx;
-    const isNeeded = this.isRunCodeOn() || namesEnvironment(this.selection.target) || (await findMentions(cwd)).mayUse;
+    const isNeeded =
+      this.isRunCodeOn() ||
+      namesEnvironment(this.selection.target) ||
+      this.confinement.mayBeWanted(ctx) ||
+      (await findMentions(cwd)).mayUse;
     const ready = isNeeded ? await this.session.prepare(ctx).catch(messageOf) : undefined;
     const status = typeof ready === "object" ? ready.status : undefined;
     const maySelect = typeof ready === "string" && (await findMentions(cwd)).maySelect;
@@ -153,6 +173,8 @@ export class Hub {
       this.#isConfiguredRemote = this.isRemote;
       this.#configuredName = status.environment?.name ?? status.sprites?.sprite;
     }
+    await this.confinement.decide(ctx, this.#isPromptLocated && !ctx.isIdle());
+    if (this.session.isOver) return;
     this.showTrouble(ctx, status && !hasLapsed ? undefined : "unavailable");
     for (const watcher of this.watchers) await watcher(ctx);
     await this.tools.update(ctx);

@@ -23,7 +23,7 @@ function requireUser(ctx: ExtensionContext): void {
 function undoOf(run: Listed, force: boolean): Undo {
   if (run.undone) throw new Error(`run ${run.id} has been undone already`);
   const title = run.undoes ? `Bring back run ${run.undoes}, by undoing its undo?` : `Undo run ${run.id}?`;
-  return { title, runs: [run], force, forced: `/run-code undo ${run.id} --force` };
+  return { title, runs: [run], jobs: [], force, forced: `/run-code undo ${run.id} --force` };
 }
 
 export async function undoCommand(pi: ExtensionAPI, ctx: ExtensionContext, ready: Ready, words: string[]) {
@@ -37,11 +37,12 @@ export async function undoCommand(pi: ExtensionAPI, ctx: ExtensionContext, ready
     if (!run) throw new Error(`this project's history has no run ${id}; see /run-code history`);
     return undo(pi, ctx, ready, undoOf(run, force));
   }
-  const prompt = lastPrompt(ctx, history);
+  const prompt = lastPrompt(ctx, history, await ready.server.jobs());
   if (!prompt) return tell(ctx, "No run of this session is left to undo. /run-code history has all of the project's.");
-  const { runs, text } = prompt;
-  const title = `Undo ${counted(runs.length, "run")} of the prompt "${excerpt(text, EXCERPT_CHARACTERS)}"?`;
-  return undo(pi, ctx, ready, { title, runs, force, forced: "/run-code undo --force" });
+  const { runs, jobs, text } = prompt;
+  const parts = [runs.length > 0 && counted(runs.length, "run"), jobs.length > 0 && counted(jobs.length, "job")];
+  const title = `Undo ${parts.filter(Boolean).join(" and ")} of the prompt "${excerpt(text, EXCERPT_CHARACTERS)}"?`;
+  return undo(pi, ctx, ready, { title, runs, jobs, force, forced: "/run-code undo --force" });
 }
 
 function describeRun({ id, time, label, created, changed, removed, paths, undone }: Listed, project: string): string {

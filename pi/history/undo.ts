@@ -1,8 +1,8 @@
 // Takes runs back once the user has seen what will change, and tells the model.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { review } from "../dialog/review.ts";
-import { type Changes, CONFLICT, type Listed, type Undone } from "../protocol.ts";
-import { Fault } from "../server.ts";
+import { type Changes, CONFLICT, type Job, type Listed, type Undone } from "../protocol.ts";
+import { Fault, type Server } from "../server.ts";
 import type { Ready } from "../session.ts";
 import { counted, excerpt, messageOf, oneLine, tell } from "../text.ts";
 import { type Palette, paintDiff, paintFiles } from "./paint.ts";
@@ -11,6 +11,8 @@ export interface Undo {
   title: string;
   /** Newest first. */
   runs: Listed[];
+  /** These are still running, and so are not in the history yet. */
+  jobs: Job[];
   force: boolean;
   /** The command that goes ahead in spite of a conflict. */
   forced: string;
@@ -49,6 +51,21 @@ function paintRuns(runs: [Listed, Changes][], project: string, palette: Palette)
   return [...list, ...diffs];
 }
 
+function paintJob({ name, command }: Job, palette: Palette): string[] {
+  return [
+    palette.fg("accent", oneLine(`Job ${name}: ${excerpt(command, LABEL_CHARACTERS)}`)),
+    "It is running. It will be stopped, and its changes, which are not shown here, taken back too.",
+  ];
+}
+
+/** Stops the jobs, and gives the runs with theirs among them, newest first. */
+async function withJobsStopped(server: Server, { runs, jobs }: Undo): Promise<Listed[]> {
+  if (jobs.length === 0) return runs;
+  await Promise.all(jobs.map(({ name }) => server.stopJob(name)));
+  const ids = new Set([...runs, ...jobs].map(({ id }) => id));
+  return (await server.history()).filter(({ id }) => ids.has(id));
+}
+
 function describeUndone({ undoes, restored, removed, lost }: Undone, project: string): string {
   const kinds = Object.entries({ restored, removed, "could not restore": lost }).filter(
     ([, paths]) => paths.length > 0,
@@ -59,14 +76,20 @@ function describeUndone({ undoes, restored, removed, lost }: Undone, project: st
 
 export async function undo(pi: ExtensionAPI, ctx: ExtensionContext, ready: Ready, request: Undo): Promise<void> {
   const { server, status } = ready;
-  const { title, runs, force, forced } = request;
-  const bounds = { maxFiles: SHOWN_FILES, maxBytes: Math.ceil(SHOWN_BYTES / runs.length) };
+  const { title, jobs, force, forced } = request;
+  const bounds = { maxFiles: SHOWN_FILES, maxBytes: Math.ceil(SHOWN_BYTES / request.runs.length) };
   const shown = await Promise.all(
-    runs.map(async (run): Promise<[Listed, Changes]> => [run, await server.diff(run.id, bounds)]),
+    request.runs.map(async (run): Promise<[Listed, Changes]> => [run, await server.diff(run.id, bounds)]),
   );
-  const paint = (palette: Palette) => [...(force ? [FORCE, ""] : []), ...paintRuns(shown, status.project, palette)];
+  const paint = (palette: Palette) => [
+    ...(force ? [FORCE, ""] : []),
+    ...jobs.flatMap((job) => paintJob(job, palette)),
+    ...paintRuns(shown, status.project, palette),
+  ];
   if (!(await review(ctx, { title, paint }, "Yes, take these changes back"))) return tell(ctx, "Nothing was undone.");
 
+  const runs = await withJobsStopped(server, request);
+  const stopped = jobs.map(({ name }) => `Stopped the job ${oneLine(name)}.`);
   const done: string[] = [];
   const trouble: string[] = [];
   let isUntouched = true;
@@ -82,13 +105,14 @@ export async function undo(pi: ExtensionAPI, ctx: ExtensionContext, ready: Ready
     if (isConflict) remedy = `To go ahead anyway, run ${forced}. It saves what is there now first.`;
   }
 
-  if (done.length > 0 || !isUntouched) {
-    const summary = `The user took back the file changes of ${counted(done.length, "run_code run")}. Do not redo them unasked.`;
+  if (done.length + stopped.length > 0 || !isUntouched) {
+    const summary = `The user took back the file changes of ${counted(done.length, "run")}. Do not redo them unasked.`;
     // Not kept for the next turn, which would lose it if Pi quits first.
-    const content = [summary, ...done, ...trouble].join("\n");
+    const content = [summary, ...stopped, ...done, ...trouble].join("\n");
     pi.sendMessage({ customType: "run-code-undo", content, display: false }, { triggerTurn: false });
   }
   const tookBack = done.length > 0 ? [`Took back ${counted(done.length, "run")}.`, ...done] : [];
-  const advice = trouble.length > 0 ? remedy : "To bring a run back, choose its undo in /run-code history.";
-  tell(ctx, [...tookBack, ...trouble, advice].join("\n").trim(), trouble.length > 0 ? "error" : "info");
+  const wayBack = done.length > 0 ? "To bring a run back, choose its undo in /run-code history." : "";
+  const advice = trouble.length > 0 ? remedy : wayBack;
+  tell(ctx, [...stopped, ...tookBack, ...trouble, advice].join("\n").trim(), trouble.length > 0 ? "error" : "info");
 }

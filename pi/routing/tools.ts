@@ -1,5 +1,4 @@
-// Pi's seven tools, each acting on the environment while one is selected, and otherwise as Pi's own does.
-import { createHash } from "node:crypto";
+// Pi's seven tools. Each acts in the sandbox while tools are routed, and otherwise as Pi's own does.
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -13,119 +12,131 @@ import {
   createReadToolDefinition,
   createWriteToolDefinition,
   type ExtensionAPI,
-  type GrepToolInput,
   type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
-import type { TSchema } from "typebox";
+import { type Static, type TSchema, Type } from "typebox";
 import type { Hub } from "../environment/hub.ts";
+import { rememberRuns } from "../history/prompts.ts";
+import type { Wish } from "../protocol.ts";
 import { messageOf } from "../text.ts";
-import { type HostFiles, isBeneath } from "./host-files.ts";
-import { type Access, bashOperations, fileOperations, findOperations, grep, lsOperations } from "./operations.ts";
-import type { Directories, Remote } from "./remote.ts";
+import { wishParameters } from "../wish.ts";
+import { Call } from "./call.ts";
+import { editOperations, lsOperations, readInSandbox, readOperations, writeOperations } from "./files.ts";
+import { findOperations } from "./find.ts";
+import { grep } from "./grep.ts";
+import { isBeneath, withTemporaryFiles } from "./host-files.ts";
+import { aliased, unaliased, withoutAlias } from "./paths.ts";
+import { bashOperations } from "./shell.ts";
 
 export const ROUTED = ["read", "write", "edit", "bash", "grep", "find", "ls"];
 
-export interface Router {
-  pi: ExtensionAPI;
-  hub: Hub;
-  remote: Remote;
-  hostFiles: HostFiles;
+type Executable<P extends TSchema, D> = Pick<ToolDefinition<P, D>, "execute">;
+/** Makes the tool that serves one call. */
+type Build<P extends TSchema, D> = (call: Call, params: Static<P>) => Executable<P, D>;
+
+function withNotes<D>(result: AgentToolResult<D>, notes: string): AgentToolResult<D> {
+  const [first, ...rest] = result.content;
+  if (!notes || first?.type !== "text") return result;
+  return { ...result, content: [{ ...first, text: first.text.trimEnd() + notes }, ...rest] };
 }
 
-/** Resolves a path as Pi does, but with the environment's directories. */
-function resolveIn({ cwd, home }: Directories, given: string): string {
-  const path = given.replace(/^@/, "").replace(/^~(?=\/|$)/, () => home);
-  return resolve(cwd, path.startsWith("file://") ? fileURLToPath(path) : path).toWellFormed();
+/** Resolves a path as Pi does. */
+function absolute(cwd: string, path: string): string {
+  return resolve(cwd, path.startsWith("file://") ? fileURLToPath(path) : path.replace(/^~(?=\/|$)/, homedir));
 }
 
-/** Pi looks up the path that it is given on this machine. Beneath /dev/null it finds nothing, and still locks by name. */
-function aliasOf(path: string): string {
-  return `/dev/null/${createHash("sha256").update(path).digest("hex")}`;
-}
-
-async function unaliased<D>(alias: string, given: string, work: Promise<AgentToolResult<D>>) {
-  try {
-    const inJson = JSON.stringify(given).slice(1, -1);
-    return JSON.parse(JSON.stringify(await work).replaceAll(alias, () => inJson)) as AgentToolResult<D>;
-  } catch (error) {
-    throw new Error(messageOf(error).replaceAll(alias, () => given));
-  }
-}
-
-/** Takes over the tools in `names`. Pi cannot unregister them, so they must also serve after `/sprite local`. */
-export function registerRoutedTools({ pi, hub, remote, hostFiles }: Router, cwd: string, names: string[]): void {
+export function routedTools(pi: ExtensionAPI, hub: Hub, cwd: string): ToolDefinition[] {
+  const { router } = hub;
   const settings = pi.getSettings();
   const autoResizeImages = settings.images?.autoResize;
   const commandPrefix = settings.shellCommandPrefix;
   const shellPath = settings.shellPath?.replace(/^~(?=\/)/, homedir);
 
-  type Execute<P extends TSchema, D> = ToolDefinition<P, D>["execute"];
-
-  function route<P extends TSchema, D, S>(local: ToolDefinition<P, D, S>, routed: Execute<P, D>): void {
-    if (!names.includes(local.name)) return;
-    const execute: Execute<P, D> = (...call) => (hub.isRemote ? routed(...call) : local.execute(...call));
-    pi.registerTool({ ...local, execute, defaultActive: false });
+  function routed<P extends TSchema, D, S>(own: ToolDefinition<P, D, S>, build: Build<P, D>): ToolDefinition {
+    const execute: typeof own.execute = async (id, params, signal, onUpdate, ctx) => {
+      if (!router.isOn) return own.execute(id, params, signal, onUpdate, ctx);
+      const call = new Call(hub, ctx, signal);
+      try {
+        const working = build(call, params).execute(id, params, signal, onUpdate, ctx);
+        return withNotes(await working.finally(() => call.end()), call.notes);
+      } catch (error) {
+        throw new Error(messageOf(error) + call.notes);
+      } finally {
+        if (!hub.session.isOver) rememberRuns(pi, call.runs);
+      }
+    };
+    return { ...own, execute } as ToolDefinition;
   }
 
-  /** Runs the tool that `build` gives on an alias of the call's `path`. */
-  function onPath<P extends TSchema, D>(
-    build: (access: Access, alias: string) => { execute: Execute<P, D> } | Promise<{ execute: Execute<P, D> }>,
-  ): Execute<P, D> {
-    return async (id, params, signal, onUpdate, ctx) => {
-      const given = (params as { path?: string }).path || ".";
-      const path = resolveIn(await remote.directories(ctx, signal), given);
-      const alias = aliasOf(path);
-      const tool = await build({ remote, ctx, signal, path }, alias);
-      const aliased = Object.assign({}, params, { path: alias });
-      return unaliased(alias, given, tool.execute(id, aliased, signal, onUpdate, ctx));
+  /** In an environment, this runs the tool on an alias of the call's `path`. */
+  function onPath<P extends TSchema, D>(tool: Executable<P, D>): Executable<P, D> {
+    if (!hub.isRemote) return tool;
+    return {
+      async execute(id, params, signal, onUpdate, ctx) {
+        const alias = aliased(await router.directories(ctx, signal), (params as { path?: string }).path || ".");
+        const there = Object.create(ctx, { cwd: { value: alias.cwd } });
+        return withoutAlias(tool.execute(id, Object.assign({}, params, { path: alias.path }), signal, onUpdate, there));
+      },
     };
   }
 
-  const read = createReadToolDefinition(cwd, { autoResizeImages });
-  const readRemote: typeof read.execute = onPath((access) =>
-    createReadToolDefinition(cwd, { autoResizeImages, operations: fileOperations(access) }),
+  const read = routed(createReadToolDefinition(cwd, { autoResizeImages }), (call) =>
+    onPath({
+      execute(id, params, signal, onUpdate, ctx) {
+        // A skill in the project is the sandbox's to show or hide.
+        const project = hub.isRemote ? unaliased(ctx.cwd) : (hub.status?.project ?? ctx.cwd);
+        const operations = readOperations(
+          async (path) =>
+            (!isBeneath(path, project) && (await router.hostFiles.open(path))) || readInSandbox(call, path),
+        );
+        return createReadToolDefinition(cwd, { autoResizeImages, operations }).execute(
+          id,
+          params,
+          signal,
+          onUpdate,
+          ctx,
+        );
+      },
+    }),
   );
-  route(read, async (id, params, signal, onUpdate, ctx) => {
-    const path = resolve("/", params.path);
-    const isOnHost =
-      params.path.startsWith("/") && hostFiles.has(path) && !isBeneath(path, (await remote.directories(ctx)).cwd);
-    if (isOnHost) return read.execute(id, { ...params, path }, signal, onUpdate, ctx);
-    return readRemote(id, params, signal, onUpdate, ctx);
-  });
 
-  route(
-    createWriteToolDefinition(cwd),
-    onPath((access) => createWriteToolDefinition(cwd, { operations: fileOperations(access) })),
+  const write = routed(createWriteToolDefinition(cwd), (call, { path }) =>
+    onPath(createWriteToolDefinition(cwd, { operations: writeOperations(call, `write ${path}`) })),
   );
 
-  const edit = createEditToolDefinition(cwd);
-  // Once the arguments are complete, Pi previews the edit on this machine's file.
-  const preview = edit.renderCall;
+  const ownEdit = createEditToolDefinition(cwd);
+  // Once the arguments are complete, Pi previews the edit on this machine's file, whatever the policy says of it.
+  const preview = ownEdit.renderCall;
   const renderCall: typeof preview =
     preview &&
-    ((args, theme, context) => preview(args, theme, hub.isRemote ? { ...context, argsComplete: false } : context));
-  route(
-    { ...edit, renderCall },
-    onPath((access) => createEditToolDefinition(cwd, { operations: fileOperations(access) })),
+    ((args, theme, context) => preview(args, theme, router.isOn ? { ...context, argsComplete: false } : context));
+  const edit = routed({ ...ownEdit, renderCall }, (call, { path }) =>
+    onPath(createEditToolDefinition(cwd, { operations: editOperations(call, `edit ${path}`) })),
   );
 
-  route(
-    createLsToolDefinition(cwd),
-    onPath(async (access, alias) => createLsToolDefinition(cwd, { operations: await lsOperations(access, alias) })),
+  const ls = routed(createLsToolDefinition(cwd), (call) =>
+    onPath(createLsToolDefinition(cwd, { operations: lsOperations(call) })),
   );
 
-  route(
-    createFindToolDefinition(cwd),
-    onPath((access) => createFindToolDefinition(cwd, { operations: findOperations(access) })),
+  const find = routed(createFindToolDefinition(cwd), (call) =>
+    onPath(createFindToolDefinition(cwd, { operations: findOperations(call) })),
   );
 
-  route(
-    createGrepToolDefinition(cwd),
-    onPath((access) => ({ execute: (_id, params) => grep(access, params as GrepToolInput) })),
+  const search = routed(createGrepToolDefinition(cwd), (call) =>
+    onPath({
+      async execute(_id, params, _signal, _onUpdate, ctx) {
+        return grep(call, await withTemporaryFiles(call, unaliased(absolute(ctx.cwd, params.path || "."))), params);
+      },
+    }),
   );
 
-  route(createBashToolDefinition(cwd, { commandPrefix, shellPath }), (id, params, signal, onUpdate, ctx) => {
-    const operations = bashOperations(remote, ctx, hub.status?.backend === "sprite");
-    return createBashToolDefinition(cwd, { commandPrefix, operations }).execute(id, params, signal, onUpdate, ctx);
+  const ownBash = createBashToolDefinition(cwd, { commandPrefix, shellPath });
+  const bash = routed(ownBash, (call, params) => {
+    const { command, allow, reason }: typeof params & Wish = params;
+    const operations = bashOperations(hub, call, { shellPath, allow, reason, label: command });
+    return createBashToolDefinition(cwd, { commandPrefix, operations });
   });
+  if (router.isOn) bash.parameters = Type.Object({ ...ownBash.parameters.properties, ...wishParameters });
+
+  return [read, write, edit, bash, search, find, ls];
 }

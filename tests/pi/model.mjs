@@ -4,12 +4,12 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 
 export class Model {
-  /** Each is the text of an answer, or a list of tool calls. */
+  /** Each is the text of an answer, or a list of tool calls, or a promise of either. */
   turns = [];
   lastRequest;
   #server = createServer(async (request, response) => {
     this.lastRequest = await json(request);
-    const turn = this.turns.shift() ?? "done";
+    const turn = (await this.turns.shift()) ?? "done";
     const asCall = ({ id, name, args }, index) => ({
       index,
       id,

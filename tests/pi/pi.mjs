@@ -12,6 +12,10 @@ export const ROOT = resolve(import.meta.dirname, "../..");
 export const BINARY = resolve(process.env.PI_RUN_CODE_BIN || join(ROOT, "target/release/pi-run-code"));
 export const PI = join(import.meta.dirname, "node_modules/.bin/pi");
 
+/** These are relative to a home's project. */
+export const CHOICES = "../.pi/agent/pi-run-code-choices.json";
+export const SETTINGS = "../.pi/agent/settings.json";
+
 export async function eventually(what, look) {
   for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(10)) {
     const found = await look();
@@ -210,8 +214,13 @@ class Pi {
     return text;
   }
 
+  /** Gives the status line's part on a topic. */
+  status(topic) {
+    return this.ui("setStatus").findLast(({ statusKey }) => statusKey === `pi-run-code-${topic}`)?.statusText;
+  }
+
   get statusLine() {
-    return this.ui("setStatus").findLast(({ statusKey }) => statusKey === "pi-run-code-environment")?.statusText;
+    return this.status("environment");
   }
 
   async runTogether(calls, name) {
@@ -223,6 +232,13 @@ class Pi {
 
   async run(call, name) {
     return (await this.runTogether([call], name))[0];
+  }
+
+  /** Gives one prompt a turn for each call, and gives their results. */
+  async runInTurn(calls) {
+    const ids = calls.slice(0, -1).flatMap((call) => this.#home.script([call]));
+    const last = await this.run(calls.at(-1));
+    return [...ids.map((id) => this.resultOf(id)), last];
   }
 
   /** Resolves when a running call has shown this output. */

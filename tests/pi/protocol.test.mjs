@@ -6,7 +6,7 @@ import { after, test } from "node:test";
 import { Server } from "../../pi/server.ts";
 import { site } from "../credentials/servers.mjs";
 import { SECRET, World } from "../credentials/world.mjs";
-import { BINARY, Home, ROOT } from "./pi.mjs";
+import { BINARY, eventually, Home, ROOT } from "./pi.mjs";
 
 const PROTOCOL = fs.readFileSync(join(ROOT, "pi/protocol.ts"), "utf8");
 const FIELDS = `type Fields<T> = T extends (infer Item)[] ? Fields<Item>
@@ -27,7 +27,7 @@ async function withServer(flags, ask) {
   return ask(server).finally(() => server.stop());
 }
 
-const quiet = { output() {}, progress() {} };
+const quiet = {};
 const params = {
   code: BUSY,
   cwd: ".",
@@ -62,10 +62,44 @@ const remembered = await withServer([], async (server) => {
   await server.run({ ...params, code: "1", allow: { read: ["~/.private"] } }, { ...quiet, ask: async () => "session" });
   return server.grants();
 });
+const execParams = {
+  argv: ["sh", "-c", "cat > file2; echo $WORD; echo complaint >&2"],
+  cwd: ".",
+  env: { WORD: "word" },
+  stdin: true,
+  mergeOutput: false,
+  timeoutMs: 60_000,
+  label: "feed",
+  needs: { read: join(home.project, "file1"), write: join(home.project, "file2") },
+  allow: params.allow,
+  reason: "",
+  ask: true,
+};
+const printed = { stdout: "", stderr: "" };
+const executed = await withServer([], async (server) => {
+  const data = (stream, bytes) => {
+    printed[stream] += bytes;
+  };
+  const { result, input } = server.exec(execParams, { data });
+  await input(Buffer.from("food"));
+  await input();
+  return [await result, await server.exec({ argv: ["no-such-program"] }, quiet).result];
+});
+const announced = [];
+const [jobs, log] = await withServer([], async (server) => {
+  server.onJobs = (list) => announced.push(list);
+  const code = `await jobs.start("ended", "echo logged"); await jobs.wait("ended"); await jobs.start("on", "sleep 987")`;
+  results.push(await server.run({ ...params, code }, quiet));
+  await eventually("both jobs were announced", () => announced.at(-1)?.length === 2);
+  return [await server.jobs(), await server.jobLogs("ended")];
+});
 const plain = await withServer([], (server) => server.status());
 home.write({
   "greeter/package.json": { name: "greeter", version: "1.0.0" },
-  "../.pi/agent/pi-run-code.json": { packages: { greeter: { version: "./greeter", description: "Greets" } } },
+  "../.pi/agent/pi-run-code.json": {
+    confineTools: true,
+    packages: { greeter: { version: "./greeter", description: "Greets" } },
+  },
   "../.pi/agent/sprites.json": { sprite: "dev", baseURL: "http://127.0.0.1:9" },
   ".pi/pi-run-code.json": { profile: "host" },
 });
@@ -74,6 +108,9 @@ const SAMPLES = {
   Status: [plain, configured],
   RunResult: results,
   RunParams: [params],
+  ExecParams: [{ ...execParams, env: {} }],
+  ExecResult: executed,
+  Job: [...jobs, ...announced.flat()],
   Listed: history,
   Remembered: remembered,
   Diff: [diff],
@@ -89,7 +126,9 @@ function fieldsOf(value) {
 /** Gives what tsc says against this text of protocol.ts. */
 async function complaints(protocol) {
   const checks = Object.entries(SAMPLES).map(([type, samples]) => {
-    const seen = Object.fromEntries(fieldsOf(samples).map((field) => [field, true]));
+    // The samples of a run have all the fields of `effects`, which an exec shares.
+    const shared = type === "ExecResult" ? fieldsOf(results.map(({ effects }) => ({ effects }))) : [];
+    const seen = Object.fromEntries([...fieldsOf(samples), ...shared].map((field) => [field, true]));
     return `export const samplesOf${type}: ${type}[] = ${JSON.stringify(samples)};
       export const fieldsOf${type}: Record<Fields<${type}>, true> = ${JSON.stringify(seen)};`;
   });
@@ -105,6 +144,11 @@ async function complaints(protocol) {
 
 test("protocol.ts has exactly the fields and types of the binary's answers", async () => {
   assert.equal(await complaints(PROTOCOL), "");
+});
+
+test("an exec takes its input and gives each stream, and a job gives its log", () => {
+  assert.deepEqual([home.read("file2"), printed], ["food", { stdout: "word\n", stderr: "complaint\n" }]);
+  assert.equal(log, "logged\n");
 });
 
 test("the check finds a field that is missing, invented, wrongly required or of another type", async () => {

@@ -24,7 +24,7 @@ function behavesLikePi(open) {
   after(() => place.close());
 
   test("write, edit and read act there, and run_code sees the same files", async () => {
-    const path = "new dir/it's $(odd).txt";
+    const path = "@new dir/it's $(odd).txt";
     assert.equal(await pi.tool("write", { path, content: "\ufeffa\r\nb 😀\r\n" }), `Successfully wrote to ${path}`);
     const edits = await pi.runTogether(
       ["a", "b"].map((oldText) => ({ path, edits: [{ oldText, newText: oldText.toUpperCase() }] })),
@@ -32,11 +32,11 @@ function behavesLikePi(open) {
     );
     assert.match(edits[0].details.diff, /-1 a\n\+1 A/);
     assert.doesNotMatch(JSON.stringify(edits), /dev\/null/);
-    assert.equal(await sh("cat new*/*"), "\ufeffA\r\nB 😀\r\n");
-    assert.match(await pi.tool("read", { path: `@${path}`, offset: 2 }), /^B 😀/);
+    assert.equal(await sh("cat @new*/*"), "\ufeffA\r\nB 😀\r\n");
+    assert.match(await pi.tool("read", { path, offset: 2 }), /^B 😀/);
     assert.match((await pi.run(`fs.readFileSync("${path}", "utf8")`)).text, /B 😀/);
-    assert.match(await pi.toolFails("edit", { path, edits: [{ oldText: "z", newText: "" }] }), /in new dir\/it's/);
-    await sh("rm -r new*");
+    assert.match(await pi.toolFails("edit", { path, edits: [{ oldText: "z", newText: "" }] }), /in @new dir\/it's/);
+    await sh("rm -r @new*");
   });
 
   test("paths are the environment's, whatever this machine has at them", async (context) => {
@@ -50,22 +50,23 @@ function behavesLikePi(open) {
     await pi.tool("write", { path: "~/tilde", content: "at home" });
     assert.equal(await bash('cat "$HOME/tilde"'), "at home");
     assert.ok(!home.has("../tilde"));
+    await sh("echo curly > /tmp/d\u2019a");
+    assert.equal(await pi.tool("read", { path: "../../../../../../../../tmp/d'a" }), "curly\n");
   });
 
-  test("read gives pictures, and any part of a large file", async () => {
-    await sh(`echo ${PNG} | base64 -d > /tmp/dot; seq 400000 > /tmp/long; head -c 11000000 /dev/zero > /tmp/huge`);
+  test("read gives pictures, and a file of 14 MB can be edited and read", async () => {
+    await sh(`echo ${PNG} | base64 -d > /tmp/dot; seq 2000000 > /tmp/long`);
     assert.deepEqual((await pi.run({ path: "/tmp/dot" }, "read")).images, [
       { type: "image", data: PNG, mimeType: "image/png" },
     ]);
-    assert.equal(await pi.tool("read", { path: "/tmp/long", offset: 399999 }), "399999\n400000\n");
-    const edits = [{ oldText: "a", newText: "b" }];
-    assert.match(await pi.toolFails("edit", { path: "/tmp/huge", edits }), /over this tool's 10.0MB. Use bash/);
+    await pi.tool("edit", { path: "/tmp/long", edits: [{ oldText: "2000000", newText: "last" }] });
+    assert.equal(await pi.tool("read", { path: "/tmp/long", offset: 1999999 }), "1999999\nlast\n");
   });
 
   test("ls, find and grep answer as Pi's do", async () => {
     await sh(`mkdir tree && cd tree && ${TREE}`);
     const cases = [
-      ["ls", {}, "-e.md\n.hidden/\nbroken\nempty/\nlink/\nnode_modules/\nsrc/"],
+      ["ls", {}, "-e.md\n.hidden/\nempty/\nlink/\nnode_modules/\nsrc/"],
       ["ls", { path: "tree/empty" }, "(empty directory)"],
       ["find", { pattern: "*.ts" }, ".hidden/d.ts\nsrc/a.ts\nsrc/deep/b:1: c.ts"],
       ["find", { pattern: "./src/*" }, "src/a.ts\nsrc/deep/"],
@@ -78,7 +79,7 @@ function behavesLikePi(open) {
       [
         "grep",
         { pattern: "needle", path: "tree/link/a.ts", ignoreCase: true, context: 1, limit: 1 },
-        "a.ts-1- one\na.ts:2: needle 12\na.ts-3- three\n\n[1 matches limit reached. Raise limit, or refine the pattern]",
+        "a.ts-1- one\na.ts:2: needle 12\na.ts-3- three\n\n[1 matches limit reached. Use limit=2 for more, or refine pattern]",
       ],
     ];
     const results = await pi.runTogether(cases.map(([name, args]) => [name, { path: "tree", ...args }]));
@@ -88,12 +89,13 @@ function behavesLikePi(open) {
     );
     assert.match(await pi.toolFails("grep", { pattern: "(", path: "tree" }), /regex|grep/);
     for (const name of ["ls", "find", "grep"]) {
-      assert.match(await pi.toolFails(name, { pattern: "x", path: "absent" }), /ENOENT.*absent/);
+      assert.match(await pi.toolFails(name, { pattern: "x", path: "absent" }), /^Path not found: \/.*absent$/);
     }
   });
 
   test("bash and ! keep order and status, and get none of this machine's variables", async () => {
-    const command = 'echo out; echo err >&2; cat; echo "$PREFIXED/$HOST_ONLY/$SPRITES_TOKEN"; touch /tmp/ran; exit 3';
+    const command =
+      'echo out; echo err >&2; cat; echo "$PREFIXED/$HOST_ONLY/$(env | grep ^SPRITES_T)"; touch /tmp/ran; exit 3';
     assert.equal(await pi.toolFails("bash", { command }), "out\nerr\nyes//\n\n\nCommand exited with code 3");
     await sh("rm /tmp/ran");
     const { output, exitCode } = await pi.send({ type: "bash", command });
@@ -113,7 +115,7 @@ function behavesLikePi(open) {
     await pi.send({ type: "abort" });
     assert.match(await running, /^started\s+Command aborted/);
     await hasEnded();
-    assert.equal(await bash("sleep 987 & echo left"), "left\n");
+    assert.match(await bash("sleep 987 & echo left"), /^left\n/);
     await hasEnded();
   });
 
@@ -121,6 +123,7 @@ function behavesLikePi(open) {
     const saved = /Full output: (\S+)\]/.exec(await bash("seq 30000"))[1];
     context.after(() => fs.unlinkSync(saved));
     assert.match(await pi.tool("read", { path: saved, limit: 2 }), /^1\n2\n\n\[29999 more/);
+    assert.equal(await bash(`tail -n 1 ${saved}`), "30000\n");
     const whole = /the whole output is in (\S+)\]/.exec((await pi.run("print('x\\n'.repeat(5000))")).text)[1];
     assert.match(await pi.tool("read", { path: whole, limit: 2 }), /^x\nx\n\n\[/);
     const skill = join(ROOT, "pi/skills/sprites");
@@ -144,7 +147,7 @@ describe("in a Docker container with only busybox", () => {
 
   test("a background process that keeps writing does not hold the call", async () => {
     const text = await current().pi.tool("bash", { command: "while echo tick; do sleep 0.1; done & echo started" });
-    assert.match(text, /started.*tick.*still writing/s);
+    assert.match(text, /started.*Note: .*jobs\.start/s);
   });
 
   test("the project's container has no checkpoints", async () => {

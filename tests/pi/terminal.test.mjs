@@ -5,8 +5,8 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { stripVTControlCharacters } from "node:util";
-import { eventually, Home, PI } from "./pi.mjs";
-import { Sprites } from "./places.mjs";
+import { CHOICES, eventually, Home, PI } from "./pi.mjs";
+import { Sprites, USER_CONFIG } from "./places.mjs";
 
 const IN_A_TERMINAL = "import pty, sys; pty.spawn(sys.argv[1:])";
 const [ENTER, ESCAPE, EXPAND, QUIT, DOWN, RIGHT] = ["\r", "\x1b", "\x0f", "\x04", "\x1b[B", "\x1b[C"];
@@ -40,8 +40,13 @@ async function inTerminal(home, flags, use) {
   return screen;
 }
 
+/** Makes the home of a user who has declined to confine Pi's tools. */
+function declinedHome(files) {
+  return Home.create({ [CHOICES]: { version: 1, confineTools: false }, ...files });
+}
+
 test("in a terminal: refusal is preselected, Esc cancels, and control characters stay text", async () => {
-  await using home = await Home.create({ ".pi/pi-run-code.json": { profile: "host" } });
+  await using home = await declinedHome({ ".pi/pi-run-code.json": { profile: "host" } });
   const marker = "\x1b]0;retitled\x07";
   home.script([`fs.writeFileSync('${marker}', ''); print('${marker}'); print('answer', 6 * 7); await sleep(1e6)`]);
   const screen = await inTerminal(home, [], async (press) => {
@@ -69,7 +74,7 @@ test("in a terminal: the footer names the Sprite, and an edit is not previewed o
 });
 
 test("in a terminal: the receipt expands to a diff, and an undo shows it page by page with No preselected", async () => {
-  await using home = await Home.create({ "a.txt": "kept\nold\n" });
+  await using home = await declinedHome({ "a.txt": "kept\nold\n" });
   const marker = "\x1b]0;retitled\x07";
   home.write({ text: `kept\nnew${marker}\n` });
   home.script(["fs.copyFileSync('text', 'a.txt'); fs.writeFileSync('b.txt', 'line\\n'.repeat(70))"]);
@@ -90,7 +95,7 @@ test("in a terminal: the receipt expands to a diff, and an undo shows it page by
 });
 
 test("in a terminal: a saved receipt shows its diff, and one from before there were diffs lists its files", async () => {
-  await using home = await Home.create({ "a.txt": "old\n" });
+  await using home = await declinedHome({ "a.txt": "old\n" });
   const session = join(home.path, "session.jsonl");
   await home.oneShot(["fs.writeFileSync('b.txt', '')", "fs.writeFileSync('a.txt', 'new\\n')"], "--session", session);
   const entries = home.read(session).trim().split("\n").map(JSON.parse);
@@ -105,7 +110,7 @@ test("in a terminal: a saved receipt shows its diff, and one from before there w
 });
 
 test("in a terminal: a question has No preselected and keeps the reason as text, and a long one has pages", async () => {
-  await using home = await Home.create({ "../.private/key": "fake key" });
+  await using home = await declinedHome({ "../.private/key": "fake key" });
   const marker = "\x1b]0;retitled\x07";
   const code = "print('read', fs.readFileSync('../.private/key', 'utf8'))";
   home.script([{ code, allow: { read: ["~/.other"] }, reason: marker }]);
@@ -122,4 +127,38 @@ test("in a terminal: a question has No preselected and keeps the reason as text,
     await press("", "done");
   });
   assert.ok(!screen.includes(marker));
+});
+
+for (const [answer, keys, isConfined] of [
+  ["yes", DOWN + ENTER, true],
+  ["no", ENTER, false],
+]) {
+  test(`in a terminal: confinement is offered once, and a ${answer} holds from the first prompt on`, async () => {
+    await using home = await Home.create({ "../.private/key": "fake key" });
+    const offer = "Run Pi's own tools in the sandbox too?";
+    for (const isFirst of [true, false]) {
+      home.script([{ command: "cat ~/.private/key" }], "bash");
+      const screen = await inTerminal(home, [], async (press) => {
+        if (isFirst) await press("", offer);
+        await press(isFirst ? keys : "", "done");
+      });
+      assert.deepEqual(
+        [offer, "tools confined", "fake key"].map((text) => screen.includes(text)),
+        [isFirst, isConfined, !isConfined],
+      );
+    }
+  });
+}
+
+test("in a terminal: a confined edit shows its diff, and no preview of a file that the policy hides", async () => {
+  await using home = await Home.create({
+    [USER_CONFIG]: { confineTools: true, deny: { read: [".env"] } },
+    ".env": "hidden line\nold\n",
+    "a.txt": "shown line\nold\n",
+  });
+  for (const path of [".env", "a.txt"]) home.script([{ path, edits: [{ oldText: "old", newText: "new" }] }], "edit");
+  const screen = await inTerminal(home, [], async (press) => {
+    for (const shown of ["Failed: ", "shown line", "done"]) await press("", shown);
+  });
+  assert.ok(!screen.includes("hidden line"));
 });

@@ -4,12 +4,6 @@ import { Home } from "./pi.mjs";
 
 const put = (name, text) => `fs.writeFileSync(${JSON.stringify(name)}, ${JSON.stringify(text)});`;
 
-/** Gives one prompt a run for each snippet, one after another. */
-async function prompt(home, pi, ...snippets) {
-  for (const snippet of snippets.slice(0, -1)) home.script([snippet]);
-  return pi.run(snippets.at(-1));
-}
-
 /** Gives what the model reads about undos with the next prompt. */
 async function told(home, pi) {
   await pi.run("1");
@@ -42,9 +36,9 @@ test("with the history off, a receipt still lists the files", async () => {
 test("undo takes back the last prompt's runs after a yes, then those of the prompt before, and tells the model", async () => {
   await using home = await Home.create({ "a.txt": "0\n", "gone.txt": "here\n" });
   const pi = home.start();
-  await prompt(home, pi, put("a.txt", "1\n"));
-  await prompt(home, pi, put("a.txt", "2\n"), "await $`rm gone.txt`", put("a.txt", "3\n") + put("new.txt", ""));
-  await prompt(home, pi, "'changes nothing'");
+  await pi.runInTurn([put("a.txt", "1\n")]);
+  await pi.runInTurn([put("a.txt", "2\n"), "await $`rm gone.txt`", put("a.txt", "3\n") + put("new.txt", "")]);
+  await pi.runInTurn(["'changes nothing'"]);
 
   assert.equal(await pi.succeeds("/run-code undo"), "Nothing was undone.");
   const { title, message } = pi.ui("confirm").at(-1);
@@ -56,7 +50,7 @@ test("undo takes back the last prompt's runs after a yes, then those of the prom
   pi.answer = () => true;
   assert.match(await pi.succeeds("/run-code undo"), /^Took back 3 runs/);
   assert.deepEqual([home.read("a.txt"), home.read("gone.txt"), home.has("new.txt")], ["1\n", "here\n", false]);
-  assert.match((await told(home, pi))[0], /3 run_code runs.*restored a.txt; removed new.txt.*restored gone.txt/s);
+  assert.match((await told(home, pi))[0], /3 runs.*restored a.txt; removed new.txt.*restored gone.txt/s);
   await pi.succeeds("/run-code undo");
   assert.equal(home.read("a.txt"), "0\n");
   assert.match(await pi.succeeds("/run-code undo"), /No run of this session is left/);
@@ -66,14 +60,14 @@ test("a conflict stops an undo, which names the path and the remedy, and tells t
   await using home = await Home.create({ "a.txt": "0" });
   const pi = home.start();
   pi.answer = () => true;
-  await prompt(home, pi, put("a.txt", "1"), put("b.txt", ""));
+  await pi.runInTurn([put("a.txt", "1"), put("b.txt", "")]);
   home.write({ "a.txt": "the user's" });
   assert.match(await pi.fails("/run-code undo"), /Took back 1 run.*changed since.*a\.txt.*\/run-code undo --force/s);
   assert.deepEqual([home.read("a.txt"), home.has("b.txt")], ["the user's", false]);
   await pi.fails("/run-code undo");
   const messages = await told(home, pi);
   assert.equal(messages.length, 1);
-  assert.match(messages[0], /1 run_code run\..*removed b\.txt.*a\.txt.*Not taken back/s);
+  assert.match(messages[0], /1 run\..*removed b\.txt.*a\.txt.*Not taken back/s);
   await pi.succeeds("/run-code undo --force");
   assert.equal(home.read("a.txt"), "0");
 });
