@@ -10,6 +10,7 @@ export async function joinHub(pi: ExtensionAPI): Promise<Hub> {
   pi.events.emit(CHANNEL, request);
   if (request.hub) return request.hub;
 
+  (await import("./resources.ts")).giveSkillsToModel(pi);
   const hub = new (await import("./hub.ts")).Hub(pi);
   (await import("./menu.ts")).hideUntilWanted(pi, hub);
   const leave = pi.events.on(CHANNEL, (later) => {

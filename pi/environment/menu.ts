@@ -3,7 +3,7 @@ import type { ExtensionAPI, ExtensionContext, InputEventResult } from "@earendil
 import { NAME } from "../binary.ts";
 import type { Hub } from "./hub.ts";
 import { findMentions } from "./mentions.ts";
-import { expand, loadSkills, PROMPTS, SKILLS } from "./resources.ts";
+import { expand, PROMPTS, SKILLS } from "./resources.ts";
 import { namesEnvironment } from "./selection.ts";
 
 /** Modules do not survive `/reload`, which must not empty the menu again. */
@@ -59,10 +59,4 @@ export function hideUntilWanted(pi: ExtensionAPI, hub: Hub): void {
 
   // What another extension sends is text, as it is to Pi's own commands.
   pi.on("input", ({ text, source }, ctx) => (source === "extension" ? undefined : takeUnlisted(text, ctx)));
-
-  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-    if (!hub.tools.areOn) return;
-    const missing = loadSkills().filter(({ name }) => !options.skills.some((skill) => skill.name === name));
-    options.skills = [...options.skills, ...missing];
-  });
 }

@@ -2,7 +2,7 @@
 // that asks for them later, they are expanded here.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { loadSkillsFromDir, type Skill, stripFrontmatter } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, loadSkillsFromDir, type Skill, stripFrontmatter } from "@earendil-works/pi-coding-agent";
 import { NAME, PACKAGE_ROOT } from "../binary.ts";
 
 export const SKILLS = join(PACKAGE_ROOT, "pi/skills");
@@ -11,8 +11,19 @@ export const PROMPTS = join(PACKAGE_ROOT, "pi/prompts");
 /** The templates use no more of Pi's syntax than `$@`, `${@:-default}` and `${1:-default}`. */
 const PLACEHOLDER = /\$@|\$\{([@1]):-([^}]*)\}/g;
 
-export function loadSkills(): Skill[] {
-  return loadSkillsFromDir({ dir: SKILLS, source: NAME }).skills;
+let skills: Skill[] | undefined;
+
+function loadSkills(): Skill[] {
+  skills ??= loadSkillsFromDir({ dir: SKILLS, source: NAME }).skills;
+  return skills;
+}
+
+/** Call this before the hub is made, whose handler takes the skills out again while the model lacks their tools. */
+export function giveSkillsToModel(pi: ExtensionAPI): void {
+  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
+    const missing = loadSkills().filter(({ name }) => !options.skills.some((skill) => skill.name === name));
+    options.skills = [...options.skills, ...missing];
+  });
 }
 
 function bodyOf(file: string): string {

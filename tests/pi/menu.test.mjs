@@ -28,6 +28,7 @@ test("with no environment only /run-code is listed, and a typed command works an
   const pi = home.start();
   assert.deepEqual(await listed(pi), ["run-code"]);
   assert.equal(await heard(home, pi, "/spritely words"), "/spritely words");
+  assert.ok(!home.model.systemPrompt.includes("pi/skills"));
   assert.deepEqual(await listed(pi), ["run-code"]);
 
   assert.deepEqual(await pi.send({ type: "prompt", message: "/sprite status" }), { disposition: "handled" });
