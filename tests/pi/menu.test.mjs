@@ -90,7 +90,10 @@ test("an environment that is configured in mid-session brings its commands, and 
 });
 
 test("in a terminal: the menu lacks them until one is typed, and Enter does not take a lookalike", async () => {
-  await using home = await Home.create({ "../.pi/agent/prompts/spreadsheet-writer.md": "Fill in the cells" });
+  await using home = await Home.create({
+    "../.pi/agent/prompts/spreadsheet-writer.md": "Fill in the cells",
+    "../.pi/agent/pi-run-code-choices.json": { version: 1, confineTools: false },
+  });
   const env = { ...home.env, TERM: "xterm-256color", COLUMNS: "200", LINES: "60" };
   const inTerminal = ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", PI, ...home.piArguments];
   const pi = spawn("python3", inTerminal, { cwd: home.project, env });
