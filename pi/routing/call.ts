@@ -49,7 +49,10 @@ export class Call {
     const program = server.exec({ ...params, ask: true }, listener, stop);
     const result = program.result.then(
       (ended) => this.#record(ended, params),
-      (error) => (stop.aborted ? Promise.reject(error) : this.#refuse(messageOf(error))),
+      (error) => {
+        if (!server.isAlive) this.#refuse(messageOf(error));
+        throw new Error(`Failed: ${messageOf(error)}`);
+      },
     );
     this.#results.push(result);
     return { ...program, result };

@@ -99,6 +99,14 @@ test("each file tool asks once for a path beyond the policy, and does nothing af
   assert.deepEqual([home.read("../other/a.txt"), home.read("../other/deep/Makefile")], ["old", "kept"]);
 });
 
+test("an invalid allow is the call's own fault", async () => {
+  await using home = await confinedHome();
+  const pi = home.start();
+  const text = await pi.toolFails("bash", { command: "rm note.txt", allow: { shell: true } });
+  assert.match(text, /^Failed: .*unknown field `shell`.*$/);
+  assert.deepEqual([home.has("note.txt"), pi.status("confinement")], [true, "tools confined"]);
+});
+
 test("a denied file is not asked about, shown or searched, and with nobody to ask a refusal has its remedy", async () => {
   await using home = await confinedHome({ ".env": "needle secret", "a.txt": "needle" }, { deny: { read: [".env"] } });
   const pi = home.start();
