@@ -219,6 +219,16 @@ test("Pi's flags set the default, and another extension's tool is stopped only i
   assert.equal(await place.sh("dev", "ls /workspace/flag"), "flag.txt\n");
 });
 
+test("tools that are confined act on the environment, and come back to the sandbox", async () => {
+  home.extensions = [ROOT];
+  home.write({ [USER_CONFIG]: { confineTools: true }, "../.private/key": "fake key" });
+  const session = home.start("--sprite", "dev");
+  assert.deepEqual([await directory(session), session.status("confinement")], ["/workspace/project", undefined]);
+  await session.succeeds("/sprite local");
+  assert.deepEqual([await directory(session), session.status("confinement")], [home.project, "tools confined"]);
+  assert.match(await session.toolFails("bash", { command: "cat ~/.private/key" }), /Note: .*not allowed/);
+});
+
 test("with run_code off and no environment, nothing is started or asked", async () => {
   await using plain = await Home.create({ ".pi/pi-run-code.json": { profile: "host" } });
   const session = plain.start("--tools", "bash");
