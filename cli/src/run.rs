@@ -8,6 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
+use run_code_policy::quote;
 use run_code_supervisor::{
     ErrorKind, Event, Launcher, MAX_SNIPPET_BYTES, OutputMode, RunRequest, RunResult, Runtime, Usage, describe_error,
 };
@@ -117,6 +118,14 @@ async fn run_and_print(
         }
     };
     let mut result = runtime.run(request, events, cancel).await;
+    for name in runtime.stop_jobs().await {
+        let note = format!(
+            "the job {} was stopped, because a job ends with its session, which is this one run.",
+            quote::json(&name)
+        );
+        result.text += &format!("\nNote: {note}");
+        result.notes.push(note);
+    }
     let status = exit_status(&result);
     // A program says for itself why it fails.
     result.error.take_if(|error| is_program && mode == OutputMode::Streamed && error.kind == ErrorKind::Exit);

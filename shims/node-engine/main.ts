@@ -12,6 +12,7 @@ import { print } from "../runtime/display.ts";
 import { listenToSupervisor } from "../runtime/events.ts";
 import { defineFunctions, defineStore, undo } from "../runtime/functions.ts";
 import { image } from "../runtime/image.ts";
+import { makeJobs } from "../runtime/jobs.ts";
 import type { Context } from "../runtime/run.ts";
 import { type SnippetFunction, snippetHost } from "../runtime/snippet-host.ts";
 import { SNIPPET_NAME, setSnippetFile } from "../runtime/stack.ts";
@@ -77,12 +78,15 @@ prepareZx();
 expectLateStdin(job.mentionsStdin);
 const wasi = absentFunctions("wasi", "run", 'it runs in the isolate, so pass engine: "isolate", or use node:wasi');
 let isListening = functions.length > 0;
-function undoOnNode(id?: unknown) {
+function listenOnce() {
   if (!isListening) listenToSupervisor();
   isListening = true;
+}
+function undoOnNode(id?: unknown) {
+  listenOnce();
   return undo(id);
 }
-defineGlobals({ print, image, wasi, undo: undoOnNode, require: scope.require });
+defineGlobals({ print, image, wasi, undo: undoOnNode, jobs: makeJobs(listenOnce), require: scope.require });
 definePackages(packages, scope);
 defineFunctions(functions);
 if (store) defineStore(store);

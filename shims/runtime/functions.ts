@@ -42,12 +42,17 @@ async function call(name: string, args: unknown[]): Promise<unknown> {
   return JSON.parse(answer.Ok);
 }
 
+/** Calls a function that the supervisor answers itself, and throws its denial. */
+export async function callSupervisor(name: string, args: unknown[]): Promise<unknown> {
+  const answer = (await call(`pi-run-code.${name}`, args)) as { Ok: unknown } | { Err: Denial };
+  if ("Err" in answer) throw denialError(answer.Err, name);
+  return answer.Ok;
+}
+
 /** Takes back a run's changes of files: by default, those of the newest run that has not been undone. */
 export async function undo(id?: unknown): Promise<unknown> {
   if (id !== undefined && typeof id !== "string") throw invalidArgType("id", "string", id);
-  const answer = (await call("pi-run-code.undo", id === undefined ? [] : [id])) as { Ok: unknown } | { Err: Denial };
-  if ("Err" in answer) throw denialError(answer.Err, "undo");
-  return answer.Ok;
+  return callSupervisor("undo", id === undefined ? [] : [id]);
 }
 
 /** A name such as `tools.read` makes an object `tools` with that method; `tools.` makes only the object. */

@@ -6,8 +6,9 @@ import process from "../node/process/index.ts";
 import { print } from "./display.ts";
 import { undo } from "./functions.ts";
 import { image } from "./image.ts";
+import { makeJobs } from "./jobs.ts";
 
-defineGlobals({ Buffer, atob, btoa, console, process, print, image, undo });
+defineGlobals({ Buffer, atob, btoa, console, process, print, image, undo, jobs: makeJobs() });
 defineLazyGlobals({
   navigator: () => require("../web/navigator.ts").navigator,
   wasi: () => require("../wasi/index.ts").wasi,

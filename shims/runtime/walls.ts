@@ -5,16 +5,11 @@ import type { Pipe } from "./pipe.ts";
 const ops = bindOps<{
   op_watch_command_output(pipe: number, directory: string): void;
   op_explain_missing_file(path: string): void;
-  op_explain_named_path(directory: string, word: string): void;
-  op_explain_programs(line: string): void;
+  op_explain_command_line(directory: string, line: string): void;
   op_explain_variable(name: string): void;
 }>();
 
 const VARIABLE_IN_COMMAND = /\$\{?(\w+)/g;
-/** The operand of a command that says nothing if a file is absent, or lists only what is there. */
-const PROBED_PATH =
-  /(?:\b(?:ls|find|du|tree)(?: +-\S+)*|(?:\btest|\[)(?: +!)? +-[defrsx]) +\$?["']?((?:~|\.\.|\/|\$HOME)[^\s"';|&)]*)/g;
-const PATH_STARTS = ["~", "..", "/", "$HOME"];
 let unexplained = new Set<string>();
 
 export function withholdVariables(names: string[]): void {
@@ -28,11 +23,7 @@ export function explainMissingVariable(name: string): void {
 
 export function watchCommand(text: string, directory: string, outputs: Pipe[]): void {
   for (const [, name] of text.matchAll(VARIABLE_IN_COMMAND)) explainMissingVariable(name);
-  // Most commands name no such path, and compiling the pattern takes longer than this test.
-  if (PATH_STARTS.some((start) => text.includes(start))) {
-    for (const [, word] of text.matchAll(PROBED_PATH)) ops.op_explain_named_path(directory, word.replace("$HOME", "~"));
-  }
-  ops.op_explain_programs(text);
+  ops.op_explain_command_line(directory, text);
   for (const output of outputs) ops.op_watch_command_output(output.id, directory);
 }
 

@@ -23,25 +23,15 @@ fn a_hundred_megabytes_stream_in_bounded_memory(place: &Place) {
 }
 
 fn no_process_outlives_its_run_however_that_ends(place: &Place) {
-    let mark = (100_000 + fastrand::u32(..900_000)).to_string();
+    let mark = 100_000 + fastrand::u32(..900_000);
     // A child, one that has dropped its variables, and an orphan.
     let tree = format!(
         "const command = $`sleep {mark} & env -i sleep {mark} & (sleep {mark} >/dev/null 2>&1 &); echo up; wait`.quiet().nothrow();
          await new Promise((up) => command.stdout.once('data', up));
          await $`true`;"
     );
-    let is_sleeper = |command: &str| command.starts_with(&format!("sleep\0{mark}"));
     let mut observer = Server::start(&place.project, &[]);
-    let mut sleepers = || match place.kind {
-        // Those of the stand-in and of containers are this machine's too.
-        Kind::Live => {
-            let listing = observer.run("(await $`cat /proc/[0-9]*/cmdline`.nothrow().quiet()).stdout").value();
-            listing.as_str().unwrap().matches(&format!("sleep\0{mark}")).count()
-        }
-        _ => (std::fs::read_dir("/proc").unwrap().flatten())
-            .filter(|entry| std::fs::read_to_string(entry.path().join("cmdline")).is_ok_and(|line| is_sleeper(&line)))
-            .count(),
-    };
+    let mut sleepers = || place.sleepers(&mut observer, mark);
     let waiting = format!("{tree} print('ready'); await command");
 
     let mut server = Server::start(&place.project, &[]);

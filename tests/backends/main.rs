@@ -3,6 +3,7 @@
 mod container_life;
 mod docker;
 mod exec;
+mod jobs;
 mod lifetime;
 mod place;
 mod sprite;
@@ -41,6 +42,7 @@ fn contract(kind: Kind) -> Vec<Trial> {
     let others = lifetime::CASES
         .iter()
         .chain(exec::CASES)
+        .chain(jobs::CASES)
         .map(|(name, test)| trial(format!("{prefix}::{name}"), move || test(&Place::new(kind))));
     snippets.chain(others).collect()
 }

@@ -88,6 +88,21 @@ impl Place {
         place
     }
 
+    /// Counts the processes that run `sleep` with this number.
+    pub fn sleepers(&self, observer: &mut kit::server::Server, mark: u32) -> usize {
+        let line = format!("sleep\0{mark}");
+        if self.kind == Kind::Live {
+            let listing = observer.run("(await $`cat /proc/[0-9]*/cmdline`.nothrow().quiet()).stdout").value();
+            return listing.as_str().unwrap().matches(&line).count();
+        }
+        // Those of the stand-in and of containers are this machine's too.
+        (std::fs::read_dir("/proc").unwrap().flatten())
+            .filter(|entry| {
+                std::fs::read_to_string(entry.path().join("cmdline")).is_ok_and(|own| own.starts_with(&line))
+            })
+            .count()
+    }
+
     pub fn stand_in(&self) -> &StandIn {
         self.stand_in.as_ref().unwrap()
     }

@@ -1,6 +1,7 @@
 //! The same promises on each kernel that people have. `make test-kernels` runs these on real ones too.
 
 mod files;
+mod jobs;
 mod network;
 mod processes;
 mod programs;

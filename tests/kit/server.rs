@@ -39,9 +39,11 @@ impl Server {
         self.messages.recv_timeout(Duration::from_secs(120)).expect("the server said nothing more")
     }
 
-    /// The next answer, past any output.
+    /// The next answer, past any output and news of jobs.
     pub fn response(&mut self) -> Value {
-        std::iter::repeat_with(|| self.message()).find(|message| message["method"] != "log").unwrap()
+        std::iter::repeat_with(|| self.message())
+            .find(|message| message["method"] != "log" && message["method"] != "jobs")
+            .unwrap()
     }
 
     pub fn result(&mut self) -> Run {

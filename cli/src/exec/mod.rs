@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use run_code_policy::quote;
 use run_code_protocol::ErrorKind;
-use run_code_protocol::command::{ExitStatus, Refusal};
-use run_code_sandbox::exec::Exec;
+use run_code_protocol::command::Refusal;
+use run_code_sandbox::asking::User;
+use run_code_sandbox::exec::{Exec, Start};
 use run_code_sandbox::{Host, Launcher, Receipt, SandboxError};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -32,7 +33,10 @@ pub fn exec(ExecArguments { verbose, flags, command }: ExecArguments, launcher: 
     let host = Host::start(with_environment(flags), launcher)?;
     let receipt = Receipt::new(host.flags.front);
     let status = block_on(async {
-        let exec = Exec::start(&host, &receipt, &|text| show_progress(&text)).await.map_err(fatal)?;
+        let progress = &|text: String| show_progress(&text);
+        let start = Start { cwd: "".as_ref(), once: &[], user: &User::nobody(), receipt: &receipt, progress };
+        let exec = Exec::start(&host, start).await.map_err(fatal)?;
+        host.note_spec(&exec.spec, &receipt);
         print_notes(&receipt.take_notes())?;
         let status = run(&exec, command, host.flags.timeout_ms, &receipt).await;
         exec.finish().await;
@@ -102,8 +106,7 @@ async fn run(exec: &Exec, argv: Vec<String>, timeout_ms: Option<u64>, receipt: &
         relay.close().await;
     }
     Ok(match ended.transpose().map_err(fatal)? {
-        Some(ExitStatus::Code(code)) => code as u8,
-        Some(ExitStatus::Signal(signal)) => (128 + signal) as u8,
+        Some(status) => status.as_in_shell() as u8,
         None => {
             eprintln!("pi-run-code: {program} passed the wall-clock limit that --timeout-ms set, and was stopped");
             TIMED_OUT

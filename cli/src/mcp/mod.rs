@@ -59,6 +59,7 @@ pub fn mcp(
         let status =
             LocalSet::new().run_until(answer_client(runtime.clone(), environments, structured_content, client)).await;
         if let Some(runtime) = Rc::into_inner(runtime).and_then(|current| Rc::into_inner(current.into_inner())) {
+            runtime.stop_jobs().await;
             runtime.shut_down();
         }
         let _ = tokio::time::timeout(FAREWELL, written).await;

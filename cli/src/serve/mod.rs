@@ -1,7 +1,9 @@
 //! `pi-run-code serve`.
 
 mod asking;
+mod exec;
 mod history;
+mod jobs;
 pub mod rpc;
 pub mod stdio;
 
@@ -12,6 +14,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use run_code_supervisor::{
     Allow, Answer, ConfigError, Event, Flags, Front, Launcher, Level, RunRequest, Runtime, Scope,
 };
@@ -94,9 +97,12 @@ struct Server {
     client: mpsc::Sender<Vec<u8>>,
     /// Taking a run's sender cancels it.
     runs: RefCell<HashMap<Value, Option<oneshot::Sender<()>>>>,
+    inputs: RefCell<HashMap<Value, exec::Input>>,
     calls: RefCell<HashMap<Value, Answer>>,
     asks: RefCell<HashMap<Value, oneshot::Sender<Option<Scope>>>>,
     requests_made: Cell<u64>,
+    /// A client that knows nothing of jobs gets no message about them.
+    follows_jobs: Cell<bool>,
 }
 
 pub fn serve(ServeArguments { for_pi, flags }: ServeArguments, launcher: Launcher) -> Result<u8, Fatal> {
@@ -109,11 +115,14 @@ pub fn serve(ServeArguments { for_pi, flags }: ServeArguments, launcher: Launche
             runtime,
             client,
             runs: RefCell::default(),
+            inputs: RefCell::default(),
             calls: RefCell::default(),
             asks: RefCell::default(),
             requests_made: Cell::new(0),
+            follows_jobs: Cell::new(for_pi),
         });
         let status = server.answer_client().await?;
+        server.runtime.stop_jobs().await;
         if let Some(Server { runtime, .. }) = Rc::into_inner(server) {
             runtime.shut_down();
         }
@@ -127,6 +136,13 @@ fn params<T: DeserializeOwned>(params: &RawValue) -> Result<T, Fault> {
         .map_err(|error| Fault::new(rpc::INVALID_PARAMS, format!("invalid params: {error}")))
 }
 
+fn wall_limit(timeout_ms: Option<f64>) -> Result<Option<u64>, Fault> {
+    if timeout_ms.is_some_and(|milliseconds| milliseconds <= 0.0) {
+        return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"timeoutMs\" must be more than 0"));
+    }
+    Ok(timeout_ms.map(|milliseconds| milliseconds.ceil() as u64))
+}
+
 fn config_fault(error: ConfigError) -> Fault {
     Fault::new(rpc::INVALID_CONFIG, error.to_string())
 }
@@ -135,12 +151,17 @@ impl Server {
     async fn answer_client(self: &Rc<Self>) -> Result<u8, Fatal> {
         let mut interruption = pin!(interruption()?);
         let mut lines = stdio::read_lines();
-        let mut tasks = JoinSet::new();
+        let (mut tasks, mut jobs) = (JoinSet::new(), self.runtime.watch_jobs());
         let status = loop {
             let line = tokio::select! {
                 status = &mut interruption => break status,
                 () = self.client.closed() => break 0,
                 Some(_) = tasks.join_next() => continue,
+                Ok(()) = jobs.changed(), if self.follows_jobs.get() => {
+                    let (server, line) = (self.clone(), rpc::request(None, "jobs", json!({ "jobs": self.runtime.jobs() })));
+                    tasks.spawn_local(async move { server.send(line).await });
+                    continue;
+                }
                 line = lines.recv() => line,
             };
             let reply = match line {
@@ -196,19 +217,28 @@ impl Server {
         };
         let answer = match method.as_str() {
             "run" => Err(self.start_run(id.clone()?, given, tasks).err()?),
+            "exec" => Err(self.start_exec(id.clone()?, given, tasks).err()?),
+            "input" => {
+                let id = id.clone()?;
+                Err(self.take_input(given).map(|writing| self.reply_later(id, writing, tasks)).err()?)
+            }
             "cancel" => params(given).map(|CancelParams { id }| {
                 let cancelled = self.runs.borrow_mut().get_mut(&id).and_then(Option::take).is_some();
                 json!({ "cancelled": cancelled })
             }),
             "history" | "diff" | "undo" => {
-                let (server, id, given) = (self.clone(), id?, given.to_owned());
-                tasks.spawn_local(async move {
-                    let answer = history::answer(&server.runtime, &method, &given).await;
-                    server
-                        .send(answer.map_or_else(|fault| rpc::failure(&id, fault), |result| rpc::response(&id, result)))
-                        .await;
-                });
+                let (server, given) = (self.clone(), given.to_owned());
+                self.reply_later(id?, async move { history::answer(&server.runtime, &method, &given).await }, tasks);
                 return None;
+            }
+            "jobLogs" | "stopJob" => {
+                let (server, given) = (self.clone(), given.to_owned());
+                self.reply_later(id?, async move { jobs::answer(&server.runtime, &method, &given).await }, tasks);
+                return None;
+            }
+            "jobs" => {
+                self.follows_jobs.set(true);
+                Ok(json!(self.runtime.jobs()))
             }
             "status" => self.runtime.status().map(|status| json!(status)).map_err(config_fault),
             "trust" => params(given).and_then(|TrustParams { digest }| {
@@ -219,13 +249,12 @@ impl Server {
                 Ok(json!({ "revoked": self.runtime.revoke(&list, &entry).map_err(config_fault)? }))
             }),
             _ => {
-                let methods = "run, cancel, status, trust, grants, revoke, history, diff and undo";
+                let methods = "run, exec, input, cancel, status, trust, grants, revoke, history, diff, undo, jobs, jobLogs and stopJob";
                 let why = format!("no method {method:?}; there are {methods}");
                 Err(Fault::new(rpc::METHOD_NOT_FOUND, why))
             }
         };
-        let id = id?;
-        Some(answer.map_or_else(|fault| rpc::failure(&id, fault), |result| rpc::response(&id, result)))
+        Some(rpc::reply(&id?, answer))
     }
 
     fn start_run(self: &Rc<Self>, id: Value, given: &RawValue, tasks: &mut JoinSet<()>) -> Result<(), Fault> {
@@ -234,15 +263,9 @@ impl Server {
         if store.as_ref().is_some_and(|store| !store.get().starts_with('{')) {
             return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"store\" must be an object"));
         }
-        if timeout_ms.is_some_and(|milliseconds| milliseconds <= 0.0) {
-            return Err(Fault::new(rpc::INVALID_PARAMS, "invalid params: \"timeoutMs\" must be more than 0"));
-        }
-        if self.runs.borrow().contains_key(&id) {
-            return Err(Fault::new(rpc::INVALID_REQUEST, format!("a run with id {id} is in progress; use another id")));
-        }
         let mut request = RunRequest::new(code);
         request.cwd = cwd.unwrap_or_default();
-        request.timeout_ms = timeout_ms.map(|milliseconds| milliseconds.ceil() as u64);
+        request.timeout_ms = wall_limit(timeout_ms)?;
         (request.memory_mb, request.cpu_ms, request.engine) = (memory_mb, cpu_ms, engine.unwrap_or_default());
         request.functions = functions.unwrap_or_default();
         request.tools = tools;
@@ -250,29 +273,63 @@ impl Server {
         request.allow = allow.unwrap_or_default();
         request.reason = reason.unwrap_or_default();
         request.ask = ask.unwrap_or_default();
-        let (keep_running, cancelled) = oneshot::channel();
-        self.runs.borrow_mut().insert(id.clone(), Some(keep_running));
-        tasks.spawn_local(self.clone().run(id, request, cancelled));
+        let (server, cancel) = (self.clone(), self.begin(&id)?);
+        tasks
+            .spawn_local(async move { server.attend(&id, |events| server.runtime.run(request, events, cancel)).await });
         Ok(())
     }
 
-    async fn run(self: Rc<Self>, id: Value, request: RunRequest, cancelled: oneshot::Receiver<()>) {
+    /// Takes an id for a run or a program, and gives the future that completes when that is cancelled.
+    fn begin(&self, id: &Value) -> Result<impl Future<Output = ()> + use<>, Fault> {
+        if self.runs.borrow().contains_key(id) {
+            return Err(Fault::new(rpc::INVALID_REQUEST, format!("a run with id {id} is in progress; use another id")));
+        }
+        let (keep_running, cancelled) = oneshot::channel();
+        self.runs.borrow_mut().insert(id.clone(), Some(keep_running));
+        Ok(async { drop(cancelled.await) })
+    }
+
+    /// Passes on the events of a run or a program, and then its result.
+    async fn attend<Work: Future<Output: Serialize>>(
+        self: &Rc<Self>,
+        id: &Value,
+        work: impl FnOnce(mpsc::Sender<Event>) -> Work,
+    ) {
         let (sender, mut events) = mpsc::channel(QUEUED_EVENTS);
         let forwarding = async {
             while let Some(event) = events.recv().await {
-                self.forward(&id, event).await;
+                self.forward(id, event).await;
             }
         };
-        let cancel = async { drop(cancelled.await) };
-        let (result, ()) = tokio::join!(self.runtime.run(request, sender, cancel), forwarding);
-        self.runs.borrow_mut().remove(&id);
+        let (result, ()) = tokio::join!(work(sender), forwarding);
+        self.runs.borrow_mut().remove(id);
+        self.inputs.borrow_mut().remove(id);
         self.calls.borrow_mut().retain(|_, answer| !answer.is_abandoned());
-        self.send(rpc::response(&id, result)).await;
+        self.send(rpc::response(id, result)).await;
+    }
+
+    /// Replies once the answer is there.
+    fn reply_later(
+        self: &Rc<Self>,
+        id: Value,
+        answer: impl Future<Output = Result<Value, Fault>> + 'static,
+        tasks: &mut JoinSet<()>,
+    ) {
+        let server = self.clone();
+        tasks.spawn_local(async move { server.send(rpc::reply(&id, answer.await)).await });
     }
 
     async fn forward(self: &Rc<Self>, id: &Value, event: Event) {
         let line = match event {
             Event::Log { level, text, partial } => rpc::request(None, "log", LogParams { id, level, text, partial }),
+            Event::Bytes { level, bytes } => {
+                let stream = if level.is_stderr() { "stderr" } else { "stdout" };
+                rpc::request(
+                    None,
+                    "output",
+                    json!({ "id": id, "stream": stream, "base64": BASE64_STANDARD.encode(bytes) }),
+                )
+            }
             Event::Progress { text } => rpc::request(None, "progress", json!({ "id": id, "text": text })),
             Event::Call { name, args, answer } => {
                 let call_id = self.next_id("call");

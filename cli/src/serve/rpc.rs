@@ -12,6 +12,8 @@ pub const INVALID_CONFIG: i32 = -32000;
 
 pub const HISTORY_FAILED: i32 = -32001;
 pub const CONFLICT: i32 = -32002;
+/// There is no such job, or no program that takes this input.
+pub const NOT_RUNNING: i32 = -32003;
 
 pub struct Fault {
     pub code: i32,
@@ -112,6 +114,10 @@ pub fn request(id: Option<&Value>, method: &str, params: impl Serialize) -> Vec<
 
 pub fn response(id: &Value, result: impl Serialize) -> Vec<u8> {
     line(&Outgoing { jsonrpc: "2.0", id: Some(id), method: None, params: None, result: Some(result) })
+}
+
+pub fn reply(id: &Value, answer: Result<Value, Fault>) -> Vec<u8> {
+    answer.map_or_else(|fault| failure(id, fault), |result| response(id, result))
 }
 
 pub fn failure(id: &Value, Fault { code, message }: Fault) -> Vec<u8> {

@@ -23,6 +23,8 @@ pub struct Config {
     pub set_limits: ChosenLimits,
     pub history: HistorySettings,
     pub require_jail: bool,
+    /// Whether Pi's own tools run in the sandbox too, if any layer says.
+    pub confine_tools: Option<bool>,
     /// Whether commands may run where the kernel has no wall for them.
     pub allows_unconfined: bool,
     pub backend: Backend,
@@ -144,6 +146,7 @@ impl Config {
             history,
             allows_unconfined: !settings.allow.unconfined.entries.is_empty(),
             require_jail: settings.require_jail.0,
+            confine_tools: settings.confine_tools.0,
             environment,
             withheld,
             credentials: planned.credentials,

@@ -13,6 +13,7 @@ mod grants;
 mod machine;
 mod mentions;
 mod merge;
+mod narrowing;
 mod packages;
 mod parse;
 mod plan;

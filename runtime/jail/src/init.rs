@@ -126,6 +126,12 @@ impl Init<'_> {
                 Some((ToInit::MakeSocket { ipv6 }, _)) => {
                     self.make_socket(ipv6).map(|socket| made.push(socket)).map(|()| 0)
                 }
+                Some((ToInit::OpenSocketTables, _)) => {
+                    // A kernel may have no IPv6.
+                    let tables = ["/proc/self/net/tcp", "/proc/self/net/tcp6"].map(std::fs::File::open);
+                    made.extend(tables.into_iter().flatten().filter(|_| self.has_own_network).map(OwnedFd::from));
+                    Ok(0)
+                }
                 Some((ToInit::OpenUnixSocket { name, backlog }, _)) => {
                     self.open_unix_socket(&name, backlog).map(|socket| made.push(socket)).map(|()| 0)
                 }

@@ -5,6 +5,8 @@
 //! This crate touches no disk: `run-code-config` looks at the files, and fills in the policy.
 
 pub mod claims;
+mod command_line;
+pub mod complaints;
 pub mod credentials;
 mod denial;
 pub mod git;

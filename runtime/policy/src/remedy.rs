@@ -73,6 +73,17 @@ pub enum Remedy {
 const OPENING: &str = "To allow it, the user can";
 
 impl Remedy {
+    /// Gives the entry of a call's `allow` that does what this advises, if there is one.
+    pub fn for_call(&self) -> Option<(List, &str)> {
+        match self {
+            // What a call is granted is made for it.
+            Self::CreateAndGrant(place) if kind_is_plain(place) => Some((List::Write, place.as_str())),
+            Self::Grant(list, entry) => Some((*list, entry.as_str())),
+            _ => None,
+        }
+        .filter(|(_, entry)| !looks_like_ours(entry))
+    }
+
     /// Words it for a front. The words begin with a capital, and have no full stop.
     pub fn words(&self, front: Front) -> String {
         let (has_flags, can_ask) = (front == Front::CommandLine, matches!(front, Front::Pi | Front::Mcp));
@@ -83,12 +94,8 @@ impl Remedy {
             set(&Vec::from_iter(entries.iter().map(flag)).join(" "), &allow_line(entries))
         };
         match self {
-            // What a call is granted is made for it.
-            Self::CreateAndGrant(place) if can_ask && !looks_like_ours(place) && kind_is_plain(place) => {
-                Self::Grant(List::Write, place.clone()).words(front)
-            }
-            Self::Grant(list, entry) if can_ask && !looks_like_ours(entry) => {
-                let entries = [(*list, entry.clone())];
+            _ if can_ask && let Some((list, entry)) = self.for_call() => {
+                let entries = [(list, entry.to_owned())];
                 let (line, config) = (allow_line(&entries), grant(&entries));
                 format!(
                     r#"To allow it, call run_code with {line} and a "reason", which asks the user. Or the user can {config}"#

@@ -18,6 +18,8 @@ pub enum ToInit {
     MakeSocket {
         ipv6: bool,
     },
+    /// The kernel's tables of the TCP sockets in the jail's own network, if it has one. They come with the answer.
+    OpenSocketTables,
     /// A Unix socket, which comes with the answer. The name is an absolute path, or a zero byte and an abstract name.
     /// With a backlog it listens there, and without one it is connected.
     OpenUnixSocket {

@@ -23,6 +23,9 @@ pub struct RunResult {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     pub effects: Effects,
+    /// The ids in the history of the jobs that the run has started.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<String>,
     pub usage: Usage,
     /// The result as `text` shows it, but never cut.
     #[serde(skip)]

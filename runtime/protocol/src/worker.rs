@@ -17,6 +17,8 @@ use crate::{ErrorKind, Level, PackageGlobal};
 pub const EXIT_OUT_OF_MEMORY: i32 = 90;
 /// The function behind the global `undo`, which the supervisor answers itself.
 pub const UNDO_FUNCTION: &str = "pi-run-code.undo";
+/// The same for the methods of `jobs`.
+pub const JOBS_FUNCTION: &str = "pi-run-code.jobs";
 
 /// The worker's exit status when the parser runs out of stack.
 pub const EXIT_PARSER_OVERFLOW: i32 = 91;

@@ -2,7 +2,9 @@
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::Arc;
 
+use run_code_config::Grant;
 use run_code_policy::quote;
 use run_code_protocol::ErrorKind;
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
@@ -11,11 +13,25 @@ use run_code_protocol::worker::Event;
 use tokio::sync::{Mutex, mpsc};
 
 use crate::asking::User;
-use crate::{Entry, Host, JAIL_ATTEMPTS, Jail, Receipt, Sandbox, SandboxError, Terminal};
+use crate::{Entry, Host, JAIL_ATTEMPTS, Jail, Receipt, Sandbox, SandboxError, Spec, Terminal};
+
+/// What it takes to start an [`Exec`].
+pub struct Start<'s> {
+    /// If relative, it starts from the directory in the flags.
+    pub cwd: &'s Path,
+    /// Rights beyond the session's, for this sandbox alone.
+    pub once: &'s [Grant],
+    pub user: &'s User,
+    pub receipt: &'s Receipt,
+    /// Is told of slow steps, such as pulling an image.
+    pub progress: &'s (dyn Fn(String) + Send + Sync),
+}
 
 /// A sandbox with no worker, which is waiting for its program.
 pub struct Exec {
     pub sandbox: Sandbox,
+    pub spec: Arc<Spec>,
+    pub(crate) receipt: Receipt,
     env: Vec<(String, String)>,
     events: Mutex<mpsc::UnboundedReceiver<Event>>,
 }
@@ -24,16 +40,15 @@ impl Exec {
     /// Starts the sandbox, and waits until its walls are up.
     pub async fn start(
         host: &Host,
-        receipt: &Receipt,
-        progress: &(dyn Fn(String) + Send + Sync),
+        Start { cwd, once, user, receipt, progress }: Start<'_>,
     ) -> Result<Self, SandboxError> {
         let mut last_words = String::new();
         for _ in 0..JAIL_ATTEMPTS {
-            let spec = host.spec()?;
+            let spec = if once.is_empty() { host.spec() } else { host.spec_with(once) }?;
             spec.check()?;
             let jail = host.new_jail(&spec.policy, Occupant::Nobody).map_err(SandboxError::no_jail)?;
             let Jail { id, init, mut crash_log, .. } = jail;
-            let place = spec.enter(Entry { host, cwd: Path::new(""), receipt, progress }).await?;
+            let place = spec.enter(Entry { host, cwd, receipt, progress }).await?;
             let mut env = place.context().map_or(&spec.config.environment, |context| &context.env).clone();
             env.iter_mut().filter(|(name, _)| name == "PWD").for_each(|(_, value)| place.cwd().clone_into(value));
             env.extend(spec.placeholders(receipt).await);
@@ -44,15 +59,30 @@ impl Exec {
                 crate::NewInit { id, socket: init, has_node: false },
                 receipt.clone(),
                 sender,
-                &User::nobody(),
+                user,
             )?;
             if sandbox.until_ready().await {
-                host.note_spec(&spec, receipt);
-                return Ok(Self { sandbox, env, events: events.into() });
+                return Ok(Self { sandbox, spec, receipt: receipt.clone(), env, events: events.into() });
             }
             last_words = crash_log.read_when_closed(sandbox).await;
         }
         Err(SandboxError::no_jail(last_words))
+    }
+
+    /// Makes a command, and its label. `stdio` says which of its standard streams are sent.
+    pub(crate) fn command(&self, argv: Vec<String>, stdio: Vec<bool>) -> (Command, String) {
+        let label = Vec::from_iter(argv.iter().map(|word| quote::shell_for_display(word))).join(" ");
+        let command = Command {
+            program: argv.first().cloned().unwrap_or_default(),
+            argv,
+            cwd: self.sandbox.place().cwd().to_owned(),
+            env: self.env.clone(),
+            stdio,
+            umask: None,
+            remote_files: Vec::new(),
+            terminal: None,
+        };
+        (command, label)
     }
 
     /// Starts the program. Each of `stdio` that is `None` is a new pty like `terminal`, whose other end is given back.
@@ -62,17 +92,7 @@ impl Exec {
         stdio: [Option<OwnedFd>; 3],
         terminal: Option<Terminal>,
     ) -> Result<(i32, Option<OwnedFd>), Refusal> {
-        let label = Vec::from_iter(argv.iter().map(|word| quote::shell_for_display(word))).join(" ");
-        let command = Command {
-            program: argv.first().cloned().ok_or(Refusal::Errno(libc::ENOENT))?,
-            argv,
-            cwd: self.sandbox.place().cwd().to_owned(),
-            env: self.env.clone(),
-            stdio: stdio.iter().map(Option::is_some).collect(),
-            umask: None,
-            remote_files: Vec::new(),
-            terminal: None,
-        };
+        let (command, label) = self.command(argv, stdio.iter().map(Option::is_some).collect());
         let stdio = stdio.into_iter().flatten().collect();
         match terminal {
             Some(terminal) => {

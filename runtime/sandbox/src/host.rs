@@ -13,6 +13,7 @@ use rustix::process::Pid;
 use crate::asking::{Dialogs, Permissions};
 use crate::credentials::Vault;
 use crate::fork_server::ForkServer;
+use crate::network::JobServers;
 use crate::remote::Connector;
 use crate::{Gap, Jail, Launcher, Receipt, Spec, StartError, lock};
 
@@ -24,6 +25,7 @@ pub struct Host {
     pub dialogs: Arc<Dialogs>,
     pub permissions: Arc<Permissions>,
     vault: Arc<Vault>,
+    job_servers: Arc<JobServers>,
     pub(crate) connector: Connector,
     /// Gone once shut down.
     server: Mutex<Option<ForkServer>>,
@@ -61,9 +63,10 @@ impl Host {
         (machine.namespaces, machine.broker) = (kernel.namespaces.is_ok(), kernel.broker.is_ok());
         let permissions = Arc::new(Permissions::new(project.clone()));
         let vault = Arc::new(Vault::new(project.clone(), machine.clone()));
+        let job_servers = Arc::<JobServers>::default();
         let spec = config
             .filter(|_| machine.namespaces && machine.broker)
-            .map(|config| Spec::new(config, &flags, &kernel, permissions.clone(), vault.clone()));
+            .map(|config| Spec::new(config, &flags, &kernel, permissions.clone(), vault.clone(), job_servers.clone()));
         tracing::info!(project = ?project.path(), "the supervisor has started");
         Ok(Self {
             project,
@@ -73,6 +76,7 @@ impl Host {
             dialogs: Arc::default(),
             permissions,
             vault,
+            job_servers,
             connector: Connector::default(),
             server: Some(server).into(),
             latest: spec.into(),
@@ -97,7 +101,8 @@ impl Host {
     fn load(&self, grants: Vec<Grant>) -> Result<Arc<Spec>, ConfigError> {
         tracing::debug!("loading the config");
         let config = Config::load_with(&self.project, &self.flags, &self.machine, grants)?;
-        Ok(Spec::new(config, &self.flags, &self.kernel, self.permissions.clone(), self.vault.clone()))
+        let Self { flags, kernel, permissions, vault, job_servers, .. } = self;
+        Ok(Spec::new(config, flags, kernel, permissions.clone(), vault.clone(), job_servers.clone()))
     }
 
     /// Asks the fork server for a jail, and does not wait for it.

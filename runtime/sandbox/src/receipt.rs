@@ -36,6 +36,7 @@ struct Entries {
     /// The paths that refusals have asked to be granted for writing.
     write_grants: Vec<String>,
     id: Option<RunId>,
+    jobs: Vec<String>,
     changes: Overview,
 }
 
@@ -153,6 +154,19 @@ impl Receipt {
     pub fn warn(&self, note: Note) {
         self.entries().has_login_note |= note.topic == Topic::Login;
         add_once(&mut self.entries().notes, note.words(self.front), 3 * MAX_NOTES);
+    }
+
+    pub(crate) fn notes(&self) -> Vec<String> {
+        self.entries().notes.clone()
+    }
+
+    /// Notes that the run has started the job with this id.
+    pub fn started_job(&self, id: String) {
+        add_once(&mut self.entries().jobs, id, MAX_ENTRIES);
+    }
+
+    pub fn take_jobs(&self) -> Vec<String> {
+        std::mem::take(&mut self.entries().jobs)
     }
 
     pub fn take_notes(&self) -> Vec<String> {

@@ -199,8 +199,19 @@ impl Sandbox {
     /// If there never was a command or a change, there is nothing to wait for, and the jail lives until [`Self::into_init`]'s
     /// result is dropped.
     pub async fn finish(&self, advice: &str) {
+        let killed = self.finish_quietly().await;
+        if killed > 0 {
+            let what = if killed == 1 { "1 process was".into() } else { format!("{killed} processes were") };
+            let fact = format!("{what} still running and had to be stopped: no process outlives its run.");
+            let parts = [fact.as_str(), advice, self.place.advice_on_servers()];
+            self.receipt.note(Note::run(Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ")));
+        }
+    }
+
+    /// Finishes with no note about the commands that were running, and says how many processes those were.
+    pub(crate) async fn finish_quietly(&self) -> usize {
         if self.is_finished.swap(true, Ordering::Relaxed) {
-            return;
+            return 0;
         }
         let mut killed = self.place.stop().await;
         if self.init.has_more_to_tell() || self.layers.has_snippets_changes(&self.policy) {
@@ -222,13 +233,13 @@ impl Sandbox {
         let made = lock(&self.placeholders).take_used();
         self.record.seal(self.init.progress().is_recording, label, made).await;
         self.record.set_aside(self.init.take_created()).await;
-        if killed > 0 {
-            let what = if killed == 1 { "1 process was".into() } else { format!("{killed} processes were") };
-            let fact = format!("{what} still running and had to be stopped: no process outlives its run.");
-            let parts = [fact.as_str(), advice, self.place.advice_on_servers()];
-            self.receipt.note(Note::run(Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ")));
-        }
         tracing::debug!(killed, "a sandbox has finished");
+        killed
+    }
+
+    /// Has the init end every process, and waits for nothing.
+    pub(crate) fn close(&self) {
+        self.init.close();
     }
 
     /// Finishes, ends the worker too, and tells how that ended.

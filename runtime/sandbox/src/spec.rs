@@ -11,6 +11,7 @@ use crate::asking::Permissions;
 use crate::credentials::Vault;
 use crate::kind::Kind;
 use crate::local::{Local, Unsandboxed};
+use crate::network::JobServers;
 use crate::remote::Remote;
 use crate::{Entry, Gap, Place, SandboxError, Walls, gaps};
 
@@ -22,6 +23,7 @@ pub struct Spec {
     pub walls: Walls,
     pub(crate) permissions: Arc<Permissions>,
     pub(crate) vault: Arc<Vault>,
+    pub(crate) job_servers: Arc<JobServers>,
     pub(crate) sockets: SocketWalls,
     /// Why this kernel cannot hold commands to a rule that the user has written.
     pub(crate) unenforceable: Option<Note>,
@@ -38,6 +40,7 @@ impl Spec {
         kernel: &KernelSupport,
         permissions: Arc<Permissions>,
         vault: Arc<Vault>,
+        job_servers: Arc<JobServers>,
     ) -> Arc<Self> {
         let kind: &dyn Kind = match config.backend {
             _ if flags.unsandboxed => &Unsandboxed,
@@ -57,6 +60,7 @@ impl Spec {
             config,
             permissions,
             vault,
+            job_servers,
             kind,
         })
     }

@@ -4,8 +4,10 @@
 
 mod code_cache;
 mod command_failure;
+mod exec;
 mod grants;
 mod history;
+mod jobs;
 mod node_spare;
 mod output;
 mod packages;
@@ -20,8 +22,10 @@ mod watchdog;
 use std::sync::Arc;
 
 use run_code_sandbox::Host;
+use run_code_sandbox::jobs::Jobs;
 use tokio::sync::{Semaphore, mpsc};
 
+pub use exec::{ExecRequest, ExecResult, Needs};
 pub use history::history_settings;
 pub use packages::InstallReport;
 pub use report::describe_error;
@@ -35,6 +39,8 @@ pub use run_code_protocol::{
     MAX_SNIPPET_BYTES, MAX_VALUE_BYTES, RunError, RunResult, Usage,
 };
 pub use run_code_sandbox::asking::{Question, Remembered, Reply, Scope, Standing};
+pub use run_code_sandbox::jobs::JobStatus;
+pub use run_code_sandbox::piped::Program;
 pub use run_code_sandbox::{Launcher, StartError, Walls, doctor};
 pub use status::{ConfiguredPackage, EnvironmentStatus, PendingTrust, RunLimits, SpritesStatus, Status};
 
@@ -61,6 +67,7 @@ pub struct Runtime {
     spares: Arc<Spares>,
     code_cache: Arc<CodeCache>,
     packages: Packages,
+    jobs: Arc<Jobs>,
     turns: Semaphore,
 }
 
@@ -76,6 +83,7 @@ impl Runtime {
         let spares = Spares::start(spares, setups.clone());
         Ok(Self {
             code_cache: CodeCache::new(host.clone()),
+            jobs: Arc::new(Jobs::new(host.clone())),
             spares,
             setups,
             host,
@@ -116,10 +124,11 @@ impl Runtime {
         self.code_cache.until_idle().await;
     }
 
-    /// Ends the spares, and blocks until no process of this runtime is left. Dropping it does the
+    /// Ends the spares and the jobs, and blocks until no process of this runtime is left. Dropping it does the
     /// same without the wait.
     pub fn shut_down(self) {
         self.spares.clear();
+        self.jobs.abort();
         self.host.shut_down();
     }
 }

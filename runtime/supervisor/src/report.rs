@@ -27,7 +27,7 @@ pub fn assemble(
         Err(error) => (None, None, Some(error)),
     };
     let value = json.filter(|json| json.len() <= MAX_VALUE_BYTES).and_then(one_line_of_json);
-    let images = receipt.take_images();
+    let (images, jobs) = (receipt.take_images(), receipt.take_jobs());
     let (id, changes) = (receipt.id().to_string(), receipt.describe_changes(error.is_some(), host.project.path()));
     let (effects, mut notes) = receipt.close();
     // A denial that has ended the run needs no note as well.
@@ -63,6 +63,7 @@ pub fn assemble(
         text,
         images,
         effects,
+        jobs,
         usage,
         shown,
     }

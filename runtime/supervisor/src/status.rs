@@ -43,6 +43,9 @@ pub struct Status {
     /// Every tool is granted, whatever `tools` lists.
     #[serde(rename = "allTools")]
     pub all_tools: bool,
+    /// `confineTools`, if the config says.
+    #[serde(rename = "confineTools", skip_serializing_if = "Option::is_none")]
+    pub confine_tools: Option<bool>,
     /// Snippets run on Node.js, and neither profile nor walls apply.
     pub unsandboxed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -155,6 +158,7 @@ impl Runtime {
             packages: packages.collect(),
             tools: config.tools.clone(),
             all_tools: crate::request::grants_all_tools(config),
+            confine_tools: config.confine_tools,
             unsandboxed: flags.unsandboxed,
             trust: self.trust_request()?.map(|request| PendingTrust {
                 digest: request.digest(),

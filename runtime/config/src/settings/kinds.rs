@@ -205,6 +205,28 @@ impl Setting for RequireJail {
     }
 }
 
+/// `confineTools`. Where no layer says, the user may have switched it on in Pi, so a `false` always needs trust.
+#[derive(Clone, Debug)]
+pub struct ConfineTools(pub Option<bool>);
+
+impl Setting for ConfineTools {
+    type Written = bool;
+
+    fn apply(&mut self, &is_on: &bool, _: Origin<'_>) {
+        self.0 = Some(is_on);
+    }
+
+    fn restrict(&mut self, is_on: &bool, origin: Origin<'_>) {
+        if *is_on {
+            self.apply(is_on, origin);
+        }
+    }
+
+    fn loosened_by(&self, _: &str, &is_on: &bool) -> Vec<Change> {
+        Vec::from_iter((!is_on && self.0 != Some(false)).then_some(Change::FreeTools))
+    }
+}
+
 /// A number that any layer may lower, and only a trusted one may raise.
 #[derive(Clone, Debug)]
 pub struct Bound<T> {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use self::backend::BackendSetting;
 pub use self::backend::{BackendLayer, check_docker_name, check_remote_directory, check_sprite_name};
 pub use self::kinds::Listed;
-use self::kinds::{Bound, Choice, Denies, Grants, Hosts, Ignored, RequireJail, Shell};
+use self::kinds::{Bound, Choice, ConfineTools, Denies, Grants, Hosts, Ignored, RequireJail, Shell};
 use self::setting::section;
 pub use self::setting::{Change, Origin, Setting};
 use crate::credentials::{self, NamedCredentials};
@@ -52,6 +52,8 @@ section! {
         "history" => history: HistoryKeys = HistoryKeys::default(), Shape::Object(HistoryKeys::KEYS);
         /// Refuses to run where the kernel cannot enforce the whole policy.
         "requireJail" => require_jail: RequireJail = RequireJail(false), Shape::Boolean;
+        /// Runs Pi's own tools in the sandbox too.
+        "confineTools" => confine_tools: ConfineTools = ConfineTools(None), Shape::Boolean;
         /// Where commands run, and where the files are.
         "backend" => backend: BackendSetting = BackendSetting::default(), backend::SHAPE;
         /// npm packages that snippets get as globals.

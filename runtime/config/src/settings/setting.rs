@@ -62,6 +62,7 @@ pub enum Change {
     Host(Pattern, String),
     Commands,
     WeakJail,
+    FreeTools,
     Raise {
         key: String,
         from: u64,
@@ -89,6 +90,7 @@ impl fmt::Display for Change {
             Self::Host(_, entry) => write!(out, "allow connecting to {}", quote::json(entry)),
             Self::Commands => out.write_str("allow commands"),
             Self::WeakJail => out.write_str("allow runs without the whole jail (requireJail)"),
+            Self::FreeTools => out.write_str("run Pi's own tools outside the sandbox (confineTools)"),
             Self::Raise { key, from, to } => write!(out, "raise {key} from {from} to {to}"),
             Self::Set { key, value } => write!(out, "set {key} to {value}"),
             Self::Place(BackendKind::Local) => out.write_str("run commands on this machine"),

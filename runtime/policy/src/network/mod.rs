@@ -53,6 +53,13 @@ impl NetworkPolicy {
         self.allowed.iter().any(|allowed| allowed.includes(pattern))
     }
 
+    /// Says whether these rules refuse any host that the earlier ones allowed.
+    pub fn is_narrower_than(&self, earlier: &Self) -> bool {
+        let was_denied = |pattern: &Pattern| earlier.denied.iter().any(|(denied, _)| denied.includes(pattern));
+        !earlier.allowed.iter().all(|pattern| self.lists(pattern))
+            || !self.denied.iter().all(|(pattern, _)| was_denied(pattern))
+    }
+
     pub fn reach(&self) -> Reach {
         if self.allowed.is_empty() {
             Reach::None

@@ -20,6 +20,10 @@ impl CommandServers {
         servers.push((at, inode));
     }
 
+    pub fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+
     pub fn has(&self, at: SocketAddr) -> bool {
         const LISTENING: &str = "0A";
         let inodes =

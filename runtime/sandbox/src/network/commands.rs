@@ -13,6 +13,7 @@ use run_code_protocol::sockets::Internet;
 use tokio::net::{TcpListener, UnixListener};
 use tokio::task::JoinSet;
 
+use super::forwards::Forwards;
 use super::proxy::{self, ProxyAddress};
 use super::route::user_proxy;
 use super::{Network, Shared, lock, spawn};
@@ -20,7 +21,7 @@ use crate::credentials::{Credentials, Helpers, random_word};
 
 /// Further clients wait in the listener's backlog.
 pub const MAX_CLIENTS: usize = 256;
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+pub const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// Tools differ in which of these they read.
 const HTTPS_PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "https_proxy", "npm_config_https_proxy"];
@@ -31,6 +32,7 @@ pub struct ForCommands {
     /// The proxy, if commands are to use it, and whether for more than HTTPS.
     proxy: Option<(String, bool)>,
     helpers: Helpers,
+    to_jobs: Option<Arc<Forwards>>,
 }
 
 /// Not `GOPROXY`, which names a registry, nor an application's `TRUST_PROXY`.
@@ -78,7 +80,7 @@ impl Shared {
 impl Network {
     /// Gives a local command the variables that lead to the proxy and to the run's credentials.
     pub(crate) async fn prepare_command(&self, env: &mut Vec<(String, String)>, is_engine: bool) -> io::Result<()> {
-        let ForCommands { proxy, helpers } =
+        let ForCommands { proxy, helpers, to_jobs } =
             self.for_commands.get_or_try_init(|| self.start_for_commands()).await.inspect_err(|error| {
                 self.shared
                     .egress
@@ -92,6 +94,9 @@ impl Network {
             env.push((if is_engine { "PI_RUN_CODE_TUNNEL" } else { "NODE_USE_ENV_PROXY" }.to_owned(), "1".to_owned()));
         }
         helpers.apply(env, &self.spec.config.environment);
+        if let Some(to_jobs) = to_jobs {
+            to_jobs.update().await;
+        }
         Ok(())
     }
 
@@ -112,7 +117,8 @@ impl Network {
             helpers = credentials.set_up(proxy.as_ref(), self.start_agent(credentials).await)?;
         }
         let is_used = !is_open || (policy.diverted != Diverted::Nothing && self.needs_proxy_for_credentials());
-        Ok(ForCommands { proxy: proxy.filter(|_| is_used).map(|proxy| (proxy.url(), !is_open)), helpers })
+        let proxy = proxy.filter(|_| is_used).map(|proxy| (proxy.url(), !is_open));
+        Ok(ForCommands { proxy, helpers, to_jobs: self.forward_from_jail() })
     }
 
     /// Says whether commands with the host's own network would otherwise connect where the broker does not divert them.

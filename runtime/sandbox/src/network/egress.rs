@@ -14,9 +14,11 @@ use tokio::sync::Semaphore;
 
 use super::command_servers::CommandServers;
 use super::inside::Inside;
+use super::job_servers::JobServers;
 use super::lock;
 use super::names::{self, is_localhost, literal};
 use super::unlisted::Unlisted;
+use crate::Spec;
 use crate::init::InitHandle;
 use crate::receipt::Receipt;
 use crate::remote::Loopback;
@@ -61,7 +63,8 @@ pub struct Egress {
     pub receipt: Receipt,
     /// Where the run itself listens. It may always connect there.
     own: Mutex<Vec<SocketAddr>>,
-    command_servers: CommandServers,
+    pub command_servers: CommandServers,
+    pub jobs: Arc<JobServers>,
     /// What the worker's lookups gave.
     remembered: Mutex<HashMap<String, Vec<IpAddr>>>,
     pub lookup_turns: Semaphore,
@@ -86,7 +89,7 @@ pub fn known_addresses(host: &str, port: u16) -> impl Iterator<Item = SocketAddr
 
 impl Egress {
     pub fn new(
-        policy: Arc<Policy>,
+        spec: &Spec,
         unlisted: Arc<Unlisted>,
         remote: Option<Loopback>,
         init: InitHandle,
@@ -94,9 +97,10 @@ impl Egress {
         receipt: Receipt,
     ) -> Self {
         let lookup_turns = Semaphore::new(MAX_LOOKUPS_AT_ONCE);
-        let inside = Inside::new(&policy, init);
+        let inside = Inside::new(&spec.policy, init);
         Self {
-            policy,
+            policy: spec.policy.clone(),
+            jobs: spec.job_servers.clone(),
             unlisted,
             receipt,
             own: Mutex::default(),
@@ -150,7 +154,8 @@ impl Egress {
     }
 
     pub fn is_own(&self, to: SocketAddr) -> bool {
-        lock(&self.own).contains(&destination(to)) || self.command_servers.has(destination(to))
+        let to = destination(to);
+        lock(&self.own).contains(&to) || self.command_servers.has(to) || self.jobs.have_on_host(to, self)
     }
 
     /// Lists the run's own listeners that this host and port stand for, with no lookup.
@@ -158,24 +163,32 @@ impl Egress {
         known_addresses(host, port).filter(|to| self.is_own(*to)).collect()
     }
 
-    /// Connects to a server of the run's commands, if this host and port stand for one. It
-    /// needs no check, since nothing else is in that network. On a remote back end, loopback is always there.
+    /// Connects to a server of the run's commands or of a job, if this host and port stand for one. It
+    /// needs no check, since nothing else is in their networks. On a remote back end, loopback is always there.
     pub async fn connect_inside(&self, host: &str, port: u16) -> Option<io::Result<TcpStream>> {
         if !self.own_at(host, port).is_empty() {
             return None;
         }
-        for to in known_addresses(host, port).map(destination).filter(|to| to.ip().is_loopback()) {
+        let on_loopback =
+            Vec::from_iter(known_addresses(host, port).map(destination).filter(|to| to.ip().is_loopback()));
+        // The run is then most likely waiting for that job's server, and is neither refused nor asked about. This look
+        // comes first, since the server may begin to listen just after our attempt.
+        let is_early = !on_loopback.is_empty() && !self.allows(host, port) && self.jobs.is_any_starting(self);
+        for to in on_loopback {
             let connected = match &self.remote {
                 Some(_) if !self.inside.may_exist() && self.unlisted.rules().check_host(host, port).is_err() => None,
                 Some(remote) => Some(remote.connect(port).await),
-                None => self.inside.connect(to).await.map(Ok),
+                None => match self.inside.connect(to).await {
+                    None if self.inside.may_exist() => self.jobs.connect(to, self).await.map(Ok),
+                    own => own.map(Ok),
+                },
             };
             if connected.is_some() {
                 self.record_contact(host, port);
                 return connected;
             }
         }
-        None
+        is_early.then(|| Err(rustix::io::Errno::CONNREFUSED.into()))
     }
 
     /// Gives the user a say about a host that is not listed. It comes before the checks, and outside any timeout.

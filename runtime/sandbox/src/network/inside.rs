@@ -50,8 +50,16 @@ impl Inside {
         lock(&self.stand_ins).push(address);
     }
 
+    pub fn remove_stand_in(&self, address: SocketAddr) {
+        lock(&self.stand_ins).retain(|own| *own != address);
+    }
+
+    pub fn is_stand_in(&self, address: SocketAddr) -> bool {
+        lock(&self.stand_ins).contains(&address)
+    }
+
     pub async fn connect(&self, to: SocketAddr) -> Option<TcpStream> {
-        (!lock(&self.stand_ins).contains(&to)).then_some(())?;
+        (!self.is_stand_in(to)).then_some(())?;
         let stream = self.socket_for(to.ip()).await?.connect(to).await.ok()?;
         stream.set_nodelay(true).ok().map(|()| stream)
     }

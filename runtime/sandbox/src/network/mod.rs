@@ -7,10 +7,12 @@ mod dns;
 mod egress;
 mod failure;
 mod fetch;
+mod forwards;
 mod gateway;
 mod http;
 mod inside;
 mod intercept;
+mod job_servers;
 mod listening;
 mod names;
 mod proxy;
@@ -52,6 +54,7 @@ use egress::Egress;
 use failure::Peer;
 use fetch::Exchange;
 use gateway::Gateway;
+pub(crate) use job_servers::JobServers;
 pub(crate) use proxy::ProxyAddress;
 use route::Routes;
 use sockets::Sockets;
@@ -139,8 +142,7 @@ impl Network {
         // An active fetch has a connection as well as the worker's socket.
         let active_fetches = MAX_ACTIVE_FETCHES.min(descriptors / 4);
         let unlisted = Unlisted::new(&spec.policy, spec.permissions.clone(), user.clone(), receipt.clone());
-        let egress =
-            Arc::new(Egress::new(spec.policy.clone(), unlisted, remote, init.clone(), servers, receipt.clone()));
+        let egress = Arc::new(Egress::new(spec, unlisted, remote, init.clone(), servers, receipt.clone()));
         let shared = Shared {
             gateway: Credentials::new(spec, user, receipt)
                 .map(|credentials| Arc::new(Gateway::new(credentials, egress.clone()))),

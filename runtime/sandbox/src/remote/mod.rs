@@ -36,7 +36,7 @@ use crate::{Entry, Gap, Init, Place, Receipt, SandboxError, Spec, Terminal, gaps
 const KEEP_AWAKE_EVERY: Duration = Duration::from_secs(10);
 const END_PATIENCE: Duration = Duration::from_secs(10);
 
-const SERVICE_ADVICE: &str = "A server that is to live between calls belongs in a service of an environment: \
+const SERVICE_ADVICE: &str = "A server that is to outlive the session belongs in a service of an environment: \
     the sprite_service tool, or `pi-run-code env service`.";
 
 /// A Docker container or a Sprite. Only the worker is in a jail on this machine.

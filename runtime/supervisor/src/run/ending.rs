@@ -23,7 +23,7 @@ impl Stop {
     /// Gives the advice for commands that were still running.
     pub fn advice_on_commands(&self) -> &'static str {
         match self {
-            Self::Timeout => "Start a server without `await`.",
+            Self::Timeout => "Start a server without `await`, or with `jobs.start`.",
             _ => "",
         }
     }

@@ -1,14 +1,16 @@
 //! Acts on what a worker sends. Nothing in it is believed further than the run's own result.
 
 use run_code_config::Project;
-use run_code_protocol::worker::{self, FromWorker, Meter, Outcome, UNDO_FUNCTION};
+use run_code_protocol::worker::{self, FromWorker, JOBS_FUNCTION, Meter, Outcome, UNDO_FUNCTION};
 use run_code_protocol::{Level, MAX_KEPT_OUTPUT_BYTES};
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
 use super::ending::Stop;
 use super::engine;
 use crate::code_cache::{Programs, RunCode};
 use crate::history;
+use crate::jobs::RunJobs;
 use crate::output::Transcript;
 use crate::report::one_line_of_json;
 use crate::request::{Answer, Event, OutputMode, RunRequest};
@@ -16,6 +18,9 @@ use run_code_policy::Note;
 use run_code_sandbox::Receipt;
 use run_code_sandbox::link::Receiver;
 use run_code_sandbox::{Network, Spec};
+
+/// A snippet could otherwise make us hold any amount of its arguments.
+const MAX_JOB_CALLS: usize = 64;
 
 pub struct Listener<'run> {
     pub network: &'run Network,
@@ -28,6 +33,9 @@ pub struct Listener<'run> {
     pub receipt: &'run Receipt,
     pub transcript: &'run mut Transcript,
     pub kept_bytes: usize,
+    pub jobs: RunJobs,
+    /// Each has a task, since the snippet goes on while it waits for a job.
+    pub job_calls: JoinSet<()>,
 }
 
 impl Listener<'_> {
@@ -93,6 +101,15 @@ impl Listener<'_> {
             Some(args) if name == UNDO_FUNCTION => {
                 let undone = history::undo_for_snippet(self.spec, self.receipt, &args).await;
                 answer.send(undone.as_deref().map_err(String::as_str));
+            }
+            Some(args) if name == JOBS_FUNCTION => {
+                while self.job_calls.try_join_next().is_some() {}
+                if self.job_calls.len() >= MAX_JOB_CALLS {
+                    return answer.send(Err("too many calls of `jobs` are in progress; await some first"));
+                }
+                let jobs = self.jobs.clone();
+                self.job_calls
+                    .spawn(async move { answer.send(jobs.answer(&args).await.as_deref().map_err(String::as_str)) });
             }
             _ if !self.request.offers(&name) => answer.send(Err("the client offers no such function")),
             Some(args) => self.tell(Event::Call { name, args, answer }).await,

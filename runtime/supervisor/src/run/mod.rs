@@ -8,18 +8,19 @@ mod listener;
 mod start;
 mod worker;
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
 use run_code_policy::Note;
 use run_code_protocol::worker::{EngineChoice, Meter, Outcome};
 use run_code_protocol::{MB, RunResult, Usage};
-use run_code_sandbox::asking::{Question, Reply, User};
-use run_code_sandbox::{Placeholders, Receipt, SandboxError};
+use run_code_sandbox::asking::User;
+use run_code_sandbox::{Receipt, SandboxError};
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
 use crate::code_cache::RunCode;
+use crate::jobs::RunJobs;
 use crate::output::Transcript;
 use crate::request::{Event, RunRequest};
 use crate::{Runtime, grants, report};
@@ -46,7 +47,7 @@ pub async fn run(
     cancel: impl Future<Output = ()>,
 ) -> RunResult {
     let (front, (user, questions)) = (runtime.host.flags.front, User::new(runtime.host.dialogs.clone()));
-    let asking = pass_on(request.ask.then_some(questions), events.clone());
+    let asking = grants::pass_on(request.ask.then_some(questions), events.clone());
     let transcript = Transcript::new(runtime.project().saved_output().to_owned());
     let mut run = Run {
         runtime,
@@ -61,6 +62,7 @@ pub async fn run(
         outcome = run.execute(events, cancel) => outcome.map_err(|error| error.words(front)),
         never = asking => match never {},
     };
+    runtime.jobs.take_news().into_iter().for_each(|note| run.receipt.warn(note));
     let milliseconds = |time: Duration| time.as_micros() as f64 / 1000.0;
     let usage = Usage {
         wall_ms: milliseconds(run.user.clock.elapsed()),
@@ -72,20 +74,6 @@ pub async fn run(
     result
 }
 
-/// Gives the run's questions to the caller. Dropping the future withdraws those that are open.
-async fn pass_on(
-    mut questions: Option<mpsc::UnboundedReceiver<(Question, Reply)>>,
-    events: mpsc::Sender<Event>,
-) -> Infallible {
-    while let Some(questions) = &mut questions
-        && let Some((question, reply)) = questions.recv().await
-    {
-        // A caller that does not listen is nobody to ask.
-        let _ = events.send(Event::Ask { question, reply }).await;
-    }
-    std::future::pending().await
-}
-
 impl Run<'_> {
     async fn execute(
         &mut self,
@@ -94,9 +82,14 @@ impl Run<'_> {
     ) -> Result<Outcome, SandboxError> {
         let (runtime, clock, mut cancel) = (self.runtime, self.user.clock.clone(), pin!(cancel));
         let front = runtime.host.flags.front;
+        let granting = async {
+            runtime.jobs.enforce_rights().await;
+            let RunRequest { allow, reason, ask, .. } = &self.request;
+            grants::of_call(&runtime.host, allow, ask.then_some(reason), &self.user, &self.receipt).await
+        };
         let once = tokio::select! {
             biased;
-            once = grants::of_call(&runtime.host, &self.request, &self.user, &self.receipt) => once,
+            once = granting => once,
             () = &mut cancel => Err(Stop::Cancelled.into_error(RunLimits::by_default(front))),
         }?;
         let ahead = if once.is_empty() && self.request.memory_mb.is_none() && self.request.engine != EngineChoice::Node
@@ -133,10 +126,7 @@ impl Run<'_> {
                 Ok(turn) => (Some(turn), runtime.setups.runnable_with(once)?),
                 Err(_) => (runtime.turns.acquire().await.ok(), runtime.setups.runnable_with(once)?),
             };
-            let cannot_make =
-                |error| SandboxError::config(Note::config(format!("cannot create what allow.write names: {error}")));
-            let placeholders =
-                Placeholders::make(&setup.spec.policy, &self.request.allow.write).map_err(cannot_make)?;
+            let placeholders = grants::make_placeholders(&setup.spec.policy, &self.request.allow.write)?;
             let setup = if placeholders.is_empty() { setup } else { runtime.setups.runnable_with(setup.once)? };
             self.request.grant_tools(&setup.spec.config);
             let caller = Caller { events: &events, user: &self.user };
@@ -165,6 +155,13 @@ impl Run<'_> {
             receipt: &self.receipt,
             transcript: &mut self.transcript,
             kept_bytes: 0,
+            jobs: RunJobs {
+                jobs: runtime.jobs.clone(),
+                host: runtime.host.clone(),
+                spec: setup.spec.clone(),
+                receipt: self.receipt.clone(),
+            },
+            job_calls: JoinSet::new(),
         };
         let outcome =
             worker::supervise(worker, &sandbox, listener, limits, &self.engine, interrupt, &mut self.used).await;

@@ -79,7 +79,7 @@ pub async fn supervise(
         Some(report) => report,
         None => listening.await,
     };
-    let advice = "Await each command that should finish.";
+    let advice = "Await each command that should finish, and give a server that is to last to `jobs.start`.";
     let outcome = match (stop, report) {
         (None, Ok((outcome, meter))) => {
             watchdog.record(meter);

@@ -8,11 +8,13 @@ use super::{ConfiguredPackage, Status};
 
 const SNIPPET: &str = "Run TypeScript or JavaScript as the body of an async function, with Node.js APIs, `import` and \
     `require`. The result is what it prints, and what it returns. Each call starts fresh in the working directory, \
-    and no process outlives it.";
+    and its processes end with it.";
 const GLOBALS: &str = "Globals: Node's, `print`, `fs` (fs-extra), `path`, `os`, `glob`, `sleep`, `retry`, `cd`, \
     `which`, `chalk`, and `image(bytesOrPath)`, which shows you a picture.";
 const SHELL: &str = "Shell, as in zx: (await $`ls ${dir}`).stdout. It quotes the values, and throws if the command \
     fails unless you add `.nothrow()`.";
+const JOBS: &str = "For servers, `await jobs.start(name, shellCommand)` outlives the call; `jobs.logs(name)`, `.wait`, \
+    `.stop`, `.list`.";
 const WASI: &str = "`await wasi.run(pathOrBytes, { args, env, stdin })` runs a WASI .wasm program, and gives \
     `{ stdout, stderr, exitCode }`.";
 const UNDO: &str = "`await undo(id?)` takes back an earlier call's changes to files, commands' too.";
@@ -22,7 +24,7 @@ const MAX_LISTED: usize = 8;
 pub fn describe(status: &Status, Config { policy, backend, credentials, .. }: &Config) -> String {
     let mut lines = vec![SNIPPET.to_owned(), GLOBALS.to_owned()];
     if policy.commands || status.unsandboxed {
-        lines.push(SHELL.to_owned());
+        lines.extend([SHELL, JOBS].map(str::to_owned));
     }
     let (limits, seconds) = (status.limits, |milliseconds: u64| milliseconds as f64 / 1000.0);
     let wall = seconds(limits.timeout_ms);
