@@ -20,6 +20,8 @@ use crate::receipt::{print_changes, print_effects, print_notes};
 use crate::session::{block_on, interruption, is_unsandboxed, start_runtime};
 
 const WASM_MAGIC: &[u8; 4] = b"\0asm";
+/// A failed command's stderr is not repeated if it is within this much of the end.
+const REMEMBERED_STDERR_BYTES: usize = 64 * 1024;
 const QUEUED_WRITES: usize = 64;
 /// After a signal, how long to go on trying to print to a reader that has stopped.
 const PRINTING_GRACE: Duration = Duration::from_secs(3);
@@ -109,8 +111,7 @@ async fn run_and_print(
     // On another thread, so that a slow reader holds up the snippet but not its limits.
     // If printing fails, it drops `still_reading`, which cancels the run.
     let (still_reading, no_reader) = oneshot::channel::<()>();
-    let printing =
-        tokio::task::spawn_blocking(move || print_output(output).map(|at_line_start| (still_reading, at_line_start)));
+    let printing = tokio::task::spawn_blocking(move || print_output(output).map(|printed| (still_reading, printed)));
     let cancel = async {
         tokio::select! {
             _ = cancelled => {}
@@ -130,9 +131,9 @@ async fn run_and_print(
     // A program says for itself why it fails.
     result.error.take_if(|error| is_program && mode == OutputMode::Streamed && error.kind == ErrorKind::Exit);
     let printed = match printing.await? {
-        Ok((_, at_line_start)) => {
+        Ok((_, printed)) => {
             tokio::task::spawn_blocking(move || {
-                print_result(&result, mode, at_line_start)
+                print_result(&result, mode, printed)
                     .and_then(|()| if verbose { print_receipt(&result) } else { Ok(()) })
             })
             .await?
@@ -146,13 +147,24 @@ async fn run_and_print(
     }
 }
 
-/// Tells whether standard output was left at the start of a line.
-fn print_output(mut events: mpsc::Receiver<Event>) -> io::Result<bool> {
+/// What the result needs to know of the output before it.
+struct Printed {
+    at_line_start: bool,
+    end_of_stderr: Vec<u8>,
+}
+
+fn print_output(mut events: mpsc::Receiver<Event>) -> io::Result<Printed> {
     let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let mut at_line_start = true;
+    let (mut at_line_start, mut end_of_stderr) = (true, Vec::new());
     while let Some(event) = events.blocking_recv() {
         match event {
-            Event::Bytes { level, bytes } if level.is_stderr() => io::stderr().write_all(&bytes)?,
+            Event::Bytes { level, bytes } if level.is_stderr() => {
+                io::stderr().write_all(&bytes)?;
+                end_of_stderr.extend(bytes);
+                if end_of_stderr.len() > 2 * REMEMBERED_STDERR_BYTES {
+                    end_of_stderr.drain(..end_of_stderr.len() - REMEMBERED_STDERR_BYTES);
+                }
+            }
             Event::Bytes { bytes, .. } => {
                 stdout.write_all(&bytes)?;
                 at_line_start = bytes.ends_with(b"\n");
@@ -161,10 +173,14 @@ fn print_output(mut events: mpsc::Receiver<Event>) -> io::Result<bool> {
             _ => {}
         }
     }
-    Ok(at_line_start)
+    Ok(Printed { at_line_start, end_of_stderr })
 }
 
-fn print_result(result: &RunResult, mode: OutputMode, at_line_start: bool) -> io::Result<()> {
+fn print_result(
+    result: &RunResult,
+    mode: OutputMode,
+    Printed { at_line_start, end_of_stderr }: Printed,
+) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     if mode == OutputMode::Kept {
         return writeln!(stdout, "{}", serde_json::to_string(result)?);
@@ -174,7 +190,8 @@ fn print_result(result: &RunResult, mode: OutputMode, at_line_start: bool) -> io
         writeln!(stdout, "{start}{}", shown.strip_suffix('\n').unwrap_or(shown))?;
     }
     if let Some(error) = &result.error {
-        writeln!(io::stderr(), "{}", describe_error(error))?;
+        let stderr = String::from_utf8_lossy(&end_of_stderr);
+        writeln!(io::stderr(), "{}", describe_error(error, |text| stderr.contains(text)))?;
     }
     print_changes(result.changes.as_deref(), &result.id)?;
     print_notes(&result.notes)

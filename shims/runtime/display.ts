@@ -6,14 +6,16 @@ import { writeOutput } from "./output.ts";
 
 /** A method that gives the text which stands for an object, as its output does for a command's result. */
 export const AS_TEXT = Symbol("as text");
+/** The same for a result's `text`, which need not repeat what the run has printed. */
+export const AS_NEW_TEXT = Symbol("as new text");
 
 const INSPECT_OPTIONS = { depth: 8, maxArrayLength: 1000, maxStringLength: null };
 const NOT_JSON = Symbol("not JSON");
 // Kept, since a snippet may replace them.
 const { stringify, parse } = JSON;
 
-function textOf(value: unknown): unknown {
-  const method = typeof value === "object" && value !== null && Reflect.get(value, AS_TEXT);
+function textOf(value: unknown, key: symbol = AS_TEXT): unknown {
+  const method = typeof value === "object" && value !== null && Reflect.get(value, key);
   return typeof method === "function" ? method.call(value) : value;
 }
 
@@ -89,11 +91,14 @@ export function describeValue(value: unknown): Shown {
   // Too large to be a result; indenting it would only run into the memory limit first.
   if (json.length > MAX_JSON_LENGTH) return { shown: json };
   const data = parse(json);
+  const newText = typeof data === "string" ? textOf(value, AS_NEW_TEXT) : undefined;
+  if (typeof newText === "string" && typeof value === "object") return { json, shown: newText };
   return { json, shown: typeof data === "string" ? data : withShortRows(stringify(data, undefined, 2)) };
 }
 
 function shownText(value: unknown): string {
-  return typeof value === "string" ? value : describeValue(value).shown;
+  const text = textOf(value);
+  return typeof text === "string" ? text : describeValue(value).shown;
 }
 
 export function print(...values: unknown[]): void {

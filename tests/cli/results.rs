@@ -193,6 +193,12 @@ fn the_text_says_each_thing_once_and_only_if_it_matters() {
         let text = run.assert_fails("runtime", "42 faults").text();
         assert_eq!(text.matches("42 faults").count(), 1, "{text}");
         assert!(text.contains("exit code: 2") && !text.contains("Misuse"), "{text}");
+        let code = format!("{shell}`echo so far; echo $((6 * 7)) faults >&2; exit 2`");
+        let returned = project.run(&format!("{code}.nothrow()"));
+        assert!(returned.value().as_str().unwrap().contains("42 faults"));
+        for text in [returned.text(), &project.cli(&["run", "-e", &code]).stderr] {
+            assert_eq!(text.matches("42 faults").count(), 1, "{text}");
+        }
     }
     assert_eq!(project.run("await $`echo > $(mktemp)`").notes(), "");
     project.run("await $`mktemp`").assert_note("/tmp is private");

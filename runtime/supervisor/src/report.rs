@@ -38,7 +38,7 @@ pub fn assemble(
     }
     let nothing = if images.is_empty() { "(no output)" } else { "(image attached)" };
 
-    let failure = error.as_ref().map(|error| describe_beside(error, |text| transcript.shows(text)));
+    let failure = error.as_ref().map(|error| describe_error(error, |text| transcript.shows(text)));
     let (logs, text) = transcript.finish(|has_logs| {
         let result = failure.or_else(|| shown.clone()).filter(|text| !text.is_empty());
         let result = result.or_else(|| (!has_logs).then(|| nothing.to_owned()));
@@ -93,12 +93,9 @@ fn snippet_error(Failure { kind, message, position, excerpt, stack }: Failure) -
 }
 
 /// A failure in words: what kind and where, the message, the offending line, and the calls that led there.
-pub fn describe_error(error: &RunError) -> String {
-    describe_beside(error, |_| false)
-}
-
-/// `is_shown` says whether the run's output has a text already.
-fn describe_beside(error: &RunError, is_shown: impl Fn(&str) -> bool) -> String {
+///
+/// It leaves out a command's stderr if `is_shown` says that the run's output has that already.
+pub fn describe_error(error: &RunError, is_shown: impl Fn(&str) -> bool) -> String {
     let what = match error.kind {
         ErrorKind::Syntax => "Failed with a syntax error",
         ErrorKind::Runtime => "Failed with a runtime error",
