@@ -6,7 +6,7 @@ import { NAME } from "./binary.ts";
 import { messageOf } from "./text.ts";
 
 export interface Choices {
-  /** Whether Pi's own tools run in the sandbox, where the config does not say. */
+  /** Whether Pi's own tools run in the sandbox. */
   confineTools?: boolean;
   /** The user has declined to get the binary. */
   declinedBinary?: boolean;

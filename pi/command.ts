@@ -43,8 +43,7 @@ export async function runCommand(pi: ExtensionAPI, line: string, hub: Hub, ctx: 
   if (subcommand === "grants") return grantsCommand(ctx, (await session.prepare(ctx)).server);
   if (subcommand === "build") {
     const { build } = session;
-    if (!build.isPossible)
-      throw new Error(`this copy of ${NAME} cannot be built here: that takes Linux and its source`);
+    if (!build.isPossible) throw new Error(`there is no release or source to get ${NAME} from; it runs only on Linux`);
     if (!ctx.hasUI) throw new Error("a build would end with this run of Pi; start it from the terminal interface");
     return build.start();
   }

@@ -19,6 +19,7 @@ export interface Status {
   packages: { name: string; version: string; global: string; description?: string; scope: "global" | "project" }[];
   tools: string[];
   allTools: boolean;
+  deniedReads: string[];
   unsandboxed: boolean;
   confineTools?: boolean;
   trust?: PendingTrust;

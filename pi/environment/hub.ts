@@ -183,11 +183,11 @@ export class Hub {
   #watchBuild(ctx: ExtensionContext): void {
     const { session } = this;
     session.build.watcher = {
-      progress: (text) => ctx.ui.setStatus(NAME, `building ${NAME}: ${text}`),
+      progress: (text) => ctx.ui.setStatus(NAME, `getting ${NAME}: ${text}`),
       finished(failure) {
         ctx.ui.setStatus(NAME, undefined);
-        if (failure !== undefined) tell(ctx, `Building ${NAME} failed:\n${failure}`, "error");
-        else tell(ctx, `${NAME} is built. ${session.isServing ? "Run /reload to use it." : "run_code is ready."}`);
+        if (failure !== undefined) tell(ctx, `Getting ${NAME} failed:\n${failure}`, "error");
+        else tell(ctx, `${NAME} is installed. ${session.isServing ? "Run /reload to use it." : "run_code is ready."}`);
       },
     };
   }

@@ -1,10 +1,8 @@
 // What the config says of environments, for when no `serve` child is wanted, or it refuses the config.
 import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { findBinary } from "../binary.ts";
+import { configTexts } from "../config-texts.ts";
 
 const ANSWER_MS = 30_000;
 const CONFIGS = ["pi-run-code.json", "sprites.json", "sprites.local.json"];
@@ -33,20 +31,5 @@ export async function findMentions(cwd: string): Promise<Mentions> {
 
 /** Guesses where there is no binary to ask, since tools that are meant for an environment must not act here. */
 function suspectsSelection(cwd: string): boolean {
-  const files = configDirectories(cwd).flatMap((directory) => CONFIGS.map((name) => join(directory, name)));
-  return files.map(readLoosely).some((text) => SELECTING_WORDS.some((word) => text.includes(word)));
-}
-
-function configDirectories(directory: string): string[] {
-  const parent = dirname(directory);
-  return [join(directory, ".pi"), ...(parent === directory ? [getAgentDir()] : configDirectories(parent))];
-}
-
-function readLoosely(file: string): string {
-  try {
-    // Without the zero bytes, UTF-16 reads as well.
-    return readFileSync(file, "latin1").replaceAll("\0", "");
-  } catch {
-    return "";
-  }
+  return configTexts(cwd, CONFIGS).some((text) => SELECTING_WORDS.some((word) => text.includes(word)));
 }

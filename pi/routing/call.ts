@@ -4,6 +4,7 @@ import { askUser } from "../dialog/question.ts";
 import type { Hub } from "../environment/hub.ts";
 import type { ExecParams, ExecResult, Stream } from "../protocol.ts";
 import type { Program, RunListener } from "../server.ts";
+import type { Ready } from "../session.ts";
 import { messageOf } from "../text.ts";
 
 const IN_ENVIRONMENT = "The tools do not fall back to the user's machine. The user can: /sprite local";
@@ -30,9 +31,13 @@ export class Call {
     return this.#notes.size > 0 ? `\n\n${Array.from(this.#notes, (note) => `Note: ${note}`).join("\n")}` : "";
   }
 
+  prepare(): Promise<Ready> {
+    return this.#hub.prepare(this.#ctx).catch((error) => this.#refuse(messageOf(error)));
+  }
+
   async start(params: ExecParams, data: (stream: Stream, bytes: Buffer) => void): Promise<Program> {
     const [hub, ctx] = [this.#hub, this.#ctx];
-    const { server, status } = await hub.prepare(ctx).catch((error) => this.#refuse(messageOf(error)));
+    const { server, status } = await this.prepare();
     if (status.unsandboxed) this.#refuse("there is no sandbox while PI_RUN_CODE_UNSANDBOXED is set.");
     const listener: RunListener = {
       data,

@@ -62,11 +62,12 @@ export class HostFiles {
     }
   }
 
-  /** Opens the file if it is one of these. */
-  async open(path: string): Promise<AsyncIterable<Buffer> | undefined> {
+  /** Opens the file if it is one of these. What lies in `denied` is left for the sandbox to refuse. */
+  async open(path: string, denied: string[]): Promise<AsyncIterable<Buffer> | undefined> {
     if (isSavedOutput(path)) return openSavedOutput(path);
     const places = [...this.#places].filter(([place]) => isBeneath(path, place));
     if (places.length === 0) return undefined;
-    return openIf(path, (real) => places.some(([, place]) => isBeneath(real, place)));
+    const isDenied = (real: string) => denied.some((place) => isBeneath(real, place));
+    return openIf(path, (real) => !isDenied(real) && places.some(([, place]) => isBeneath(real, place)));
   }
 }

@@ -23,8 +23,7 @@ function shellOf({ isRemote, status }: Hub, shellPath: string | undefined): stri
   }
   // A container's PATH comes from its image, and a login shell would replace it. A Sprite's comes from its profile.
   const flags = status?.backend === "sprite" ? "-lc" : "-c";
-  // An environment sends the two streams apart, so only a merge at the source keeps their order.
-  return ["sh", "-c", `exec 2>&1; command -v bash >/dev/null && exec bash ${flags} "$1"; exec sh -c "$1"`, "sh"];
+  return ["sh", "-c", `command -v bash >/dev/null && exec bash ${flags} "$1"; exec sh -c "$1"`, "sh"];
 }
 
 function inMilliseconds(timeout: number | undefined): number | undefined {

@@ -85,10 +85,11 @@ export function routedTools(pi: ExtensionAPI, hub: Hub, cwd: string): ToolDefini
       execute(id, params, signal, onUpdate, ctx) {
         // A skill in the project is the sandbox's to show or hide.
         const project = hub.isRemote ? unaliased(ctx.cwd) : (hub.status?.project ?? ctx.cwd);
-        const operations = readOperations(
-          async (path) =>
-            (!isBeneath(path, project) && (await router.hostFiles.open(path))) || readInSandbox(call, path),
-        );
+        const operations = readOperations(async (path) => {
+          const { deniedReads } = (await call.prepare()).status;
+          const onHost = !isBeneath(path, project) && (await router.hostFiles.open(path, deniedReads));
+          return onHost || readInSandbox(call, path);
+        });
         return createReadToolDefinition(cwd, { autoResizeImages, operations }).execute(
           id,
           params,

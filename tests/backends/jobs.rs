@@ -11,7 +11,7 @@ pub const CASES: Cases<fn(&Place)> = named![a_job_spans_calls, a_job_ends_with_i
 
 fn a_job_spans_calls(place: &Place) {
     let mut server = Server::start(&place.project, &[]);
-    let start = "await jobs.start('watch', 'echo up >&2; until test -e edit; do sleep 0.1; done; cat edit; exit 4');
+    let start = "await jobs.start('watch', 'for n in 1 2 3; do printf $n; printf $n >&2; done; echo; until test -e edit; do sleep 0.1; done; cat edit; exit 4');
         await jobs.start('idle', 'sleep 600');
         while (!(await jobs.logs('watch'))) await sleep(20);
         return jobs.wait('watch', { timeoutMs: 50 })";
@@ -20,7 +20,7 @@ fn a_job_spans_calls(place: &Place) {
         .run("await $`echo new >draft; mv draft edit`; return [await jobs.wait('watch'), await jobs.logs('watch')]");
     assert_eq!(
         edited.assert_note("has ended with status 4").value(),
-        json!([{ "running": false, "exitCode": 4 }, "up\nnew\n"])
+        json!([{ "running": false, "exitCode": 4 }, "112233\nnew\n"])
     );
     let listed = server.run("await jobs.stop('idle'); return jobs.list()").value();
     let ended = |name, code| json!({ "name": name, "running": false, "exitCode": code });

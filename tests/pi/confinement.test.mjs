@@ -171,6 +171,18 @@ test("skills, Pi's documentation, saved output and a pasted picture can be read,
   }
 });
 
+test("a deny holds inside a skill", async () => {
+  const skill = "../.pi/agent/skills/greet";
+  await using home = await confinedHome({
+    [`${skill}/SKILL.md`]: "---\nname: greet\ndescription: Greets\n---\nHello",
+    [`${skill}/.env`]: "fake key",
+  });
+  home.write({ [USER_CONFIG]: { confineTools: true, deny: { read: ["~/.pi/agent/skills/greet/.env"] } } });
+  const pi = home.start();
+  assert.match(await pi.tool("read", { path: "~/.pi/agent/skills/greet/SKILL.md" }), /Hello$/);
+  assert.match(await pi.toolFails("read", { path: "~/.pi/agent/skills/greet/.env" }), /deny\.read covers/);
+});
+
 test("a skill's script runs once the config grants the skills", async () => {
   await using home = await confinedHome({ "../.pi/agent/skills/greet/run.sh": "echo Hello" });
   const [pi, call] = [home.start(), { command: "sh ~/.pi/agent/skills/greet/run.sh" }];

@@ -7,8 +7,8 @@ use crate::{Access, Note, Policy, normalize};
 
 #[rustfmt::skip]
 const BEFORE_PROGRAM: &[&str] = &[
-    "!", "bash", "bunx", "command", "do", "elif", "else", "env", "exec", "if", "nohup", "npx", "python", "python3", "sh",
-    "then", "time", "timeout", "until", "uvx", "while", "xargs",
+    "!", "bash", "bunx", "command", "do", "elif", "else", "env", "exec", "if", "nohup", "npx", "pipefail", "python",
+    "python3", "sh", "then", "time", "timeout", "until", "uvx", "while", "xargs",
 ];
 /// These say nothing if a file is absent, or list only what is there.
 const PROBING_PROGRAMS: [&str; 6] = ["ls", "find", "du", "tree", "test", "["];

@@ -45,8 +45,10 @@ pub struct Program {
 /// A program that has started.
 pub struct Piped {
     pub pid: i32,
-    outputs: Vec<(Stream, pipe::Receiver)>,
+    outputs: Outputs,
 }
+
+type Outputs = Vec<(Stream, pipe::Receiver)>;
 
 fn output_pipe() -> io::Result<(pipe::Receiver, OwnedFd)> {
     let (reader, writer) = io::pipe()?;
@@ -54,7 +56,7 @@ fn output_pipe() -> io::Result<(pipe::Receiver, OwnedFd)> {
 }
 
 /// Makes the pipes for a program's output, and gives its ends of them.
-fn output_pipes(is_merged: bool) -> io::Result<(Vec<(Stream, pipe::Receiver)>, [OwnedFd; 2])> {
+fn output_pipes(is_merged: bool) -> io::Result<(Outputs, [OwnedFd; 2])> {
     let (stdout, its_stdout) = output_pipe()?;
     if is_merged {
         return Ok((vec![(Stream::Stdout, stdout)], [its_stdout.try_clone()?, its_stdout]));
@@ -69,6 +71,11 @@ impl Exec {
         let (outputs, [stdout, stderr]) = output_pipes(merges_output).map_err(SandboxError::no_jail)?;
         let (name, line) = (quote::plain(argv.first().map_or("", String::as_str)), argv.join("\n"));
         let (mut command, own_label) = self.command(argv, vec![stdin.is_some(), true, true]);
+        if merges_output && self.sandbox.place().context().is_some() {
+            // A back end sends the two streams apart, so only a merge at the source keeps their order.
+            command.argv.splice(..0, ["sh", "-c", r#"exec "$@" 2>&1"#, "sh"].map(str::to_owned));
+            command.program = "sh".to_owned();
+        }
         command.env.retain(|(name, _)| env.iter().all(|(added, _)| added != name));
         command.env.extend(env);
         let stdio = stdin.into_iter().chain([stdout, stderr]).collect();

@@ -35,7 +35,7 @@ pub async fn of_call(
         Answer::Nobody => "there is nobody to ask for this allow",
     };
     let remedy = Remedy::Configure(grants.into_iter().map(|Grant { list, entry }| (list, entry)).collect());
-    Err(SandboxError { kind: ErrorKind::Denied, note: Note::run(format!("nothing ran: {why}.")).with(remedy) })
+    Err(SandboxError { kind: ErrorKind::Denied, note: Note::run(format!("the code did not run: {why}.")).with(remedy) })
 }
 
 /// Makes what a call may write but does not exist.

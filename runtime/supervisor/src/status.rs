@@ -43,6 +43,9 @@ pub struct Status {
     /// Every tool is granted, whatever `tools` lists.
     #[serde(rename = "allTools")]
     pub all_tools: bool,
+    /// The real paths that `deny.read` covers.
+    #[serde(rename = "deniedReads")]
+    pub denied_reads: Vec<String>,
     /// `confineTools`, if the config says.
     #[serde(rename = "confineTools", skip_serializing_if = "Option::is_none")]
     pub confine_tools: Option<bool>,
@@ -158,6 +161,10 @@ impl Runtime {
             packages: packages.collect(),
             tools: config.tools.clone(),
             all_tools: crate::request::grants_all_tools(config),
+            denied_reads: (spec.policy.ceilings.iter())
+                .filter(|ceiling| ceiling.is_deny() && ceiling.right == Right::Hidden)
+                .map(|ceiling| ceiling.path.to_string_lossy().into_owned())
+                .collect(),
             confine_tools: config.confine_tools,
             unsandboxed: flags.unsandboxed,
             trust: self.trust_request()?.map(|request| PendingTrust {

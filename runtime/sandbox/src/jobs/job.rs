@@ -1,6 +1,5 @@
 //! One job, from its start to its end.
 
-use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -146,7 +145,7 @@ impl Job {
     /// Keeps the job's log until it ends.
     pub async fn supervise(&self, host: &Host, exec: Arc<Exec>, piped: Piped) {
         let interrupt = self.interrupt(host, &exec, piped.pid);
-        let keep = |_, bytes: Vec<u8>| ready(lock(&self.log).add(&bytes));
+        let keep = |_, bytes: Vec<u8>| async move { lock(&self.log).add(&bytes) };
         let ended = exec.relay(piped, keep, interrupt, ADVICE).await;
         if exec.spec.policy.location == Location::Local {
             exec.sandbox.network.flush().await;

@@ -6,18 +6,16 @@ use run_code_policy::{Policy, Profile, Reach, Reason, Right};
 
 use super::{ConfiguredPackage, Status};
 
-const SNIPPET: &str = "Run TypeScript or JavaScript as the body of an async function, with Node.js APIs, `import` and \
-    `require`. The result is what it prints, and what it returns. Each call starts fresh in the working directory, \
-    and its processes end with it.";
+const SNIPPET: &str = "Run TypeScript or JavaScript as an async function's body, with Node.js APIs, `import` and `require`. \
+    The result is what it prints and returns. Each call starts fresh in the working directory.";
 const GLOBALS: &str = "Globals: Node's, `print`, `fs` (fs-extra), `path`, `os`, `glob`, `sleep`, `retry`, `cd`, \
     `which`, `chalk`, and `image(bytesOrPath)`, which shows you a picture.";
-const SHELL: &str = "Shell, as in zx: (await $`ls ${dir}`).stdout. It quotes the values, and throws if the command \
-    fails unless you add `.nothrow()`.";
-const JOBS: &str = "For servers, `await jobs.start(name, shellCommand)` outlives the call; `jobs.logs(name)`, `.wait`, \
-    `.stop`, `.list`.";
-const WASI: &str = "`await wasi.run(pathOrBytes, { args, env, stdin })` runs a WASI .wasm program, and gives \
-    `{ stdout, stderr, exitCode }`.";
-const UNDO: &str = "`await undo(id?)` takes back an earlier call's changes to files, commands' too.";
+const SHELL: &str = "Shell, as in zx: (await $`ls ${dir}`).stdout. It quotes the values, and throws on failure unless you \
+    add `.nothrow()`.";
+const JOBS: &str = "Only `await jobs.start(name, command)` outlives a call; see `.logs`, `.wait`, `.stop`, `.list`.";
+const WASI: &str =
+    "`await wasi.run(pathOrBytes, {args, env, stdin})` runs a WASI .wasm, and gives `{stdout, stderr, exitCode}`.";
+const UNDO: &str = "`await undo(id?)` takes back a call's changes to files, commands' too.";
 /// A longer list is cut; a refusal names the rest.
 const MAX_LISTED: usize = 8;
 
