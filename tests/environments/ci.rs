@@ -32,8 +32,9 @@ fn ci_tests_the_pushed_head_of_the_branch(world: &World) {
     world.commit("local");
     let passed = world.typed(&["ci"]);
     assert_eq!(passed.status, Some(0), "{passed:?}");
-    assert!(passed.stdout.starts_with("rewrittenversion\nCI succeeded"), "{passed:?}");
-    assert!(passed.stdout.contains(&format!("this tested {rewritten:.12}")), "{passed:?}");
+    let (warning, rest) = passed.stdout.split_once('\n').unwrap();
+    assert!(warning.contains(&format!("not tested: this ran on {rewritten:.12}")), "{passed:?}");
+    assert!(rest.starts_with("rewrittenversion\nCI succeeded"), "{passed:?}");
     eventually("the service runs the new code", || world.sh(name, "cat ~/served") == "rewritten");
     world.env(&["restore", name, "v2", "--yes"]).ok();
     assert_eq!(world.sh(name, "cat version"), "spoilt");

@@ -5,6 +5,7 @@ use crate::world::{Kind, World};
 on_both! {
     tasks_run_at_once_and_each_has_a_result in "busybox",
     an_agent_gets_its_task_on_standard_input in "debian",
+    workers_follow_the_local_branch_and_say_first_what_they_lack in "debian",
 }
 
 fn column(results: &Value, field: &str) -> Value {
@@ -37,6 +38,26 @@ fn tasks_run_at_once_and_each_has_a_result(world: &World) {
     running.until("[task 2] doomed");
     world.env(&["destroy", &workers[1], "--yes"]).ok();
     assert_eq!(column(&running.finish().failed()["results"], "ok"), json!([true, false]));
+}
+
+fn workers_follow_the_local_branch_and_say_first_what_they_lack(world: &World) {
+    world.with_origin();
+    world.configure(json!({ "bootstrap": { "checkpoint": false } }));
+    world.git(&["checkout", "-q", "-b", "feature"]);
+    let pushed = world.push("broken");
+    let task = ["workers", "shell", "grep -v broken version"];
+    let clean = world.env(&task).failed().says(&format!("0 of 1 tasks succeeded on feature at {pushed:.12}"));
+    assert!(clean.field("text").starts_with("Task 1 failed"), "{clean:?}");
+
+    // Of the same length, so that git has to read the file.
+    world.project.write("version", "mended").write(".git/info/attributes", "* filter=planted");
+    world.git(&["config", "filter.planted.clean", "touch ../filtered; cat"]);
+    world.git(&["config", "filter.planted.required", "true"]);
+    for command in [&task[..], &["ci", "true"]] {
+        let text = world.env(command).field("text");
+        assert!(text.starts_with("Your uncommitted changes were not tested"), "{text}");
+    }
+    assert!(!world.project.path("../filtered").exists());
 }
 
 fn an_agent_gets_its_task_on_standard_input(world: &World) {

@@ -17,12 +17,10 @@ impl Executor {
         let config = &self.config.ci;
         let command = &command.unwrap_or_else(|| config.command.clone());
         check_text("the CI command", command)?;
-        let local_commit = self.local_git(&["rev-parse", "-q", "--verify", "HEAD"]).await;
-        let branch = self.local_git(&["symbolic-ref", "-q", "HEAD"]).await;
-        let (scope, reference) = match (&local_commit, branch.as_ref().and_then(|it| it.strip_prefix("refs/heads/"))) {
-            (None, _) => ("workspace", self.config.bootstrap.branch.as_deref()),
-            (Some(commit), None) => ("detached", Some(commit.as_str())),
-            (Some(_), Some(branch)) => (branch, Some(branch)),
+        let local = self.local_head().await;
+        let (scope, reference) = match &local {
+            None => ("workspace", self.config.bootstrap.branch.as_deref()),
+            Some(head) => (head.branch().unwrap_or("detached"), Some(head.reference())),
         };
         let own_name = names::of_branch(&config.name_prefix, &project_slug(self.project.path()), scope)?;
         let name = match given_name {
@@ -80,13 +78,10 @@ impl Executor {
             }
             Err(error) => return Err(error),
         };
-        if let Some((tested, local)) = commit.as_ref().zip(local_commit).filter(|(tested, local)| *tested != local) {
-            self.note(format!(
-                "this tested {tested:.12}, the pushed head, and not {local:.12}, which is checked out here"
-            ));
-        }
+        let warning =
+            local.as_ref().zip(commit.as_ref()).map(|(head, tested)| head.warning(&[tested])).unwrap_or_default();
         let at = commit.as_ref().map(|commit| format!(" on {scope} at {commit:.12}")).unwrap_or_default();
-        let text = format!("{}CI {}{at}: {command:.200}\n{fate}", outcome.shown(), outcome.verdict());
+        let text = format!("{warning}{}CI {}{at}: {command:.200}\n{fate}", outcome.shown(), outcome.verdict());
         let report = Report::new(text).ok_if(is_ok).with("name", name).with("exitCode", outcome.exit_code());
         Ok(report.with("commit", commit).with("checkpoint", checkpoint).with("kept", !is_gone))
     }

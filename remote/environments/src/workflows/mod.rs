@@ -6,6 +6,7 @@ mod ci;
 mod definitions;
 mod exec;
 mod jobs;
+mod local_head;
 mod manage;
 mod policy;
 mod proxy;

@@ -1,11 +1,14 @@
 //! Independent tasks, all at once, on a pool of environments.
 
+use std::collections::BTreeSet;
+
 use futures_util::future::join_all;
 use run_code_config::project_slug;
 use serde::Serialize;
 
 use super::bootstrap::is_cleanup_due;
 use super::jobs::{Job, check_text};
+use super::local_head::LocalHead;
 use super::repository::Changes;
 use crate::open_environment::OpenEnvironment;
 use crate::report::{readable, tail};
@@ -52,10 +55,14 @@ impl Executor {
         let existing = self.prepare(&names).await?;
         let ours = Vec::from_iter(names.iter().filter(|name| self.selected() != Some(name)));
         ours.iter().for_each(|name| self.plan_cleanup(config.cleanup, name));
-        let branch = self.config.bootstrap.branch.as_deref();
+        let local = self.local_head().await;
+        let branch = self.config.bootstrap.branch.as_deref().or(local.as_ref().map(LocalHead::reference));
         let starting =
             names.iter().zip(existing).map(|(name, target)| self.bring_up(name, target, branch, Changes::Keep));
-        let workers = Vec::from_iter(join_all(starting).await.into_iter().map(|worker| worker.map(|it| it.target)));
+        let started = join_all(starting).await;
+        let commits = BTreeSet::from_iter(started.iter().flatten().filter_map(|worker| worker.commit.clone()));
+        let commits = Vec::from_iter(commits.iter().map(String::as_str));
+        let workers = Vec::from_iter(started.into_iter().map(|worker| worker.map(|it| it.target)));
 
         // Those that came up take over from those that did not.
         let mut pool = Vec::from_iter(names.iter().zip(&workers));
@@ -82,8 +89,14 @@ impl Executor {
         };
         let kept = Vec::from_iter(names.iter().zip(&workers).filter(exists).map(|(name, _)| name.as_str()));
         let fate = if kept.is_empty() { String::new() } else { format!(" Kept: {}.", kept.join(", ")) };
-        let text = format!("{}\n{passed} of {} tasks succeeded.{fate}", sections.join("\n"), tasks.len());
-        Ok(Report::new(text).ok_if(passed == tasks.len()).with("results", results).with("kept", kept))
+        let checkout = local.as_ref().filter(|_| !commits.is_empty());
+        let warning = checkout.map(|head| head.warning(&commits)).unwrap_or_default();
+        let short = Vec::from_iter(commits.iter().map(|commit| format!("{commit:.12}"))).join(" and ");
+        let at =
+            branch.filter(|_| !commits.is_empty()).map(|branch| format!(" on {branch} at {short}")).unwrap_or_default();
+        let text = format!("{warning}{}\n{passed} of {} tasks succeeded{at}.{fate}", sections.join("\n"), tasks.len());
+        let report = Report::new(text).ok_if(passed == tasks.len());
+        Ok(report.with("results", results).with("commits", commits).with("kept", kept))
     }
 
     /// Runs one task, and also gives its part of the report's text.
