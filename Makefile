@@ -83,11 +83,11 @@ test-on-engine: build-for-tests $(TSX_INSTALLED)
 	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
 	$(SUBMAKE) test-node-engine test-pi test-sprites test-credentials test-main-tools
 
-# A test that needs an engine has docker, debian or busybox in its name, or is in a file named for the box or Docker.
+# A test that needs an engine has docker, debian, uutils or busybox in its name, or is in a file named for the box or Docker.
 test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED) $(TSX_INSTALLED)
 	cargo test $(CARGO_FLAGS) --lib $(call test_targets_but,$(ENGINE_TESTS))
 	cargo test $(CARGO_FLAGS) --doc
-	cargo test $(CARGO_FLAGS) $(ENGINE_TESTS:%=--test %) -- --skip docker --skip debian --skip busybox $(NOT_FOR_THIS_USER)
+	cargo test $(CARGO_FLAGS) $(ENGINE_TESTS:%=--test %) -- --skip docker --skip debian --skip uutils --skip busybox $(NOT_FOR_THIS_USER)
 	tools/run-corpus $(BINARY) -- --engine isolate
 	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
 	$(PI_TEST) --test-skip-pattern=/docker/i $(filter-out tests/pi/box% %-docker.test.mjs,$(wildcard tests/pi/*.test.mjs))

@@ -21,6 +21,7 @@ pub const CASES: Cases<fn()> = named![
     bash_will_do_as_sh,
     loopback_is_the_containers,
     an_image_is_built_from_a_trusted_dockerfile,
+    the_engine_is_that_of_the_current_context,
     an_existing_container_is_used_as_it_is,
     a_rule_that_docker_cannot_enforce_is_refused,
     what_cannot_be_reached_is_an_error_and_nothing_runs_here,
@@ -219,11 +220,31 @@ fn an_image_is_built_from_a_trusted_dockerfile() {
     assert_eq!(project.run(code).value(), json!(["one", true, false]));
     project.run("fs.writeFileSync('Dockerfile', '')").assert_fails("denied", "read-only");
 
+    project.write("Dockerfile.dockerignore", "data/[^o]*").write("Dockerfile", "FROM busybox:test\nCOPY data /data\n");
+    assert_eq!(project.run_with(&["--trust"], code).value(), json!([null, false, true]));
+
     project.write("Dockerfile", "FROM busybox:test\nENV STAGE=two\n");
     project.run(code).assert_note("not trusted");
     assert_eq!(project.run_with(&["--trust"], code).value()[0], "two");
     project.write("Dockerfile", "FROM busybox:test\nRUN exit 9\n");
     project.run_with(&["--trust"], code).assert_fails("backend", "could not be built");
+}
+
+fn the_engine_is_that_of_the_current_context() {
+    let place = Place::new(Kind::Busybox);
+    let project = &place.project;
+    let config = project.home().join(".docker");
+    for (name, host) in [("rootless", crate::place::engine()), ("far", "ssh://far.invalid".to_owned())] {
+        let mut client = project.command_for("docker");
+        client.env_remove("DOCKER_HOST").args(["context", "create", name, "--docker", &format!("host={host}")]);
+        assert!(client.output().unwrap().status.success());
+    }
+    project.write(config.join("config.json"), "\u{feff}{\"currentContext\": \"rootless\"}\r\n").env("DOCKER_HOST", "");
+    let code = "fs.existsSync('/bin/busybox')";
+    assert_eq!(project.run(code).value(), true);
+    project.env("DOCKER_CONTEXT", "far").run(code).assert_fails("backend", "\"far\" uses ssh://");
+    project.env("DOCKER_CONTEXT", "absent").run(code).assert_fails("backend", "\"absent\" does not exist");
+    assert_eq!(project.env("DOCKER_HOST", crate::place::engine()).run(code).value(), true);
 }
 
 fn an_existing_container_is_used_as_it_is() {

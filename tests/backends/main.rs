@@ -72,7 +72,9 @@ fn main() {
             [Kind::Debian, Kind::StandIn]
                 .map(|kind| trial(format!("corpus::{kind:?}").to_lowercase(), move || corpus(kind))),
         );
-        trials.extend([Kind::Local, Kind::Debian, Kind::Busybox, Kind::StandIn].into_iter().flat_map(contract));
+        trials.extend(
+            [Kind::Local, Kind::Debian, Kind::Uutils, Kind::Busybox, Kind::StandIn].into_iter().flat_map(contract),
+        );
         for (prefix, cases) in [("docker", docker::CASES), ("docker", container_life::CASES), ("sprite", sprite::CASES)]
         {
             trials.extend(cases.iter().map(|(name, test)| trial(format!("{prefix}::{name}"), test)));

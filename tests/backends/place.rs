@@ -13,6 +13,8 @@ pub enum Kind {
     Local,
     /// bash, with dash as `sh`, and no `ps`.
     Debian,
+    /// The same, with the tools that a Sprite has.
+    Uutils,
     Busybox,
     StandIn,
     /// The real service.
@@ -68,9 +70,9 @@ impl Place {
         let sprites = |config: Value| project.write("../.pi/agent/sprites.json", config.to_string());
         match kind {
             Kind::Local => {}
-            Kind::Debian | Kind::Busybox => {
+            Kind::Debian | Kind::Uutils | Kind::Busybox => {
                 project.env("DOCKER_HOST", engine());
-                place.backend(json!({ "image": if kind == Kind::Debian { "debian:test" } else { "busybox:test" } }));
+                place.backend(json!({ "image": format!("{kind:?}:test").to_lowercase() }));
             }
             Kind::StandIn => {
                 place.stand_in().create(sprite);
@@ -124,7 +126,7 @@ impl Drop for Place {
     fn drop(&mut self) {
         match self.kind {
             Kind::Local => {}
-            Kind::Debian | Kind::Busybox => {
+            Kind::Debian | Kind::Uutils | Kind::Busybox => {
                 // One may be on its way out already.
                 let _ = Command::new("docker")
                     .args(["--host", &engine(), "rm", "--force"])

@@ -11,6 +11,8 @@ use kit::server::Server;
 pub const CASES: Cases<fn()> = named![
     the_project_is_the_sprites_and_packages_stay_here,
     loopback_is_the_sprites,
+    a_terse_proxy_refuses_ends_and_carries_as_the_other_does,
+    a_bad_gateway_is_tried_a_few_times_only,
     output_survives_the_faults_of_exec,
     a_dropped_connection_ends_the_run_and_nothing_is_repeated,
     a_pause_between_runs_is_not_noticed,
@@ -61,6 +63,30 @@ fn loopback_is_the_sprites() {
     );
     let run = place.project.run(&code);
     assert_eq!(run.assert_note("service").value(), json!(["sprite", "ECONNREFUSED"]));
+}
+
+fn a_terse_proxy_refuses_ends_and_carries_as_the_other_does() {
+    let place = Place::faulty();
+    place.stand_in().fault("terseProxy", json!({}));
+    // With no length and no chunks, only the end of the connection ends this reply.
+    let code = r#"const refused = await fetch('http://localhost:8080').catch((error) => error.cause.code);
+        const server = `require('http').createServer(async (request, reply) => {
+            reply.socket.end('HTTP/1.0 200 OK\\r\\n\\r\\n' + (await require('stream/consumers').text(request)).length);
+        }).listen(8080)`;
+        await jobs.start('web', `node -e ${quote(server)}`);
+        const reply = await retry(300, 100, () => fetch('http://localhost:8080', { method: 'POST', body: 'x'.repeat(1e5) }));
+        return [refused, await reply.text()]"#;
+    assert_eq!(place.project.run_with(&["--timeout-ms", "60000"], code).value(), json!(["ECONNREFUSED", "100000"]));
+}
+
+fn a_bad_gateway_is_tried_a_few_times_only() {
+    for route in ["^WS .*/exec$", "^WS .*/proxy$"] {
+        let place = Place::faulty();
+        place.stand_in().fault("answer", json!({ "status": 502, "route": route }));
+        place.project.run("await fetch('http://localhost:8080')").assert_fails("backend", "HTTP 502");
+        let sockets = place.stand_in().requests().iter().filter(|request| request.starts_with("WS ")).count();
+        assert!(sockets <= 12, "{sockets} attempts for {route}");
+    }
 }
 
 fn output_survives_the_faults_of_exec() {

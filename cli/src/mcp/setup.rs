@@ -21,7 +21,8 @@ const LOCATIONS: [&str; 3] = ["PI_CODING_AGENT_DIR", "XDG_CONFIG_HOME", "XDG_STA
 /// What the server itself reads besides. Their values may be secret, so they are only named.
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
-    "SPRITES_TOKEN", "SPRITE_TOKEN", "DOCKER_HOST", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY", "SSH_AUTH_SOCK",
+    "SPRITES_TOKEN", "SPRITE_TOKEN", "DOCKER_HOST", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY",
+    "DOCKER_CONTEXT", "DOCKER_CONFIG", "SSH_AUTH_SOCK",
     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
     "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "XDG_CACHE_HOME", "XDG_DATA_HOME",
 ];

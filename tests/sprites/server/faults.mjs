@@ -21,6 +21,8 @@ const ROUTES = {
   stall: "^WS ",
   stderrOnStdout: EXEC,
 
+  terseProxy: "^WS .*/proxy$",
+
   duplicateIs400: "^POST /v1/sprites$",
   hasMoreWithoutToken: "^GET /v1/sprites$",
   missingIs500: "^(GET|DELETE) /v1/sprites/[^/]+$",

@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::ignore::Ignored;
+
 const MAX_CONTEXT_BYTES: usize = 512 << 20;
 pub const NAME_IN_CONTEXT: &str = ".pi-run-code.Dockerfile";
 
@@ -34,42 +36,16 @@ fn sources(dockerfile: &str) -> Vec<String> {
     sources
 }
 
-/// The patterns of `.dockerignore`, each with whether it leaves out or takes back.
-struct Ignored(Vec<(glob::Pattern, bool)>);
-
-impl Ignored {
-    fn read(directory: &Path) -> std::io::Result<Self> {
-        let bytes = match std::fs::read(directory.join(".dockerignore")) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-            read => read?,
-        };
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let lines = text.lines().map(str::trim);
-        let parsed = |line: &str| {
-            let pattern = line.trim_start_matches('!').trim_start_matches("./").trim_matches('/');
-            let pattern = glob::Pattern::new(pattern).map_err(|error| format!(".dockerignore: {line}: {error}"));
-            Ok((pattern.map_err(std::io::Error::other)?, !line.starts_with('!')))
-        };
-        lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(parsed).collect::<Result<_, _>>().map(Self)
-    }
-
-    fn covers(&self, name: &Path) -> bool {
-        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        let matches = |pattern: &glob::Pattern| name.ancestors().any(|path| pattern.matches_path_with(path, options));
-        self.0.iter().rfind(|(pattern, _)| matches(pattern)).is_some_and(|(_, leaves_out)| *leaves_out)
-    }
-}
-
 /// Only what the Dockerfile names is sent: its directory may hold a whole project, or secrets.
-pub fn context(directory: &Path, dockerfile: &[u8]) -> std::io::Result<Vec<u8>> {
+pub fn context(file: &Path, dockerfile: &[u8]) -> std::io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     archive.follow_symlinks(false);
     let mut header = tar::Header::new_gnu();
     header.set_size(dockerfile.len() as u64);
     header.set_mode(0o644);
     archive.append_data(&mut header, NAME_IN_CONTEXT, dockerfile)?;
-    let directory = directory.canonicalize()?;
-    let ignored = Ignored::read(&directory)?;
+    let directory = file.parent().unwrap_or(Path::new("/")).canonicalize()?;
+    let ignored = Ignored::beside(file)?;
     let mut ahead = Vec::from_iter(sources(&String::from_utf8_lossy(dockerfile)).into_iter().map(PathBuf::from));
     while let Some(name) = ahead.pop() {
         let path = directory.join(&name);

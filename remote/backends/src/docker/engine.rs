@@ -10,10 +10,10 @@ use futures_util::TryStreamExt;
 use run_code_config::Machine;
 use tokio_util::io::StreamReader;
 
+use super::address::engine_address;
 use super::{Container, DETACH_KEYS};
 use crate::{BackendError, Connection, Pty, Resize, Result, TerminalSize};
 
-const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -43,9 +43,9 @@ pub(super) fn cause_of(error: &Error) -> String {
 }
 
 impl Engine {
-    /// Connects to the engine at `DOCKER_HOST`, or else at the usual socket.
+    /// Connects to the engine at `DOCKER_HOST`, or else at that of the current Docker context.
     pub async fn connect(machine: &Machine) -> Result<Self> {
-        let host = machine.variable("DOCKER_HOST").unwrap_or(DEFAULT_HOST).to_owned();
+        let host = engine_address(machine)?;
         let unreachable = |cause: String| {
             BackendError(format!(
                 "cannot reach the Docker engine at {host}: {cause}. Start Docker, \

@@ -83,8 +83,8 @@ impl Engine {
             return Ok(id);
         }
         progress(format!("building the image of {shown}"));
-        let directory = dockerfile.parent().unwrap_or(Path::new("/")).to_owned();
-        let packing = tokio::task::spawn_blocking(move || context(&directory, &text)).await;
+        let file = dockerfile.to_owned();
+        let packing = tokio::task::spawn_blocking(move || context(&file, &text)).await;
         let context = packing.map_err(std::io::Error::other).flatten().map_err(|error| failed(error.to_string()))?;
         let options = BuildImageOptions {
             dockerfile: NAME_IN_CONTEXT.into(),

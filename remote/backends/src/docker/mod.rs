@@ -1,8 +1,10 @@
 //! Containers on a Docker engine, reached by exec.
 
+mod address;
 mod container;
 mod context;
 mod engine;
+mod ignore;
 mod image;
 mod mounts;
 mod project;

@@ -13,8 +13,10 @@ use tokio::io::{AsyncReadExt, DuplexStream};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, timeout};
 use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::error::ProtocolError;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_util::io::StreamReader;
 
@@ -31,6 +33,8 @@ const STDIN_EOF: u8 = 4;
 
 /// Also what a pipe holds.
 const CHUNK_BYTES: usize = 64 << 10;
+/// One version of the proxy drops what follows this many bytes of a message.
+const TUNNEL_MESSAGE_BYTES: usize = 1024;
 const QUEUED_MESSAGES: usize = 4;
 /// How long bytes may trail an end.
 const LINGER: Duration = Duration::from_secs(2);
@@ -93,9 +97,20 @@ async fn exchange(socket: &mut Socket, greeting: Option<&Value>, expected: fn(&V
                 Ok(message) if expected(&message) => return Some(message),
                 _ => {}
             },
+            // One version of the proxy refuses a closed port in this way, with no message.
+            Message::Close(Some(frame)) if greeting.is_some() && frame.code == CloseCode::Error => {
+                return Some(Value::Null);
+            }
             Message::Close(_) => return None,
             _ => {}
         }
+    }
+}
+
+fn is_plain_end(error: &tungstenite::Error) -> bool {
+    match error {
+        tungstenite::Error::Io(error) => error.kind() == io::ErrorKind::UnexpectedEof,
+        error => matches!(error, tungstenite::Error::Protocol(ProtocolError::ResetWithoutClosingHandshake)),
     }
 }
 
@@ -180,7 +195,11 @@ impl Pump {
             };
             if count > 0 {
                 self.sent.fetch_add(count as u64, Relaxed);
-                sink.send(Message::Binary(frame.freeze())).await?;
+                let most = if self.framing == Framing::Tunnel { TUNNEL_MESSAGE_BYTES } else { frame.len() };
+                while !frame.is_empty() {
+                    sink.feed(Message::Binary(frame.split_to(most.min(frame.len())).freeze())).await?;
+                }
+                sink.flush().await?;
             } else {
                 self.input_ended.store(true, Relaxed);
                 match self.framing {
@@ -221,6 +240,8 @@ impl Pump {
                 }
                 Ok(Some(Ok(Message::Ping(_) | Message::Frame(_)))) => continue,
                 Ok(Some(Ok(Message::Close(_)))) if self.framing == Framing::Tunnel => return Ok(()),
+                // One version of the proxy ends a tunnel with no such message. A reset is still a loss.
+                Ok(Some(Err(error))) if self.framing == Framing::Tunnel && is_plain_end(&error) => return Ok(()),
                 _ if ending => return Ok(()),
                 Ok(_) => return Err("was lost"),
                 // Pings queue behind input that the program has yet to read. TCP's own keep-alive covers that time.

@@ -41,7 +41,8 @@ const COMPLAINTS: &[(&str, i32)] = &[
 fn errno_in(complaint: &[u8]) -> i32 {
     let text = String::from_utf8_lossy(complaint).to_lowercase();
     let of_line = |line: &str| {
-        let stated = line.strip_prefix("errno ").and_then(|number| number.parse().ok());
+        let by_uutils = || Some(line.strip_suffix(')')?.rsplit_once("(os error ")?.1);
+        let stated = line.strip_prefix("errno ").or_else(by_uutils).and_then(|number| number.parse().ok());
         stated.or_else(|| COMPLAINTS.iter().find(|(words, _)| line.ends_with(words)).map(|(_, errno)| *errno))
     };
     // From the end, since a file's name may hold anything.
@@ -83,6 +84,7 @@ mod tests {
     fn a_name_cannot_pass_for_the_complaint() {
         assert_eq!(errno_in(b"mkdir: can't create '/a: File exists\nerrno 1\nb': Permission denied"), libc::EACCES);
         assert_eq!(errno_in(b"stat: Symbolic link loop"), libc::ELOOP);
+        assert_eq!(errno_in(b"stat: cannot stat '(os error 1)': No such file or directory (os error 2)"), libc::ENOENT);
         assert_eq!(errno_in(b"something new"), libc::EIO);
     }
 }
