@@ -107,12 +107,14 @@ export async function execute(pi: ExtensionAPI, hub: Hub, call: Call): Promise<R
     const timeoutMs = inMilliseconds(params.timeout);
     const { server } = await hub.prepare(ctx);
     const tools = ctx.tools.map(({ name }) => name);
+    const notes = new Set<string>();
+    const useTool = (name: string, args: unknown) =>
+      hub.router.enclosingNotes.run(notes, () => callTool(ctx, name, args, ended.signal));
     const listener: RunListener = {
       output: (text) => live.add(text),
       progress: (text) => live.showProgress(text),
       // The child lets through only `store` and the tools that are granted.
-      call: async (name, args) =>
-        name === "store" ? store.change(args) : callTool(ctx, name.slice(TOOLS.length), args[0], ended.signal),
+      call: async (name, args) => (name === "store" ? store.change(args) : useTool(name.slice(TOOLS.length), args[0])),
       ask: (question, withdrawn) => askUser(ctx, question, withdrawn),
     };
     const { code, memoryMb, cpuMs, engine, allow, reason } = wellFormed(params);
@@ -123,9 +125,10 @@ export async function execute(pi: ExtensionAPI, hub: Hub, call: Call): Promise<R
     // The history may be off, or the files elsewhere. The receipt then lists them without a diff.
     const changes = hasChanged ? await server.diff(id, KEPT).catch(() => undefined) : undefined;
     const note = error && explainMissingTool(error.message, tools);
+    if (note) notes.add(note);
     return {
       content: [
-        { type: "text", text: note ? `${text}\n\nNote: ${note}` : text },
+        { type: "text", text: [text, ...Array.from(notes, (each) => `Note: ${each}`)].join("\n\n") },
         ...images.map((image) => ({ type: "image" as const, ...image })),
       ],
       details: { version: 1, wallMs: usage.wallMs, effects, errorKind: error?.kind, id, changes },

@@ -74,6 +74,26 @@ function describeUndone({ undoes, restored, removed, lost }: Undone, project: st
   return `Run ${undoes}: ${done.join("; ") || "nothing was left to take back"}.`;
 }
 
+function isConflict(error: unknown): boolean {
+  return error instanceof Fault && error.code === CONFLICT;
+}
+
+/**
+ * Takes back the first run, or else a job that began before it. A job's changes may come after those of a newer run, and
+ * have to go first then.
+ */
+async function undoNext(server: Server, runs: Listed[], jobs: Set<string>, force: boolean): Promise<Undone> {
+  const [first, ...rest] = runs.map(({ id }) => id);
+  const older = rest.filter((id) => jobs.has(id));
+  for (const id of older.length > 0 ? [first, ...older] : []) {
+    const undone = await server
+      .undo(id, false)
+      .catch((error) => (isConflict(error) ? undefined : Promise.reject(error)));
+    if (undone) return undone;
+  }
+  return server.undo(first, force);
+}
+
 export async function undo(pi: ExtensionAPI, ctx: ExtensionContext, ready: Ready, request: Undo): Promise<void> {
   const { server, status } = ready;
   const { title, jobs, force, forced } = request;
@@ -88,21 +108,25 @@ export async function undo(pi: ExtensionAPI, ctx: ExtensionContext, ready: Ready
   ];
   if (!(await review(ctx, { title, paint }, "Yes, take these changes back"))) return tell(ctx, "Nothing was undone.");
 
-  const runs = await withJobsStopped(server, request);
+  let left = await withJobsStopped(server, request);
+  const jobIds = new Set((await server.jobs()).map(({ id }) => id));
   const stopped = jobs.map(({ name }) => `Stopped the job ${oneLine(name)}.`);
   const done: string[] = [];
   const trouble: string[] = [];
   let isUntouched = true;
   let remedy = "";
   try {
-    for (const { id } of runs) done.push(describeUndone(await server.undo(id, force), status.project));
+    while (left.length > 0) {
+      const undone = await undoNext(server, left, jobIds, force);
+      done.push(describeUndone(undone, status.project));
+      left = left.filter(({ id }) => id !== undone.undoes);
+    }
   } catch (error) {
-    const isConflict = error instanceof Fault && error.code === CONFLICT;
-    const left = runs.slice(done.length).map(({ id }) => id);
-    trouble.push(`Stopped at run ${left[0]}: ${messageOf(error)}.`, `Not taken back: ${left.join(", ")}.`);
+    const ids = left.map(({ id }) => id);
+    trouble.push(`Stopped at run ${ids[0]}: ${messageOf(error)}.`, `Not taken back: ${ids.join(", ")}.`);
     // Any other failure may have come half-way through a run's files.
-    isUntouched = isConflict;
-    if (isConflict) remedy = `To go ahead anyway, run ${forced}. It saves what is there now first.`;
+    isUntouched = isConflict(error);
+    if (isUntouched) remedy = `To go ahead anyway, run ${forced}. It saves what is there now first.`;
   }
 
   if (done.length + stopped.length > 0 || !isUntouched) {

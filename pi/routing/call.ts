@@ -14,6 +14,7 @@ export class Call {
   /** The ids of the runs that may have changed files. */
   readonly runs: string[] = [];
   readonly #notes = new Set<string>();
+  readonly #enclosingNotes: Set<string> | undefined;
   readonly #hub: Hub;
   readonly #ctx: ExtensionContext;
   readonly #signal: AbortSignal;
@@ -21,6 +22,7 @@ export class Call {
   readonly #results: Promise<ExecResult>[] = [];
 
   constructor(hub: Hub, ctx: ExtensionContext, signal: AbortSignal | undefined) {
+    this.#enclosingNotes = hub.router.enclosingNotes.getStore();
     this.#hub = hub;
     this.#ctx = ctx;
     this.#signal = signal ?? new AbortController().signal;
@@ -72,7 +74,7 @@ export class Call {
   #record(result: ExecResult, { needs }: ExecParams): ExecResult {
     const { id, error, notes } = result;
     if (!needs?.read) this.runs.push(id);
-    for (const note of notes) this.#notes.add(note);
+    for (const note of notes) (this.#enclosingNotes ?? this.#notes).add(note);
     if (error?.kind === "backend") this.#refuse(error.message);
     this.#hub.showTrouble(this.#ctx, undefined);
     return result;

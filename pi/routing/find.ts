@@ -33,7 +33,7 @@ export function findOperations(call: Call): FindOperations {
       const path = unaliased(alias);
       const relative = pattern.startsWith(`${path}/`) ? pattern.slice(path.length) : pattern;
       // As with `fd`, case counts only if the pattern has a capital.
-      return paths.filter(globMatcher(relative, pattern === pattern.toLowerCase())).slice(0, limit);
+      return paths.filter(globMatcher(relative || "*", pattern === pattern.toLowerCase())).slice(0, limit);
     },
   };
 }

@@ -27,12 +27,12 @@ const MAX_CONTEXT = 1e6;
 const GREP = `${WALK}
   ${EXISTS}; ${READABLE}
   if [ -d "$1" ]; then cd "$1" && walk '-type f'; else cd "$2"; fi || exit
-  literal=$3 pattern=$4 posix=$5; shift 5
+  literal=$3 pattern=$4 perl=$5 posix=$6; shift 6
   export LC_ALL=C.UTF-8
   texts() { LC_ALL=C xargs -0 -r grep -Il '' -- 2>/dev/null | tr '\\n' '\\0'; }
   if command -v rg >/dev/null; then set -- rg --no-config --no-heading -j1 $literal "$@"; texts() { cat; }
   elif [ "$literal" ]; then set -- grep -a -F "$@"
-  elif echo | grep -P '' >/dev/null 2>&1; then set -- grep -a -P "$@"
+  elif echo | grep -P '' >/dev/null 2>&1; then set -- grep -a -P "$@"; pattern=$perl
   else set -- grep -a -E "$@"; pattern=$posix
   fi
   echo | "$@" -e "$pattern" - >/dev/null
@@ -46,6 +46,12 @@ interface Line {
   number: number;
   isMatch: boolean;
   text: string;
+}
+
+/** Perl's syntax lacks the edges of a word that `rg` has, and knows only ASCII's letters unless it is told. */
+function asPerl(pattern: string): string {
+  const edges: Record<string, string> = { "\\<": "\\b(?=\\w)", "\\>": "\\b(?<=\\w)" };
+  return `(*UCP)${pattern.replace(/\[(?:\\.|[^\]\\])+\]|\\./g, (part) => edges[part] ?? part)}`;
 }
 
 /** The commonest parts of Perl's syntax, for a grep that has only POSIX's. */
@@ -99,7 +105,7 @@ async function search(call: Call, path: string, input: GrepToolInput, context: n
   const { pattern, glob, literal, ignoreCase } = input;
   const isWanted = fileFilter(glob);
   const flags = [...(ignoreCase ? ["-i"] : []), ...(context > 0 ? ["-C", String(context)] : [])];
-  const args = [path, dirname(path), literal ? "-F" : "", pattern, asPosix(pattern), ...flags];
+  const args = [path, dirname(path), literal ? "-F" : "", pattern, asPerl(pattern), asPosix(pattern), ...flags];
   const script = await Script.start(call, {
     text: GREP,
     args,

@@ -1,4 +1,5 @@
 // Takes over Pi's own tools while they belong in the sandbox or an environment, and stops each call that would miss it.
+import { AsyncLocalStorage } from "node:async_hooks";
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -16,6 +17,8 @@ export class Router {
   /** The entry for environments sets this. Without it, only confinement moves the tools. */
   followsEnvironment = false;
   readonly hostFiles = new HostFiles();
+  /** Takes the notes of a tool that a snippet has called, which belong in the result of that snippet. */
+  readonly enclosingNotes = new AsyncLocalStorage<Set<string>>();
   readonly #pi: ExtensionAPI;
   readonly #hub: Hub;
   /** The tools are taken over only once they are routed, so that other sessions keep Pi's own. */

@@ -112,6 +112,32 @@ test("undo stops only its own prompt's job, and takes back one that has ended", 
   await shows(pi, "jobs: first");
 });
 
+test("undo takes back a job that began before an edit and rewrote the file after it", async () => {
+  await using home = await Home.create({ [USER_CONFIG]: { confineTools: true }, "a.txt": "one" });
+  const pi = home.start();
+  pi.answer = () => true;
+  const format =
+    "touch dev.log; until grep -q two a.txt; do sleep 0.02; done; sleep 1; printf TWO > a.txt; echo done; sleep 987";
+  await pi.runInTurn([
+    `await jobs.start("format", "${format}"); while (!fs.existsSync("dev.log")) await sleep(20);`,
+    ["edit", { path: "a.txt", edits: [{ oldText: "one", newText: "two" }] }],
+    `while (!(await jobs.logs("format"))) await sleep(20);`,
+  ]);
+  assert.match(await pi.succeeds("/run-code undo"), /Took back 2 runs/);
+  assert.deepEqual([home.read("a.txt"), home.has("dev.log")], ["one", false]);
+  assert.doesNotMatch(await pi.tool("run_code", "1"), /undo\(/);
+});
+
+test("the notes of a tool that a snippet calls reach the snippet's result, and not its data", async () => {
+  await using home = await Home.create({
+    [USER_CONFIG]: { confineTools: true, allow: { tools: ["read"] } },
+    "a.txt": "a",
+  });
+  const code = `await jobs.start("d", "exit 3"); await jobs.wait("d"); return [await tools.read({ path: "a.txt" })]`;
+  const text = await home.start().tool("run_code", code);
+  assert.match(text, /"a"\s*\}?\s*\]\s+Note: the job "d" has ended with status 3/);
+});
+
 test("a job ends with its session or its server, and leaves the status line", async () => {
   await using home = await Home.create({ "server.mjs": SERVER, "page.html": "Hello" });
   const [pi, port] = [home.start(), await freePort()];

@@ -133,7 +133,18 @@ test("ls", async () => {
 });
 
 test("find", async () => {
-  const patterns = ["*", "*.ts", "./src/*", "src/**", "**/deep/*.ts", "*.{md,ts}", "readme.*", "Readme.*", "[!a-c].t?"];
+  const patterns = [
+    "",
+    "*",
+    "*.ts",
+    "./src/*",
+    "src/**",
+    "**/deep/*.ts",
+    "*.{md,ts}",
+    "readme.*",
+    "Readme.*",
+    "[!a-c].t?",
+  ];
   await assertAlike(
     "find",
     [
@@ -161,6 +172,8 @@ for (const [name, pi] of Object.entries({ grep: confined, "grep with rg on the P
       { pattern: "needle (", literal: true, ignoreCase: true },
       { pattern: "'needle' $(here)", literal: true },
       { pattern: "-absent" },
+      { pattern: "\\<needle\\>" },
+      { pattern: "^\\w+$" },
     ];
     await assertAlike(
       "grep",
