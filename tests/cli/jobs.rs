@@ -67,6 +67,37 @@ fn a_bare_undo_passes_over_a_running_job_which_is_recorded_once_it_ends() {
 }
 
 #[test]
+fn undoing_a_job_stops_at_a_file_that_the_user_has_edited_meanwhile() {
+    for (is_edited, last_step) in [(true, "true"), (true, "echo more >>draft"), (false, "echo more >>draft")] {
+        let project = Project::new();
+        let mut server = Server::start(&project, &[]);
+        let script = format!("echo job >draft; touch up; until test -e go; do sleep 0.01; done; {last_step}");
+        server.run(&format!("await jobs.start('scaffold', {script:?})")).assert_ok();
+        eventually("the job has written", || project.path("up").exists());
+        std::thread::sleep(std::time::Duration::from_millis(700));
+        is_edited.then(|| project.write("draft", "hours of work"));
+        project.write("go", "");
+        server.run("await jobs.wait('scaffold')").assert_ok();
+        let undone = project.cli(&["undo"]);
+        assert_eq!((undone.status, project.path("draft").exists()), (Some(is_edited.into()), is_edited), "{undone:?}");
+    }
+}
+
+#[test]
+fn a_job_ends_when_a_protected_file_is_no_longer_granted() {
+    for granted in [".git/hooks", ".mcp.json"] {
+        let project = Project::new();
+        project.prepare("git init -q .");
+        let config = json!({ "allow": { "write": [project.path(granted)] } }).to_string();
+        let mut server = Server::start(project.write(GLOBAL_CONFIG, config), &[]);
+        start_sleeper(&mut server);
+        project.write(GLOBAL_CONFIG, "{}");
+        server.run("1").assert_note(granted);
+        assert_eq!(sleepers(&server), 0);
+    }
+}
+
+#[test]
 fn a_job_ends_when_a_right_is_taken_away_with_no_call_to_notice_it() {
     let granted = r#"{"allow": {"read": ["~/notes"], "env": ["API_TOKEN"]}}"#;
     for (narrower, words) in [

@@ -34,7 +34,8 @@ pub fn exec(ExecArguments { verbose, flags, command }: ExecArguments, launcher: 
     let receipt = Receipt::new(host.flags.front);
     let status = block_on(async {
         let progress = &|text: String| show_progress(&text);
-        let start = Start { cwd: "".as_ref(), once: &[], user: &User::nobody(), receipt: &receipt, progress };
+        let start =
+            Start { cwd: "".as_ref(), spec: &|| host.spec(), user: &User::nobody(), receipt: &receipt, progress };
         let exec = Exec::start(&host, start).await.map_err(fatal)?;
         host.note_spec(&exec.spec, &receipt);
         print_notes(&receipt.take_notes())?;

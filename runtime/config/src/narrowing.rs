@@ -6,7 +6,7 @@ use run_code_policy::{FileRule, Policy, Reason, Right, Source, quote};
 
 use crate::Config;
 
-/// Protected files are left out, since the broker judges those by name, whenever they appear.
+/// A protected file that appears is no loss, since the broker judges those by name.
 fn lost_path<'p>(earlier: &'p Policy, now: &'p Policy) -> Option<&'p Path> {
     let is_narrower = |rule: &&FileRule| now.right_at(&rule.path) < earlier.right_at(&rule.path);
     let granted = earlier.files.iter().filter(|rule| rule.reason == Reason::Granted);
@@ -25,7 +25,10 @@ fn lost_path<'p>(earlier: &'p Policy, now: &'p Policy) -> Option<&'p Path> {
                 _ => shows(&rule.path) || (rule.path.parent().is_some_and(shows) && !is_same_file()),
             }
     };
-    granted.chain(denied).find(is_narrower).or_else(|| now.files.iter().find(is_exposed)).map(|rule| &*rule.path)
+    let by_rule = granted.chain(denied).find(is_narrower).or_else(|| now.files.iter().find(is_exposed));
+    // A grant that lifts a protection leaves no rule, since it gives what the project around it has.
+    let by_name = || earlier.repositories.granted.iter().find(|path| !now.repositories.granted.contains(path));
+    by_rule.map(|rule| &rule.path).or_else(by_name).map(|path| &**path)
 }
 
 impl Config {

@@ -92,7 +92,13 @@ impl Project {
 
     /// Says where this project's history is, and gives it these bounds.
     pub fn history(&self, max_mb: u32, days: u32) -> HistorySettings {
-        HistorySettings { state: self.state.directory.clone(), project: self.path.clone(), max_mb, days }
+        HistorySettings {
+            state: self.state.directory.clone(),
+            project: self.path.clone(),
+            max_mb,
+            days,
+            is_for_job: false,
+        }
     }
 
     pub fn agent_dir(&self) -> &Path {

@@ -44,6 +44,10 @@ pub enum Entry {
     Filling(#[serde(with = "path_bytes")] PathBuf),
     /// The run can change nothing any more.
     Ended(Time),
+    /// The record is of a job.
+    Job,
+    /// When a job last began to change a path, before anybody else did.
+    LastChange(#[serde(with = "path_bytes")] PathBuf, Time),
 }
 
 pub struct Journal {

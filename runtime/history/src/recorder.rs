@@ -18,12 +18,14 @@ use rustix::io::Errno;
 use crate::change::{Blob, is_directory};
 use crate::journal::{Entry, Journal};
 use crate::rebuildable::Rebuildable;
-use crate::state::{Stamp, now};
+use crate::state::{SECOND, Stamp, Time, now};
 use crate::store::{OPEN, from_root, provide_directory, provide_file};
 use crate::{FileId, History, RunId, State, contents, tree};
 
 /// A larger file, such as a database, is written in place without being saved.
 pub const MAX_IN_PLACE_BYTES: u64 = 256 * MB as u64;
+/// We see a file opened, and not written. What changes it within this time after that is taken for the opener's doing.
+pub(crate) const WRITING_AT_MOST: Time = SECOND / 2;
 /// Room is taken in steps of up to this much, so that most copies need no lock.
 const RESERVATION_BYTES: u64 = 4 * MB as u64;
 
@@ -117,6 +119,8 @@ pub struct Recorder {
     /// The files that were there before the run, and whose contents are only where the run can change them.
     pub(crate) unsaved: HashSet<FileId>,
     seen: HashSet<FileId>,
+    /// What [`Entry::LastChange`] is to say. It is written only at the end, since a job may change a file all day.
+    last_changes: HashMap<OsString, Time>,
     /// The files that were opened for writing and are too large to copy, as they were then.
     skipped: HashMap<FileId, Stamp>,
     /// The files that were saved as a hard link.
@@ -138,9 +142,12 @@ impl Recorder {
         let (lock, file) = (history.lock()?, provide_file(&open, id.to_string(), true)?);
         file.lock()?;
         drop(lock);
+        let mut journal = Journal::new(file);
+        settings.is_for_job.then(|| journal.push(&Entry::Job)).transpose()?;
         Ok(Self {
             id,
-            journal: Journal::new(file),
+            journal,
+            last_changes: HashMap::new(),
             noted: HashSet::new(),
             complete: HashSet::new(),
             unsaved: HashSet::new(),
@@ -165,8 +172,10 @@ impl Recorder {
 
     /// Says that the run is over, and lets the record be sealed.
     pub fn end(mut self) {
-        // Without it, the journal's own time serves.
-        let _ = self.journal.push(&Entry::Ended(now())).and_then(|()| self.journal.flush());
+        let last_changes = self.last_changes.into_iter().map(|(path, time)| Entry::LastChange(path.into(), time));
+        let pushed = last_changes.chain([Entry::Ended(now())]).try_for_each(|entry| self.journal.push(&entry));
+        // Without them, the journal's earlier times serve.
+        let _ = pushed.and_then(|()| self.journal.flush());
     }
 
     pub fn is_rebuildable(&mut self, path: &Path) -> bool {
@@ -288,6 +297,13 @@ impl Recorder {
     pub(crate) fn note(&mut self, path: &Path, state: &Option<State>) -> io::Result<()> {
         if path.as_os_str().len() >= libc::PATH_MAX as usize - 2 {
             return Err(Errno::NAMETOOLONG.into());
+        }
+        if self.history.settings.is_for_job {
+            let last = self.last_changes.entry(path.into()).or_insert_with(now);
+            // Once somebody else may have changed it, the time stays, so that an undo stops there.
+            if state.as_ref().is_none_or(|state| state.changed <= *last + WRITING_AT_MOST) {
+                *last = now();
+            }
         }
         if self.noted.contains(path.as_os_str()) {
             return Ok(());

@@ -58,6 +58,8 @@ pub struct HistorySettings {
     pub project: PathBuf,
     pub max_mb: u32,
     pub days: u32,
+    /// A job lasts while the user works, so what it finds in a file at its end need not be its own doing.
+    pub is_for_job: bool,
 }
 
 impl HistorySettings {

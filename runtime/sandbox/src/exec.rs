@@ -4,7 +4,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 
-use run_code_config::Grant;
+use run_code_config::ConfigError;
 use run_code_policy::quote;
 use run_code_protocol::ErrorKind;
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
@@ -19,8 +19,8 @@ use crate::{Entry, Host, JAIL_ATTEMPTS, Jail, Receipt, Sandbox, SandboxError, Sp
 pub struct Start<'s> {
     /// If relative, it starts from the directory in the flags.
     pub cwd: &'s Path,
-    /// Rights beyond the session's, for this sandbox alone.
-    pub once: &'s [Grant],
+    /// Gives the spec, anew for each attempt.
+    pub spec: &'s (dyn Fn() -> Result<Arc<Spec>, ConfigError> + Send + Sync),
     pub user: &'s User,
     pub receipt: &'s Receipt,
     /// Is told of slow steps, such as pulling an image.
@@ -40,11 +40,11 @@ impl Exec {
     /// Starts the sandbox, and waits until its walls are up.
     pub async fn start(
         host: &Host,
-        Start { cwd, once, user, receipt, progress }: Start<'_>,
+        Start { cwd, spec, user, receipt, progress }: Start<'_>,
     ) -> Result<Self, SandboxError> {
         let mut last_words = String::new();
         for _ in 0..JAIL_ATTEMPTS {
-            let spec = if once.is_empty() { host.spec() } else { host.spec_with(once) }?;
+            let spec = spec()?;
             spec.check()?;
             let jail = host.new_jail(&spec.policy, Occupant::Nobody).map_err(SandboxError::no_jail)?;
             let Jail { id, init, mut crash_log, .. } = jail;

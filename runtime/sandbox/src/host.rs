@@ -90,17 +90,22 @@ impl Host {
         if let Some(spec) = latest.as_ref().filter(|spec| spec.config.given == session && spec.config.is_current()) {
             return Ok(spec.clone());
         }
-        Ok(latest.insert(self.load(session)?).clone())
+        Ok(latest.insert(self.load(session, false)?).clone())
     }
 
     /// Makes a spec with further grants, for one sandbox. It is not kept, so no other can get it.
     pub fn spec_with(&self, once: &[Grant]) -> Result<Arc<Spec>, ConfigError> {
-        self.load([&self.permissions.of_session(), once].concat())
+        if once.is_empty() { self.spec() } else { self.load([&self.permissions.of_session(), once].concat(), false) }
     }
 
-    fn load(&self, grants: Vec<Grant>) -> Result<Arc<Spec>, ConfigError> {
+    pub(crate) fn spec_for_job(&self) -> Result<Arc<Spec>, ConfigError> {
+        self.load(self.permissions.of_session(), true)
+    }
+
+    fn load(&self, grants: Vec<Grant>, is_for_job: bool) -> Result<Arc<Spec>, ConfigError> {
         tracing::debug!("loading the config");
-        let config = Config::load_with(&self.project, &self.flags, &self.machine, grants)?;
+        let mut config = Config::load_with(&self.project, &self.flags, &self.machine, grants)?;
+        config.policy.history.iter_mut().for_each(|history| history.is_for_job = is_for_job);
         let Self { flags, kernel, permissions, vault, job_servers, .. } = self;
         Ok(Spec::new(config, flags, kernel, permissions.clone(), vault.clone(), job_servers.clone()))
     }

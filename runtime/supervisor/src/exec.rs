@@ -152,7 +152,8 @@ impl Runtime {
             };
             // A caller that is not listening does not hold up a pull.
             let progress = &|text| _ = events.try_send(Event::Progress { text });
-            let mut exec = Exec::start(host, Start { cwd, once: &once, user, receipt, progress }).await?;
+            let spec = &|| host.spec_with(&once);
+            let mut exec = Exec::start(host, Start { cwd, spec, user, receipt, progress }).await?;
             exec.sandbox.set_placeholders(placeholders);
             host.note_spec(&exec.spec, receipt);
             let piped = exec.spawn_piped(std::mem::take(&mut request.program)).await?;

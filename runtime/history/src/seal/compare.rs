@@ -80,10 +80,13 @@ impl History {
                     && at - before.changed > SECOND / 50
             });
             if !is_untouched && (before.is_some() || after.is_some()) {
+                let is_rebuildable = rebuildable.holds(&self.root, path);
+                let is_later =
+                    |after: &State| after.changed > ended || (!is_rebuildable && facts.may_be_anothers(path, after));
                 changes.push(Change {
-                    is_stale: after.as_ref().is_some_and(|after| !after.is_directory() && after.changed > ended)
+                    is_stale: after.as_ref().is_some_and(|after| !after.is_directory() && is_later(after))
                         && facts.filling.as_ref() != Some(path),
-                    is_rebuildable: rebuildable.holds(&self.root, path),
+                    is_rebuildable,
                     extended: before.as_ref().and_then(|before| self.attributes_before(before.id, facts)),
                     path: path.clone(),
                     before: before.clone(),

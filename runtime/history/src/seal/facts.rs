@@ -1,11 +1,12 @@
 //! A journal, sorted by path and by file.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::change::{Blob, is_directory};
 use crate::contents::Attributes;
 use crate::journal::Entry;
+use crate::recorder::WRITING_AT_MOST;
 use crate::state::Time;
 use crate::tree::Tree;
 use crate::{FileId, RunId, State};
@@ -24,6 +25,8 @@ pub struct Facts {
     pub undoes: Option<RunId>,
     pub filling: Option<PathBuf>,
     pub ended: Option<Time>,
+    is_job: bool,
+    last_changes: HashMap<PathBuf, Time>,
 }
 
 impl FromIterator<Entry> for Facts {
@@ -42,6 +45,8 @@ impl FromIterator<Entry> for Facts {
                 Entry::Undoes(id) => facts.undoes = Some(id),
                 Entry::Filling(path) => facts.filling = Some(path),
                 Entry::Ended(time) => facts.ended = Some(time),
+                Entry::Job => facts.is_job = true,
+                Entry::LastChange(path, time) => _ = facts.last_changes.insert(path, time),
             }
         }
         Self { saved: saved.into_iter().collect(), ..facts }
@@ -49,6 +54,12 @@ impl FromIterator<Entry> for Facts {
 }
 
 impl Facts {
+    /// Says whether a file has changed too long after a job last turned to it for that to be surely the job's doing.
+    pub fn may_be_anothers(&self, path: &Path, file: &State) -> bool {
+        let last = || self.last_changes.get(path).or(self.saved.get(path).map(|(_, at)| at));
+        self.is_job && last().is_some_and(|last| file.changed > last + WRITING_AT_MOST)
+    }
+
     /// Adds what has appeared in the directories of a snapshot.
     pub fn add_new_entries(&mut self, tree: &mut Tree) {
         let began = self.saved.values().map(|(_, at)| *at).min().unwrap_or_default();

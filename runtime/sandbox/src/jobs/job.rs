@@ -164,7 +164,9 @@ impl Job {
             (None, Ok(_)) => Some(format!("has ended with status {exit_code}. {logs}")),
             (None, Err(error)) => Some(format!("has ended: {}. {logs}", error.note.fact.trim_end_matches('.'))),
         };
-        let changes = self.receipt.describe_changes(false, host.project.path());
+        // What becomes of the changes of a job that the user has stopped is for them to say.
+        let is_users = matches!(*self.stop.borrow(), Some(Stop::User));
+        let changes = self.receipt.describe_changes(false, host.project.path()).filter(|_| !is_users);
         let changes =
             changes.map(|changes| format!("Files: {changes}. To take that back: undo(\"{}\")", self.receipt.id()));
         let news = match (how, changes) {

@@ -102,7 +102,8 @@ impl Jobs {
         let _turn = self.starting.lock().await;
         self.check_room(&name)?;
         let receipt = Receipt::new(self.host.flags.front);
-        let start = Start { cwd: &cwd, once: &[], user: &User::nobody(), receipt: &receipt, progress: &drop };
+        let spec = &|| self.host.spec_for_job();
+        let start = Start { cwd: &cwd, spec, user: &User::nobody(), receipt: &receipt, progress: &drop };
         let exec = Arc::new(Exec::start(&self.host, start).await?);
         let argv = ["sh", "-c", SHELL, "sh", &command].map(str::to_owned).into();
         let program = Program { argv, label: Some(command.clone()), env, stdin: None, merges_output: true };

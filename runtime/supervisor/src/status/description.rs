@@ -9,12 +9,12 @@ use super::{ConfiguredPackage, Status};
 const SNIPPET: &str = "Run TypeScript or JavaScript as an async function's body, with Node.js APIs, `import` and `require`. \
     The result is what it prints and returns. Each call starts fresh in the working directory.";
 const GLOBALS: &str = "Globals: Node's, `print`, `fs` (fs-extra), `path`, `os`, `glob`, `sleep`, `retry`, `cd`, \
-    `which`, `chalk`, and `image(bytesOrPath)`, which shows you a picture.";
+    `which`, `chalk`, and `image(bytesOrPath)` to see a picture.";
 const SHELL: &str = "Shell, as in zx: (await $`ls ${dir}`).stdout. It quotes the values, and throws on failure unless you \
     add `.nothrow()`.";
 const JOBS: &str = "Only `await jobs.start(name, command)` outlives a call; see `.logs`, `.wait`, `.stop`, `.list`.";
 const WASI: &str =
-    "`await wasi.run(pathOrBytes, {args, env, stdin})` runs a WASI .wasm, and gives `{stdout, stderr, exitCode}`.";
+    "`await wasi.run(pathOrBytes, {args, env, stdin})` runs a .wasm, and gives `{stdout, stderr, exitCode}`.";
 const UNDO: &str = "`await undo(id?)` takes back a call's changes to files, commands' too.";
 /// A longer list is cut; a refusal names the rest.
 const MAX_LISTED: usize = 8;
