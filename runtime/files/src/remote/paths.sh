@@ -80,13 +80,13 @@ rename_path() {
 # hard_link EXISTING LINK
 hard_link() {
   [ -L "$1" ] || [ ! -d "$1" ] || fail 1
-  [ ! -e "$2" ] || fail 17
+  must_be_absent "$2"
   ln -n "$1" "$2"
 }
 
 # symbolic_link TARGET LINK
 symbolic_link() {
-  [ ! -e "$2" ] || fail 17
+  must_be_absent "$2"
   ln -sn -- "$1" "$2"
 }
 
