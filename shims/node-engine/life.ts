@@ -7,7 +7,7 @@ import { hasAsides, hasPrinted, note } from "../runtime/output.ts";
 import { noteStopped, Return } from "../runtime/pending.ts";
 import { Ending } from "../runtime/snippet-host.ts";
 import { callOp } from "./lane.ts";
-import { hasPendingChanges } from "./receipt.ts";
+import { hasPendingFileWork } from "./receipt.ts";
 import { emitExit, exitStatus } from "./stand-ins/node/process/exit.ts";
 
 /** The fields by which Node's timers and immediates tell their state. */
@@ -83,9 +83,13 @@ function lookAgain(look: () => void, isSoon: boolean): void {
   isOwnTimer = false;
 }
 
+function hasFileWork(resources: string[]): boolean {
+  return hasPendingFileWork() || resources.some((resource) => FILE_OPERATION.test(resource));
+}
+
 function concludeAfterWork(returned: Return, hasFollowUp?: (milliseconds: number) => boolean): void {
   const resources = process.getActiveResourcesInfo();
-  const files = hasPendingChanges() || resources.some((resource) => FILE_OPERATION.test(resource));
+  const files = hasFileWork(resources);
   const { patience, timeLeft } = returned;
   if (timeLeft > 0 && (files || patience > 0 || hasFollowUp?.(timeLeft))) {
     waitAfterReturn(returned);
@@ -107,8 +111,15 @@ function concludeAfterWork(returned: Return, hasFollowUp?: (milliseconds: number
 }
 
 function settle(value: unknown): void {
-  if (value instanceof Ending) ending = value;
-  else setImmediate(concludeAfterWork, new Return(value));
+  if (value instanceof Ending) {
+    ending = value;
+    return;
+  }
+  const returned = new Return(value);
+  // The work may be over before the first look, and what follows from it must still count.
+  const hasWork = returned.patience > 0 || hasFileWork(process.getActiveResourcesInfo());
+  const hasFollowUp = hasWork ? collectFollowUps() : undefined;
+  lookAgain(() => concludeAfterWork(returned, hasFollowUp), true);
 }
 
 /** As in Node, a handler lets the rest of the program go on. */

@@ -13,10 +13,10 @@ type Ending = { status?: number | null; signal?: NodeJS.Signals | null };
 
 let nextLabel: string | undefined;
 let commands = 0;
-let pendingChanges = 0;
+let pendingCalls = 0;
 
-/** Says whether a change through `fs.promises` is under way. Node lists no resource for some of its steps. */
-export const hasPendingChanges = (): boolean => pendingChanges > 0;
+/** Says whether a file is being changed or read whole. Node lists no resource for some of those steps. */
+export const hasPendingFileWork = (): boolean => pendingCalls > 0;
 
 function reportPath(op: "written" | "removed", path: unknown): void {
   if (path instanceof URL) callOp(op, fileURLToPath(path));
@@ -30,24 +30,27 @@ const FILE_EFFECTS: [names: string, report: (args: unknown[]) => void][] = [
   ["open", ([path, flags]) => opensToWrite(flags) && reportPath("written", path)],
 ];
 
-function watchFiles(name: string, report: (args: unknown[]) => void): void {
+function watchFiles(name: string, report?: (args: unknown[]) => void): void {
   const reporting = (args: unknown[]) => (result: unknown) => {
-    report(args);
+    report?.(args);
     return result;
   };
-  intercept(fs, `${name}Sync`, (call, args) => reporting(args)(call(...args)));
+  if (report) intercept(fs, `${name}Sync`, (call, args) => reporting(args)(call(...args)));
   intercept(fs.promises, name, (call, args) => {
     const change = call(...args) as Promise<unknown>;
-    pendingChanges++;
-    return change.then(reporting(args)).finally(() => pendingChanges--);
+    pendingCalls++;
+    return change.then(reporting(args)).finally(() => pendingCalls--);
   });
   intercept(fs, name, (call, args) => {
     const callback = args.at(-1);
     if (typeof callback !== "function") return call(...args);
-    return call(...args.slice(0, -1), (error: unknown, ...results: unknown[]) => {
-      if (!error) report(args);
+    const result = call(...args.slice(0, -1), (error: unknown, ...results: unknown[]) => {
+      pendingCalls--;
+      if (!error) report?.(args);
       callback(error, ...results);
     });
+    pendingCalls++;
+    return result;
   });
 }
 
@@ -110,4 +113,5 @@ export function watchHosts(): void {
 
 // As this loads, since the fs-extra in zx keeps the functions that it finds.
 for (const [names, report] of FILE_EFFECTS) for (const name of names.split(" ")) watchFiles(name, report);
+for (const name of ["readFile", "readdir"]) watchFiles(name);
 watchCommands();

@@ -71,7 +71,8 @@ onEvent("timeUp", () => {
 function settle(value: unknown): void {
   state = value instanceof Ending ? value : new Return(value);
   if (state instanceof Return) loop.markLeftovers();
-  isWaitingAfterReturn = false;
+  // The work may be over before the first look, and what follows from it must still count.
+  isWaitingAfterReturn = state instanceof Return && (state.patience > 0 || loop.hasCompletions());
 }
 
 /** Gives the milliseconds until the work that a `return` has left needs the loop, or ends the run if there is none. */

@@ -48,6 +48,24 @@ fn requests_and_short_commands_finish_with_what_follows_from_them() {
 }
 
 #[test]
+fn file_work_that_is_long_or_over_at_once_finishes_with_what_follows_from_it() {
+    for engine in ENGINES {
+        for first in [
+            "fs.writeFile('big', Buffer.alloc(3e7))",
+            "fs.readFile('old')",
+            "fs.promises.readFile('old')",
+            "fs.stat('.')",
+        ] {
+            let project = Project::new();
+            let main = format!("await {first}; await sleep(50); await fs.writeFile('a', 'done')");
+            let code = format!("async function main() {{ {main} }} main(); return 'saved'");
+            let run = project.write("old", vec![0; 30_000_000]).run_with(&engine, &code);
+            assert_eq!((run.notes(), project.path("a").exists()), (String::new(), true), "{engine:?} {first}");
+        }
+    }
+}
+
+#[test]
 fn a_request_that_never_ends_is_cut_off_and_named() {
     let url = slow_site();
     std::thread::scope(|threads| {
