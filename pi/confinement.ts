@@ -93,6 +93,8 @@ export class Confinement {
   #isOfferDue(ctx: ExtensionContext): boolean {
     const { status, isRemote } = this.#hub;
     if (this.#wasOffered || ctx.mode !== "tui" || !status || isRemote) return false;
+    // The box holds all of Pi already, and would forget the answer.
+    if (process.env.PI_RUN_CODE_IN_BOX) return false;
     // The host profile would confine nothing, and `none` would stop every tool.
     const wouldHelp = ["workspace", "read-only"].includes(status.profile) && !status.unsandboxed;
     return wouldHelp && status.confineTools === undefined && this.#choice(ctx) === undefined;

@@ -35,6 +35,7 @@ impl Plan {
         let mut set = |name: &str, value: &str| variables.insert(name.to_owned(), value.to_owned());
         set("HOME", HOME);
         set("PI_RUN_CODE_BIN", own_files::BINARY);
+        set("PI_RUN_CODE_IN_BOX", "1");
         set("PI_BOX_MODE", if edit { "edit" } else { "copy" });
         let is_subcommand = request.arguments.first().is_some_and(|first| PI_SUBCOMMANDS.contains(&first.as_str()));
         if !is_subcommand {
