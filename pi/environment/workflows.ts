@@ -16,8 +16,8 @@ export interface CallOptions {
 export class Workflows {
   readonly #hub: Hub;
   readonly #children = new Set<Child>();
-  /** The session's latest checkpoint of each environment, since an id means nothing in another. */
-  readonly undoIds = new Map<string | undefined, string>();
+  /** The session's checkpoints that undo has not passed yet, oldest first. An id means nothing in another environment. */
+  readonly undoIds = new Map<string | undefined, string[]>();
   #dialog: Promise<unknown> = Promise.resolve();
 
   constructor(hub: Hub) {

@@ -1,24 +1,30 @@
-// Checkpoints: by command, by tool, and before a turn's first change.
+// Checkpoints: by command, by tool, and before a prompt's first change.
 import type { ExtensionAPI, ExtensionContext, ToolCallEvent } from "@earendil-works/pi-coding-agent";
 import type { Outcome } from "../environment/child.ts";
 import type { Invocation } from "../environment/commands.ts";
 import { joinHub } from "../environment/join.ts";
-import { messageOf } from "../text.ts";
+import { excerpt, messageOf, tell } from "../text.ts";
+
+const PROMPT_CHARACTERS = 60;
 
 export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
   const hub = await joinHub(pi);
   const { undoIds } = hub.workflows;
+  /** The environments that have their checkpoint for this prompt. */
+  const saved = new Set<string | undefined>();
+  let prompt: string | undefined;
 
   async function remembered(taking: Promise<Outcome> | Outcome): Promise<Outcome> {
     const name = hub.targetName;
     const outcome = await taking;
-    if (outcome.ok && outcome.id) undoIds.set(name, outcome.id);
+    if (outcome.ok && outcome.id) undoIds.set(name, [...(undoIds.get(name) ?? []), outcome.id]);
     return outcome;
   }
 
   async function restore({ env }: Invocation, id: string): Promise<Outcome> {
     const outcome = await env("restore", ".", "--", id);
     if (outcome.ok) {
+      saved.clear();
       const content = `The user restored the environment's checkpoint ${id}. Changes made after it are gone.`;
       pi.sendMessage({ customType: "run-code-restore", content, display: false }, { deliverAs: "nextTurn" });
     }
@@ -45,17 +51,18 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
   });
   hub.commands.add(pi, {
     name: "sprite-undo",
-    summary: "Go back to this session's latest checkpoint",
-    run(invocation) {
+    summary: "Go back to before the last prompt that changed the environment",
+    async run(invocation) {
       invocation.words(0, 0);
-      const id = undoIds.get(hub.targetName);
-      if (!id) throw new Error("this session has taken no checkpoint of this environment; see /sprite-checkpoints");
-      return restore(invocation, id);
+      const name = hub.targetName;
+      const id = undoIds.get(name)?.at(-1);
+      if (!id) throw new Error("this session has no checkpoint of this environment left; see /sprite-checkpoints");
+      const outcome = await restore(invocation, id);
+      if (outcome.ok) undoIds.set(name, undoIds.get(name)?.filter((each) => each !== id) ?? []);
+      return outcome;
     },
   });
 
-  /** The environments that have their checkpoint for this turn. */
-  const saved = new Set<string | undefined>();
   let queue: Promise<unknown> = Promise.resolve();
 
   async function saveIfDue({ toolName, input }: ToolCallEvent, ctx: ExtensionContext) {
@@ -67,17 +74,24 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
     if (!reachesEnvironment || isProjectContainer || checkpointMode === "off" || saved.has(name)) return undefined;
 
     const { command, action } = input as Record<string, unknown>;
-    const options = { input: { command, action }, signal: ctx.signal };
+    const options = { input: { command, action, prompt }, signal: ctx.signal };
     const { ok, id, text } = await remembered(
       hub.workflows.call(ctx, ["auto-checkpoint", "--", toolName, "-"], options),
     ).catch((error): Outcome => ({ ok: false, text: messageOf(error) }));
     if (!ok)
       return { block: true, reason: `Failed, and nothing was done: no checkpoint could be taken first. ${text}` };
-    if (id) saved.add(name);
+    if (id) {
+      saved.add(name);
+      if (ctx.hasUI) tell(ctx, `${text} /sprite-undo goes back to it.`);
+    }
     return undefined;
   }
 
-  pi.on("turn_start", () => saved.clear());
+  pi.on("before_agent_start", (event) => {
+    // Another extension can start the agent with no prompt.
+    prompt = "prompt" in event ? excerpt(event.prompt, PROMPT_CHARACTERS) : undefined;
+    saved.clear();
+  });
   // One at a time, so that parallel calls share a checkpoint.
   pi.on("tool_call", (event, ctx) => {
     const verdict = queue.then(() => saveIfDue(event, ctx));

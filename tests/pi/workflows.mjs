@@ -68,7 +68,7 @@ export async function testWorkflows(Place) {
     place.configure({ bootstrap: {}, checkpoint: {} });
   });
 
-  test("a turn's first change takes one checkpoint, which /sprite-undo restores after a yes", async () => {
+  test("a prompt's first change takes one checkpoint, which /sprite-undo restores after a yes", async () => {
     await pi.runTogether([
       ["read", { path: "file.txt" }],
       ["bash", { command: "ls" }],
@@ -85,6 +85,21 @@ export async function testWorkflows(Place) {
     await confirmed(() => pi.succeeds("/sprite-undo"));
     assert.equal(await pi.tool("bash", { command: "cat file.txt; ls" }), "pushed\nfile.txt\nready\nsetup.log\n");
     assert.match(JSON.stringify(home.model.lastRequest.messages), /The user restored/);
+  });
+
+  test("a prompt of several responses takes one checkpoint, named after it, and undo steps back", async () => {
+    const before = await checkpoints();
+    const write = (content) => ["write", { path: "file.txt", content }];
+    await pi.runInTurn([write("one"), write("two")]);
+    await pi.runInTurn([write("three"), write("four")]);
+    assert.equal(await checkpoints(), before + 2);
+    assert.match(await pi.succeeds("/sprite-checkpoints"), /before the prompt "go"/);
+    assert.ok(pi.ui("notify").some(({ message }) => /^Took checkpoint v\d+.*sprite-undo/.test(message)));
+    for (const expected of ["two", "pushed\n"]) {
+      await confirmed(() => pi.succeeds("/sprite-undo"));
+      assert.equal(await sh("cat file.txt"), expected);
+    }
+    assert.match(await pi.fails("/sprite-undo"), /no checkpoint/);
   });
 
   test("checkpoints by command and by tool; only a person restores", async () => {

@@ -37,7 +37,9 @@ impl Executor {
             Err(Error::NotFound(_)) if ["sprite_bootstrap", "sprite_manage"].contains(&tool) => return none(),
             Err(error) => Err(error),
             Ok(target) => {
-                self.checkpoint(&target, &format!("{AUTOMATIC}{}", &tool[..tool.floor_char_boundary(100)])).await
+                let prompt = parameters["prompt"].as_str().map(|prompt| format!("the prompt \"{prompt:.100}\""));
+                self.checkpoint(&target, &format!("{AUTOMATIC}{}", prompt.unwrap_or_else(|| format!("{tool:.100}"))))
+                    .await
             }
         };
         taken.map_err(|error| {
