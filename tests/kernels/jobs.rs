@@ -17,14 +17,16 @@ fn get(port: u16) -> std::io::Result<String> {
     stream.read_to_string(&mut reply).map(|_| reply)
 }
 
-/// Starts a job that serves the project, and polls until it answers, as a model would.
-fn start_server(server: &mut Server, port: u16) {
+/// Starts a job that serves the project, and polls until it answers, as a model would. It gives that run's notes.
+fn start_server(server: &mut Server, port: u16) -> String {
     let code = format!(
         "await jobs.start('web', 'echo $HTTP_PROXY; exec python3 -m http.server -b 127.0.0.1 {port}');
         await retry(1000, 20, () => fetch('http://localhost:{port}/own.txt')); return 1"
     );
     server.request(1, "run", json!({ "code": code, "ask": true }));
-    assert_eq!(server.result().assert_ok().result["effects"]["denied"], json!([]));
+    let run = server.result();
+    assert_eq!(run.assert_ok().result["effects"]["denied"], json!([]));
+    run.notes()
 }
 
 #[test]
@@ -61,8 +63,7 @@ fn in_a_network_of_its_own_a_job_shows_neither_its_proxy_nor_the_hosts_server_on
             format!("await jobs.start('web', 'python3 -m http.server -b 127.0.0.1 {port}'); await jobs.wait('web')");
         return assert_eq!(server.run(&code).value()["exitCode"], 1);
     }
-    start_server(&mut server, port);
-    let mut notes = String::new();
+    let mut notes = start_server(&mut server, port);
     eventually("the taken port is named", || {
         notes += &server.run("1").notes();
         notes.contains(&format!("cannot reach its port {port}"))
