@@ -4,6 +4,7 @@ mod backend;
 pub mod docker;
 mod facts;
 mod frames;
+mod git_identity;
 mod pool;
 mod process;
 mod remote;
@@ -14,6 +15,7 @@ mod terminal;
 
 pub use backend::{Backend, BackendError, Connection, Duplex, Result};
 pub use facts::Facts;
+pub use git_identity::git_identity;
 pub use process::{Command, Process, ProcessEvent};
 pub use remote::Remote;
 pub use run_scope::RunScope;
