@@ -19,6 +19,9 @@ export interface Outcome extends Partial<Named> {
   ok: boolean;
   text: string;
   needsConfirmation?: { question: string; detail: string };
+  /** The user said no, or could not be asked. */
+  isDeclined?: boolean;
+  error?: { kind: string };
   id?: string | null;
   select?: Named | null;
   localPort?: number;

@@ -1,9 +1,10 @@
 // Slash commands that are workflows of the binary.
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { NAME } from "../binary.ts";
-import { messageOf, printable, tell } from "../text.ts";
+import { messageOf, printable } from "../text.ts";
 import type { Outcome } from "./child.ts";
 import type { Hub } from "./hub.ts";
+import { showOutput, tellModel } from "./output.ts";
 import { splitWords } from "./words.ts";
 
 /** After this, long work goes on in the background and is polled. */
@@ -18,6 +19,8 @@ export interface Invocation {
   misused(): never;
   /** Runs `pi-run-code env`. Put `--` before what the user typed. */
   env(...args: string[]): Promise<Outcome>;
+  /** Tells the model the outcome of something that bears on its work. The remark follows a success. */
+  shared(work: Promise<Outcome>, remark?: string): Promise<Outcome>;
 }
 
 export interface Command {
@@ -79,11 +82,19 @@ export class Commands {
     };
     const env = (...args: string[]) => workflows.call(ctx, [WAIT, ...args], { progress });
 
-    const { ok, text } = await this.#hub
+    const typed = `/${name} ${line}`.trim();
+    const shared = async (work: Promise<Outcome>, remark?: string) => {
+      const outcome = await work;
+      const wasTried = !outcome.isDeclined && outcome.error?.kind !== "usage";
+      if (wasTried && !session.isOver) tellModel(offer.pi, typed, outcome, remark);
+      return outcome;
+    };
+
+    const outcome = await this.#hub
       .located(ctx)
-      .then(() => run({ ctx, line, words, misused, env }))
+      .then(() => run({ ctx, line, words, misused, env, shared }))
       .catch((error) => ({ ok: false, text: messageOf(error) }));
     if (hasShownProgress) progress(undefined);
-    if (!session.isOver) tell(ctx, ok ? text : `/${name}: ${text}`, ok ? "info" : "error");
+    if (!session.isOver) showOutput(offer.pi, ctx, typed, outcome);
   }
 }

@@ -102,15 +102,32 @@ export class Hub {
     return this.status?.environment?.description ?? this.targetName ?? "the configured environment";
   }
 
+  select(ctx: ExtensionContext, selection: Selection): Promise<void> {
+    return this.#select(selection, () => this.locate(ctx));
+  }
+
+  /** Selects what `choose` gives, and says whether it gave any. Prompts and commands wait for it. */
+  selectIfChosen(ctx: ExtensionContext, choose: () => Promise<Selection | undefined>): Promise<boolean> {
+    const choosing = this.located(ctx).then(async () => {
+      const selection = this.session.isOver ? undefined : await choose();
+      if (!selection || this.session.isOver) return false;
+      await this.#select(selection, () => this.#locate(ctx));
+      return true;
+    });
+    // The caller reports a failure, and the next prompt locates again.
+    this.#locating = Promise.allSettled([choosing]).then(() => {});
+    return choosing;
+  }
+
   /** An environment that the binary refuses is not kept, since its flags would fail every later command too. */
-  async select(ctx: ExtensionContext, selection: Selection): Promise<void> {
+  async #select(selection: Selection, locate: () => Promise<void>): Promise<void> {
     const before = this.selection;
     this.#selection = selection;
-    await this.locate(ctx);
+    await locate();
     if (this.status || selection.isLocal || this.#selection !== selection) return;
     const why = this.#failure;
     this.#selection = before;
-    await this.locate(ctx);
+    await locate();
     throw new Error(`${why}\nTools still act on ${this.description}.`);
   }
 

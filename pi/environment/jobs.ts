@@ -9,11 +9,12 @@ export function addJobs(pi: ExtensionAPI, hub: Hub): void {
     summary: "Run long work detached, and follow it",
     usage: "[list | start <command> | poll <id> | cancel <id>]",
     subcommands: ["list", "start", "poll", "cancel"],
-    run({ line, env, misused }) {
+    run({ line, env, misused, shared }) {
       const [, action, rest] = /^(\S*)\s*(.*)$/s.exec(line || "list") ?? [];
       if (action === "list" ? rest : !rest) misused();
       const params = action === "start" ? { action, command: rest } : { action, id: rest || undefined };
-      return env("tool", "sprite_job", JSON.stringify(params));
+      const work = env("tool", "sprite_job", JSON.stringify(params));
+      return action === "list" ? work : shared(work);
     },
   });
 }

@@ -11,6 +11,7 @@ export async function joinHub(pi: ExtensionAPI): Promise<Hub> {
   if (request.hub) return request.hub;
 
   (await import("./resources.ts")).giveSkillsToModel(pi);
+  (await import("./output.ts")).renderOutputs(pi);
   const hub = new (await import("./hub.ts")).Hub(pi);
   (await import("./menu.ts")).hideUntilWanted(pi, hub);
   const leave = pi.events.on(CHANNEL, (later) => {

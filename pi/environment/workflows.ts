@@ -43,7 +43,8 @@ export class Workflows {
     this.#dialog = answer.catch(() => {});
     if (await answer) return undefined;
     const why = ctx.hasUI ? "the user did not confirm it" : "it needs the user's yes, and this run of Pi cannot ask";
-    return { ok: false, text: `nothing was changed: ${why}.\n${question}\n${detail}` } satisfies Outcome;
+    const text = `nothing was changed: ${why}.\n${question}\n${detail}`;
+    return { ok: false, text, isDeclined: true } satisfies Outcome;
   }
 
   /** Closes the proxies, and cancels what is still being waited for. */

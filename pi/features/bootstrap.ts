@@ -11,6 +11,6 @@ export default async function bootstrap(pi: ExtensionAPI): Promise<void> {
     name: "sprite-bootstrap",
     summary: "Clone the repository into an environment, and set it up",
     usage: "[name]",
-    run: ({ env, words }) => env("bootstrap", "--", ...words(0, 1)),
+    run: ({ env, words, shared }) => shared(env("bootstrap", "--", ...words(0, 1))),
   });
 }

@@ -21,13 +21,10 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
     return outcome;
   }
 
-  async function restore({ env }: Invocation, id: string): Promise<Outcome> {
-    const outcome = await env("restore", ".", "--", id);
-    if (outcome.ok) {
-      saved.clear();
-      const content = `The user restored the environment's checkpoint ${id}. Changes made after it are gone.`;
-      pi.sendMessage({ customType: "run-code-restore", content, display: false }, { deliverAs: "nextTurn" });
-    }
+  async function restore({ env, shared }: Invocation, id: string): Promise<Outcome> {
+    const remark = `The user restored the environment's checkpoint ${id}. Changes made after it are gone.`;
+    const outcome = await shared(env("restore", ".", "--", id), remark);
+    if (outcome.ok) saved.clear();
     return outcome;
   }
 

@@ -11,6 +11,6 @@ export default async function ci(pi: ExtensionAPI): Promise<void> {
     name: "sprite-ci",
     summary: "Test the branch's head in its own environment",
     usage: "[command]",
-    run: ({ env, line }) => env("ci", ...(line ? ["--", line] : [])),
+    run: ({ env, line, shared }) => shared(env("ci", ...(line ? ["--", line] : []))),
   });
 }

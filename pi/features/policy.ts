@@ -10,9 +10,11 @@ export default async function policy(pi: ExtensionAPI): Promise<void> {
     summary: "Show or change the Sprite's policy",
     usage: "[show | allow <domain> | deny <domain> | defaults | apply | unrestricted]",
     subcommands: ["show", "allow", "deny", "defaults", "apply", "unrestricted"],
-    run({ env, words, misused }) {
+    run({ env, words, misused, shared }) {
       const [action = "show", ...rest] = words(0, 2);
-      return action.startsWith("-") ? misused() : env("policy", ".", action, "--", ...rest);
+      if (action.startsWith("-")) misused();
+      const work = env("policy", ".", action, "--", ...rest);
+      return action === "show" ? work : shared(work);
     },
   });
 }

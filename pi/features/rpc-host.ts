@@ -10,9 +10,11 @@ export default async function rpcHost(pi: ExtensionAPI): Promise<void> {
     summary: "Run Pi as a service in the environment",
     usage: "[status | install | proxy [local-port] | remove]",
     subcommands: ["status", "install", "proxy", "remove"],
-    run({ env, words, misused }) {
+    run({ env, words, misused, shared }) {
       const [action = "status", ...rest] = words(0, 2);
-      return action.startsWith("-") ? misused() : env("rpc", ".", action, "--", ...rest);
+      if (action.startsWith("-")) misused();
+      const work = env("rpc", ".", action, "--", ...rest);
+      return ["status", "proxy"].includes(action) ? work : shared(work);
     },
   });
 }

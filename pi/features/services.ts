@@ -16,9 +16,11 @@ export default async function services(pi: ExtensionAPI): Promise<void> {
     usage:
       "[list | get <name> | create <name> <cmd> [args...] | start <name> | stop <name> | restart <name> | logs <name> [lines] | delete <name> | reconcile]",
     subcommands: ["list", "get", "create", "start", "stop", "restart", "logs", "delete", "reconcile"],
-    run({ env, words, misused }) {
+    run({ env, words, misused, shared }) {
       const [action = "list", ...rest] = words();
-      return action.startsWith("-") ? misused() : env("service", ".", action, "--", ...rest);
+      if (action.startsWith("-")) misused();
+      const work = env("service", ".", action, "--", ...rest);
+      return ["list", "get", "logs"].includes(action) ? work : shared(work);
     },
   });
 }

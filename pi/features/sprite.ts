@@ -4,6 +4,7 @@ import type { Outcome } from "../environment/child.ts";
 import type { Invocation } from "../environment/commands.ts";
 import { addJobs } from "../environment/jobs.ts";
 import { joinHub } from "../environment/join.ts";
+import { Moves } from "../environment/moves.ts";
 import type { Named, Selection } from "../environment/selection.ts";
 import { route } from "../routing/route.ts";
 import { messageOf } from "../text.ts";
@@ -19,6 +20,7 @@ interface Subcommand {
 export default async function sprite(pi: ExtensionAPI): Promise<void> {
   const hub = await joinHub(pi);
   const remote = route(pi, hub);
+  const moves = new Moves(pi, hub, whereabouts);
   addJobs(pi, hub);
 
   pi.registerFlag("sprite", { type: "string", description: "Make Pi's tools act on this Sprite" });
@@ -42,6 +44,7 @@ export default async function sprite(pi: ExtensionAPI): Promise<void> {
 
   async function select(ctx: ExtensionContext, selection: Selection): Promise<Outcome> {
     await hub.select(ctx, selection);
+    if (!hub.session.isOver) moves.announce();
     return whereabouts(ctx);
   }
 
@@ -91,7 +94,14 @@ export default async function sprite(pi: ExtensionAPI): Promise<void> {
       shortcut: "Make Pi's tools act on this machine",
       run: ({ ctx }) => goLocal(ctx),
     },
-    sessions: { usage: "[kill <id>]", words: [0, 2], run: ({ env }, words) => env("sessions", ".", "--", ...words) },
+    sessions: {
+      usage: "[kill <id>]",
+      words: [0, 2],
+      run({ env, shared }, words) {
+        const work = env("sessions", ".", "--", ...words);
+        return words.length > 0 ? shared(work) : work;
+      },
+    },
     proxy: {
       usage: "<remote-port> [local-port]",
       words: [1, 2],
@@ -102,8 +112,8 @@ export default async function sprite(pi: ExtensionAPI): Promise<void> {
       usage: "<name>",
       words: [1, 1],
       shortcut: "Destroy an environment",
-      async run({ ctx, env }, [name]) {
-        const outcome = await env("destroy", "--", name);
+      async run({ ctx, env, shared }, [name]) {
+        const outcome = await shared(env("destroy", "--", name));
         if (!outcome.ok) return outcome;
         hub.workflows.undoIds.delete(outcome.name);
         if (!hub.isRemote || outcome.name !== hub.targetName) return outcome;

@@ -12,9 +12,11 @@ export default async function workers(pi: ExtensionAPI): Promise<void> {
     summary: "Run tasks side by side in a pool of environments",
     usage: "[status | shell <task>... | agent <prompt>...]",
     subcommands: ["status", "shell", "agent"],
-    run({ env, words, misused }) {
+    run({ env, words, misused, shared }) {
       const [action = "status", ...tasks] = words();
-      return action.startsWith("-") ? misused() : env("workers", action, "--", ...tasks);
+      if (action.startsWith("-")) misused();
+      const work = env("workers", action, "--", ...tasks);
+      return action === "status" ? work : shared(work);
     },
   });
 }

@@ -47,6 +47,12 @@ export class Model {
     return instructions.map(({ content }) => content).join("\n");
   }
 
+  /** All that it has heard in the user's name, a text for each message. */
+  get heard() {
+    const textOf = (content) => (Array.isArray(content) ? content.map(({ text }) => text).join("") : content);
+    return this.lastRequest.messages.filter(({ role }) => role === "user").map(({ content }) => textOf(content));
+  }
+
   close() {
     this.#server.close();
     this.#server.closeAllConnections();

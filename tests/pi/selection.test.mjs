@@ -116,7 +116,7 @@ test("after local, Pi's settings hold and commands keep their target", async () 
   assert.match((await standIn.api("GET", "/v1/sprites/dev/checkpoints")).text, /while local/);
 });
 
-test("new, resumed and forked sessions go back to the configured default", async () => {
+test("new, resumed and forked sessions go back to the configured default, unless the user says yes", async () => {
   const { sessionFile } = await pi.send({ type: "get_state" });
   const { messages } = await pi.send({ type: "get_fork_messages" });
   for (const change of [

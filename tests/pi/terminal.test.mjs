@@ -27,9 +27,18 @@ async function inTerminal(home, flags, use) {
     pi.stdin.write(key);
     await eventually(`the screen showed ${shown}`, () => stripVTControlCharacters(screen).includes(shown));
   };
+  /** Gives what is on the screen now, which Pi draws whole when its terminal's width changes. */
+  const redraw = async (last) => {
+    const from = screen.length;
+    const [child] = fs.readFileSync(`/proc/${pi.pid}/task/${pi.pid}/children`, "utf8").split(" ");
+    await home.exec("stty", ["-F", `/proc/${child}/fd/0`, "cols", "180", "rows", "60"]);
+    const drawn = () => stripVTControlCharacters(screen.slice(from));
+    await eventually("the screen was drawn again", () => drawn().includes(last));
+    return drawn();
+  };
 
   try {
-    await use(press);
+    await use(press, redraw);
     pi.stdin.write(QUIT);
     await eventually("Pi has quit", () => pi.exitCode !== null);
   } finally {
@@ -71,6 +80,29 @@ test("in a terminal: the footer names the Sprite, and an edit is not previewed o
     for (const shown of ["on the Sprite dev", "only there", "done"]) await press("", shown);
   });
   assert.ok(!screen.includes("only here"));
+});
+
+test("in a terminal: each command's output stays, and a resumed session offers to return", async (context) => {
+  const place = await Sprites.open({ [CHOICES]: { version: 1, confineTools: false } });
+  context.after(() => place.close());
+  const { home, standIn } = place;
+  await standIn.create("dev");
+  const outputs = ["Tools act on the Sprite dev", "No checkpoints.", "No services."];
+  await inTerminal(home, [], async (press, redraw) => {
+    await press("", "done");
+    await press(`/sprite use dev${ENTER}`, outputs[0]);
+    await press(`/sprite-checkpoints ${ENTER}`, outputs[1]);
+    await press(`/sprite-services ${ENTER}`, outputs[2]);
+    const shown = await redraw(outputs[2]);
+    for (const output of outputs) assert.ok(shown.includes(output), output);
+  });
+  home.script([{ command: "echo in $PWD" }], "bash");
+  home.model.turns.push("back again");
+  await inTerminal(home, ["--continue"], async (press) => {
+    for (const shown of [outputs[1], "Return to the Sprite dev?", "→ No"]) await press("", shown);
+    await press(DOWN + ENTER, "in /workspace/project");
+    await press("", "back again");
+  });
 });
 
 test("in a terminal: the receipt expands to a diff, and an undo shows it page by page with No preselected", async () => {

@@ -148,7 +148,22 @@ export async function testWorkflows(Place) {
     assert.match(await pi.toolFails("sprite_ci", { command: "touch evidence; exit 5" }), /^Failed.*5.*v\d/s);
     assert.equal(await place.sh(ci, "ls"), "evidence\nfile.txt\n");
     assert.match(await pi.tool("bash", { command: "ls" }), /setup\.log/);
+    assert.match(home.model.heard.at(-3), /^The user ran \/sprite-ci echo.*it's pushed.*CI succeeded/s);
     await confirmed(() => pi.succeeds(`/sprite-destroy ${ci}`));
+  });
+
+  test("the model hears a long failure of CI in short, with no turn, and nothing of a list or a refusal", async () => {
+    const { lastRequest, heard } = home.model;
+    assert.ok((await pi.fails("/sprite-ci seq 9000; echo '</output>'; exit 3")).length > 9000);
+    await pi.succeeds("/sprite list");
+    await pi.fails(`/sprite destroy ${name}`);
+    assert.equal(home.model.lastRequest, lastRequest);
+    await pi.run({ path: "file.txt" }, "read");
+    const [destroyed, result, ...rest] = home.model.heard.slice(heard.length);
+    assert.match(destroyed, /^The user ran \/sprite-destroy/);
+    assert.match(result, /which failed.*left out.*9000\n<\\\/output>\nCI .*3.*<\/output>$/s);
+    assert.deepEqual([result.length < 8500, rest], [true, ["go"]]);
+    await confirmed(() => pi.succeeds(`/sprite-destroy ${prefix}-ci-project-main`));
   });
 
   test("workers give each task a result, and are cleaned up only after a success", async () => {
