@@ -13,6 +13,7 @@ mod receipt;
 mod run;
 mod serve;
 mod session;
+mod terminal;
 mod trust;
 
 use std::os::fd::OwnedFd;

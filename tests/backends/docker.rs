@@ -224,7 +224,9 @@ fn an_image_is_built_from_a_trusted_dockerfile() {
     assert_eq!(project.run_with(&["--trust"], code).value(), json!([null, false, true]));
 
     project.write("Dockerfile", "FROM busybox:test\nENV STAGE=two\n");
-    project.run(code).assert_note("not trusted");
+    project.run(code).assert_fails("config", "has changed since it was trusted");
+    assert_eq!(project.cli(&["exec", "--", "true"]).status, Some(2));
+    project.run_with(&["--backend", "local"], code).assert_ok().assert_note("not trusted");
     assert_eq!(project.run_with(&["--trust"], code).value()[0], "two");
     project.write("Dockerfile", "FROM busybox:test\nRUN exit 9\n");
     project.run_with(&["--trust"], code).assert_fails("backend", "could not be built");

@@ -160,6 +160,14 @@ fn the_token_is_in_no_url_error_or_command() {
     place.stand_in().control("clearFaults", json!({}));
     project.run_with(&flags, "1").assert_ok().assert_note("sprites.json is not trusted");
     project.run_with(&["--sprite", "any", "--trust"], "1").assert_fails("backend", "127.0.0.1:1");
+    project
+        .write("../.pi/agent/pi-run-code.json", "{}")
+        .write(".pi/sprites.json", r#"{"sprite": "one"}"#)
+        .cli(&["trust"]);
+    project
+        .write(".pi/sprites.json", r#"{"sprite": "two"}"#)
+        .run("1")
+        .assert_fails("config", "has changed since it was trusted");
     project.env("MINE", "").env("SPRITES_TOKEN", "").run_with(&flags, "1").assert_fails("backend", "set MINE");
 }
 

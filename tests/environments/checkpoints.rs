@@ -135,3 +135,21 @@ fn docker_keeps_the_newest_automatic_checkpoints_and_all_that_were_asked_for() {
     let ids = Vec::from_iter(listed["checkpoints"].as_array().unwrap().iter().map(|each| each["id"].as_str().unwrap()));
     assert_eq!(ids, Vec::from_iter((4..=23).rev().chain([1]).map(|number| format!("v{number}"))));
 }
+
+#[test]
+fn docker_checkpoints_are_compared_and_deleted() {
+    let world = World::new(Kind::Docker("busybox:test"));
+    let name = world.create("dev");
+    world.sh(&name, "echo 1 | tee changed gone same");
+    world.env(&["checkpoint", &name]).ok();
+    world.sh(&name, "echo 2 >changed; rm gone; touch same /added");
+    let rows = "changed  /workspace/project/changed\nremoved  /workspace/project/gone\nadded    /added";
+    assert_eq!(world.env(&["checkpoints", &name, "diff", "v1"]).ok().field("text"), rows);
+    world.env(&["checkpoint", &name]).ok();
+    world.env(&["restore", &name, "v1", "--yes"]).ok();
+    assert_eq!(world.env(&["checkpoints", &name, "diff", "v1", "v2"]).ok().field("text"), rows);
+    world.env(&["checkpoints", &name, "delete", "v2"]).asks("Delete checkpoint v2");
+    world.env(&["checkpoints", &name, "delete", "v1", "--yes"]).fails("refused", "rests on it");
+    world.env(&["checkpoints", &name, "delete", "v2", "--yes"]).ok();
+    assert_eq!((world.images().len(), world.existing()), (1, vec![name]));
+}

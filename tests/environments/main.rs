@@ -22,11 +22,14 @@ macro_rules! on_both {
 mod bootstrap;
 mod checkpoints;
 mod ci;
+mod copying;
+mod local;
 mod manage;
 mod origin;
 mod rpc_host;
 mod running;
 mod safeguards;
 mod services;
+mod transfer;
 mod workers;
 mod world;

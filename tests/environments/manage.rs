@@ -6,6 +6,7 @@ use crate::world::{Kind, World, docker};
 use kit::project::eventually;
 
 on_both! {
+    exec_has_a_terminal_when_the_caller_does in "busybox",
     an_environment_is_created_used_and_destroyed in "busybox",
     an_interrupted_command_ends_there_too in "debian",
     an_interrupted_creation_leaves_nothing_unannounced in "busybox",
@@ -151,4 +152,32 @@ fn status_only_reads_and_a_restricted_token_is_explained() {
     world.project.env("SPRITES_TOKEN", "");
     world.env(&["list"]).fails("backend", "SPRITES_TOKEN");
     assert_eq!(world.env(&["tools"]).ok()["tools"].as_array().unwrap().len(), 9);
+}
+
+#[test]
+fn docker_is_remembered_for_an_environment_that_was_made_there() {
+    let world = World::new(Kind::Docker("busybox:test"));
+    let (name, project) = (world.name("dev"), &world.project);
+    project.write("../.pi/agent/pi-run-code.json", r#"{"backend": {"network": "none"}}"#);
+    world.env(&["create", &name, "--image", "busybox:test"]).ok();
+    assert_eq!(world.sh(&name, "echo here"), "here");
+    project.run_with(&["--image", "busybox:test"], "await $`true`").assert_ok();
+    let listed = world.env(&["list"]).ok().says(&name);
+    let container = listed["projectContainers"][0]["name"].as_str().unwrap();
+    world.env(&["stop", container]).ok();
+    assert_eq!(world.env(&["list"]).ok()["projectContainers"], json!([]));
+    world.env(&["stop", &name]).ok();
+    world.env(&["get", &name]).ok().says("exited");
+    world.env(&["destroy", &name, "--yes"]).ok();
+    world.env(&["get", &name]).fails("backend", "needs a token");
+}
+
+fn exec_has_a_terminal_when_the_caller_does(world: &World) {
+    let (name, mut command) = (world.create("dev"), world.project.command());
+    let script = r#"test -t 0 && stty size; read line; echo "got $line"; until [ "$(stty size)" = "40 120" ]; do sleep 0.1; done
+        trap 'exit 7' INT; echo resized; while sleep 0.1; do :; done"#;
+    command.args(["env", "exec", &name, "--", "sh", "-c", script]);
+    let mut terminal = kit::terminal::Terminal::start(command);
+    terminal.expect("30 100").press("keys\r").expect("got keys").resize(40, 120).expect("resized").press("\x03");
+    assert_eq!((terminal.status(), world.sleepers(&name, 600)), (Some(7), 0));
 }

@@ -28,6 +28,15 @@ impl World {
         self.push("one")
     }
 
+    /// Makes a repository with no remote, whose file `version` holds `one`, and whose `.env` is ignored.
+    pub fn with_repository(&self) -> String {
+        self.project.write("../.gitconfig", "[user]\nname = Ada O'Test\nemail = ada@example.com\n");
+        self.project.write(".gitignore", ".env\nnode_modules\n").write(".env", "fake-secret");
+        self.git(&["init", "-q", "-b", "main"]);
+        self.git(&["add", ".gitignore"]);
+        self.commit("one")
+    }
+
     pub fn commit(&self, version: &str) -> String {
         self.project.write("version", version);
         self.git(&["add", "version"]);

@@ -9,7 +9,8 @@ Put -- before words that begin with a hyphen.
 Examples:
   pi-run-code env create dev --image node:22
   pi-run-code env --backend docker service dev create web -- npm run dev
-  pi-run-code env ci 'npm test'
+  pi-run-code env push dev
+  pi-run-code env ci --local 'npm test'
   pi-run-code env workers shell 'npm test' 'npm run lint'
 
 Exit status:
@@ -51,8 +52,7 @@ pub struct EnvArguments {
 
 /// The flags of `run` may stand anywhere. Those that mean nothing here are taken, and left out of the help.
 fn shared(argument: clap::Arg) -> clap::Arg {
-    let unused =
-        ["allow_shell", "allow_read", "allow_write", "deny_read", "deny_write", "memory_mb", "cpu_ms", "timeout_ms"];
+    let unused = ["allow_shell", "memory_mb", "command_memory_mb", "cpu_ms", "timeout_ms"];
     let is_unused = unused.contains(&argument.get_id().as_str());
     let is_for_fronts = ["for_pi", "for_mcp", "users_choice"].contains(&argument.get_id().as_str());
     argument.global(true).hide(is_unused || is_for_fronts)
@@ -63,7 +63,7 @@ pub enum EnvCommand {
     /// Check the connection, and change nothing
     Status,
 
-    /// List the environments
+    /// List the environments, and the project's containers
     List {
         /// Only those whose names begin so
         #[arg(long, default_value = "", hide_default_value = true)]
@@ -82,6 +82,18 @@ pub enum EnvCommand {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<String>,
     },
+
+    /// Send the working tree and its commits, without ignored or denied files
+    Push { name: String },
+
+    /// Bring changes and commits back, under the policy and in the history
+    Pull { name: String },
+
+    /// Copy a file or a tree. One of the two is NAME:PATH
+    Cp { source: String, destination: String },
+
+    /// Stop a container, which may be the project's
+    Stop { name: String },
 
     /// Remove an environment, with its files and checkpoints
     Destroy { name: String },
@@ -104,8 +116,13 @@ pub enum EnvCommand {
     /// Save the files, and print the checkpoint's id
     Checkpoint { name: String, comment: Vec<String> },
 
-    /// List the checkpoints, newest first
-    Checkpoints { name: String, id: Option<String> },
+    /// List the checkpoints, newest first, or compare or delete them
+    Checkpoints {
+        name: String,
+        /// ID | diff ID [ID] | delete ID
+        #[arg(value_name = "ACTION")]
+        words: Vec<String>,
+    },
 
     /// Go back to a checkpoint
     Restore { name: String, id: String },
@@ -142,25 +159,36 @@ pub enum EnvCommand {
     },
 
     /// Create, clone, set up, apply the policy, start the services and take a checkpoint
-    Bootstrap { name: Option<String> },
+    Bootstrap {
+        name: Option<String>,
+        /// Send the working tree in place of a clone
+        #[arg(long)]
+        local: bool,
+    },
 
     /// Run a command on the current branch's pushed head, in that branch's environment
     Ci {
         /// Another name for the environment
         #[arg(long)]
         name: Option<String>,
+        /// Test the working tree in place of the pushed head
+        #[arg(long)]
+        local: bool,
         /// For a shell [default: ci.command]
         command: Vec<String>,
     },
 
     /// Run tasks at once on a pool of environments
     Workers {
-        /// status | shell TASK... | agent PROMPT...
+        /// status | shell TASK... | agent PROMPT... | pull ID [BRANCH]
         #[arg(value_name = "ACTION")]
         words: Vec<String>,
         /// How many workers [default: workers.count]
         #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=16))]
         count: Option<u8>,
+        /// Give them the working tree in place of the pushed head
+        #[arg(long)]
+        local: bool,
     },
 
     /// Keep a Pi running behind HTTP

@@ -1,6 +1,7 @@
 //! `pi-run-code env`.
 
 mod arguments;
+mod exec;
 mod words;
 
 use std::cell::Cell;
@@ -10,9 +11,10 @@ use std::sync::Arc;
 
 use run_code_config::{Flags, Machine, Mentions, Project};
 use run_code_environments::{
-    Action, Confirmation, Dispatcher, Line, Operation, Reply, Report, Request, Streams, tool_definitions,
+    Action, Confirmation, Dispatcher, Line, Operation, Reply, Report, Request, tool_definitions,
 };
 use run_code_policy::Front;
+use run_code_sandbox::Launcher;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 pub use self::arguments::{AFTER_HELP, EnvArguments};
@@ -29,6 +31,7 @@ pub fn dispatcher(flags: Flags, progress: impl Fn(&str) + Send + Sync + 'static)
         is_unsandboxed: is_unsandboxed(),
         progress: Arc::new(progress),
         runner,
+        launcher: || Launcher::binary("/proc/self/exe"),
     }
 }
 
@@ -75,7 +78,7 @@ pub fn env(arguments: EnvArguments) -> Result<u8, Fatal> {
             _ => None,
         };
         if let Some((name, Action::Exec { command })) = action.filter(|_| !json) {
-            let status = exec(&dispatcher, name, command.clone(), cancel()).await;
+            let status = exec::exec(&dispatcher, name, command.clone(), cancel()).await?;
             return Ok(signalled.get().unwrap_or(status));
         }
         let Reply { report, proxy } = loop {
@@ -125,20 +128,6 @@ async fn ask(question: &str, detail: &str) -> io::Result<bool> {
     let mut answer = String::new();
     BufReader::new(tokio::io::stdin()).read_line(&mut answer).await?;
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
-}
-
-async fn exec(dispatcher: &Dispatcher, name: &str, argv: Vec<String>, cancel: impl Future<Output = ()>) -> u8 {
-    let (mut input, mut output, mut errors) = (tokio::io::stdin(), tokio::io::stdout(), tokio::io::stderr());
-    let streams = Streams { input: Some(&mut input), output: &mut output, errors: &mut errors };
-    let report = match dispatcher.executor() {
-        Ok(executor) => executor.exec(name, argv, streams, cancel).await,
-        Err(error) => error.into(),
-    };
-    let Some(status) = report.fields.get("exitCode").and_then(|status| status.as_u64()) else {
-        return show(report, false, false);
-    };
-    report.text.lines().filter(|note| !note.is_empty()).for_each(|note| _ = writeln!(io::stderr(), "{note}"));
-    status as u8
 }
 
 /// Gives the exit status. With `only_id`, a script gets the bare id.

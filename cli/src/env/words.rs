@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use run_code_environments::{
-    Action, Error, JobAction, Operation, PolicyAction, Request, Result, RpcAction, ServiceAction, ServiceDefinition,
-    shell_line,
+    Action, Asker, Error, JobAction, Operation, PolicyAction, Request, Result, RpcAction, ServiceAction,
+    ServiceDefinition, shell_line,
 };
 use serde_json::Value;
 
@@ -51,6 +51,7 @@ fn json<T: serde::de::DeserializeOwned>(given: &str) -> Result<T> {
 
 pub fn asked(command: EnvCommand, seconds: Option<u64>) -> Result<Asked> {
     let on = |name, action| Operation::On { name, action };
+    let asker = Asker::Person;
     let operation = match command {
         EnvCommand::Tools => return Ok(Asked::Tools),
         EnvCommand::Mentions => return Ok(Asked::Mentions),
@@ -67,13 +68,18 @@ pub fn asked(command: EnvCommand, seconds: Option<u64>) -> Result<Asked> {
         EnvCommand::Get { name } => Operation::Get { name },
         EnvCommand::Destroy { name } => Operation::Destroy { name },
         EnvCommand::Smoke { name, cleanup } => Operation::Smoke { name, cleanup },
-        EnvCommand::Bootstrap { name } => Operation::Bootstrap { name },
-        EnvCommand::Ci { name, command } => {
-            Operation::Ci { name, command: Some(command_of(&command)).filter(|command| !command.is_empty()) }
+        EnvCommand::Bootstrap { name, local } => Operation::Bootstrap { name, local: local.then_some(asker) },
+        EnvCommand::Ci { name, command, local } => {
+            let command = Some(command_of(&command)).filter(|command| !command.is_empty());
+            Operation::Ci { name, command, local: local.then_some(asker) }
         }
+        EnvCommand::Stop { name } => Operation::Stop { name },
+        EnvCommand::Push { name } => on(name, Action::Push(asker)),
+        EnvCommand::Pull { name } => on(name, Action::Pull(asker)),
+        EnvCommand::Cp { source, destination } => Operation::Copy { source, destination, asker },
         EnvCommand::Exec { name, command } => on(name, Action::Exec { command }),
         EnvCommand::Checkpoint { name, comment } => on(name, Action::Checkpoint { comment: comment.join(" ") }),
-        EnvCommand::Checkpoints { name, id } => on(name, Action::Checkpoints { id }),
+        EnvCommand::Checkpoints { name, words } => on(name, checkpoints(&words)?),
         EnvCommand::Restore { name, id } => on(name, Action::Restore { id }),
         EnvCommand::Services { name } => on(name, Action::Service(ServiceAction::List)),
         EnvCommand::Service { name, words, options } => on(name, Action::Service(service(&words, options)?)),
@@ -86,15 +92,34 @@ pub fn asked(command: EnvCommand, seconds: Option<u64>) -> Result<Asked> {
             ["kill", id] => on(name, Action::KillSession { id: id.into() }),
             _ => return usage("sessions [kill ID]"),
         },
-        EnvCommand::Workers { words, count } => match borrowed(&words)[..] {
+        EnvCommand::Workers { words, count, local } => match borrowed(&words)[..] {
             [] | ["status"] => Operation::WorkersStatus,
-            [mode @ ("shell" | "agent"), _, ..] => {
-                Operation::Workers { is_agent: mode == "agent", tasks: words[1..].to_vec(), count }
+            [mode @ ("shell" | "agent"), _, ..] => Operation::Workers {
+                is_agent: mode == "agent",
+                tasks: words[1..].to_vec(),
+                count,
+                local: local.then_some(asker),
+            },
+            ["pull", id] | ["pull", id, _] => {
+                Operation::PullTask { id: id.into(), branch: words.get(2).cloned(), asker }
             }
-            _ => return usage("workers [status | shell TASK... | agent PROMPT...]"),
+            _ => return usage("workers [status | shell TASK... | agent PROMPT... | pull ID [BRANCH]]"),
         },
     };
     Ok(Asked::Request(Request::Perform { operation, seconds }))
+}
+
+fn checkpoints(words: &[String]) -> Result<Action> {
+    Ok(match borrowed(words)[..] {
+        ["diff", from] | ["diff", from, _] => {
+            Action::CompareCheckpoints { from: from.into(), to: words.get(2).cloned() }
+        }
+        ["delete", id] => Action::DeleteCheckpoint { id: id.into() },
+        [] | [_] if !matches!(borrowed(words)[..], ["diff" | "delete"]) => {
+            Action::Checkpoints { id: words.first().cloned() }
+        }
+        _ => return usage("checkpoints [ID | diff ID [ID] | delete ID]"),
+    })
 }
 
 fn service(words: &[String], options: ServiceOptions) -> Result<ServiceAction> {

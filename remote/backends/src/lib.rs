@@ -20,4 +20,4 @@ pub use process::{Command, Process, ProcessEvent};
 pub use remote::Remote;
 pub use run_scope::RunScope;
 pub use shell::{Output, shell_call};
-pub use terminal::{Pty, Resize, TerminalSize};
+pub use terminal::{DEFAULT_TERM, Pty, Resize, TerminalSize};

@@ -7,7 +7,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::pool::Pool;
 use crate::shell::keep;
-use crate::{Backend, BackendError, Command, Connection, Facts, Output, Process, ProcessEvent, Result};
+use crate::{Backend, BackendError, Command, Connection, Facts, Output, Process, ProcessEvent, Result, TerminalSize};
 
 /// Runs commands in one environment. It is cheap to clone, and the clones share their open shells.
 #[derive(Clone)]
@@ -36,6 +36,18 @@ impl Remote {
             Some(env) => Process::start(&self.pool, command, env).await,
             None => Process::start(&self.pool, command, &self.facts().await?.env).await,
         }
+    }
+
+    /// Does as [`Self::spawn`] does, with a new terminal for the standard streams. The terminal's shell has the
+    /// variable `tag`, and the caller ends it.
+    pub async fn spawn_in_terminal(
+        &self,
+        command: &Command,
+        tag: &str,
+        size: TerminalSize,
+    ) -> Result<std::result::Result<Process, i32>> {
+        let facts = self.facts().await?;
+        Process::start_in_terminal(&self.pool, command, command.env.as_ref().unwrap_or(&facts.env), tag, size).await
     }
 
     /// Runs a script with `sh`, until it has ended and its outputs are closed. 16 MB of each is kept.

@@ -9,6 +9,8 @@ use crate::frames::Piece;
 use crate::shell::Shell;
 use crate::{Backend, Connection, Result};
 
+/// Images have few descriptions of terminals, and most terminals understand this one.
+pub const DEFAULT_TERM: &str = "xterm-256color";
 /// `terminal.sh` prints this once the terminal has stopped echoing.
 const READY: u8 = 0o6;
 const READY_PATIENCE: Duration = Duration::from_secs(30);

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use run_code_config::{BackendKind, Config, Flags, Machine, Project};
 use run_code_policy::Profile;
+use run_code_sandbox::Launcher;
 use serde_json::Value;
 
 use crate::background::Run;
 use crate::provider::Progress;
 use crate::tools::Call;
-use crate::{Confirmation, Executor, Operation, Proxy, Report, Result, safeguards};
+use crate::{Confirmation, Operation, Proxy, Report, Result, safeguards};
 
 /// `seconds` is how long the caller can wait. Long work goes on in the background after that.
 #[derive(Clone)]
@@ -45,13 +46,11 @@ pub struct Dispatcher {
     /// This makes a command that reads an [`Operation`] as JSON, performs it with these flags and this
     /// confirmation, and writes [`crate::Line`]s.
     pub runner: fn(&Self) -> Command,
+    /// This starts the sandbox in which a transfer reads and writes this machine's files.
+    pub launcher: fn() -> Launcher,
 }
 
 impl Dispatcher {
-    pub fn executor(&self) -> Result<Executor> {
-        Executor::new(&self.flags, self.machine.clone(), self.confirmation, self.progress.clone())
-    }
-
     pub async fn answer(&self, request: Request, cancel: impl Future<Output = ()>) -> Reply {
         self.try_answer(request, cancel).await.unwrap_or_else(|error| Report::from(error).into())
     }
@@ -104,8 +103,13 @@ impl Dispatcher {
                 }
             }
             Request::Perform { operation, .. } => {
-                let executor = self.executor()?;
-                let report = executor.perform(operation, cancel).await;
+                let (executor, second) = self.executors(&operation)?;
+                let report = match operation {
+                    Operation::List { prefix } => {
+                        executor.complete(executor.list(&prefix, second.as_ref()), cancel).await
+                    }
+                    _ => executor.perform(operation, cancel).await,
+                };
                 return Ok(Reply { report, proxy: executor.take_proxy() });
             }
             Request::Poll { id, seconds } => {

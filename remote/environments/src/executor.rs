@@ -8,6 +8,7 @@ use std::time::Duration;
 use run_code_config::{Backend, BackendKind, Config, Flags, Machine, Project, SpritesConfig, is_inside_sprite};
 use run_code_policy::quote;
 use run_code_policy::{Front, Topic};
+use run_code_sandbox::Launcher;
 use tokio::sync::{OnceCell, RwLock, RwLockReadGuard};
 
 use crate::open_environment::OpenEnvironment;
@@ -16,7 +17,7 @@ use crate::provider::{Progress, Provider};
 use crate::report::readable;
 use crate::sprite::Inside;
 use crate::workflows::{Proxy, is_variable_name};
-use crate::{Confirmation, Report, Result};
+use crate::{Confirmation, Dispatcher, Report, Result};
 
 /// Tidying after a cancellation may take this long, since the environment may be out of reach.
 const TIDYING_PATIENCE: Duration = Duration::from_secs(30);
@@ -29,8 +30,10 @@ pub struct Executor {
     pub(crate) progress: Arc<Progress>,
     pub(crate) settings: Config,
     pub(crate) front: Front,
-    /// Says whether flags chose the back end, which a line that we suggest must then do too.
-    is_chosen_by_flags: bool,
+    pub(crate) flags: Flags,
+    pub(crate) launcher: fn() -> Launcher,
+    /// Says whether nothing has chosen a back end that has environments.
+    pub(crate) is_default_backend: bool,
     /// This is set only in a Sprite that selects no other environment.
     pub(crate) inside: Option<Inside>,
     pub(crate) provider: OnceCell<Box<dyn Provider>>,
@@ -47,11 +50,12 @@ pub struct Executor {
 
 impl Executor {
     /// Reads the config, and contacts nothing.
-    pub fn new(flags: &Flags, machine: Machine, confirmation: Confirmation, progress: Arc<Progress>) -> Result<Self> {
-        let project = Project::find(flags, &machine)?;
-        let mut settings = Config::load(&project, flags, &machine)?;
-        let mut inside = None;
-        if settings.backend == Backend::Local {
+    pub(crate) fn new(dispatcher: &Dispatcher, flags: Flags) -> Result<Self> {
+        let machine = dispatcher.machine.clone();
+        let project = Project::find(&flags, &machine)?;
+        let mut settings = Config::load(&project, &flags, &machine)?;
+        let (mut inside, is_default_backend) = (None, settings.backend == Backend::Local);
+        if is_default_backend {
             inside = is_inside_sprite().then(|| Inside::new(&machine, &settings.withheld));
             let sprite = Flags { backend: Some(BackendKind::Sprite), ..flags.clone() };
             settings = Config::load(&project, &sprite, &machine)?;
@@ -63,11 +67,13 @@ impl Executor {
             notes: RefCell::new(notes.collect()),
             project,
             machine,
-            confirmation,
-            progress,
+            confirmation: dispatcher.confirmation,
+            progress: dispatcher.progress.clone(),
             settings,
             front: flags.front,
-            is_chosen_by_flags: flags.choose_backend(),
+            flags,
+            launcher: dispatcher.launcher,
+            is_default_backend,
             inside,
             provider: OnceCell::new(),
             steps: RwLock::new(()),
@@ -127,16 +133,21 @@ impl Executor {
     async fn dispatch(&self, operation: Operation) -> Result<Report> {
         let (target, action) = match operation {
             Operation::Status => return self.status().await,
-            Operation::List { prefix } => return self.list(&prefix).await,
+            Operation::List { prefix } => return self.list(&prefix, None).await,
             Operation::Create { name } => return self.create(&name).await,
             Operation::Get { name } => return self.get(&name).await,
             Operation::Destroy { name } => return self.destroy(&name).await,
+            Operation::Stop { name } => return self.stop(&name).await,
             Operation::Smoke { name, cleanup } => return self.smoke(name, cleanup).await,
             Operation::AutoCheckpoint { tool, parameters } => return self.auto_checkpoint(&tool, &parameters).await,
-            Operation::Bootstrap { name } => return self.bootstrap(name).await,
-            Operation::Ci { name, command } => return self.ci(name, command).await,
-            Operation::Workers { is_agent, tasks, count } => return self.workers(is_agent, &tasks, count).await,
-            Operation::WorkersStatus => return self.list(&self.pool_prefix()).await,
+            Operation::Bootstrap { name, local } => return self.bootstrap(name, local).await,
+            Operation::Ci { name, command, local } => return self.ci(name, command, local).await,
+            Operation::Workers { is_agent, tasks, count, local } => {
+                return self.workers(is_agent, &tasks, count, local).await;
+            }
+            Operation::WorkersStatus => return self.list(&self.pool_prefix(), None).await,
+            Operation::PullTask { id, branch, asker } => return self.pull_task(&id, branch.as_deref(), asker).await,
+            Operation::Copy { source, destination, asker } => return self.copy(&source, &destination, asker).await,
             Operation::On { name, action } => (self.open(&name).await?, action),
         };
         match action {
@@ -145,6 +156,10 @@ impl Executor {
             Action::KillSession { id } => self.kill_session(&target, &id).await,
             Action::Checkpoint { comment } => self.checkpoint(&target, &comment).await,
             Action::Checkpoints { id } => self.checkpoints(&target, id.as_deref()).await,
+            Action::CompareCheckpoints { from, to } => self.compare_checkpoints(&target, &from, to.as_deref()).await,
+            Action::DeleteCheckpoint { id } => self.delete_checkpoint(&target, &id).await,
+            Action::Push(asker) => self.push(&target, asker).await,
+            Action::Pull(asker) => self.pull(&target, asker).await,
             Action::Restore { id } => self.restore(&target, &id).await,
             Action::Service(action) => self.service(&target, action).await,
             Action::Proxy { remote_port, local_port } => {
@@ -168,7 +183,7 @@ impl Executor {
 
     /// Gives the start of a command line for the user, so that it reaches this back end.
     pub(crate) fn command(&self) -> String {
-        match self.is_chosen_by_flags && !self.is_inside() {
+        match self.flags.choose_backend() && !self.is_inside() {
             true => format!("pi-run-code env --backend {}", self.settings.backend.name()),
             false => "pi-run-code env".into(),
         }

@@ -9,6 +9,7 @@ pub enum Hint {
     MakeEnvironment,
     NameImage,
     SelectEnvironment,
+    SendWorkingTree,
     UseDocker,
 }
 
@@ -46,6 +47,11 @@ impl Hint {
             (Self::SelectEnvironment, _) => {
                 r#"Use sprite_manage, or set "sprite" in .pi/sprites.json; pi-run-code env create NAME makes one"#
             }
+            (Self::SendWorkingTree, Front::CommandLine) => "To use your working tree, pass --local",
+            (Self::SendWorkingTree, Front::Pi) => {
+                r#"To use the working tree, give the tool "local": true, or add the option "--local" to the slash command"#
+            }
+            (Self::SendWorkingTree, _) => r#"To use the working tree, give the tool "local": true"#,
             (Self::UseDocker, Front::CommandLine) => {
                 r#"For Docker, pass --backend docker, or put "backend": "docker" in pi-run-code.json"#
             }
@@ -61,7 +67,9 @@ mod tests {
 
     #[test]
     fn only_the_command_line_is_told_to_pass_a_flag() {
-        for hint in [Confirm, LeaveEnvironment, MakeEnvironment, NameImage, SelectEnvironment, UseDocker] {
+        for hint in
+            [Confirm, LeaveEnvironment, MakeEnvironment, NameImage, SelectEnvironment, SendWorkingTree, UseDocker]
+        {
             for front in [Front::Pi, Front::Mcp, Front::Library] {
                 assert!(!hint.words(front).contains(" --"), "{hint:?} for {front:?}");
             }

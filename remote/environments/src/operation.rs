@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ServiceDefinition;
+use crate::transfer::Address;
+use crate::{Asker, ServiceDefinition};
 
 /// This name stands for the environment that the flags or the config select.
 pub const SELECTED: &str = ".";
@@ -23,6 +24,10 @@ pub enum Operation {
     Destroy {
         name: String,
     },
+    /// Stops a container, which may be a project's.
+    Stop {
+        name: String,
+    },
     Smoke {
         name: Option<String>,
         cleanup: bool,
@@ -32,19 +37,33 @@ pub enum Operation {
         tool: String,
         parameters: Value,
     },
+    /// With `local`, this and the next two take the working tree in place of the pushed branch.
     Bootstrap {
         name: Option<String>,
+        local: Option<Asker>,
     },
     Ci {
         name: Option<String>,
         command: Option<String>,
+        local: Option<Asker>,
     },
     Workers {
         is_agent: bool,
         tasks: Vec<String>,
         count: Option<u8>,
+        local: Option<Asker>,
     },
     WorkersStatus,
+    PullTask {
+        id: String,
+        branch: Option<String>,
+        asker: Asker,
+    },
+    Copy {
+        source: String,
+        destination: String,
+        asker: Asker,
+    },
     On {
         name: String,
         action: Action,
@@ -54,14 +73,37 @@ pub enum Operation {
 /// Acts on an environment that exists.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
-    Exec { command: Vec<String> },
+    Exec {
+        command: Vec<String>,
+    },
     Sessions,
-    KillSession { id: String },
-    Checkpoint { comment: String },
-    Checkpoints { id: Option<String> },
-    Restore { id: String },
+    KillSession {
+        id: String,
+    },
+    Checkpoint {
+        comment: String,
+    },
+    Checkpoints {
+        id: Option<String>,
+    },
+    /// Without `to`, it compares with the files as they are now.
+    CompareCheckpoints {
+        from: String,
+        to: Option<String>,
+    },
+    DeleteCheckpoint {
+        id: String,
+    },
+    Restore {
+        id: String,
+    },
+    Push(Asker),
+    Pull(Asker),
     Service(ServiceAction),
-    Proxy { remote_port: u16, local_port: Option<u16> },
+    Proxy {
+        remote_port: u16,
+        local_port: Option<u16>,
+    },
     Policy(PolicyAction),
     Rpc(RpcAction),
     Job(JobAction),
@@ -126,6 +168,18 @@ pub enum JobAction {
 }
 
 impl Operation {
+    /// Gives the environment that it names, if that is to exist already.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Get { name } | Self::Destroy { name } | Self::Stop { name } | Self::On { name, .. } => Some(name),
+            Self::Bootstrap { name, .. } | Self::Ci { name, .. } => name.as_deref(),
+            Self::Copy { source, destination, .. } => {
+                Address::parse(source).environment.or(Address::parse(destination).environment)
+            }
+            _ => None,
+        }
+    }
+
     /// Says whether it may take longer than a call can wait.
     pub fn is_long(&self) -> bool {
         matches!(

@@ -1,5 +1,6 @@
 //! The little that differs between kinds of environment. Every workflow is built on this and a shell.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,6 +48,14 @@ pub struct Session {
     pub command: String,
 }
 
+/// How a path differs between two states of an environment.
+#[derive(Clone, Debug, Serialize)]
+pub struct Difference {
+    pub path: String,
+    /// `added`, `changed` or `removed`.
+    pub change: &'static str,
+}
+
 /// The status of a service that ended while its start was watched.
 pub type Crash = Option<i64>;
 
@@ -60,6 +69,16 @@ pub trait Provider {
     fn is_hosted(&self) -> bool;
 
     async fn list(&self, prefix: &str) -> Result<Vec<Summary>>;
+    /// Lists the containers that runs in this project use, which are no environments.
+    async fn list_for_project(&self, _project: &Path) -> Result<Vec<Summary>> {
+        Ok(Vec::new())
+    }
+
+    /// Stops an environment or a project's container, which the caller has found.
+    async fn stop(&self, _name: &str) -> Result<()> {
+        Err(Error::Refused("a Sprite cannot be stopped; it pauses by itself when it is idle".into()))
+    }
+
     async fn get(&self, name: &str) -> Result<Option<Summary>>;
     /// Fetches what `create` needs. That may take long, and can be given up at any point.
     async fn provide(&self, _progress: &Progress) -> Result<()> {
@@ -82,6 +101,15 @@ pub trait Environment {
     /// Lists the checkpoints, newest first.
     async fn checkpoints(&self) -> Result<Vec<Checkpoint>>;
     async fn restore(&self, id: &str) -> Result<()>;
+
+    /// Without `to`, it compares with the files as they are now.
+    async fn compare_checkpoints(&self, _from: &str, _to: Option<&str>) -> Result<Vec<Difference>> {
+        Err(Error::Refused("only Docker's checkpoints can be compared; Fly.io keeps those of a Sprite".into()))
+    }
+
+    async fn delete_checkpoint(&self, _id: &str) -> Result<()> {
+        Err(no_deletion())
+    }
 
     async fn services(&self) -> Result<Vec<Service>>;
     /// Creates a service under a name that is free, and starts it.
@@ -107,6 +135,10 @@ pub trait Environment {
     async fn set_policies(&self, _policies: &Policies) -> Result<()> {
         Err(no_policies())
     }
+}
+
+pub fn no_deletion() -> Error {
+    Error::Refused("only Docker's checkpoints can be deleted; Fly.io keeps those of a Sprite".into())
 }
 
 pub fn no_policies() -> Error {

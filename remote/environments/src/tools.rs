@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::operation::{Action, JobAction, Operation, PolicyAction, RpcAction, SELECTED, ServiceAction};
-use crate::{Error, Report, Request, Result, ServiceDefinition, background, safeguards};
+use crate::{Asker, Error, Report, Request, Result, ServiceDefinition, background, safeguards};
 
 /// Under the five minutes after which some clients give up.
 const WAIT_SECONDS: u64 = 240;
@@ -38,6 +38,11 @@ struct Parameters {
     tasks: Option<Vec<String>>,
     count: Option<u8>,
     local_port: Option<u16>,
+    local: Option<bool>,
+    other_id: Option<String>,
+    source: Option<String>,
+    destination: Option<String>,
+    branch: Option<String>,
 }
 
 pub enum Call {
@@ -96,6 +101,7 @@ impl Parameters {
         let on = |action| Operation::On { name: SELECTED.into(), action };
         let (service, policy) = (|action| on(Action::Service(action)), |action| on(Action::Policy(action)));
         let (rpc, job) = (|action| on(Action::Rpc(action)), |action| on(Action::Job(action)));
+        let (asker, local) = (Asker::Model, (self.local == Some(true)).then_some(Asker::Model));
         let action = self.action.or(self.mode).unwrap_or_default();
         let operation = match (tool.trim_start_matches("sprite_"), action.as_str()) {
             ("manage", "status") => Operation::Status,
@@ -114,6 +120,21 @@ impl Parameters {
             ("checkpoint", "create") => on(Action::Checkpoint { comment: self.comment.unwrap_or_default() }),
             ("checkpoint", "list") => on(Action::Checkpoints { id: None }),
             ("checkpoint", "get") => on(Action::Checkpoints { id: Some(need(self.id, "id")?) }),
+            ("checkpoint", "diff") => {
+                on(Action::CompareCheckpoints { from: need(self.id, "id")?, to: some(self.other_id) })
+            }
+            ("transfer", "push" | "pull") => {
+                let action = if action == "push" { Action::Push(asker) } else { Action::Pull(asker) };
+                Operation::On { name: some(self.name).unwrap_or_else(|| SELECTED.into()), action }
+            }
+            ("transfer", "copy") => Operation::Copy {
+                source: need(self.source, "source")?,
+                destination: need(self.destination, "destination")?,
+                asker,
+            },
+            ("transfer", "pull_task") => {
+                Operation::PullTask { id: need(self.id, "id")?, branch: some(self.branch), asker }
+            }
             ("service", "list") => service(ServiceAction::List),
             ("service", "reconcile") => service(ServiceAction::Reconcile),
             ("service", "get") => service(ServiceAction::Get { service: need(self.name, "name")? }),
@@ -142,11 +163,11 @@ impl Parameters {
             ("policy", "deny") => policy(PolicyAction::Deny { domain: need(self.domain, "domain")? }),
             ("policy", "defaults") => policy(PolicyAction::Defaults),
             ("policy", "apply_config") => policy(PolicyAction::Apply),
-            ("bootstrap", _) => Operation::Bootstrap { name: some(self.name) },
-            ("ci", _) => Operation::Ci { name: some(self.name), command: some(self.command) },
+            ("bootstrap", _) => Operation::Bootstrap { name: some(self.name), local },
+            ("ci", _) => Operation::Ci { name: some(self.name), command: some(self.command), local },
             ("workers", "shell" | "agent") => {
                 let tasks = self.tasks.ok_or(Some("tasks"))?;
-                Operation::Workers { is_agent: action == "agent", tasks, count: self.count }
+                Operation::Workers { is_agent: action == "agent", tasks, count: self.count, local }
             }
             ("rpc_host", "status") => rpc(RpcAction::Status),
             ("rpc_host", "install") => rpc(RpcAction::Install),
@@ -181,6 +202,7 @@ mod tests {
             let example = |schema: &Value| match schema["type"].as_str().unwrap() {
                 "string" => json!("/text"),
                 "integer" => json!(1),
+                "boolean" => json!(true),
                 "array" => json!(["text"]),
                 _ => json!({ "A": "b" }),
             };

@@ -123,6 +123,15 @@ pub fn mounts(policy: &Policy) -> Vec<Mount> {
     policy.files.iter().filter_map(mount).collect()
 }
 
+/// Refuses a run that would come to this machine only because the file that sends it elsewhere has changed.
+pub(crate) fn lapse(file: &Path) -> Note {
+    let fact = format!(
+        "{} chooses a container or a Sprite, but has changed since it was trusted. So nothing was run, there or on this machine.",
+        quote::path(file)
+    );
+    Note::config(fact).with(Remedy::TrustProject)
+}
+
 /// Finds why a run under this policy cannot be had on this back end.
 pub(crate) fn refusal(backend: &Backend, policy: &Policy, settings: &Settings, home: &Path) -> Option<Note> {
     match backend {

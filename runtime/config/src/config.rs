@@ -12,7 +12,7 @@ use crate::grants::{Grant, Granted};
 use crate::merge::Merged;
 use crate::sprites::Sprites;
 use crate::survey::Survey;
-use crate::{Backend, ConfigError, Flags, Machine, PackageSet, Project, SpritesConfig, backend, plan, saving};
+use crate::{Backend, ConfigError, Flags, Machine, PackageSet, Project, SpritesConfig, backend, plan, saving, trust};
 
 /// The outcome of the config files and the flags, for the files as they are now.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub struct Config {
     /// Whether commands may run where the kernel has no wall for them.
     pub allows_unconfined: bool,
     pub backend: Backend,
-    /// Why no snippet can run on that back end: it is not named in full, or cannot enforce the policy.
+    /// Why no snippet can run on that back end: it has lost its trust, is not named in full, or cannot enforce the policy.
     pub backend_refusal: Option<Note>,
     /// `backend.network`, whatever the kind.
     pub docker_network: Option<String>,
@@ -75,10 +75,14 @@ impl Config {
         // First, because it may add an entry to a directory that is about to be listed.
         project.state.create_directories()?;
         let mut survey = saving::survey_between_saves(project);
-        let Merged { mut settings, mut notes } = Merged::load(project, flags, &mut survey)?;
+        let Merged { mut settings, mut notes, ignored_backend } = Merged::load(project, flags, &mut survey)?;
         let sprites = Sprites::load(project, flags, &mut survey)?;
         settings.backend.selects_sprite = sprites.selects_sprite;
         let backend = settings.backend.resolve(&sprites.config)?;
+        let is_chosen = flags.choose_backend() || flags.no_trust || backend != Backend::Local;
+        let lapsed = ignored_backend
+            .or(sprites.ignored_backend)
+            .filter(|_| !is_chosen && trust::was_trusted(project, &mut survey));
         let mut granted = Granted::load(&given, project, &backend, &mut survey);
         granted.add_to(&mut settings, project, machine, &mut survey);
         let (profile, allow, deny) = (settings.profile, &settings.allow, &settings.deny);
@@ -132,7 +136,8 @@ impl Config {
         let notes = project.state.note.iter().chain(&notes).chain(&sprites.notes).chain(&planned.notes);
         Ok(Self {
             notes: notes.chain(&granted.notes).cloned().collect(),
-            backend_refusal: backend::refusal(&backend, &policy, &settings, &survey.resolve(&project.home).real)
+            backend_refusal: (lapsed.as_deref().map(backend::lapse))
+                .or_else(|| backend::refusal(&backend, &policy, &settings, &survey.resolve(&project.home).real))
                 .or_else(|| credentials::refusal(&settings.credentials, profile, &backend)),
             backend,
             docker_network: settings.backend.keys.network.value,

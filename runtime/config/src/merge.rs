@@ -1,6 +1,6 @@
 //! Adds up the layers: the global file, the project's file, and the flags. An untrusted layer only restricts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use run_code_policy::{Note, Profile, Remedy, Topic, quote};
 
@@ -9,11 +9,13 @@ use crate::project::{Choice, expand};
 use crate::settings::{Change, Deny, Listed, Origin, Setting, Settings};
 use crate::sprites::{self, SpritesFile};
 use crate::survey::Survey;
-use crate::{ConfigError, Flags, Project, Scope, trust};
+use crate::{BackendKind, ConfigError, Flags, Project, Scope, trust};
 
 pub struct Merged {
     pub settings: Settings,
     pub notes: Vec<Note>,
+    /// The project's file, if it chooses a remote back end and is ignored.
+    pub ignored_backend: Option<PathBuf>,
 }
 
 /// Describes the config file of the project at `base`.
@@ -35,7 +37,10 @@ impl Merged {
                 let mut layer = config.layer.clone();
                 let is_kept = !flags.no_trust && trust::is_backend_trusted(project, &config, survey);
                 layer.backend.take_if(|_| is_kept).inspect(|backend| settings.backend.apply(backend, origin));
-                untrusted = Some((config.path.clone(), settings.loosened_by("", &layer)));
+                let changes = settings.loosened_by("", &layer);
+                let is_remote = |change: &Change| matches!(change, Change::Place(kind) if *kind != BackendKind::Local);
+                merged.ignored_backend = changes.iter().any(is_remote).then(|| config.path.clone());
+                untrusted = Some((config.path.clone(), changes));
                 settings.restrict(&layer, origin);
             }
         }
@@ -77,7 +82,7 @@ impl Merged {
         if let Some(config) = ConfigFile::read(project.agent_dir().join(FILE_NAME), survey)? {
             settings.apply(&config.layer, Origin { scope: Scope::Global, ..origin(&config, project.path(), project) });
         }
-        let mut merged = Self { settings, notes: Vec::new() };
+        let mut merged = Self { settings, notes: Vec::new(), ignored_backend: None };
         if project.choice == Choice::Marker {
             merged.inherit(project, survey)?;
         }

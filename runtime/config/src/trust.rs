@@ -65,6 +65,11 @@ pub(crate) fn are_sprites_trusted(project: &Project, files: &[SpritesFile], surv
     Record::stored(project, survey).is_some_and(|stored| stored.sprites == sprites_digests(files))
 }
 
+/// Says whether the user has trusted the project's files in some form, and has not taken that back.
+pub(crate) fn was_trusted(project: &Project, survey: &mut Survey) -> bool {
+    Record::stored(project, survey).is_some()
+}
+
 /// A question for the user.
 #[derive(Debug)]
 pub struct TrustRequest {

@@ -11,7 +11,7 @@ mod project;
 
 pub use container::Container;
 pub use engine::Engine;
-pub use project::ProjectContainer;
+pub use project::{PROJECT_LABEL, ProjectContainer};
 
 /// This label says what a container is for. A project's own has `project`.
 pub const ROLE_LABEL: &str = "pi-run-code.role";

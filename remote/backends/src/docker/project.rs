@@ -21,7 +21,8 @@ use super::{Engine, ROLE_LABEL};
 use crate::shell::Shell;
 use crate::{Backend, BackendError, Connection, Pty, Result, TerminalSize, shell_call};
 
-const PROJECT_LABEL: &str = "pi-run-code.project";
+/// This label holds the path of the project whose container it is.
+pub const PROJECT_LABEL: &str = "pi-run-code.project";
 const SHELL: [&str; 3] = ["sh", "-c", include_str!("project_shell.sh")];
 /// A container that has just stopped keeps its name until the engine has removed it.
 const ATTEMPTS: usize = 50;

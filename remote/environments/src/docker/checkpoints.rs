@@ -22,7 +22,7 @@ const KEPT_OF_A_KIND: usize = 20;
 const COMMIT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1800);
 
 /// No environment's name has a dot.
-fn incoming(name: &str) -> String {
+pub(super) fn incoming(name: &str) -> String {
     format!("{name}.restoring")
 }
 
@@ -46,6 +46,22 @@ impl Docker {
 
     async fn existing(&self, name: &str) -> Result<ContainerInspectResponse> {
         self.inspect_any(name).await?.ok_or_else(|| Error::NotFound(format!("the container {name} is gone")))
+    }
+
+    pub(super) async fn image_of(&self, name: &str, id: &str) -> Result<String> {
+        Ok(format!("{}:{id}", repository_of(name, &self.existing(name).await?)))
+    }
+
+    pub(super) async fn delete_checkpoint(&self, name: &str, id: &str) -> Result<()> {
+        let _turn = self.take_turn(name).await?;
+        self.remove_leftovers(name).await?;
+        let image = self.image_of(name, id).await?;
+        if self.existing(name).await?.config.and_then(|config| config.image).as_ref() == Some(&image) {
+            return Err(Error::Refused(format!(
+                "{name} was restored from {id} and rests on it; restore another first"
+            )));
+        }
+        self.remove_image(&image, false).await
     }
 
     /// Lists each tag that matches, with its image.

@@ -9,7 +9,7 @@ use run_code_policy::quote;
 
 use super::Docker;
 use crate::open_environment::sh;
-use crate::provider::{Checkpoint, Crash, Environment, Service, Session};
+use crate::provider::{Checkpoint, Crash, Difference, Environment, Service, Session};
 use crate::{Error, Result, ServiceDefinition};
 
 /// Puts before a script the variables and functions that it needs.
@@ -60,6 +60,14 @@ impl Environment for Container {
 
     async fn restore(&self, id: &str) -> Result<()> {
         self.docker.restore(&self.name, id).await
+    }
+
+    async fn compare_checkpoints(&self, from: &str, to: Option<&str>) -> Result<Vec<Difference>> {
+        self.docker.compare(&self.name, from, to).await
+    }
+
+    async fn delete_checkpoint(&self, id: &str) -> Result<()> {
+        self.docker.delete_checkpoint(&self.name, id).await
     }
 
     async fn services(&self) -> Result<Vec<Service>> {

@@ -1,17 +1,18 @@
 //! Docker containers as environments: a writable root, no mount of the host, and no stop when idle.
 
 mod checkpoints;
+mod comparison;
 mod container;
 mod creation;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use bollard::errors::Error as DockerError;
-use bollard::models::ContainerInspectResponse;
+use bollard::models::{ContainerInspectResponse, ContainerSummary};
 use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions, UploadToContainerOptions};
-use run_code_backends::docker::{Engine, ROLE_LABEL};
+use run_code_backends::docker::{Engine, PROJECT_LABEL, ROLE_LABEL};
 use run_code_config::DockerSettings;
 use run_code_policy::{Front, Reach};
 
@@ -152,6 +153,26 @@ impl Provider for Docker {
             }
         }
         Ok(found)
+    }
+
+    async fn list_for_project(&self, project: &Path) -> Result<Vec<Summary>> {
+        let labels = vec![format!("{ROLE_LABEL}=project"), format!("{PROJECT_LABEL}={}", project.display())];
+        let options = ListContainersOptions { filters: Some([("label".into(), labels)].into()), ..Default::default() };
+        let running = self.engine.client().list_containers(Some(options)).await;
+        let summary = |container: ContainerSummary| {
+            let name = container.names?.first()?.trim_start_matches('/').to_owned();
+            let image = container.image.map(|id| format!("{:.12}", id.trim_start_matches("sha256:")));
+            Some(Summary { name, status: "running".into(), cwd: project.display().to_string(), url: None, image })
+        };
+        Ok(running.map_err(self.failure("list the containers".into()))?.into_iter().filter_map(summary).collect())
+    }
+
+    async fn stop(&self, name: &str) -> Result<()> {
+        let _turn = self.take_turn(name).await?;
+        match self.engine.client().stop_container(name, None).await {
+            Err(error) if !has_status(&error, 404) => Err(self.failure(format!("stop {name}"))(error)),
+            _ => Ok(()),
+        }
     }
 
     async fn get(&self, name: &str) -> Result<Option<Summary>> {

@@ -29,6 +29,7 @@ pub fn refuse_to_models(tool: &str, action: &str) -> Result<()> {
     let command = match (tool, action) {
         ("sprite_manage", "destroy" | "delete") => "destroy NAME",
         ("sprite_checkpoint", "restore" | "undo") => "restore NAME ID",
+        ("sprite_checkpoint", "delete") => "checkpoints NAME delete ID",
         ("sprite_service", "delete") => "service NAME delete SERVICE",
         ("sprite_policy", "unrestricted") => "policy NAME unrestricted",
         ("sprite_rpc_host", "remove") => "rpc NAME remove",
@@ -65,7 +66,8 @@ fn spares_selected(tool: &str, parameters: &Value) -> bool {
         ("read" | "grep" | "find" | "ls", _) => true,
         ("bash", _) => text("command").is_some_and(commands::only_reads),
         ("sprite_manage", "status" | "list" | "create" | "select" | "local" | "sessions")
-        | ("sprite_checkpoint", "create" | "list" | "get")
+        | ("sprite_checkpoint", "create" | "list" | "get" | "diff")
+        | ("sprite_transfer", "pull" | "pull_task")
         | ("sprite_service", "list" | "get" | "logs")
         | ("sprite_policy", "get")
         | ("sprite_rpc_host", "status" | "proxy")

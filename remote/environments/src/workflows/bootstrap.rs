@@ -5,12 +5,14 @@ use run_code_config::{Cleanup, project_slug};
 use super::checkpoints::KNOWN_GOOD;
 use super::definitions::exposures;
 use super::jobs::{Job, check_text};
-use super::repository::Changes;
+use super::repository::{Changes, Source};
+use crate::hint::Hint;
 use crate::lock::Lock;
 use crate::open_environment::OpenEnvironment;
 use crate::provider::no_policies;
 use crate::safeguards::Policies;
-use crate::{Error, Executor, Report, Result, SELECTED, names};
+use crate::transfer::WHAT_IS_SENT;
+use crate::{Asker, Error, Executor, Report, Result, SELECTED, names};
 
 const MAX_SHOWN_BYTES: usize = 16_000;
 
@@ -23,7 +25,7 @@ pub struct Bootstrapped {
 }
 
 impl Executor {
-    pub(crate) async fn bootstrap(&self, name: Option<String>) -> Result<Report> {
+    pub(crate) async fn bootstrap(&self, name: Option<String>, local: Option<Asker>) -> Result<Report> {
         let name = match (name.filter(|name| name != SELECTED), self.selected()) {
             (Some(name), _) => self.name_for(&name).await?,
             (None, Some(selected)) => selected.into(),
@@ -31,8 +33,10 @@ impl Executor {
             (None, None) => names::fitted(&format!("pi-{}", project_slug(self.project.path())))?,
         };
         let _claim = self.claim(&name)?;
-        let existing = self.prepare(std::slice::from_ref(&name)).await?.pop().flatten();
-        let done = self.bring_up(&name, existing, self.config.bootstrap.branch.as_deref(), Changes::Keep).await;
+        let existing = self.prepare(std::slice::from_ref(&name), local).await?.pop().flatten();
+        let here = local.map(|_| self.here(|_| {})).transpose()?;
+        let source = here.as_ref().map_or(Source::Origin(self.config.bootstrap.branch.as_deref()), Source::WorkingTree);
+        let done = self.bring_up(&name, existing, source, Changes::Keep).await;
         let Bootstrapped { target, commit, checkpoint, steps } = done.map_err(|error| match error {
             Error::Failed(_) => error.and("What was done is kept, and bootstrap can be repeated."),
             _ => error,
@@ -58,7 +62,7 @@ impl Executor {
     }
 
     /// Checks the config and asks for confirmation before anything changes, and opens the environments that exist.
-    pub(crate) async fn prepare(&self, names: &[String]) -> Result<Vec<Option<OpenEnvironment>>> {
+    pub(crate) async fn prepare(&self, names: &[String], local: Option<Asker>) -> Result<Vec<Option<OpenEnvironment>>> {
         let bootstrap = &self.config.bootstrap;
         bootstrap.commands.iter().try_for_each(|command| check_text("a command of bootstrap.commands", command))?;
         if bootstrap.branch.as_ref().is_some_and(|branch| branch.starts_with('-')) {
@@ -92,9 +96,17 @@ impl Executor {
                 .extend(lines.into_iter().chain(exposures(&present, &wanted)).map(|line| format!("{name}: {line}")));
             targets.push(target);
         }
+        // One yes answers all, so all is asked at once.
+        let mut questions = Vec::new();
         if !loosenings.is_empty() {
-            let question = "The config loosens a policy or exposes a service. Go on?";
-            self.confirmation.require(question.into(), loosenings.join("\n"))?;
+            questions.push("The config loosens a policy or exposes a service.".to_owned());
+        }
+        if local == Some(Asker::Model) {
+            questions.push(format!("The model wants to send your working tree to {}.", names.join(", ")));
+            loosenings.push(WHAT_IS_SENT.into());
+        }
+        if !questions.is_empty() {
+            self.confirmation.require(questions.join(" ") + " Go on?", loosenings.join("\n"))?;
         }
         Ok(targets)
     }
@@ -104,12 +116,12 @@ impl Executor {
         &self,
         name: &str,
         existing: Option<OpenEnvironment>,
-        reference: Option<&str>,
+        source: Source<'_>,
         changes: Changes,
     ) -> Result<Bootstrapped> {
         let mut steps = Vec::new();
         let target = match existing {
-            Some(target) => self.make_cwd(&target).await.map(|()| target)?,
+            Some(target) => self.make_ready(&target).await.map(|()| target)?,
             None => {
                 steps.push("Created it.".into());
                 self.make(name).await?
@@ -126,14 +138,20 @@ impl Executor {
             }
         }
         let mut commit = None;
-        if let Some(url) = self.repository().await {
-            commit = self.check_out(&target, &url, reference, changes).await?;
-            steps.extend(commit.iter().map(|commit| format!("Checked out {commit:.12} of {url}.")));
-        } else {
-            self.note(
-                "there is no repository to clone: the project has no origin, and bootstrap.repository is not set"
-                    .into(),
-            );
+        match source {
+            Source::WorkingTree(here) => {
+                let (sentence, head) = self.push_whole(here, &target, changes).await?;
+                steps.push(sentence);
+                commit = head;
+            }
+            Source::Origin(reference) if let Some(url) = self.repository().await => {
+                commit = self.check_out(&target, &url, reference, changes).await?;
+                steps.extend(commit.iter().map(|commit| format!("Checked out {commit:.12} of {url}.")));
+            }
+            Source::Origin(_) => self.note(format!(
+                "there is no repository to clone: the project has no origin, and bootstrap.repository is not set. {}",
+                Hint::SendWorkingTree.words(self.front)
+            )),
         }
         for command in &self.config.bootstrap.commands {
             self.say(&format!("[{name}] $ {command}"));
@@ -175,7 +193,7 @@ impl Executor {
     pub(crate) async fn clean_up(&self, name: &str) -> bool {
         let destroyed = async {
             let provider = self.provider().await?;
-            if provider.get(name).await?.is_some() { provider.destroy(name).await } else { Ok(()) }
+            if provider.get(name).await?.is_some() { self.remove(name).await } else { Ok(()) }
         };
         let _whole = self.uninterrupted().await;
         let tell =

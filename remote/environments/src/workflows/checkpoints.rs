@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use crate::open_environment::OpenEnvironment;
-use crate::provider::Checkpoint;
+use crate::provider::{Checkpoint, no_deletion};
 use crate::report::{readable, table};
 use crate::{Error, Executor, Report, Result, SELECTED, names, safeguards};
 
@@ -10,6 +10,7 @@ pub const AUTOMATIC: &str = "Automatic, before ";
 pub const KNOWN_GOOD: &str = "Known good, after bootstrap";
 pub const CI_FAILED: &str = "CI failed: ";
 const MAX_COMMENT_BYTES: usize = 1000;
+const MAX_DIFFERENCES: usize = 400;
 
 impl Executor {
     pub(crate) async fn take_checkpoint(&self, target: &OpenEnvironment, comment: &str) -> Result<String> {
@@ -59,6 +60,37 @@ impl Executor {
             [each.id.clone(), each.created.clone().unwrap_or_default(), each.comment.clone().unwrap_or_default()]
         };
         Ok(Report::new(table(all.iter().map(row), "No checkpoints.")).with("checkpoints", all))
+    }
+
+    pub(crate) async fn compare_checkpoints(
+        &self,
+        target: &OpenEnvironment,
+        from: &str,
+        to: Option<&str>,
+    ) -> Result<Report> {
+        for id in [from].into_iter().chain(to) {
+            find(target, id).await?;
+        }
+        self.say("Reading all the files of both");
+        let mut all = target.environment.compare_checkpoints(from, to).await?;
+        // The project's own files come first, and are the last to be cut off.
+        all.sort_by_key(|each| !std::path::Path::new(&each.path).starts_with(&target.cwd));
+        let count = all.len();
+        all.truncate(MAX_DIFFERENCES);
+        let rows = table(all.iter().map(|each| [each.change.to_owned(), each.path.clone()]), "No file differs.");
+        let more = if count > all.len() { format!("\nand {} more", count - all.len()) } else { String::new() };
+        Ok(Report::new(rows + &more).with("count", count).with("differences", all))
+    }
+
+    pub(crate) async fn delete_checkpoint(&self, target: &OpenEnvironment, id: &str) -> Result<Report> {
+        if target.is_hosted {
+            return Err(no_deletion());
+        }
+        let comment = find(target, id).await?.comment.map(|comment| format!(" ({comment})")).unwrap_or_default();
+        let question = format!("Delete checkpoint {id} of {}?", target.description);
+        self.confirmation.require(question, format!("You can then no longer go back to {id}{comment}."))?;
+        target.environment.delete_checkpoint(id).await?;
+        Ok(Report::new(format!("Deleted checkpoint {id} of {}.", target.description)))
     }
 
     pub(crate) async fn restore(&self, target: &OpenEnvironment, id: &str) -> Result<Report> {

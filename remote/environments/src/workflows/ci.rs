@@ -1,19 +1,24 @@
-//! A command on the pushed head of the current branch, in that branch's own environment.
+//! A command on the working tree or the pushed head of the current branch, in that branch's own environment.
 
 use run_code_config::project_slug;
 
 use super::bootstrap::{Bootstrapped, is_cleanup_due};
 use super::checkpoints::CI_FAILED;
 use super::jobs::{Job, check_text};
-use super::repository::Changes;
+use super::repository::{Changes, Source};
 use super::setup_script;
 use crate::open_environment::OpenEnvironment;
-use crate::{Error, Executor, Report, Result, names};
+use crate::{Asker, Error, Executor, Report, Result, names};
 
 const MAX_SHOWN_BYTES: usize = 32_000;
 
 impl Executor {
-    pub(crate) async fn ci(&self, given_name: Option<String>, command: Option<String>) -> Result<Report> {
+    pub(crate) async fn ci(
+        &self,
+        given_name: Option<String>,
+        command: Option<String>,
+        asker: Option<Asker>,
+    ) -> Result<Report> {
         let config = &self.config.ci;
         let command = &command.unwrap_or_else(|| config.command.clone());
         check_text("the CI command", command)?;
@@ -28,7 +33,9 @@ impl Executor {
             None => own_name.clone(),
         };
         let _claim = self.claim(&name)?;
-        let existing = self.prepare(std::slice::from_ref(&name)).await?.pop().flatten();
+        let existing = self.prepare(std::slice::from_ref(&name), asker).await?.pop().flatten();
+        let here = asker.map(|_| self.here(|_| {})).transpose()?;
+        let source = here.as_ref().map_or(Source::Origin(reference), Source::WorkingTree);
         // Somebody's work may be in any other, so that is neither reset nor destroyed.
         let is_ours = self.selected() != Some(&name)
             && match &existing {
@@ -49,7 +56,7 @@ impl Executor {
                 }
             };
             let changes = if is_ours { Changes::Discard } else { Changes::Refuse };
-            let Bootstrapped { target, commit, .. } = self.bring_up(&name, Some(target), reference, changes).await?;
+            let Bootstrapped { target, commit, .. } = self.bring_up(&name, Some(target), source, changes).await?;
             self.say(&format!("[{name}] $ {command}"));
             let job = Job { kind: "ci", command, has_variables: true, ..Job::default() };
             let outcome = self.run_job(&target, job, &format!("[{name}] "), MAX_SHOWN_BYTES).await?;
@@ -78,9 +85,9 @@ impl Executor {
             }
             Err(error) => return Err(error),
         };
-        let warning =
-            local.as_ref().zip(commit.as_ref()).map(|(head, tested)| head.warning(&[tested])).unwrap_or_default();
-        let at = commit.as_ref().map(|commit| format!(" on {scope} at {commit:.12}")).unwrap_or_default();
+        let pushed = local.as_ref().zip(commit.as_ref()).filter(|_| here.is_none());
+        let warning = pushed.map(|(head, tested)| head.warning(&[tested], self.front)).unwrap_or_default();
+        let at = source.words(Some(scope), commit.as_deref().as_slice());
         let text = format!("{warning}{}CI {}{at}: {command:.200}\n{fate}", outcome.shown(), outcome.verdict());
         let report = Report::new(text).ok_if(is_ok).with("name", name).with("exitCode", outcome.exit_code());
         Ok(report.with("commit", commit).with("checkpoint", checkpoint).with("kept", !is_gone))

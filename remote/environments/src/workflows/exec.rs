@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use run_code_backends::{Command, ProcessEvent};
+use run_code_backends::{Command, DEFAULT_TERM, ProcessEvent, TerminalSize};
 use run_code_protocol::command::ExitStatus;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::watch;
 
 use super::setup_script;
 use crate::open_environment::OpenEnvironment;
@@ -20,6 +21,8 @@ pub struct Streams<'a> {
     pub input: Option<&'a mut (dyn AsyncRead + Unpin)>,
     pub output: &'a mut (dyn AsyncWrite + Unpin),
     pub errors: &'a mut (dyn AsyncWrite + Unpin),
+    /// With this, the command gets a terminal that follows this size, and all that it prints is `output`.
+    pub terminal: Option<watch::Receiver<TerminalSize>>,
 }
 
 impl Executor {
@@ -32,12 +35,12 @@ impl Executor {
         cancel: impl Future<Output = ()>,
     ) -> Report {
         let work = async {
-            let Streams { input, output, errors } = streams;
+            let Streams { input, output, errors, terminal } = streams;
             let deliver = async |is_error: bool, bytes: &[u8]| {
                 let stream = if is_error { &mut *errors } else { &mut *output };
                 stream.write_all(bytes).await.and(stream.flush().await).is_ok()
             };
-            let status = self.attach(&self.open(name).await?, argv, input, deliver).await?;
+            let status = self.attach(&self.open(name).await?, argv, input, terminal, deliver).await?;
             Ok(Report::new("").ok_if(status == 0).with("exitCode", status))
         };
         self.complete(work, cancel).await
@@ -51,7 +54,7 @@ impl Executor {
             kept.drain(..kept.len().saturating_sub(MAX_TEXT_BYTES));
             true
         };
-        let status = self.attach(target, argv, None, keep).await?;
+        let status = self.attach(target, argv, None, None, keep).await?;
         let [output, errors] = kept.map(|bytes| {
             let text = String::from_utf8_lossy(&bytes);
             let limit = MAX_TEXT_BYTES / 2 - 100;
@@ -70,6 +73,24 @@ impl Executor {
         target: &OpenEnvironment,
         argv: Vec<String>,
         input: Option<&mut (dyn AsyncRead + Unpin)>,
+        terminal: Option<watch::Receiver<TerminalSize>>,
+        deliver: impl AsyncFnMut(bool, &[u8]) -> bool,
+    ) -> Result<i32> {
+        let Some(sizes) = terminal else { return self.follow(target, argv, input, None, deliver).await };
+        let tag = format!("PI_RUN_CODE_TERMINAL={:x}/", fastrand::u64(..));
+        let hanging_up = format!("{}\nend_tree {tag}", include_str!("../processes.sh"));
+        self.running.borrow_mut().push((target.clone(), hanging_up.clone()));
+        let status = self.follow(target, argv, input, Some((&tag, sizes)), deliver).await;
+        let closed = target.sh("close the terminal", &hanging_up).await;
+        status.and_then(|status| closed.map(|_| status))
+    }
+
+    async fn follow(
+        &self,
+        target: &OpenEnvironment,
+        argv: Vec<String>,
+        input: Option<&mut (dyn AsyncRead + Unpin)>,
+        terminal: Option<(&str, watch::Receiver<TerminalSize>)>,
         mut deliver: impl AsyncFnMut(bool, &[u8]) -> bool,
     ) -> Result<i32> {
         target.sh("make the working directory", &setup_script("make_directory", &[&target.cwd])).await?;
@@ -77,11 +98,19 @@ impl Executor {
         let mut env = target.remote.facts().await?.env.clone();
         env.extend(self.variables().cloned().chain([("PI_RUN_CODE_JOB".into(), mark.clone())]));
         env.extend([("PWD".into(), target.cwd.clone())]);
+        env.extend(terminal.is_some().then(|| ("TERM".into(), DEFAULT_TERM.into())));
         let (cwd, env, has_stdin) = (Some(target.cwd.clone()), Some(env), input.is_some());
         let command = Command { argv, cwd, env, has_stdin, ..Command::default() };
         let ending = format!("{}\nend_tree PI_RUN_CODE_JOB={mark}", include_str!("../processes.sh"));
         self.running.borrow_mut().push((target.clone(), ending.clone()));
-        let mut process = match target.remote.spawn(&command).await? {
+        let spawned = match &terminal {
+            Some((tag, sizes)) => {
+                let size = *sizes.borrow();
+                target.remote.spawn_in_terminal(&command, tag, size).await?
+            }
+            None => target.remote.spawn(&command).await?,
+        };
+        let mut process = match spawned {
             Ok(process) => process,
             Err(errno) => {
                 let (program, cause) = (command.argv.first(), std::io::Error::from_raw_os_error(errno));
@@ -97,6 +126,16 @@ impl Executor {
                 // A command need not read all of its input.
                 _ = tokio::io::copy(input, &mut remote).await;
                 _ = remote.shutdown().await;
+            }
+            std::future::pending().await
+        };
+        let resizer = terminal.zip(process.resize.clone());
+        let resizing = async {
+            if let Some(((_, mut sizes), resize)) = resizer {
+                while sizes.changed().await.is_ok() {
+                    let size = *sizes.borrow();
+                    resize(size).await;
+                }
             }
             std::future::pending().await
         };
@@ -130,6 +169,7 @@ impl Executor {
         tokio::select! {
             status = following => status,
             never = feeding => never,
+            never = resizing => never,
         }
     }
 }

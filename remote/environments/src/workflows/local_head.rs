@@ -1,6 +1,9 @@
 //! What is checked out on this machine, and what of it an environment has not got.
 
+use run_code_policy::Front;
+
 use crate::Executor;
+use crate::hint::Hint;
 
 pub struct LocalHead {
     commit: String,
@@ -19,14 +22,14 @@ impl LocalHead {
     }
 
     /// Gives the line that opens a report, if the work was done on something else than the user has here.
-    pub fn warning(&self, tested: &[&str]) -> String {
+    pub fn warning(&self, tested: &[&str], front: Front) -> String {
         let other = tested.iter().find(|commit| **commit != self.commit);
-        let local = &self.commit;
+        let (local, remedy) = (&self.commit, Hint::SendWorkingTree.words(front));
         match (other, self.has_changes) {
             (None, false) => String::new(),
-            (None, true) => "Your uncommitted changes were not tested. Commit and push them first.\n".to_owned(),
+            (None, true) => format!("Your uncommitted changes were not tested. {remedy}.\n"),
             (Some(other), has_changes) => format!(
-                "What is checked out here was not tested: this ran on {other:.12}, and not on {local:.12}{}.\n",
+                "What is checked out here was not tested: this ran on {other:.12}, and not on {local:.12}{}. {remedy}.\n",
                 if has_changes { " with your uncommitted changes" } else { "" }
             ),
         }

@@ -6,6 +6,13 @@ use crate::provider::Summary;
 use crate::report::table;
 use crate::{Error, Executor, Report, Result, names};
 
+#[derive(serde::Serialize)]
+struct Listed {
+    backend: &'static str,
+    #[serde(flatten)]
+    summary: Summary,
+}
+
 impl Executor {
     pub(crate) async fn status(&self) -> Result<Report> {
         if self.is_inside() && self.provider().await.is_err() {
@@ -28,15 +35,55 @@ impl Executor {
             .with("selected", self.selected()))
     }
 
-    pub(crate) async fn list(&self, prefix: &str) -> Result<Report> {
-        let provider = self.provider().await?;
-        let mut all = provider.list(prefix).await?;
-        all.sort_by(|one, other| one.name.cmp(&other.name));
+    /// `other` is for a second back end, on which we have made environments too.
+    pub(crate) async fn list(&self, prefix: &str, other: Option<&Executor>) -> Result<Report> {
+        let (mut all, mut containers) = (Vec::new(), Vec::new());
+        for (executor, is_optional) in [(self, false)].into_iter().chain(other.map(|other| (other, true))) {
+            let listed = async {
+                let provider = executor.provider().await?;
+                all.extend(
+                    provider
+                        .list(prefix)
+                        .await?
+                        .into_iter()
+                        .map(|summary| Listed { backend: provider.backend(), summary }),
+                );
+                containers.extend(provider.list_for_project(self.project.path()).await?);
+                Result::Ok(())
+            };
+            match listed.await {
+                Err(error) if is_optional => self.note(format!("some environments could not be listed: {error}")),
+                listed => listed?,
+            }
+        }
+        all.sort_by(|one, other| one.summary.name.cmp(&other.summary.name));
+        containers.retain(|each| each.name.starts_with(prefix));
         let row = |each: &Summary| {
             [each.name.clone(), each.status.clone(), each.url.clone().or(each.image.clone()).unwrap_or_default()]
         };
-        let text = table(all.iter().map(row), "No environments.");
-        Ok(Report::new(text).with("backend", provider.backend()).with("environments", all))
+        let mut text = table(all.iter().map(|each| row(&each.summary)), "No environments.");
+        if !containers.is_empty() {
+            let rows = table(containers.iter().map(row), "");
+            text += &format!("\n\nThis project's containers, which stop when idle or with env stop NAME:\n{rows}");
+        }
+        let report = Report::new(text).with("backend", self.provider().await?.backend());
+        Ok(report.with("environments", all).with("projectContainers", containers))
+    }
+
+    pub(crate) async fn stop(&self, name: &str) -> Result<Report> {
+        let provider = self.provider().await?;
+        let is_projects = provider.list_for_project(self.project.path()).await?.iter().any(|each| each.name == name);
+        let name = if is_projects { name.to_owned() } else { self.find(name).await?.name };
+        provider.stop(&name).await?;
+        let next =
+            if is_projects { "The next run starts another" } else { "The next env command on it starts it again" };
+        Ok(Report::new(format!("Stopped {name}. {next}.")).with("name", name))
+    }
+
+    /// Destroys an environment with no question.
+    pub(crate) async fn remove(&self, name: &str) -> Result<()> {
+        let provider = self.provider().await?;
+        provider.destroy(name).await.map(|()| self.forget(provider.backend(), name))
     }
 
     pub(crate) async fn create(&self, name: &str) -> Result<Report> {
@@ -58,10 +105,16 @@ impl Executor {
         let summary = provider.create(name).await?;
         drop(whole);
         self.created.borrow_mut().push(name.into());
+        self.remember(provider.backend(), name);
         let target = self.enter(summary).await?;
-        let made = self.make_cwd(&target).await;
+        let made = self.make_ready(&target).await;
         made.map_err(|error| error.and(&format!("It was created, and is kept: {}.", target.description)))?;
         Ok(target)
+    }
+
+    pub(crate) async fn make_ready(&self, target: &OpenEnvironment) -> Result<()> {
+        self.make_cwd(target).await?;
+        self.send_identity(target).await
     }
 
     pub(crate) async fn make_cwd(&self, target: &OpenEnvironment) -> Result<()> {
@@ -86,7 +139,7 @@ impl Executor {
         self.confirmation
             .require(format!("Destroy {described}?"), "Its files, services and checkpoints are lost for good.")?;
         let _whole = self.uninterrupted().await;
-        provider.destroy(&name).await?;
+        self.remove(&name).await?;
         Ok(Report::new(format!("Destroyed {described}.")).with("name", name))
     }
 
@@ -114,7 +167,7 @@ impl Executor {
         let fate = if !self.has_created(&name) {
             "Nothing was created.".into()
         } else if cleanup {
-            provider.destroy(&name).await?;
+            self.remove(&name).await?;
             "It is destroyed.".into()
         } else {
             format!("It is kept; remove it with: {} destroy {name}", self.command())

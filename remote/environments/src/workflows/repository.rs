@@ -2,11 +2,13 @@
 
 use std::process::Stdio;
 
-use run_code_backends::shell_call;
+use run_code_backends::{git_identity, shell_call};
+use run_code_config::credentials::Outside;
 
 use super::jobs::Job;
 use super::setup_script;
 use crate::open_environment::OpenEnvironment;
+use crate::transfer::Here;
 use crate::{Error, Executor, Result};
 
 const MAX_SHOWN_BYTES: usize = 8000;
@@ -17,12 +19,48 @@ pub enum Changes {
     Keep,
     Refuse,
     Discard,
+    /// They give way to a push, after a checkpoint. A checkout keeps them.
+    Save,
+}
+
+/// Where an environment gets the project from.
+#[derive(Clone, Copy)]
+pub enum Source<'s> {
+    /// This branch, tag or commit of the repository, or else the one that the environment is on.
+    Origin(Option<&'s str>),
+    WorkingTree(&'s Here),
+}
+
+impl Source<'_> {
+    /// Says what the work was done on, as the end of a sentence.
+    pub fn words(self, branch: Option<&str>, commits: &[&str]) -> String {
+        let short = Vec::from_iter(commits.iter().map(|commit| format!("{commit:.12}"))).join(" and ");
+        match (self, branch.filter(|_| !commits.is_empty())) {
+            (Self::Origin(_), Some(branch)) => format!(" on {branch} at {short}"),
+            (Self::Origin(_), None) => String::new(),
+            (Self::WorkingTree(_), Some(branch)) => format!(" on your working tree, with {branch} at {short}"),
+            (Self::WorkingTree(_), None) => " on your working tree".into(),
+        }
+    }
 }
 
 impl Executor {
+    fn outside(&self) -> Outside<'_> {
+        Outside { project: &self.project, policy: &self.settings.policy, machine: &self.machine }
+    }
+
+    /// Lets commits in the environment be by the user.
+    pub(crate) async fn send_identity(&self, target: &OpenEnvironment) -> Result<()> {
+        let [(_, name), (_, address), ..] = &git_identity(&self.outside())[..] else { return Ok(()) };
+        let quoted = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
+        let config = format!("\n[user]\n\tname = \"{}\"\n\temail = \"{}\"\n", quoted(name), quoted(address));
+        let script = setup_script("take_identity", &[name, address, &config]);
+        self.sh_with_retries(target, "set git's name and address", &script, b"").await.map(drop)
+    }
+
     /// Asks this machine's git. The question must make git run none of the project's hooks or helpers.
     pub(crate) async fn local_git(&self, arguments: &[&str]) -> Option<String> {
-        let mut git = tokio::process::Command::new("git");
+        let mut git = tokio::process::Command::from(self.outside().command(&["git".into()]).ok()?);
         git.args(arguments).current_dir(self.project.path()).stdin(Stdio::null());
         let output = git.output().await.ok().filter(|output| output.status.success())?;
         Some(String::from_utf8(output.stdout).ok()?.trim().to_owned()).filter(|answer| !answer.is_empty())
@@ -49,7 +87,7 @@ impl Executor {
         changes: Changes,
     ) -> Result<Option<String>> {
         let mode = match changes {
-            Changes::Keep => "gentle",
+            Changes::Keep | Changes::Save => "gentle",
             Changes::Refuse => "strict",
             Changes::Discard => "force",
         };

@@ -28,3 +28,21 @@ ask_shell() {
   shift
   "$@" -c "PATH=\$PATH:\$HOME/.local/bin; $question" || :
 }
+
+# Each file here names the last transfer of one project and directory.
+transfers=$HOME/.local/share/pi-run-code/v1/transfers
+
+print_transfer() { [ ! -e "$transfers/$1" ] || cat "$transfers/$1"; }
+
+note_transfer() { mkdir -p "$transfers" && echo "$2" >"$transfers/$1"; }
+
+# take_identity NAME ADDRESS CONFIG: acts only once, so that a later choice in the environment stands.
+take_identity() {
+  taken=$HOME/.local/share/pi-run-code/v1/has-identity
+  [ ! -d "$taken" ] || return 0
+  if command -v git >/dev/null; then
+    git config --global --replace-all user.name "$1" && git config --global --replace-all user.email "$2"
+  else
+    printf %s "$3" >>"$HOME/.gitconfig"
+  fi && mkdir -p "$taken"
+}

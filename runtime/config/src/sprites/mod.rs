@@ -89,6 +89,8 @@ pub(crate) fn selects_sprite(files: &[SpritesFile]) -> bool {
 pub(crate) struct Sprites {
     pub config: Result<SpritesConfig, ConfigError>,
     pub selects_sprite: bool,
+    /// A file of the project's that names a Sprite, and is ignored.
+    pub ignored_backend: Option<PathBuf>,
     /// The `tokenEnv` of each file. Withholding one more variable needs no trust.
     pub token_variables: Vec<String>,
     pub notes: Vec<Note>,
@@ -99,7 +101,7 @@ impl Sprites {
         let mut files = Vec::from_iter(SpritesFile::global(project, survey)?);
         let own = SpritesFile::of_project(project, survey)?;
         let token_variables = files.iter().chain(&own).filter_map(|file| file.token_env.clone()).collect();
-        let mut notes = Vec::new();
+        let (mut notes, mut ignored_backend) = (Vec::new(), None);
         if own.is_empty() || (!flags.no_trust && (flags.trust || trust::are_sprites_trusted(project, &own, survey))) {
             files.extend(own);
         } else {
@@ -109,10 +111,18 @@ impl Sprites {
                 trust_note(format!("{} is not trusted, so it is ignored.", quote::path(&file.path)), flags)
             };
             notes.extend(own.iter().filter(matters).map(note));
+            let naming = own.iter().find(|file| file.sprite.is_some()).filter(|_| selects_sprite(&own));
+            ignored_backend = naming.map(|file| file.path.clone());
         }
         let faults = files.iter().filter_map(|file| file.checked.as_ref().err());
         notes.extend(faults.map(|fault| Note::config(format!("No Sprite or environment can be used: {fault}"))));
-        Ok(Self { config: merged(project, &files), selects_sprite: selects_sprite(&files), token_variables, notes })
+        Ok(Self {
+            config: merged(project, &files),
+            selects_sprite: selects_sprite(&files),
+            ignored_backend,
+            token_variables,
+            notes,
+        })
     }
 }
 

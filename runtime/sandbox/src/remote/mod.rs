@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use run_code_backends::{BackendError, RunScope};
+use run_code_backends::{BackendError, DEFAULT_TERM, RunScope};
 use run_code_config::{Backend, DockerSettings};
 use run_code_policy::{Note, Policy, Profile};
 use run_code_protocol::code::Bytes;
@@ -28,7 +28,7 @@ use tokio::task::JoinSet;
 pub use self::connector::Connector;
 pub use self::loopback::Loopback;
 use self::relay::Relay;
-use self::terminal::{DEFAULT_TERM, RemoteTerminal};
+use self::terminal::RemoteTerminal;
 use crate::kind::Kind;
 use crate::place::Launch;
 use crate::{Entry, Gap, Init, Place, Receipt, SandboxError, Spec, Terminal, gaps, lock};

@@ -8,9 +8,6 @@ use std::os::unix::net::UnixStream;
 use run_code_backends::TerminalSize;
 use rustix::termios::Winsize;
 
-/// Images have few descriptions of terminals, and most terminals understand this one.
-pub const DEFAULT_TERM: &str = "xterm-256color";
-
 /// Holds our end of the socket that carries a terminal's bytes. Dropping it ends the other side's reading at once.
 pub struct RemoteTerminal {
     pub size: TerminalSize,

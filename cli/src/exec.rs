@@ -1,7 +1,5 @@
 //! `pi-run-code exec`.
 
-mod terminal;
-
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::pin::pin;
@@ -16,12 +14,12 @@ use run_code_sandbox::{Host, Launcher, Receipt, SandboxError};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use self::terminal::UserTerminal;
 use crate::Fatal;
 use crate::arguments::ExecArguments;
 use crate::install::show_progress;
 use crate::receipt::{print_changes, print_effects, print_notes};
 use crate::session::{block_on, with_environment};
+use crate::terminal::UserTerminal;
 
 const TIMED_OUT: u8 = 124;
 const CANNOT_START: u8 = 126;
