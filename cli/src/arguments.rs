@@ -60,6 +60,9 @@ pub enum Command {
     /// Try each of the kernel's walls for real, and say how to close any that is open
     Doctor,
 
+    /// Show the sizes of the saved output, temp files and caches of all projects, and remove them if you agree
+    Clean(crate::clean::CleanArguments),
+
     /// Let the project's .pi/pi-run-code.json loosen the policy, until that file changes
     Trust(TrustArguments),
 

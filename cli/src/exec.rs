@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::pin::pin;
 use std::time::Duration;
 
 use run_code_policy::quote;
@@ -24,6 +23,7 @@ use crate::terminal::UserTerminal;
 const TIMED_OUT: u8 = 124;
 const CANNOT_START: u8 = 126;
 const NOT_FOUND: u8 = 127;
+const KILLED: u8 = 137;
 /// The program gets these in our place, and decides for itself whether to end.
 const PASSED_ON: [i32; 6] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
 
@@ -32,12 +32,15 @@ pub fn exec(ExecArguments { verbose, flags, command }: ExecArguments, launcher: 
     let receipt = Receipt::new(host.flags.front);
     let status = block_on(async {
         let progress = &|text: String| show_progress(&text);
-        let start =
-            Start { cwd: "".as_ref(), spec: &|| host.spec(), user: &User::nobody(), receipt: &receipt, progress };
+        let user = &User::nobody();
+        let start = Start { cwd: "".as_ref(), spec: &|| host.spec(), user, receipt: &receipt, progress };
+        // Pulling an image is not the program's time.
+        let starting = user.clock.pause();
         let exec = Exec::start(&host, start).await.map_err(fatal)?;
+        drop(starting);
         host.note_spec(&exec.spec, &receipt);
         print_notes(&receipt.take_notes())?;
-        let status = run(&exec, command, host.flags.timeout_ms, &receipt).await;
+        let status = run(&exec, command, host.flags.timeout_ms, user, &receipt).await;
         exec.finish().await;
         status
     });
@@ -57,7 +60,13 @@ fn fatal(error: SandboxError) -> Fatal {
     if error.kind == ErrorKind::Config { Fatal::Usage(words) } else { Fatal::System(io::Error::other(words)) }
 }
 
-async fn run(exec: &Exec, argv: Vec<String>, timeout_ms: Option<u64>, receipt: &Receipt) -> Result<u8, Fatal> {
+async fn run(
+    exec: &Exec,
+    argv: Vec<String>,
+    timeout_ms: Option<u64>,
+    user: &User,
+    receipt: &Receipt,
+) -> Result<u8, Fatal> {
     let mut signals = catch(PASSED_ON.into_iter().chain([libc::SIGWINCH]))?;
     let program = quote::plain(&argv[0]);
     let terminal = UserTerminal::find(exec.sandbox.place().mixes_terminal_with_pipes())?;
@@ -89,24 +98,25 @@ async fn run(exec: &Exec, argv: Vec<String>, timeout_ms: Option<u64>, receipt: &
             }
         }
     };
-    let limit = pin!(async {
-        match timeout_ms {
-            Some(milliseconds) => tokio::time::sleep(Duration::from_millis(milliseconds)).await,
-            None => std::future::pending().await,
-        }
-    });
+    let limit = user.clock.until(Duration::from_millis(timeout_ms.unwrap_or(u64::MAX)));
     let ended = tokio::select! {
         ended = exec.wait() => Some(ended),
         () = limit => None,
         () = passing_signals => None,
+        never = exec.sandbox.keep_backstop(timeout_ms.map(Duration::from_millis), || None) => match never {},
     };
     exec.finish().await;
     if let Some(relay) = relay {
         relay.close().await;
     }
-    Ok(match ended.transpose().map_err(fatal)? {
-        Some(status) => status.as_in_shell() as u8,
-        None => {
+    Ok(match ended {
+        Some(Ok(status)) => status.as_in_shell() as u8,
+        Some(Err(error)) if exec.sandbox.overrun().is_none() => return Err(fatal(error)),
+        Some(Err(error)) if error.kind != ErrorKind::Timeout => {
+            eprintln!("pi-run-code: {}", error.note.words(run_code_policy::Front::CommandLine));
+            KILLED
+        }
+        _ => {
             eprintln!("pi-run-code: {program} passed the wall-clock limit that --timeout-ms set, and was stopped");
             TIMED_OUT
         }

@@ -1,6 +1,7 @@
 //! The `pi-run-code` binary: the command line, and the source of every worker.
 
 mod arguments;
+mod clean;
 mod doctor;
 mod env;
 mod exec;
@@ -19,6 +20,8 @@ mod trust;
 use std::os::fd::OwnedFd;
 
 use clap::Parser;
+use run_code_protocol::SWEEP_ARGUMENT;
+use run_code_sandbox::state::StateDirectory;
 use run_code_supervisor::{ConfigError, FORK_SERVER_ARGUMENT, Launcher, StartError};
 
 use crate::arguments::{Arguments, Command};
@@ -82,6 +85,13 @@ fn dispatch() -> Result<u8, Fatal> {
         unsafe { run_code_jail::serve_standard_input(worker) }?;
         return Ok(0);
     }
+    if let [_, argument, state] = &Vec::from_iter(std::env::args_os())[..]
+        && argument == SWEEP_ARGUMENT
+    {
+        // It fails only if the niceness is higher already.
+        let _ = rustix::process::setpriority_process(None, 19);
+        return Ok(StateDirectory::open(state.as_ref())?.sweep().map(|()| 0)?);
+    }
     match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments, fork_server()?),
         Command::Exec(arguments) => exec::exec(arguments, fork_server()?),
@@ -93,6 +103,7 @@ fn dispatch() -> Result<u8, Fatal> {
         Command::Mcp(arguments) => mcp::mcp(arguments, fork_server()?),
         Command::Env(arguments) => env::env(arguments),
         Command::Box(arguments) => pi_box::pi_box(arguments),
+        Command::Clean(arguments) => clean::clean(arguments),
         Command::Doctor => doctor::doctor(fork_server()?),
         Command::Install(arguments) => install::install(arguments, fork_server()?),
         Command::Grants(arguments) => grants::grants(arguments),

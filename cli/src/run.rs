@@ -198,9 +198,10 @@ fn print_result(
 }
 
 fn print_receipt(
-    RunResult { effects, usage: Usage { wall_ms, cpu_ms, peak_memory_mb }, .. }: &RunResult,
+    RunResult { effects, usage: Usage { wall_ms, cpu_ms, command_cpu_ms, peak_memory_mb }, .. }: &RunResult,
 ) -> io::Result<()> {
     print_effects(effects)?;
+    let cpu_ms = cpu_ms + command_cpu_ms;
     writeln!(io::stderr(), "used     {wall_ms:.1} ms, {cpu_ms:.1} ms of CPU, {peak_memory_mb} MB")
 }
 

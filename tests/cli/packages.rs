@@ -187,7 +187,9 @@ fn a_failed_package_is_named_and_spares_the_others() {
     world.configure(json!({ "a-good": "*", "late": "*", "z-good": "*" }));
     let run = world.run("[aGood, zGood]");
     assert_eq!(run.assert_note("'late' could not be installed").value(), json!(["a-good 1.0.0", "z-good 1.0.0"]));
+    // One call finds the package that is missing, and a second installs the rest.
     let calls = world.npm_calls();
+    assert_eq!(calls, 2);
     for code in ["late", "require('late')", "await import('late')"] {
         world.run(code).assert_fails("runtime", "'late' could not be installed").assert_fails("runtime", "E404");
     }

@@ -1,5 +1,6 @@
 //! What is hidden stays unread, what is not granted stays unchanged, and the rest can be undone.
 
+use kit::kernel::Kernel;
 use kit::shell::SECRET;
 use kit::tree::Tree;
 
@@ -108,4 +109,24 @@ fn the_changes_of_a_snippet_and_its_commands_are_undone() {
         assert_eq!(project.cli(&["undo"]).status, Some(0));
         before.assert_same(&Tree::of(&project.dir()), script);
     });
+}
+
+#[test]
+fn a_denied_file_stays_hidden_when_the_user_replaces_it_during_a_run() {
+    // With no Landlock there is no broker.
+    for kernel in Kernel::each([Kernel::THIS, Kernel::DEBIAN_12, Kernel::UBUNTU_24]).filter(|_| has_landlock()) {
+        let project = crate::lived_in(kernel);
+        project.write(".env", "old").write("../new", SECRET);
+        let mut server = kit::server::Server::start(&project, &["--deny-read", ".env", "--deny-read", "later"]);
+        let code = "await $`touch started; until test -e go; do sleep 0.05; done; cat own.txt .env later`.nothrow()";
+        server.request(1, "run", serde_json::json!({ "code": code }));
+        kit::project::eventually("the run has started", || project.path("started").exists());
+        project.prepare("cp ../new later; mv ../new .env; touch go");
+        let run = server.result();
+        assert!(run.text().contains("own") && !run.text().contains(SECRET), "{kernel:?}: {}", run.text());
+    }
+}
+
+fn has_landlock() -> bool {
+    !std::fs::read_to_string("/proc/cmdline").unwrap().contains("lsm=yama")
 }

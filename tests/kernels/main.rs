@@ -1,5 +1,6 @@
 //! The same promises on each kernel that people have. `make test-kernels` runs these on real ones too.
 
+mod bounds;
 mod files;
 mod jobs;
 mod network;

@@ -18,7 +18,12 @@ pub struct Server {
 impl Server {
     pub fn start(project: &Project, flags: &[&str]) -> Self {
         let mut command = project.command();
-        let mut child = command.arg("serve").args(flags).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        command.arg("serve").args(flags);
+        Self::of(command)
+    }
+
+    pub fn of(mut command: std::process::Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let (sender, messages) = sync_channel(1024);
         std::thread::spawn(move || {

@@ -50,7 +50,8 @@ impl Transport<RoleServer> for Lines {
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
             let line = tokio::select! {
-                line = self.input.recv() => line,
+                // The library does not say how many requests it has.
+                line = stdio::next_line(&mut self.input, &self.client, usize::MAX) => line,
                 () = self.client.closed() => None,
             };
             let reply = match line {

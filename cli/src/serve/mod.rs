@@ -153,6 +153,7 @@ impl Server {
         let mut lines = stdio::read_lines();
         let (mut tasks, mut jobs) = (JoinSet::new(), self.runtime.watch_jobs());
         let status = loop {
+            let waiting = tasks.len();
             let line = tokio::select! {
                 status = &mut interruption => break status,
                 () = self.client.closed() => break 0,
@@ -162,7 +163,7 @@ impl Server {
                     tasks.spawn_local(async move { server.send(line).await });
                     continue;
                 }
-                line = lines.recv() => line,
+                line = stdio::next_line(&mut lines, &self.client, waiting) => line,
             };
             let reply = match line {
                 None => break 0,

@@ -61,6 +61,33 @@ pub fn read_lines() -> mpsc::Receiver<Result<Vec<u8>, TooLong>> {
     receiver
 }
 
+/// Takes the next line. If the client is not reading and many of its requests are `waiting`, it first has to read.
+pub async fn next_line(
+    lines: &mut mpsc::Receiver<Result<Vec<u8>, TooLong>>,
+    client: &mpsc::Sender<Vec<u8>>,
+    waiting: usize,
+) -> Option<Result<Vec<u8>, TooLong>> {
+    if waiting > QUEUED_LINES {
+        tokio::select! {
+            _ = client.reserve() => {}
+            () = until_input_is_closed() => return None,
+        }
+    }
+    lines.recv().await
+}
+
+/// Completes once the client has closed its end, even if there is input that has not been read.
+async fn until_input_is_closed() {
+    let is_closed = || poll(&mut [PollFd::new(&io::stdin(), PollFlags::RDHUP)], Some(&Timespec::default())) == Ok(1);
+    loop {
+        // A client that has sent all and is reading slowly gets this long to make room.
+        tokio::time::sleep(super::FAREWELL).await;
+        if is_closed() {
+            return;
+        }
+    }
+}
+
 async fn split_into_lines(stdin: Readiness<Stdin>, lines: mpsc::Sender<Result<Vec<u8>, TooLong>>) -> Option<()> {
     let mut buffer = vec![0; READ_BYTES];
     // `None` while the rest of a refused line is passed over.

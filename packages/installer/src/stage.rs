@@ -28,6 +28,12 @@ fn read_json(file: &Path) -> Option<Value> {
     serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).ok()
 }
 
+/// Says whether npm's complaint is that the registry lacks this package, or the version that was asked for.
+fn is_unknown_in(reason: &str, name: &str) -> bool {
+    (reason.contains("E404") && reason.contains(&format!("'{name}@")))
+        || reason.contains(&format!("No matching version found for {name}@"))
+}
+
 impl<'a> Stage<'a> {
     /// With an `earlier_lock`, the `kept` packages stay at their versions.
     pub fn new(
@@ -78,14 +84,22 @@ impl<'a> Stage<'a> {
     pub fn fill(&mut self, kept: &[&str], added: &[&str], progress: &dyn Fn(String)) -> Result<Failures, Halt> {
         let all = [kept, added].concat();
         let mut failures = Failures::new();
-        if let Err(reason) = self.install(&all)? {
-            failures = match added {
+        let mut untried = added.to_vec();
+        while let Err(reason) = self.install(&[kept, &untried].concat())? {
+            let blamed = match untried[..] {
                 [] => return Err(Halt::Failed(reason)),
-                [only] => Failures::from([((*only).to_owned(), reason)]),
-                _ => self.install_one_by_one(kept, added, progress)?,
+                [_] => Some(0),
+                _ => untried.iter().position(|name| is_unknown_in(&reason, name)),
             };
+            match blamed {
+                Some(index) => _ = failures.insert(untried.remove(index).to_owned(), reason),
+                None => failures.extend(self.install_one_by_one(kept, &untried, progress)?),
+            }
             if failures.len() == added.len() {
                 return Ok(failures);
+            }
+            if blamed.is_none() {
+                break;
             }
         }
         for name in all {

@@ -90,6 +90,7 @@ impl Config {
             profile,
             network: NetworkPolicy::new(profile, allow.net.entries.clone(), deny.net.entries.clone()),
             commands: profile != Profile::None || allow.shell.is_allowed,
+            command_memory_mb: (!flags.unsandboxed).then_some(settings.limits.command_memory_mb.value),
             location: backend.location(),
             variables: VariablePolicy {
                 allowed: allow.env.entries.clone(),

@@ -93,6 +93,10 @@ pub struct Flags {
     #[arg(value_parser = value_parser!(u32).range(1..=MAX_MEMORY_MB as i64))]
     #[arg(help = with_default("Live heap, buffers and WebAssembly memory together", Limits::DEFAULT.memory_mb))]
     pub memory_mb: Option<u32>,
+    /// The memory of all commands together [default: half of the machine's]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[arg(value_parser = value_parser!(u32).range(1..=MAX_MEMORY_MB as i64))]
+    pub command_memory_mb: Option<u32>,
     /// The snippet's CPU limit.
     #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u64).range(1..))]
     #[arg(help = with_default("The snippet's CPU time; waiting and commands are free", Limits::DEFAULT.cpu_ms))]
@@ -161,6 +165,7 @@ impl Flags {
             sprite,
             sprite_cwd,
             memory_mb,
+            command_memory_mb,
             cpu_ms,
             timeout_ms,
         } = self;
@@ -184,6 +189,7 @@ impl Flags {
             ("--sprite", "backend.sprite", json!(sprite)),
             ("--sprite-cwd", "backend.cwd", json!(sprite_cwd)),
             ("--memory-mb", "limits.memoryMb", json!(memory_mb)),
+            ("--command-memory-mb", "limits.commandMemoryMb", json!(command_memory_mb)),
             ("--cpu-ms", "limits.cpuMs", json!(cpu_ms)),
             ("--timeout-ms", "limits.timeoutMs", json!(timeout_ms)),
         ];

@@ -75,6 +75,11 @@ impl Project {
         &self.state.directory
     }
 
+    /// Gives this project's own part of the state directory.
+    pub fn own_state(&self) -> PathBuf {
+        self.state.record_of(self.path())
+    }
+
     /// Where this project's long output is kept. Its runs can read it.
     pub fn saved_output(&self) -> &Path {
         &self.state.output
@@ -82,7 +87,7 @@ impl Project {
 
     /// Gives the file that lists the packages for which this project's runs have needed Node.js.
     pub fn node_packages_file(&self) -> PathBuf {
-        self.state.record_of(self.path()).join("node-packages.json")
+        self.own_state().join("node-packages.json")
     }
 
     /// `$HOME` as it is spelled.

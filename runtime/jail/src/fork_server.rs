@@ -13,6 +13,7 @@ use run_code_protocol::{VERSION, logging};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Pid;
 
+use crate::bounds::{ControlGroup, Delegation, Membership};
 use crate::process::{self, ChildWatch};
 use crate::process_tree::kill_descendants;
 use crate::walls::{self, Namespaces, Walls};
@@ -61,9 +62,10 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
     level.zip(pipe.pop()).into_iter().for_each(|(level, pipe)| logging::start_on_pipe(&level, pipe));
     tracing::debug!(?support, "the fork server has started");
 
+    let delegation = Delegation::find().inspect(Delegation::sweep);
     let (mut inits, mut has_swept) = (Inits::new(), false);
     loop {
-        for (pid, status) in children.reap() {
+        for (pid, status, _) in children.reap() {
             note_ending(&mut inits, pid, status);
         }
         match supervisor.try_receive::<NewJail>() {
@@ -81,13 +83,17 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
                     let _ = (!std::mem::replace(&mut has_swept, true)).then(|| store.sweep());
                     store.into_scratch(id).ok()
                 });
-                let init = |given| init::run(given, id, walls, namespaces, &occupant, worker);
+                // Without one, the init only watches.
+                let bounded = delegation.as_ref().zip(policy.command_memory_mb.filter(|_| policy.commands));
+                let (group, membership) = bounded.and_then(|(parent, limit)| parent.make(id, limit).ok()).unzip();
+                let owned = Vec::from_iter(membership.iter().flat_map(Membership::descriptors));
+                let init = |given| init::run(given, id, walls, namespaces, membership, &occupant, worker);
                 let flags = namespaces.map_or(0, Namespaces::clone_flags);
                 // SAFETY: there is one thread, and the init uses only what it is given.
-                match unsafe { process::fork(c"prc-init", flags, descriptors, init) } {
+                match unsafe { process::fork_keeping(c"prc-init", flags, descriptors, &owned, init) } {
                     Ok(pid) => {
                         tracing::debug!(%pid, "forked an init");
-                        inits.push((pid, scratch));
+                        inits.push((pid, scratch, group));
                     }
                     // The supervisor reads this once it finds the sockets closed.
                     Err(error) => drop(writeln!(crash_log, "cannot start a jail: {error}")),
@@ -96,21 +102,22 @@ unsafe fn serve(socket: OwnedFd, worker: WorkerMain) -> io::Result<()> {
             Err(_) => break,
         }
     }
-    while let Some(&(pid, _)) = inits.last() {
+    while let Some(&(pid, ..)) = inits.last() {
         note_ending(&mut inits, pid, process::wait_for(pid)?);
     }
     Ok(())
 }
 
-/// The inits that have not been reaped, each with the directory for its layers.
-type Inits = Vec<(Pid, Option<Scratch>)>;
+/// The inits that have not been reaped, each with the directory for its layers and its control group.
+type Inits = Vec<(Pid, Option<Scratch>, Option<ControlGroup>)>;
 
 fn note_ending(inits: &mut Inits, pid: Pid, status: ExitStatus) {
-    let Some(index) = inits.iter().position(|(init, _)| *init == pid) else { return };
-    inits.swap_remove(index);
+    let Some(index) = inits.iter().position(|(init, ..)| *init == pid) else { return };
+    // Its directory and its group go only after its processes.
+    let _ended = inits.swap_remove(index);
     tracing::debug!(%pid, ?status, "an init has ended");
     // An init that was killed has left its processes to us.
     if status != ExitStatus::Code(0) {
-        kill_descendants(&Vec::from_iter(inits.iter().map(|(init, _)| *init)));
+        kill_descendants(&Vec::from_iter(inits.iter().map(|(init, ..)| *init)));
     }
 }

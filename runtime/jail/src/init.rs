@@ -13,17 +13,22 @@ use std::time::Duration;
 use run_code_policy::{Access, END_OF_RUN, Note, Policy, Profile, RunId, SETTLE};
 use run_code_protocol::channel::Channel;
 use run_code_protocol::command::{Command, Signal, open_pty};
-use run_code_protocol::init::{FromInit, ToInit};
+use run_code_protocol::init::{FromInit, Overrun, ToInit};
 use run_code_protocol::jail::{Occupant, Probe};
+use run_code_protocol::worker::Meter;
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, getpid};
 
+use crate::bounds::{Bounds, Membership};
 use crate::broker::{self, Record};
 use crate::process::{self, ChildWatch};
-use crate::process_tree::{ProcessTable, end_descendants};
+use crate::process_tree::{ProcessTable, end_descendants, stop_descendants};
 use crate::protected::Protected;
 use crate::walls::{Namespaces, Walls};
 use crate::{WorkerMain, command, probe, process_limit, unix_socket};
+
+/// Commands run at this niceness, or at the supervisor's if that is higher.
+const NICENESS: i32 = 5;
 
 struct Init<'a> {
     policy: &'a Policy,
@@ -35,6 +40,12 @@ struct Init<'a> {
     /// The files of the sockets that listen for the snippet or the supervisor, with their inodes.
     sockets: Vec<(PathBuf, u64)>,
     watch: Option<process_limit::Watch>,
+    bounds: Bounds<'a>,
+    /// The CPU time of a worker that has been reaped, which is not the commands'.
+    worker_cpu: Duration,
+    /// Whether a command has ended since the supervisor last spoke, so that the worker may be waiting to hear of that.
+    has_unheard_exit: bool,
+    is_worker_frozen: bool,
     has_own_network: bool,
     /// Until it has been reaped.
     worker: Option<Pid>,
@@ -48,6 +59,7 @@ pub fn run(
     id: RunId,
     walls: Walls<'_>,
     namespaces: Option<Namespaces>,
+    group: Option<Membership>,
     occupant: &Occupant,
     worker_main: WorkerMain,
 ) -> io::Result<()> {
@@ -76,6 +88,10 @@ pub fn run(
         children,
         sockets: Vec::new(),
         watch: (policy.needs_jail() && !walls.support.process_limit).then(process_limit::Watch::new),
+        bounds: Bounds::new(policy, group),
+        worker_cpu: Duration::ZERO,
+        has_unheard_exit: false,
+        is_worker_frozen: false,
         has_own_network,
         worker,
         commands: HashSet::new(),
@@ -140,8 +156,17 @@ impl Init<'_> {
                     self.started_commands = true;
                     Ok(0)
                 }
+                Some((ToInit::Watch(backstop), _)) => {
+                    self.bounds.set(backstop);
+                    self.has_unheard_exit = false;
+                    self.freeze_worker(false);
+                    Ok(0)
+                }
                 None => {
-                    let at_most = self.watch_processes()?;
+                    if let Some(overrun) = self.bounds.look(self.worker, &self.commands, self.is_bounded) {
+                        self.stop_for(overrun)?;
+                    }
+                    let at_most = self.watch_processes()?.into_iter().chain(self.bounds.until_next_look()).min();
                     self.children.wait_with(self.supervisor.as_fd(), at_most)?;
                     continue;
                 }
@@ -170,6 +195,30 @@ impl Init<'_> {
         Ok(socket)
     }
 
+    fn freeze_worker(&mut self, is_frozen: bool) {
+        let signal = if is_frozen { rustix::process::Signal::STOP } else { rustix::process::Signal::CONT };
+        if std::mem::replace(&mut self.is_worker_frozen, is_frozen) != is_frozen {
+            self.worker.into_iter().for_each(|worker| _ = rustix::process::kill_process(worker, signal));
+        }
+    }
+
+    fn stop_for(&mut self, overrun: Overrun) -> io::Result<()> {
+        // Its commands were in time, and only the suspended supervisor has kept it from going on.
+        if matches!(overrun, Overrun::Time) && self.has_unheard_exit && self.commands.is_empty() {
+            self.freeze_worker(true);
+            return Ok(());
+        }
+        self.bounds.end();
+        // It is stopped and not yet killed, since the supervisor is to hear the reason first, and that may have to wait.
+        self.freeze_worker(true);
+        stop_descendants(self.worker.as_slice());
+        self.supervisor.send(&FromInit::Overrun(overrun), &[])?;
+        self.worker
+            .into_iter()
+            .for_each(|worker| _ = rustix::process::kill_process(worker, rustix::process::Signal::KILL));
+        Ok(())
+    }
+
     /// Stops all commands once they have too many processes, where the kernel would not refuse them more.
     fn watch_processes(&mut self) -> io::Result<Option<Duration>> {
         let Some(watch) = self.watch.as_mut().filter(|_| self.started_commands) else { return Ok(None) };
@@ -192,7 +241,11 @@ impl Init<'_> {
         // Not before, since a spare may have waited for hours.
         if !std::mem::replace(&mut self.is_bounded, true) {
             process_limit::bound_from_now(self.policy).or(Err(Errno::PERM))?;
+            // This sets the calling thread's, which commands inherit and the broker does not. It cannot lower it.
+            let niceness = rustix::process::getpriority_process(None).unwrap_or(0).max(NICENESS);
+            let _ = rustix::process::setpriority_process(None, niceness);
         }
+        self.bounds.begin();
         let pid = command::spawn(command, stdio, self.policy)?;
         tracing::debug!(%pid, "started a command");
         self.started_commands = true;
@@ -201,10 +254,17 @@ impl Init<'_> {
     }
 
     fn report_endings(&mut self) -> io::Result<()> {
-        for (pid, status) in self.children.reap() {
+        for (pid, status, used) in self.children.reap() {
             if self.worker.take_if(|worker| *worker == pid).is_some() {
+                self.worker_cpu = used.cpu;
                 self.supervisor.send(&FromInit::WorkerExited(status), &[])?;
-            } else if self.commands.remove(&pid) {
+                continue;
+            }
+            // A command may have come and gone between two looks.
+            self.bounds.peak_bytes = self.bounds.peak_bytes.max(used.peak_resident_bytes);
+            if self.commands.remove(&pid) {
+                self.has_unheard_exit = true;
+                self.bounds.killed_by_kernel(Some(pid)).map_or(Ok(()), |overrun| self.stop_for(overrun))?;
                 // What it has staged lands before anybody hears of its end.
                 broker::settle(SETTLE);
                 self.supervisor.send(&FromInit::CommandExited { pid: pid.as_raw_pid(), status }, &[])?;
@@ -258,7 +318,9 @@ impl Init<'_> {
         self.sockets.iter().filter(is_unchanged).for_each(|(path, _)| _ = std::fs::remove_file(path));
         broker::settle(END_OF_RUN);
         Record::end(&self.record);
-        let _ = self.supervisor.send(&FromInit::Stopped { processes, created }, &[]);
+        let cpu = process::cpu_of_children().saturating_sub(self.worker_cpu);
+        let used = Meter { cpu, peak_resident_bytes: self.bounds.peak_bytes };
+        let _ = self.supervisor.send(&FromInit::Stopped { processes, created, used }, &[]);
         if let Some(worker) = self.worker {
             let _ = self.supervisor.send(&FromInit::WorkerExited(process::wait_for(worker)?), &[]);
         }

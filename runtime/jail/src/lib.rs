@@ -5,6 +5,7 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("pi-run-code runs on Linux only; elsewhere, use a container or a virtual machine");
 
+mod bounds;
 mod broker;
 mod command;
 mod fork_server;

@@ -4,9 +4,11 @@ use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::time::Duration;
 
 use run_code_protocol::command::ExitStatus;
 use run_code_protocol::logging;
+use run_code_protocol::worker::Meter;
 use rustix::process::{Pid, WaitOptions, WaitStatus};
 
 /// Runs `child` in a new process that has only the descriptors in `kept`, besides 0, 1, 2 and the log's,
@@ -21,6 +23,22 @@ pub unsafe fn fork<const N: usize>(
     kept: [OwnedFd; N],
     child: impl FnOnce([OwnedFd; N]) -> io::Result<()>,
 ) -> io::Result<Pid> {
+    // SAFETY: the caller has promised the same.
+    unsafe { fork_keeping(name, namespace_flags, kept, &[], child) }
+}
+
+/// Does as [`fork`] does, and also keeps descriptors that `child` owns.
+///
+/// # Safety
+///
+/// As for [`fork`].
+pub unsafe fn fork_keeping<const N: usize>(
+    name: &CStr,
+    namespace_flags: i32,
+    kept: [OwnedFd; N],
+    owned: &[i32],
+    child: impl FnOnce([OwnedFd; N]) -> io::Result<()>,
+) -> io::Result<Pid> {
     // SAFETY: the caller vouches that no lock is held by a thread that the child lacks.
     // The bare `clone` has `fork`'s meaning when it is given no stack.
     let pid = unsafe {
@@ -32,7 +50,9 @@ pub unsafe fn fork<const N: usize>(
     if pid != 0 {
         return Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
     }
-    let stripped = close_all_but(kept.iter().map(AsRawFd::as_raw_fd).chain(logging::descriptor()).collect());
+    let stripped = close_all_but(
+        kept.iter().map(AsRawFd::as_raw_fd).chain(owned.iter().copied()).chain(logging::descriptor()).collect(),
+    );
     let ended = stripped.and_then(|()| Ok(rustix::thread::set_name(name)?)).and_then(|()| child(kept));
     if let Err(error) = &ended {
         eprintln!("{}: {error}", name.to_string_lossy());
@@ -114,7 +134,7 @@ impl ChildWatch {
     }
 
     /// Blocks until a child has ended or `other` is readable, or at most for a while.
-    pub fn wait_with(&self, other: BorrowedFd<'_>, at_most: Option<std::time::Duration>) -> io::Result<()> {
+    pub fn wait_with(&self, other: BorrowedFd<'_>, at_most: Option<Duration>) -> io::Result<()> {
         use rustix::event::{PollFd, PollFlags, poll};
         let mut watched = [other, self.0.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
         let at_most = at_most.and_then(|duration| duration.try_into().ok());
@@ -122,13 +142,44 @@ impl ChildWatch {
         Ok(())
     }
 
-    /// The children that have ended.
-    pub fn reap(&self) -> impl Iterator<Item = (Pid, ExitStatus)> + use<> {
+    /// Gives the children that have ended, each with what it and its own reaped children have used.
+    pub fn reap(&self) -> impl Iterator<Item = (Pid, ExitStatus, Meter)> + use<> {
         // Only clears the signal: several children may stand behind one, or none.
         let _ = (&self.0).read(&mut [0; size_of::<libc::signalfd_siginfo>()]);
-        std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok()?)
-            .map(|(pid, status)| (pid, exit_status(status)))
+        std::iter::from_fn(|| {
+            // SAFETY: all zeroes is a valid `rusage`, and the call writes only to the two variables.
+            let (pid, status, usage) = unsafe {
+                let (mut status, mut usage) = (0, std::mem::zeroed());
+                (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), status, usage)
+            };
+            let status = match libc::WIFSIGNALED(status) {
+                true => ExitStatus::Signal(libc::WTERMSIG(status)),
+                false => ExitStatus::Code(libc::WEXITSTATUS(status)),
+            };
+            Some((Pid::from_raw(pid.max(0))?, status, meter(&usage)))
+        })
     }
+}
+
+fn meter(usage: &libc::rusage) -> Meter {
+    let time = |time: libc::timeval| {
+        Duration::from_secs(time.tv_sec.unsigned_abs()) + Duration::from_micros(time.tv_usec.unsigned_abs())
+    };
+    Meter {
+        cpu: time(usage.ru_utime) + time(usage.ru_stime),
+        peak_resident_bytes: usage.ru_maxrss.unsigned_abs() << 10,
+    }
+}
+
+/// Gives the CPU time of all children that have been reaped.
+pub fn cpu_of_children() -> Duration {
+    // SAFETY: all zeroes is a valid `rusage`, and the call writes only to that.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    meter(&usage).cpu
 }
 
 pub fn wait_for(pid: Pid) -> io::Result<ExitStatus> {

@@ -14,23 +14,37 @@ const CLEANING_UP: Duration = Duration::from_millis(500);
 #[derive(Clone, Copy)]
 pub struct Process {
     pub pid: Pid,
-    parent: i32,
+    pub parent: i32,
     pub group: i32,
     threads: u32,
+    /// Its own, and that of the children which it has reaped.
+    pub cpu: Duration,
+    pub resident_bytes: u64,
     /// From before it closes its descriptors, so whoever saw its output end does not find it running.
     is_exiting: bool,
 }
 
 impl Process {
-    fn read(pid: Pid) -> Option<Self> {
+    pub fn read(pid: Pid) -> Option<Self> {
         let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
         // The name before these fields may hold anything, parentheses too.
         let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
         let mut fields = fields.split_ascii_whitespace();
         let (parent, group) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
         let flags: u32 = fields.nth(3)?.parse().ok()?;
-        let threads = fields.nth(10)?.parse().ok()?;
-        Some(Self { pid, parent, group, threads, is_exiting: flags & libc::PF_EXITING.cast_unsigned() != 0 })
+        let ticks: u64 = fields.by_ref().skip(4).take(4).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+        let cpu = Duration::from_millis(ticks.saturating_mul(1000) / rustix::param::clock_ticks_per_second());
+        let threads = fields.nth(2)?.parse().ok()?;
+        let resident_bytes = fields.nth(3)?.parse::<u64>().ok()?.saturating_mul(rustix::param::page_size() as u64);
+        Some(Self {
+            pid,
+            parent,
+            group,
+            threads,
+            cpu,
+            resident_bytes,
+            is_exiting: flags & libc::PF_EXITING.cast_unsigned() != 0,
+        })
     }
 }
 
@@ -60,6 +74,7 @@ pub fn stop_descendants(spared: &[Pid]) {
     while ProcessTable::read().descendants(getpid(), spared).iter().filter(kill).count() > 0 {}
 }
 
+/// All processes, sorted by their parents.
 pub struct ProcessTable(Vec<Process>);
 
 impl ProcessTable {
@@ -70,14 +85,17 @@ impl ProcessTable {
         }
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-        Self(pids.filter_map(Process::read).collect())
+        let mut processes = Vec::from_iter(pids.filter_map(Process::read));
+        processes.sort_by_key(|process| process.parent);
+        Self(processes)
     }
 
     /// Parents come before their children. The trees of the `spared` are left out.
     pub fn descendants(&self, root: Pid, spared: &[Pid]) -> Vec<Process> {
         let children = |parent: Pid| {
-            let of_parent = move |process: &&Process| process.parent == parent.as_raw_pid();
-            self.0.iter().filter(of_parent).filter(|process| !spared.contains(&process.pid)).copied()
+            let first = self.0.partition_point(|process| process.parent < parent.as_raw_pid());
+            let of_parent = self.0[first..].iter().take_while(move |process| process.parent == parent.as_raw_pid());
+            of_parent.filter(|process| !spared.contains(&process.pid)).copied()
         };
         let mut found: Vec<Process> = children(root).collect();
         let mut next = 0;

@@ -14,3 +14,4 @@ mod tree;
 
 pub use copies::Copies;
 pub use store::{Overlay, Scratch, Store};
+pub use tree::{disk_usage, remove as remove_tree};

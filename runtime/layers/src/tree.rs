@@ -46,3 +46,21 @@ fn remove_within(parent: &Dir, name: &Path, depth: usize) -> io::Result<()> {
         outcome => outcome,
     }
 }
+
+/// Adds up the blocks of an entry and all that it holds. What cannot be read counts as nothing.
+pub fn disk_usage(parent: &Dir, name: &Path) -> u64 {
+    usage_within(parent, name, MAX_DEPTH)
+}
+
+fn usage_within(parent: &Dir, name: &Path, depth: usize) -> u64 {
+    let Ok(found) = parent.symlink_metadata(name) else { return 0 };
+    let beneath = || {
+        let directory = parent.open_dir(name).ok()?;
+        Some(names(&directory).ok()?.iter().map(|name| usage_within(&directory, name.as_ref(), depth - 1)).sum())
+    };
+    match found.is_dir() {
+        true => found.blocks() * 512 + (depth > 0).then(beneath).flatten().unwrap_or(0),
+        // Each of a file's names has its share.
+        false => found.blocks() * 512 / found.nlink().max(1),
+    }
+}

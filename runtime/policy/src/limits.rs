@@ -32,10 +32,11 @@ pub struct ChosenLimits {
     pub cpu_ms: Option<u64>,
 }
 
-/// Names one of the [`Limits`].
+/// Names one of the [`Limits`], or the bound on the memory of commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Limit {
     Memory,
     Cpu,
     Timeout,
+    CommandMemory,
 }

@@ -126,6 +126,7 @@ impl Remedy {
             Self::Raise(limit) => {
                 let (flag, key) = match limit {
                     Limit::Memory => ("--memory-mb", "memoryMb"),
+                    Limit::CommandMemory => ("--command-memory-mb", "commandMemoryMb"),
                     Limit::Cpu => ("--cpu-ms", "cpuMs"),
                     Limit::Timeout => ("--timeout-ms", "timeoutMs"),
                 };

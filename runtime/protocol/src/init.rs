@@ -3,12 +3,14 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use run_code_policy::credentials::Client;
 use run_code_policy::{Denial, Note};
 use serde::{Deserialize, Serialize};
 
 use crate::command::{Command, ExitStatus, Signal};
+use crate::worker::Meter;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToInit {
@@ -30,6 +32,33 @@ pub enum ToInit {
     OpenTerminal,
     /// Commands in a container are about to have the run's files.
     ExpectChanges,
+    /// The run is under way. The supervisor enforces these itself, and the init does if the supervisor is suspended.
+    Watch(Backstop),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Backstop {
+    /// What is left of the wall limit, unless the run's clock stands still or there is no limit.
+    pub time_left: Option<Duration>,
+    /// The most that the worker may use, as a whole process.
+    pub worker: Option<Meter>,
+}
+
+/// Why the init has stopped a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Overrun {
+    Time,
+    WorkerCpu,
+    WorkerMemory,
+    /// This names the command that had the most, with all that it had started.
+    CommandMemory {
+        pid: Option<i32>,
+    },
+    Disk {
+        #[serde(with = "run_code_policy::path_bytes")]
+        place: PathBuf,
+        free_bytes: u64,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -63,10 +92,14 @@ pub enum FromInit {
     },
     /// Something was refused or stopped for a reason that is not the policy's.
     Warning(Note),
+    /// The worker and all commands are about to be killed.
+    Overrun(Overrun),
     /// No command is left; `processes` had to be killed.
     Stopped {
         processes: usize,
         created: Vec<Created>,
+        /// What the commands have used together.
+        used: Meter,
     },
 }
 

@@ -27,3 +27,6 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The argument that makes the binary a fork server for the program on its standard input.
 pub const FORK_SERVER_ARGUMENT: &str = "--fork-server";
+
+/// The argument that makes the binary bring the state directory, which is the next argument, within its bounds.
+pub const SWEEP_ARGUMENT: &str = "--sweep";

@@ -137,7 +137,9 @@ pub struct CredentialEffect {
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub wall_ms: f64,
+    /// The worker's, which is what the CPU limit bounds.
     pub cpu_ms: f64,
-    /// The growth of the worker's resident memory, garbage included.
+    pub command_cpu_ms: f64,
+    /// The growth of the worker's resident memory, garbage included, plus the most that the commands had at once.
     pub peak_memory_mb: u64,
 }

@@ -13,6 +13,7 @@ use run_code_protocol::worker::Event;
 use tokio::sync::{Mutex, mpsc};
 
 use crate::asking::User;
+use crate::state::InUse;
 use crate::{Entry, Host, JAIL_ATTEMPTS, Jail, Receipt, Sandbox, SandboxError, Spec, Terminal};
 
 /// What it takes to start an [`Exec`].
@@ -33,6 +34,7 @@ pub struct Exec {
     pub spec: Arc<Spec>,
     pub(crate) receipt: Receipt,
     env: Vec<(String, String)>,
+    _in_use: InUse,
     events: Mutex<mpsc::UnboundedReceiver<Event>>,
 }
 
@@ -42,7 +44,7 @@ impl Exec {
         host: &Host,
         Start { cwd, spec, user, receipt, progress }: Start<'_>,
     ) -> Result<Self, SandboxError> {
-        let mut last_words = String::new();
+        let (mut last_words, _in_use) = (String::new(), host.use_state());
         for _ in 0..JAIL_ATTEMPTS {
             let spec = spec()?;
             spec.check()?;
@@ -62,7 +64,7 @@ impl Exec {
                 user,
             )?;
             if sandbox.until_ready().await {
-                return Ok(Self { sandbox, spec, receipt: receipt.clone(), env, events: events.into() });
+                return Ok(Self { sandbox, spec, receipt: receipt.clone(), env, _in_use, events: events.into() });
             }
             last_words = crash_log.read_when_closed(sandbox).await;
         }
@@ -123,7 +125,7 @@ impl Exec {
         };
         tokio::select! {
             biased;
-            Some(status) = exited => Ok(status),
+            Some(status) = exited => self.sandbox.overrun_error().map_or(Ok(status), Err),
             lost = self.sandbox.until_lost() => {
                 Err(lost.unwrap_or_else(|| SandboxError::new(ErrorKind::Internal, "the jail was ended from outside")))
             }

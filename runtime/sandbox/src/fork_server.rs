@@ -31,7 +31,7 @@ impl Launcher {
 }
 
 pub struct ForkServer {
-    binary: PathBuf,
+    pub binary: PathBuf,
     channel: Channel,
     pub pid: Pid,
     pub kernel: KernelSupport,

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use run_code_config::{Config, ConfigError, Flags, Grant, Machine, Project};
 use run_code_policy::{Note, Policy};
 use run_code_protocol::jail::{KernelSupport, Occupant};
-use rustix::process::Pid;
+use rustix::process::{Pid, Resource, Rlimit};
 
 use crate::asking::{Dialogs, Permissions};
 use crate::credentials::Vault;
@@ -32,6 +33,7 @@ pub struct Host {
     latest: Mutex<Option<Arc<Spec>>>,
     /// Each gap is told in one result, not in all.
     gaps_told: Mutex<Vec<Gap>>,
+    pub(crate) next_look_at_state: Mutex<Instant>,
 }
 
 /// Lists the binary, and the directories that it loads libraries from. Where such a directory holds the
@@ -51,6 +53,9 @@ fn own_files(fork_server: Pid, project: &Path) -> Vec<PathBuf> {
 impl Host {
     /// Finds the project, and starts the fork server.
     pub fn start(flags: Flags, launcher: Launcher) -> Result<Self, StartError> {
+        // Each run takes some descriptors, and each of its requests two more. The usual soft limit is 1,024.
+        let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
         // The config is loaded while the kernel is tried, on the guess that it gives us namespaces and a broker.
         let mut machine = Machine::of_this_process();
         let (server, found) = ForkServer::connect_while(launcher, |pid| {
@@ -81,6 +86,7 @@ impl Host {
             server: Some(server).into(),
             latest: spec.into(),
             gaps_told: Mutex::default(),
+            next_look_at_state: Instant::now().into(),
         })
     }
 
@@ -108,6 +114,10 @@ impl Host {
         config.policy.history.iter_mut().for_each(|history| history.is_for_job = is_for_job);
         let Self { flags, kernel, permissions, vault, job_servers, .. } = self;
         Ok(Spec::new(config, flags, kernel, permissions.clone(), vault.clone(), job_servers.clone()))
+    }
+
+    pub(crate) fn binary(&self) -> Option<PathBuf> {
+        lock(&self.server).as_ref().map(|server| server.binary.clone())
     }
 
     /// Asks the fork server for a jail, and does not wait for it.

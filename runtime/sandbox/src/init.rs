@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 
 use run_code_policy::{Note, RunId};
 use run_code_protocol::command::{ExitStatus, Refusal};
-use run_code_protocol::init::{Created, FromInit, ToInit};
-use run_code_protocol::worker::{Event, SyncAnswer};
+use run_code_protocol::init::{Created, FromInit, Overrun, ToInit};
+use run_code_protocol::worker::{Event, Meter, SyncAnswer};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 
@@ -37,7 +37,7 @@ struct Pending {
 }
 
 /// What the init has said so far.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Progress {
     pub is_ready: bool,
     /// Whether a command has run, so that the init has something to clean up.
@@ -49,6 +49,10 @@ pub struct Progress {
     /// Once it has stopped, how many processes it had to kill.
     pub killed: Option<usize>,
     pub worker_status: Option<ExitStatus>,
+    /// Why it has stopped the run, with the label of the command that is to blame.
+    pub overrun: Option<(Overrun, Option<String>)>,
+    /// Once it has stopped, what the commands have used.
+    pub used: Meter,
 }
 
 /// Dropping it ends the jail.
@@ -162,7 +166,7 @@ impl Init {
     }
 
     pub(crate) fn progress(&self) -> Progress {
-        *self.progress.borrow()
+        self.progress.borrow().clone()
     }
 
     /// Says whether the init may have more to tell of the run. If not, nothing needs to wait for it to stop.
@@ -284,10 +288,18 @@ impl Listener {
                 FromInit::WorkerExited(status) => {
                     self.progress.send_modify(|progress| progress.worker_status = Some(status));
                 }
-                FromInit::Stopped { processes, created } => {
+                FromInit::Overrun(overrun) => {
+                    let label = match overrun {
+                        Overrun::CommandMemory { pid: Some(pid) } if unlisted.contains(&pid) => Some("Node.js".into()),
+                        Overrun::CommandMemory { pid: Some(pid) } => self.receipt.label_of(pid),
+                        _ => None,
+                    };
+                    self.progress.send_modify(|progress| progress.overrun = Some((overrun, label)));
+                }
+                FromInit::Stopped { processes, created, used } => {
                     *lock(&self.created) = created;
-                    self.progress
-                        .send_modify(|progress| progress.killed = Some(processes.saturating_sub(unlisted.len())));
+                    let killed = Some(processes.saturating_sub(unlisted.len()));
+                    self.progress.send_modify(|progress| (progress.killed, progress.used) = (killed, used));
                 }
             }
         }

@@ -5,6 +5,7 @@
 //! commands, and is finished. [`exec`] is the shortest user of all three.
 
 pub mod asking;
+mod bounds;
 mod credentials;
 pub mod doctor;
 mod error;
@@ -28,6 +29,7 @@ mod record;
 mod remote;
 mod sandbox;
 mod spec;
+pub mod state;
 mod temp_files;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

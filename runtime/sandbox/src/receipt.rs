@@ -204,6 +204,11 @@ impl Receipt {
         }
     }
 
+    pub(crate) fn label_of(&self, pid: i32) -> Option<String> {
+        let Entries { effects, running, .. } = &*self.entries();
+        Some(effects.commands.get(*running.get(&pid)?)?.command.clone())
+    }
+
     pub(crate) fn has_running_command(&self) -> bool {
         !self.entries().running.is_empty()
     }

@@ -28,10 +28,10 @@ const STOP_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Sandbox {
     pub network: Network,
     place: Box<dyn Place>,
-    init: Init,
-    policy: Arc<Policy>,
+    pub(crate) init: Init,
+    pub(crate) policy: Arc<Policy>,
     spec: Arc<Spec>,
-    user: User,
+    pub(crate) user: User,
     may_be_unconfined: OnceCell<bool>,
     receipt: Receipt,
     record: Record,

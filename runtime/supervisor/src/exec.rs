@@ -145,7 +145,7 @@ impl Runtime {
                         .for_each(|note| error.note.fact = format!("{} So {}", note.fact, error.note.fact));
                     error
                 })?;
-            let turn = self.turns.acquire().await;
+            let turn = self.wait_for_turn(user).await;
             let placeholders = match &allow.write[..] {
                 [] => Placeholders::default(),
                 entries => grants::make_placeholders(&host.spec_with(&once)?.policy, entries)?,
@@ -168,6 +168,9 @@ impl Runtime {
             // A caller need not listen.
             let _ = events.send(Event::Bytes { level, bytes }).await;
         };
-        exec.relay(piped, send, interrupt, ADVICE).await
+        tokio::select! {
+            ended = exec.relay(piped, send, interrupt, ADVICE) => ended,
+            never = exec.sandbox.keep_backstop(request.timeout_ms.map(Duration::from_millis), || None) => match never {},
+        }
     }
 }

@@ -22,8 +22,9 @@ mod watchdog;
 use std::sync::Arc;
 
 use run_code_sandbox::Host;
+use run_code_sandbox::asking::User;
 use run_code_sandbox::jobs::Jobs;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 
 pub use exec::{ExecRequest, ExecResult, Needs};
 pub use history::history_settings;
@@ -116,6 +117,12 @@ impl Runtime {
         cancel: impl Future<Output = ()>,
     ) -> RunResult {
         run::run(self, request, events, cancel).await
+    }
+
+    /// Waits until there is room for another run. That time does not count against its limit.
+    async fn wait_for_turn(&self, user: &User) -> Option<SemaphorePermit<'_>> {
+        let _pause = user.clock.pause();
+        self.turns.acquire().await.ok()
     }
 
     /// Completes when the large modules that runs have loaded are in the cache of compiled code.

@@ -16,6 +16,10 @@ const IDLE_INTERVAL: Duration = Duration::from_millis(50);
 /// even inside a builtin that never lets it look: room for garbage, the young generation and compilers.
 const RESIDENT_SLACK_BYTES: u64 = 128 * MB as u64;
 
+fn most_resident_bytes(limits: Limits) -> u64 {
+    2 * limits.memory_bytes() as u64 + RESIDENT_SLACK_BYTES
+}
+
 #[derive(Clone, Copy)]
 pub enum Exceeded {
     Cpu,
@@ -42,7 +46,15 @@ impl Watchdog {
     }
 
     pub async fn until_exceeded(&self, limits: Limits) -> Exceeded {
-        self.until_past(limits.cpu_ms, 2 * limits.memory_bytes() as u64 + RESIDENT_SLACK_BYTES).await
+        self.until_past(limits.cpu_ms, most_resident_bytes(limits)).await
+    }
+
+    /// Gives the same limits as the jail's init measures them, which is for the whole process.
+    pub fn for_init(&self, limits: Limits) -> Meter {
+        Meter {
+            cpu: self.idle.cpu.saturating_add(Duration::from_millis(limits.cpu_ms)),
+            peak_resident_bytes: self.idle.peak_resident_bytes.saturating_add(most_resident_bytes(limits)),
+        }
     }
 
     pub async fn until_past(&self, cpu_ms: u64, resident_bytes: u64) -> Exceeded {

@@ -99,6 +99,8 @@ section! {
     LimitKeys, written as LimitsLayer {
         /// The snippet's memory, in megabytes.
         "memoryMb" => memory_mb: Bound<u32> = Bound::by_default(Limits::DEFAULT.memory_mb), MEGABYTES;
+        /// The memory of a run's commands together, in megabytes. The default is half of the machine's.
+        "commandMemoryMb" => command_memory_mb: Bound<u32> = Bound::by_default(half_of_memory_mb()), MEGABYTES;
         /// The snippet's CPU time, in milliseconds.
         "cpuMs" => cpu_ms: Bound<u64> = Bound::by_default(Limits::DEFAULT.cpu_ms), MILLISECONDS;
         /// The whole run's time, in milliseconds.
@@ -116,8 +118,13 @@ section! {
     }
 }
 
+fn half_of_memory_mb() -> u32 {
+    let machine = rustix::system::sysinfo();
+    u32::try_from(machine.totalram.saturating_mul(machine.mem_unit.into()) >> 21).unwrap_or(u32::MAX)
+}
+
 impl From<&LimitKeys> for Limits {
-    fn from(LimitKeys { memory_mb, cpu_ms, timeout_ms }: &LimitKeys) -> Self {
+    fn from(LimitKeys { memory_mb, cpu_ms, timeout_ms, .. }: &LimitKeys) -> Self {
         Self { memory_mb: memory_mb.value, cpu_ms: cpu_ms.value, timeout_ms: timeout_ms.value }
     }
 }

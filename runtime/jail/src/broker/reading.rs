@@ -61,7 +61,7 @@ impl Broker<'_> {
         if let Some(copy) = self.open_copy(&place.path) {
             return Ok(give(copy?.into(), flags));
         }
-        if self.policy.namespaces {
+        if self.policy.namespaces && !self.plan.guards_reads {
             return Ok(Reply::Continue);
         }
         let is_way_down = self.judge_reading(&place)?;

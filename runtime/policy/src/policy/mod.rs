@@ -43,6 +43,8 @@ pub struct Policy {
     pub network: NetworkPolicy,
     pub diverted: Diverted,
     pub commands: bool,
+    /// The memory that the commands on this machine may hold together.
+    pub command_memory_mb: Option<u32>,
     pub location: Location,
     pub variables: VariablePolicy,
     pub home: Option<HomeGuard>,
@@ -172,13 +174,13 @@ impl Policy {
         if let Source::Replaced(copy) = &rule.source { Some(copy) } else { None }
     }
 
-    /// Says whether the broker has to see reads, because no mount can be relied on to redact a file. One in a writable
+    /// Says whether the broker has to see reads, because no mount can be relied on to redact or hide a file. One in a writable
     /// place goes away when the user's own git replaces the file.
     pub fn traps_reads(&self) -> bool {
         let needs_it = |rule: &FileRule| {
             matches!(rule.source, Source::Replaced(_)) && (!self.namespaces || rule.reason == Reason::GitControl)
         };
-        self.brokered && self.files.iter().any(needs_it)
+        self.brokered && (self.files.iter().any(needs_it) || self.guards_reads())
     }
 
     /// Gives home, if it can be written while its dot-entries are hidden.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{FileRule, Kind, Policy, Right, Source, holds};
+use crate::{FileRule, Kind, Policy, Reason, Right, Source, holds};
 
 /// Gives the private directory that a rule shows, if it shows one.
 fn replacement(rule: &FileRule) -> Option<&Path> {
@@ -27,15 +27,17 @@ impl Policy {
     }
 
     /// Says whether the broker has to open every file that is read. Landlock grants a writable place whole, so nothing
-    /// else could keep a command from a hidden or redacted file in there.
+    /// else could keep a command from a hidden or redacted file in there. A mount could, but only until the user's editor
+    /// replaces a denied file.
     pub fn guards_reads(&self) -> bool {
         let is_concealed = |rule: &&FileRule| {
             rule.right == Right::Hidden || (matches!(rule.source, Source::Replaced(_)) && replacement(rule).is_none())
         };
-        !self.namespaces
-            && self.brokered
-            && (self.writable_home().is_some()
-                || self.files.iter().filter(is_concealed).any(|rule| self.is_in_writable_place(&rule.path)))
+        let needs_broker = |rule: &&FileRule| !self.namespaces || matches!(rule.reason, Reason::Denied(_));
+        let mut concealed = self.files.iter().filter(is_concealed).filter(needs_broker);
+        self.brokered
+            && ((!self.namespaces && self.writable_home().is_some())
+                || concealed.any(|rule| self.is_in_writable_place(&rule.path)))
     }
 
     /// Says whether a path lies beneath a place of the host's that can be written.

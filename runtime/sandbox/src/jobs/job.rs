@@ -13,7 +13,7 @@ use super::JobStatus;
 use super::log::Log;
 use crate::exec::Exec;
 use crate::piped::Piped;
-use crate::{Host, Receipt, SandboxError, lock};
+use crate::{Host, Receipt, SandboxError, Spec, lock};
 
 /// A config can be edited at any time, with no call to tell us.
 const CHECK_RIGHTS_EVERY: Duration = Duration::from_millis(500);
@@ -50,6 +50,12 @@ pub struct Job {
     stop: watch::Sender<Option<Stop>>,
     ending: watch::Sender<Option<Ending>>,
     told_notes: Mutex<usize>,
+}
+
+/// Gives the spec that a new job would get.
+pub fn usable_spec(host: &Host) -> Result<Arc<Spec>, SandboxError> {
+    let spec = host.spec()?;
+    spec.check().map(|()| spec)
 }
 
 impl Job {
@@ -94,9 +100,9 @@ impl Job {
     }
 
     /// Stops it if a new job would get less than it has. A config that cannot be used gives nothing.
-    pub fn check_rights(&self, host: &Host) {
+    pub fn check_rights(&self, current: &Result<Arc<Spec>, SandboxError>) {
         let mut rights = lock(&self.rights);
-        let loss = match host.spec().map_err(SandboxError::from).and_then(|spec| spec.check().map(|()| spec)) {
+        let loss = match current {
             Ok(spec) => {
                 let lost = spec.config.lost_since(&rights);
                 // A job can use a login that the user allows after its start.
@@ -133,7 +139,7 @@ impl Job {
             .await
             .is_err()
         {
-            self.check_rights(host);
+            self.check_rights(&usable_spec(host));
         }
         if !matches!(*stop.borrow(), Some(Stop::Rights(_))) {
             let ending = async { tokio::join!(exec.signal(pid, libc::SIGTERM), std::future::pending::<()>()) };

@@ -13,8 +13,8 @@ use run_code_protocol::ErrorKind;
 use serde::Serialize;
 use tokio::sync::watch;
 
-use self::job::Job;
 pub use self::job::Stop;
+use self::job::{Job, usable_spec};
 use crate::asking::User;
 use crate::exec::{Exec, Start};
 use crate::piped::Program;
@@ -162,7 +162,11 @@ impl Jobs {
     /// Ends the jobs that have more rights than a new one would get, so that no later run meets them.
     pub async fn enforce_rights(&self) {
         let running = self.running();
-        running.iter().for_each(|job| job.check_rights(&self.host));
+        if running.is_empty() {
+            return;
+        }
+        let current = usable_spec(&self.host);
+        running.iter().for_each(|job| job.check_rights(&current));
         join_all(running.iter().filter(|job| job.is_stopping()).map(|job| job.until_ended())).await;
     }
 

@@ -78,6 +78,10 @@ impl Transcript {
         self.clip.push(text);
     }
 
+    pub fn len(&self) -> usize {
+        self.clip.len()
+    }
+
     /// Says whether a text is in what will be shown.
     pub fn shows(&self, text: &str) -> bool {
         match self.clip.ends() {

@@ -1,14 +1,12 @@
-//! The file that holds the whole of an output that was cut. It is private, and kept for a day.
+//! The file that holds the whole of an output that was cut. It is private, and is removed by the sweep of our state.
 
-use std::fs::{self, DirBuilder};
+use std::fs::DirBuilder;
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 /// More than can be shown, so output that fits never touches the disk.
 const BUFFER_BYTES: usize = 128 * 1024;
 
@@ -43,12 +41,5 @@ impl SavedOutput {
 
 fn create(directory: &Path) -> io::Result<NamedTempFile> {
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-    for entry in fs::read_dir(directory)?.flatten() {
-        let age = entry.metadata().and_then(|metadata| metadata.modified()).map(|time| time.elapsed());
-        if matches!(age, Ok(Ok(age)) if age > KEPT_FOR) {
-            // Another supervisor may have been quicker.
-            let _ = fs::remove_file(entry.path());
-        }
-    }
     tempfile::Builder::new().prefix("output-").suffix(".txt").tempfile_in(directory)
 }

@@ -2,9 +2,10 @@
 
 use run_code_policy::Limit;
 use run_code_protocol::command::ExitStatus;
+use run_code_protocol::init::Overrun;
 use run_code_protocol::worker::{EXIT_OUT_OF_CPU, EXIT_OUT_OF_MEMORY, EXIT_PARSER_OVERFLOW};
 use run_code_protocol::{ErrorKind, Limits, MAX_KEPT_OUTPUT_BYTES, MB};
-use run_code_sandbox::{CrashLog, SandboxError};
+use run_code_sandbox::{CrashLog, Sandbox, SandboxError};
 
 use super::limits::RunLimits;
 use crate::watchdog::Exceeded;
@@ -20,6 +21,16 @@ pub enum Stop {
 }
 
 impl Stop {
+    /// Gives the reason for which the jail's init has stopped the run, if it has.
+    pub fn by_init(sandbox: &Sandbox) -> Option<Self> {
+        Some(match sandbox.overrun()? {
+            Overrun::Time => Self::Timeout,
+            Overrun::WorkerCpu => Self::Exceeded(Exceeded::Cpu),
+            Overrun::WorkerMemory => Self::Exceeded(Exceeded::Memory),
+            Overrun::CommandMemory { .. } | Overrun::Disk { .. } => Self::Lost(sandbox.overrun_error()?),
+        })
+    }
+
     /// Gives the advice for commands that were still running.
     pub fn advice_on_commands(&self) -> &'static str {
         match self {

@@ -76,7 +76,7 @@ impl RunLimits {
                 ("memoryMb", values.memory_mb.into(), users.memory_mb.unwrap_or(Limits::MOST.memory_mb).into())
             }
             Limit::Cpu => ("cpuMs", values.cpu_ms, users.cpu_ms.unwrap_or(Limits::MOST.cpu_ms)),
-            Limit::Timeout => return Remedy::Raise(limit),
+            Limit::Timeout | Limit::CommandMemory => return Remedy::Raise(limit),
         };
         // `serve` shares its front with the command line, whose `run` has only flags.
         match (now < most, front) {

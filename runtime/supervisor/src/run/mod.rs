@@ -36,6 +36,7 @@ struct Run<'a> {
     receipt: Receipt,
     transcript: Transcript,
     used: Meter,
+    used_by_commands: Meter,
     user: User,
     engine: EngineInUse,
 }
@@ -55,6 +56,7 @@ pub async fn run(
         receipt: Receipt::new(front),
         transcript,
         used: Meter::default(),
+        used_by_commands: Meter::default(),
         user,
         engine: EngineInUse::default(),
     };
@@ -67,9 +69,14 @@ pub async fn run(
     let usage = Usage {
         wall_ms: milliseconds(run.user.clock.elapsed()),
         cpu_ms: milliseconds(run.used.cpu),
-        peak_memory_mb: run.used.peak_resident_bytes.div_ceil(MB as u64),
+        command_cpu_ms: milliseconds(run.used_by_commands.cpu),
+        peak_memory_mb: (run.used.peak_resident_bytes + run.used_by_commands.peak_resident_bytes).div_ceil(MB as u64),
     };
+    let is_large = run.transcript.len() > MB;
     let result = report::assemble(outcome, run.transcript, &run.receipt, usage, run.engine.get(), &runtime.host);
+    if is_large {
+        runtime.host.sweep_state();
+    }
     tracing::info!(failure = ?result.error.as_ref().map(|error| error.kind), usage.wall_ms, "a run has ended");
     result
 }
@@ -81,7 +88,7 @@ impl Run<'_> {
         cancel: impl Future<Output = ()>,
     ) -> Result<Outcome, SandboxError> {
         let (runtime, clock, mut cancel) = (self.runtime, self.user.clock.clone(), pin!(cancel));
-        let front = runtime.host.flags.front;
+        let (front, _in_use) = (runtime.host.flags.front, runtime.host.use_state());
         let granting = async {
             runtime.jobs.enforce_rights().await;
             let RunRequest { allow, reason, ask, .. } = &self.request;
@@ -124,7 +131,7 @@ impl Run<'_> {
                 Ok(turn) if once.is_empty() => (Some(turn), setup),
                 // The call's grants come in only now, so that no package's install script gets them.
                 Ok(turn) => (Some(turn), runtime.setups.runnable_with(once)?),
-                Err(_) => (runtime.turns.acquire().await.ok(), runtime.setups.runnable_with(once)?),
+                Err(_) => (runtime.wait_for_turn(&self.user).await, runtime.setups.runnable_with(once)?),
             };
             let placeholders = grants::make_placeholders(&setup.spec.policy, &self.request.allow.write)?;
             let setup = if placeholders.is_empty() { setup } else { runtime.setups.runnable_with(setup.once)? };
@@ -165,6 +172,7 @@ impl Run<'_> {
         };
         let outcome =
             worker::supervise(worker, &sandbox, listener, limits, &self.engine, interrupt, &mut self.used).await;
+        self.used_by_commands = sandbox.used_by_commands();
         sandbox.note_temp_files(|name| {
             let is_in_value = matches!(&outcome, Ok(Outcome::Value { shown, .. }) if shown.contains(name));
             is_in_value || self.request.code.contains(name) || self.transcript.shows(name)

@@ -33,21 +33,21 @@ pub async fn supervise(
 ) -> Result<Outcome, SandboxError> {
     let watchdog = Watchdog::new(&lane, idle).map_err(SandboxError::no_jail)?;
     let (code, is_isolate) = (listener.code, || engine.get() == Engine::Isolate);
+    // For Node.js the worker only transpiles and passes on, so no default limit is meant for it.
+    let is_limited = || is_isolate() || limits.of_node() != ChosenLimits::default();
     let exceeding = async {
         let exceeded = watchdog.until_exceeded(limits.values).await;
-        // For Node.js the worker only transpiles and passes on, so no default limit is meant for it.
-        if is_isolate() || limits.of_node() != ChosenLimits::default() {
-            exceeded
-        } else {
-            std::future::pending().await
-        }
+        if is_limited() { exceeded } else { std::future::pending().await }
     };
+    let wall = Some(Duration::from_millis(limits.values.timeout_ms));
+    let backstop = sandbox.keep_backstop(wall, || is_limited().then(|| watchdog.for_init(limits.values)));
     let must_stop = async {
         tokio::select! {
             biased;
             stop = interrupt => Some(stop),
             exceeded = exceeding => Some(Stop::Exceeded(exceeded)),
             lost = sandbox.until_lost() => lost.map(Stop::Lost),
+            never = backstop => match never {},
         }
     };
     let serving = async { tokio::try_join!(lane::serve(lane, sandbox, code, engine), forward(events, &to_worker)) };
@@ -88,7 +88,8 @@ pub async fn supervise(
         }
         (stop, report) => {
             let status = sandbox.kill(advice).await;
-            Err(ending::explain(stop.or(report.err().flatten()), status, &mut crash_log, limits))
+            let stop = Stop::by_init(sandbox).or(stop).or(report.err().flatten());
+            Err(ending::explain(stop, status, &mut crash_log, limits))
         }
     };
     *used = watchdog.used();
