@@ -103,7 +103,7 @@ export class Hub {
   }
 
   select(ctx: ExtensionContext, selection: Selection): Promise<void> {
-    return this.#select(selection, () => this.locate(ctx));
+    return this.#select(ctx, selection, () => this.locate(ctx));
   }
 
   /** Selects what `choose` gives, and says whether it gave any. Prompts and commands wait for it. */
@@ -111,7 +111,7 @@ export class Hub {
     const choosing = this.located(ctx).then(async () => {
       const selection = this.session.isOver ? undefined : await choose();
       if (!selection || this.session.isOver) return false;
-      await this.#select(selection, () => this.#locate(ctx));
+      await this.#select(ctx, selection, () => this.#locate(ctx));
       return true;
     });
     // The caller reports a failure, and the next prompt locates again.
@@ -120,10 +120,14 @@ export class Hub {
   }
 
   /** An environment that the binary refuses is not kept, since its flags would fail every later command too. */
-  async #select(selection: Selection, locate: () => Promise<void>): Promise<void> {
+  async #select(ctx: ExtensionContext, selection: Selection, locate: () => Promise<void>): Promise<void> {
     const before = this.selection;
     this.#selection = selection;
     await locate();
+    if (this.status && selection.target.container && !selection.isLocal) {
+      // A command in a stopped container starts it, and a tool does not. If this fails, each tool says why.
+      await this.workflows.call(ctx, ["sessions", "."]).catch(() => {});
+    }
     if (this.status || selection.isLocal || this.#selection !== selection) return;
     const why = this.#failure;
     this.#selection = before;

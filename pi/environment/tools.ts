@@ -12,7 +12,7 @@ interface Call {
 export interface Tool {
   name: string;
   executionMode?: ToolDefinition["executionMode"];
-  /** Does the session's part of a call that succeeded. */
+  /** Does the session's part of a call, which may have failed. */
   finish?(outcome: Outcome, call: Call): Promise<Outcome> | Outcome;
 }
 
@@ -71,7 +71,7 @@ export class Tools {
         const called = await this.#hub.workflows
           .call(ctx, ["tool", name, "-"], { input, signal, progress })
           .finally(() => clearTimeout(timer));
-        const { ok, text } = called.ok && tool.finish ? await tool.finish(called, { input, ctx }) : called;
+        const { ok, text } = tool.finish ? await tool.finish(called, { input, ctx }) : called;
         return { content: [{ type: "text", text: ok ? text : `Failed: ${text}` }], details: undefined, isError: !ok };
       },
     };

@@ -12,3 +12,9 @@ export function splitWords(line: string): string[] {
   });
   return words.filter((word) => word !== "");
 }
+
+/** Takes `--local` out of the words, and gives it apart, since all the others go behind `--`. */
+export function splitLocal(words: string[]): [flags: string[], rest: string[]] {
+  const rest = words.filter((word) => word !== "--local");
+  return [rest.length < words.length ? ["--local"] : [], rest];
+}

@@ -2,6 +2,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { addJobs } from "../environment/jobs.ts";
 import { joinHub } from "../environment/join.ts";
+import { splitLocal } from "../environment/words.ts";
 
 export default async function bootstrap(pi: ExtensionAPI): Promise<void> {
   const hub = await joinHub(pi);
@@ -10,7 +11,11 @@ export default async function bootstrap(pi: ExtensionAPI): Promise<void> {
   hub.commands.add(pi, {
     name: "sprite-bootstrap",
     summary: "Clone the repository into an environment, and set it up",
-    usage: "[name]",
-    run: ({ env, words, shared }) => shared(env("bootstrap", "--", ...words(0, 1))),
+    usage: "[--local] [name]",
+    subcommands: ["--local"],
+    run({ env, words, misused, shared }) {
+      const [flags, names] = splitLocal(words());
+      return names.length > 1 ? misused() : shared(env("bootstrap", ...flags, "--", ...names));
+    },
   });
 }

@@ -21,6 +21,10 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
     return outcome;
   }
 
+  function forget(name: string | undefined, id: string): void {
+    undoIds.set(name, undoIds.get(name)?.filter((each) => each !== id) ?? []);
+  }
+
   async function restore({ env, shared }: Invocation, id: string): Promise<Outcome> {
     const remark = `The user restored the environment's checkpoint ${id}. Changes made after it are gone.`;
     const outcome = await shared(env("restore", ".", "--", id), remark);
@@ -37,8 +41,18 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
   });
   hub.commands.add(pi, {
     name: "sprite-checkpoints",
-    summary: "List the environment's checkpoints",
-    run: ({ env, words }) => env("checkpoints", ".", "--", ...words(0, 1)),
+    summary: "List, compare or delete the environment's checkpoints",
+    usage: "[<id> | diff <id> [id] | delete <id>]",
+    subcommands: ["diff", "delete"],
+    async run({ env, words, shared }) {
+      const name = hub.targetName;
+      const [action, id] = words(0, 3);
+      const work = env("checkpoints", ".", "--", ...words());
+      if (action !== "delete") return work;
+      const outcome = await shared(work);
+      if (outcome.ok) forget(name, id);
+      return outcome;
+    },
   });
   hub.commands.add(pi, {
     name: "sprite-restore",
@@ -55,7 +69,7 @@ export default async function checkpoints(pi: ExtensionAPI): Promise<void> {
       const id = undoIds.get(name)?.at(-1);
       if (!id) throw new Error("this session has no checkpoint of this environment left; see /sprite-checkpoints");
       const outcome = await restore(invocation, id);
-      if (outcome.ok) undoIds.set(name, undoIds.get(name)?.filter((each) => each !== id) ?? []);
+      if (outcome.ok) forget(name, id);
       return outcome;
     },
   });

@@ -9,8 +9,13 @@ export default async function ci(pi: ExtensionAPI): Promise<void> {
   hub.tools.add(pi, { name: "sprite_ci" });
   hub.commands.add(pi, {
     name: "sprite-ci",
-    summary: "Test the branch's head in its own environment",
-    usage: "[command]",
-    run: ({ env, line, shared }) => shared(env("ci", ...(line ? ["--", line] : []))),
+    summary: "Test the branch's head, or the working tree, in its own environment",
+    usage: "[--local] [command]",
+    subcommands: ["--local"],
+    run({ env, line, shared }) {
+      // A later `--local` is the command's own.
+      const command = line.replace(/^--local(\s+|$)/, "");
+      return shared(env("ci", ...(command === line ? [] : ["--local"]), ...(command ? ["--", command] : [])));
+    },
   });
 }

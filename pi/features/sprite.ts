@@ -108,6 +108,16 @@ export default async function sprite(pi: ExtensionAPI): Promise<void> {
       shortcut: "Reach a port of the environment on loopback, for this session",
       run: ({ env }, ports) => env("proxy", ".", "--", ...ports),
     },
+    stop: {
+      usage: "<name>",
+      words: [1, 1],
+      async run({ ctx, env, shared }, [name]) {
+        const outcome = await shared(env("stop", "--", name));
+        if (!outcome.ok || !hub.isRemote || !hub.targetName || ![".", hub.targetName].includes(name)) return outcome;
+        hub.showTrouble(ctx, "stopped");
+        return { ok: true, text: `${outcome.text}\nTools fail until /sprite use ${hub.targetName} starts it again.` };
+      },
+    },
     destroy: {
       usage: "<name>",
       words: [1, 1],
@@ -156,7 +166,7 @@ export default async function sprite(pi: ExtensionAPI): Promise<void> {
     // So that the calls beside it see one selection or the other.
     executionMode: "sequential",
     async finish(outcome, { input, ctx }) {
-      if (outcome.select === undefined) return outcome;
+      if (!outcome.ok || outcome.select === undefined) return outcome;
       if (outcome.select === null) return goLocal(ctx);
       const { cwd } = input as { cwd?: string };
       return select(ctx, { ...selectionOf(outcome.select, cwd), isModelsOwn: !hub.isUsersChoice });

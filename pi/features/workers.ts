@@ -2,6 +2,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { addJobs } from "../environment/jobs.ts";
 import { joinHub } from "../environment/join.ts";
+import { splitLocal } from "../environment/words.ts";
 
 export default async function workers(pi: ExtensionAPI): Promise<void> {
   const hub = await joinHub(pi);
@@ -10,12 +11,12 @@ export default async function workers(pi: ExtensionAPI): Promise<void> {
   hub.commands.add(pi, {
     name: "sprite-workers",
     summary: "Run tasks side by side in a pool of environments",
-    usage: "[status | shell <task>... | agent <prompt>...]",
-    subcommands: ["status", "shell", "agent"],
+    usage: "[status | shell [--local] <task>... | agent [--local] <prompt>... | pull <task-id> [branch]]",
+    subcommands: ["status", "shell", "agent", "pull"],
     run({ env, words, misused, shared }) {
-      const [action = "status", ...tasks] = words();
+      const [flags, [action = "status", ...rest]] = splitLocal(words());
       if (action.startsWith("-")) misused();
-      const work = env("workers", action, "--", ...tasks);
+      const work = env("workers", action, ...flags, "--", ...rest);
       return action === "status" ? work : shared(work);
     },
   });

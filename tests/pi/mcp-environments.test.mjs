@@ -50,7 +50,7 @@ test("the tools are served only when asked for, and none passes for harmless", a
   await assert.rejects(plain.call("sprite_manage", { action: "list" }), /no tool/);
   await using server = await connect(home, ["--environments"]);
   const { tools } = await server.client.listTools();
-  assert.equal(tools.length, 10);
+  assert.equal(tools.length, 11);
   const safe = tools.filter(({ annotations }) => annotations.readOnlyHint || !annotations.destructiveHint);
   assert.deepEqual(
     safe.map(({ name, annotations }) => [name, annotations.readOnlyHint]),

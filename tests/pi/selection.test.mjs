@@ -62,7 +62,7 @@ test("a selection moves the tools, and the status line and the prompt say so", a
   assert.match(pi.statusLine, /Sprite dev/);
   assert.match(home.model.systemPrompt, /bash.* act on .*Sprite dev/);
   assert.match(home.model.systemPrompt, /<cwd>\s*\/workspace\/my dir/);
-  assert.equal(spriteTools().length, 9);
+  assert.equal(spriteTools().length, 10);
   assert.equal(pi.servers.length, 1);
 });
 
@@ -141,7 +141,7 @@ test("toolActivation decides on the sprite tools, and not on routing", async () 
   place.configure({ toolActivation: "always", sprite: undefined });
   await pi.send({ type: "new_session" });
   assert.equal(await directory(), home.project);
-  assert.equal(spriteTools().length, 9);
+  assert.equal(spriteTools().length, 10);
 });
 
 test("a call in the turn of the model's own selection does not reach this machine", async () => {

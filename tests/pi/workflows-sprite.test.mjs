@@ -72,6 +72,7 @@ test("each feature works on a configured environment without the others", async 
     checkpoints: ["/sprite-checkpoints", "sprite_checkpoint"],
     services: ["/sprite-services", "sprite_service"],
     policy: ["/sprite-policy", "sprite_policy"],
+    transfer: ["/sprite-cp .:file.txt copied.txt", "sprite_transfer"],
     bootstrap: ["/sprite-bootstrap", "sprite_bootstrap", "sprite_job"],
     ci: ["/sprite-ci true", "sprite_ci", "sprite_job"],
     workers: ["/sprite-workers", "sprite_workers", "sprite_job"],
