@@ -27,6 +27,7 @@ const ops = bindOps<{ op_next_event(): Partial<Events> | null }>();
 export const channel: Watchable = { id: 0, referenced: false };
 
 const handlers: { [Name in keyof Events]?: (event: Events[Name]) => void } = {};
+const queuedExits = new Set<Events["exited"]>();
 
 export function onEvent<Name extends keyof Events>(name: Name, handle: (event: Events[Name]) => void): void {
   Object.assign(handlers, { [name]: handle });
@@ -34,7 +35,17 @@ export function onEvent<Name extends keyof Events>(name: Name, handle: (event: E
 
 export function deliver(event: Partial<Events>): void {
   const [[name, content]] = Object.entries(event);
-  completeLater(() => handlers[name as keyof Events]?.(content as never));
+  const { exited } = event;
+  if (exited) queuedExits.add(exited);
+  completeLater(() => {
+    if (exited) queuedExits.delete(exited);
+    handlers[name as keyof Events]?.(content as never);
+  });
+}
+
+/** Counts the exits of this id that have arrived and have not been handled. */
+export function countQueuedExits(pid: number): number {
+  return [...queuedExits].filter((exited) => exited.pid === pid).length;
 }
 
 /** Queues the events that have arrived, but for those that `intercept` takes. */

@@ -9,13 +9,13 @@ use rustix::process::Signal;
 use serde_json::json;
 
 #[test]
-fn more_commands_at_once_than_there_may_be_processes_end_in_an_answer() {
-    let code =
-        "const all = await Promise.allSettled(Array.from({ length: 1200 }, () => $`sleep 3`.quiet())); all.length";
-    assert_eq!(
-        Project::new().run_with(&["--timeout-ms", "100000", "--memory-mb", "512"], code).assert_ok().value(),
-        1200
-    );
+fn each_of_more_commands_than_there_are_process_ids_gets_its_own_status() {
+    // Root's jail has about a thousand ids, and the snippet hears of no exit before it has started them all.
+    let code = "const { spawn, spawnSync } = require('child_process'), { once } = require('events');
+        const ends = Array.from({ length: 1200 }, () => once(spawn('false', { stdio: 'ignore' }), 'close'));
+        const waited = Array.from({ length: 20 }, () => spawnSync('true').status);
+        return [new Set(waited), new Set((await Promise.all(ends)).map(([status]) => status))].map(all => [...all])";
+    assert_eq!(Project::new().run_with(&["--timeout-ms", "100000"], code).assert_ok().value(), json!([[0], [1]]));
 }
 
 #[test]

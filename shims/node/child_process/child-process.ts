@@ -2,13 +2,14 @@ import type { Buffer } from "node:buffer";
 import { AbortError, errnoError } from "../../internal/errors.ts";
 import { errno } from "../../internal/system-constants.ts";
 import { validateArray, validateObject, validateString } from "../../internal/validate.ts";
-import { type ExitStatus, onEvent } from "../../runtime/events.ts";
+import type { ExitStatus } from "../../runtime/events.ts";
 import { hold, inThisContext, nextTick } from "../../runtime/loop.ts";
 import { writeOutput } from "../../runtime/output.ts";
 import { trackCommand } from "../../runtime/pending.ts";
 import { PipeStream } from "../../runtime/pipe-stream.ts";
 import { EventEmitter } from "../events/index.ts";
 import { clearTimeout, setTimeout } from "../timers/index.ts";
+import { awaitExit } from "./exits.ts";
 import { codeAndSignal, launch, launchPostponed, postponed } from "./launch.ts";
 import { type Invocation, invocation, type Options } from "./options.ts";
 import { sendSignal, signalNumber } from "./signals.ts";
@@ -20,14 +21,6 @@ export interface Variation {
   needsStdin(): boolean;
   OutputStream: typeof PipeStream;
 }
-
-const running = new Map<number, (status: ExitStatus) => void>();
-
-onEvent("exited", ({ pid, status }) => {
-  const report = running.get(pid);
-  running.delete(pid);
-  report?.(status);
-});
 
 export class ChildProcess extends EventEmitter {
   connected = false;
@@ -43,6 +36,7 @@ export class ChildProcess extends EventEmitter {
 
   #pid: number | undefined;
   #isRunning = false;
+  #ownsPid?: () => boolean;
   #release: (() => void) | undefined;
   #endTracking: (() => void) | undefined;
   /** The process and each of its outputs: `close` comes when all have ended. */
@@ -130,7 +124,7 @@ export class ChildProcess extends EventEmitter {
     this.#endTracking = trackCommand(() => this.#release !== undefined || !this.#isRunning);
     let exitStatus: ExitStatus;
     const end = inThisContext(() => this.#end(...codeAndSignal(exitStatus)));
-    running.set(started, (status) => {
+    this.#ownsPid = awaitExit(started, (status) => {
       exitStatus = status;
       end();
     });
@@ -179,7 +173,7 @@ export class ChildProcess extends EventEmitter {
   kill(signal: NodeJS.Signals | number = "SIGTERM"): boolean {
     const number = signalNumber(signal);
     const { pid } = this;
-    if (pid === undefined || !this.#isRunning) return false;
+    if (pid === undefined || !this.#ownsPid?.()) return false;
     const failure = sendSignal(pid, number);
     if (failure && failure !== errno.ESRCH) this.emit("error", errnoError(failure, "kill"));
     this.killed ||= !failure;

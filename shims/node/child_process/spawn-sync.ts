@@ -7,6 +7,7 @@ import { now } from "../../runtime/loop.ts";
 import { writeOutput } from "../../runtime/output.ts";
 import type { Pipe } from "../../runtime/pipe.ts";
 import { Buffer } from "../buffer/index.ts";
+import { countEarlierExits } from "./exits.ts";
 import { codeAndSignal, launch, launchPostponed } from "./launch.ts";
 import { type Invocation, type Options, textEncoding, validateMaxBuffer } from "./options.ts";
 import { sendSignal, signalNumber } from "./signals.ts";
@@ -46,6 +47,7 @@ function pump(pid: number, slots: Slot[], chunks: Uint8Array[][], input: Uint8Ar
   let rest = input;
   let status: ExitStatus | undefined;
   let stoppedFor: number | undefined;
+  let earlierExits = countEarlierExits(pid);
   for (;;) {
     if (stdin && !stdin.closed) rest = feed(stdin, rest);
     const toRead = [channel.id];
@@ -61,8 +63,9 @@ function pump(pid: number, slots: Slot[], chunks: Uint8Array[][], input: Uint8Ar
       }
     }
     receiveEvents(({ exited }) => {
-      if (exited?.pid === pid) status = exited.status;
-      return exited?.pid === pid;
+      if (exited?.pid !== pid || earlierExits-- > 0) return false;
+      status = exited.status;
+      return true;
     });
     if (stoppedFor === undefined && (room < 0 || now() >= deadline)) {
       stoppedFor = room < 0 ? errno.ENOBUFS : errno.ETIMEDOUT;
