@@ -8,13 +8,15 @@ pub enum Hint {
     LeaveEnvironment,
     MakeEnvironment,
     NameImage,
+    PullTask,
     SelectEnvironment,
     SendWorkingTree,
+    Undo,
     UseDocker,
 }
 
 impl Hint {
-    /// Gives a sentence with no full stop.
+    /// Gives a sentence with no full stop, or the start of a command.
     pub fn words(self, front: Front) -> &'static str {
         match (self, front) {
             (Self::Confirm, Front::CommandLine) => "This needs a person's confirmation, which is --yes in a terminal",
@@ -38,6 +40,10 @@ impl Hint {
                 r#"Run /docker IMAGE, or set "image" or "dockerfile" in "backend" of pi-run-code.json"#
             }
             (Self::NameImage, _) => r#"Set "image" or "dockerfile" in "backend" of pi-run-code.json"#,
+            (Self::PullTask, Front::Pi) => "/sprite-workers pull",
+            (Self::PullTask, _) => "pi-run-code env workers pull",
+            (Self::Undo, Front::Pi) => "/run-code undo",
+            (Self::Undo, _) => "pi-run-code undo",
             (Self::SelectEnvironment, Front::CommandLine) => {
                 "Name one, or pass --sprite NAME; pi-run-code env create NAME makes one"
             }

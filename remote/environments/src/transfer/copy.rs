@@ -165,7 +165,7 @@ impl Executor {
         let text =
             if ran.is_ok { format!("Copied {count} to {place}.") } else { format!("Could not copy all to {place}.") };
         refused.extend((!ran.is_ok).then(|| ran.complaints.trim().to_owned()));
-        Ok(finish_report(text, &refused, ran.run).with("path", copy.to_string_lossy()))
+        Ok(finish_report(text, &refused, ran.run, self.front).with("path", copy.to_string_lossy()))
     }
 }
 

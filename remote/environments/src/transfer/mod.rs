@@ -12,7 +12,7 @@ mod side;
 mod sync;
 mod tasks;
 
-use run_code_policy::{RunId, quote};
+use run_code_policy::{Front, RunId, quote};
 use serde::{Deserialize, Serialize};
 
 pub use self::copy::Address;
@@ -22,6 +22,7 @@ pub use self::side::Here;
 pub use self::sync::Direction;
 use self::sync::{Synced, named};
 pub use self::tasks::Workplace;
+use crate::hint::Hint;
 use crate::open_environment::OpenEnvironment;
 use crate::workflows::Changes;
 use crate::{Error, Executor, Report, Result};
@@ -43,12 +44,12 @@ impl Asker {
 pub const WHAT_IS_SENT: &str = "Your commits and uncommitted changes go there. Ignored and denied files do not.";
 
 /// Adds what was refused, and how to undo the rest.
-fn finish_report(mut text: String, refused: &[String], run: Option<RunId>) -> Report {
+fn finish_report(mut text: String, refused: &[String], run: Option<RunId>, front: Front) -> Report {
     if !refused.is_empty() {
         text += &format!("\nLeft out:{}", named(refused.iter().cloned()));
     }
     if let Some(id) = run {
-        text += &format!("\nTo take that back: pi-run-code undo {id}");
+        text += &format!("\nTo take that back: {} {id}", Hint::Undo.words(front));
     }
     Report::new(text).ok_if(refused.is_empty()).with("id", run)
 }
@@ -62,7 +63,7 @@ impl Synced {
         format!("wrote {} and removed {}", counted(self.written.len(), "file"), self.removed.len())
     }
 
-    fn report(self, opening: String, nothing: String) -> Report {
+    fn report(self, opening: String, nothing: String, front: Front) -> Report {
         let lines = [("written", &self.written), ("removed", &self.removed)];
         let lines = lines
             .iter()
@@ -71,7 +72,8 @@ impl Synced {
         text.extend(self.commits.iter().map(|sentence| format!("\n{sentence}")));
         let text = if self.is_empty() && self.refused.is_empty() { nothing } else { text };
         let count = Names::len;
-        let report = finish_report(text, &self.refused, self.run).with("commit", self.head).with("branch", self.branch);
+        let report =
+            finish_report(text, &self.refused, self.run, front).with("commit", self.head).with("branch", self.branch);
         report.with("written", count(&self.written)).with("removed", count(&self.removed))
     }
 }
@@ -82,14 +84,18 @@ impl Executor {
         asker.pass_gate(self, format!("Let the model send your working tree to {place}?"), WHAT_IS_SENT)?;
         self.send_identity(target).await?;
         let synced = self.sync(&self.here(|_| {})?, target, Direction::Push(Changes::Keep)).await?;
-        Ok(synced.report(format!("Pushed to {} in {place}", target.cwd), format!("Nothing to push to {place}.")))
+        Ok(synced.report(
+            format!("Pushed to {} in {place}", target.cwd),
+            format!("Nothing to push to {place}."),
+            self.front,
+        ))
     }
 
     pub(crate) async fn pull(&self, target: &OpenEnvironment, asker: Asker) -> Result<Report> {
-        let (place, detail) = (&target.description, "They obey the policy, and pi-run-code undo takes them back.");
+        let (place, detail) = (&target.description, "They obey the policy, and an undo takes them back.");
         asker.pass_gate(self, format!("Let the model bring the changes of {place} into your project?"), detail)?;
         let synced = self.sync(&self.here(|_| {})?, target, Direction::Pull).await?;
-        Ok(synced.report(format!("Pulled from {place}"), format!("Nothing to pull from {place}.")))
+        Ok(synced.report(format!("Pulled from {place}"), format!("Nothing to pull from {place}."), self.front))
     }
 
     /// Pushes as a step of a workflow, which must not go on with a part. Gives a sentence, and the commit.

@@ -132,6 +132,6 @@ impl Executor {
             return Err(here.failure("make the branch", &ran.complaints));
         }
         let text = format!("The branch {branch} has the task's changes, at {commit:.12}.");
-        Ok(finish_report(text, &[], ran.run).with("branch", branch).with("commit", commit))
+        Ok(finish_report(text, &[], ran.run, self.front).with("branch", branch).with("commit", commit))
     }
 }

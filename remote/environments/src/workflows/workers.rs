@@ -10,6 +10,7 @@ use super::bootstrap::is_cleanup_due;
 use super::jobs::{Job, check_text};
 use super::local_head::LocalHead;
 use super::repository::{Changes, Source};
+use crate::hint::Hint;
 use crate::open_environment::OpenEnvironment;
 use crate::report::{readable, tail};
 use crate::transfer::{Here, Workplace};
@@ -186,7 +187,7 @@ impl Executor {
                 Ok(None) => "It changed no file.\n".into(),
                 Ok(Some(changes)) => {
                     let (id, diff) = (result.id.insert(changes.id), result.diff.insert(changes.diff));
-                    format!("{diff}To get that as a branch: pi-run-code env workers pull {id}\n")
+                    format!("{diff}To get that as a branch: {} {id}\n", Hint::PullTask.words(self.front))
                 }
                 Err(error) => {
                     (result.ok, result.is_unsaved) = (false, true);
