@@ -8,7 +8,6 @@ use run_code_config::ConfigError;
 use run_code_policy::quote;
 use run_code_protocol::ErrorKind;
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
-use run_code_protocol::jail::Occupant;
 use run_code_protocol::worker::Event;
 use tokio::sync::{Mutex, mpsc};
 
@@ -48,7 +47,7 @@ impl Exec {
         for _ in 0..JAIL_ATTEMPTS {
             let spec = spec()?;
             spec.check()?;
-            let jail = host.new_jail(&spec.policy, Occupant::Nobody).map_err(SandboxError::no_jail)?;
+            let jail = host.take_jail_for_program(&spec.policy).map_err(SandboxError::no_jail)?;
             let Jail { id, init, mut crash_log, .. } = jail;
             let place = spec.enter(Entry { host, cwd, receipt, progress }).await?;
             let mut env = place.context().map_or(&spec.config.environment, |context| &context.env).clone();

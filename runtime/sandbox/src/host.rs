@@ -31,6 +31,8 @@ pub struct Host {
     /// Gone once shut down.
     server: Mutex<Option<ForkServer>>,
     latest: Mutex<Option<Arc<Spec>>>,
+    /// A jail with no worker that was started ahead, with its policy.
+    spare: Mutex<Option<(Arc<Policy>, Jail)>>,
     /// Each gap is told in one result, not in all.
     gaps_told: Mutex<Vec<Gap>>,
     pub(crate) next_look_at_state: Mutex<Instant>,
@@ -85,6 +87,7 @@ impl Host {
             connector: Connector::default(),
             server: Some(server).into(),
             latest: spec.into(),
+            spare: Mutex::default(),
             gaps_told: Mutex::default(),
             next_look_at_state: Instant::now().into(),
         })
@@ -127,6 +130,21 @@ impl Host {
         Jail::start(server, policy, occupant)
     }
 
+    /// Takes the spare if it was made for this policy, or else starts a new jail with no worker.
+    pub(crate) fn take_jail_for_program(&self, policy: &Arc<Policy>) -> io::Result<Jail> {
+        let spare = lock(&self.spare).take_if(|(own, jail)| own == policy && jail.has_init());
+        spare.map_or_else(|| self.new_jail(policy, Occupant::Nobody), |(_, jail)| Ok(jail))
+    }
+
+    /// Starts a jail for the next program, unless a fit one is waiting. If that fails, the next program finds out why.
+    pub fn prepare_for_program(&self) {
+        let Ok(spec) = self.spec() else { return };
+        let mut spare = lock(&self.spare);
+        if !spare.as_ref().is_some_and(|(own, jail)| *own == spec.policy && jail.has_init()) {
+            *spare = self.new_jail(&spec.policy, Occupant::Nobody).ok().map(|jail| (spec.policy.clone(), jail));
+        }
+    }
+
     /// Notes what was ignored in the config and, the first time, what the kernel does not enforce.
     pub fn note_spec(&self, spec: &Spec, receipt: &Receipt) {
         let mut told = lock(&self.gaps_told);
@@ -141,6 +159,7 @@ impl Host {
 
     /// Blocks until the fork server and all its jails have ended. Each [`Jail`] must have been dropped.
     pub fn shut_down(&self) {
+        lock(&self.spare).take();
         lock(&self.server).take().into_iter().for_each(ForkServer::shut_down);
     }
 }

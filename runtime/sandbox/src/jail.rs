@@ -37,9 +37,16 @@ impl Jail {
     }
 
     pub fn is_alive(&self) -> bool {
-        let mut sockets = [&self.init, &self.worker].map(|socket| PollFd::new(socket, PollFlags::empty()));
-        poll(&mut sockets, Some(&Timespec::default())) == Ok(0)
+        are_connected([&self.init, &self.worker])
     }
+
+    pub fn has_init(&self) -> bool {
+        are_connected([&self.init])
+    }
+}
+
+fn are_connected<const COUNT: usize>(sockets: [&UnixStream; COUNT]) -> bool {
+    poll(&mut sockets.map(|socket| PollFd::new(socket, PollFlags::empty())), Some(&Timespec::default())) == Ok(0)
 }
 
 /// The standard error of init and worker, which only V8's and our own last words reach.

@@ -109,6 +109,7 @@ impl Runtime {
             ended = self.start_and_relay(request, &user, &receipt, &events, cancel) => ended,
             never = asking => match never {},
         };
+        self.spares.refill_after_program();
         self.jobs.take_news().into_iter().for_each(|note| receipt.warn(note));
         let exit_code = ended.as_ref().ok().map(|status| status.as_in_shell());
         let changes = receipt.describe_changes(exit_code != Some(0), self.host.project.path());

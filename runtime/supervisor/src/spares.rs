@@ -94,6 +94,17 @@ impl Spares {
         RunInProgress { _ended: ended }
     }
 
+    /// Starts a jail for the next program, once the caller of the last has its result.
+    pub fn refill_after_program(&self) {
+        let host = Arc::downgrade(&self.setups.host);
+        if self.wanted > 0 {
+            tokio::spawn(async move {
+                tokio::time::sleep(REFILL_AFTER_RUN).await;
+                host.upgrade().inspect(|host| host.prepare_for_program());
+            });
+        }
+    }
+
     /// Ends the jail of a run that is over, once its caller has the result.
     pub fn end_soon(&self, init: Init) {
         lock(&self.state).spent.push(init);
