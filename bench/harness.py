@@ -9,12 +9,13 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pi-run-code" / "bench"
 # At level 0, a bash whose stdin is a socket, as under Node, reads ~/.bashrc.
 ENV = {**os.environ, "SHLVL": "1", "NO_COLOR": "1", "DENO_NO_UPDATE_CHECK": "1", "DO_NOT_TRACK": "1"}
 
 
 def peer(name: str) -> Path:
-    prefix = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pi-run-code" / "bench" / name
+    prefix = CACHE / name
     if not (prefix / "bin" / name).exists():
         if not shutil.which("micromamba"):
             sys.exit("the peers are installed with micromamba: https://mamba.readthedocs.io")
