@@ -1,4 +1,5 @@
-# Finds and ends process trees with nothing but /proc and grep, since an image may lack ps and setsid.
+# Finds and ends process trees with nothing but /proc, cat and grep, since an image may lack ps and setsid.
+# Nothing here uses `read`: in busybox 1.38 it never returns once the shell has trapped a signal.
 
 # find_tree MARK [PID...]: sets $tree to those processes, all whose environment holds MARK, and their descendants.
 # shellcheck disable=SC2086 # A row is split into its fields.
@@ -11,25 +12,31 @@ find_tree() {
     file=${file#/proc/}
     tree="$tree${file%/environ} "
   done
-  grown=1
+  grown=1 table=$(cat /proc/[0-9]*/stat 2>/dev/null)
+  set -f
   while [ -n "$grown" ]; do
-    grown=
-    for file in /proc/[0-9]*/stat; do
-      read -r stat <"$file" || continue
-      set -- ${stat##*) }
+    grown='' IFS='
+'
+    for stat in $table; do
+      IFS=' '
+      set -- ${stat##*) } - -
+      # A name with a line break in it makes a row that starts with no id.
+      case ${stat%% *} in *[!0-9]*) continue ;; esac
       case $tree in
         *" ${stat%% *} "*) ;;
         *" $2 "*) tree="$tree${stat%% *} " grown=1 ;;
       esac
-    done 2>/dev/null
+    done
   done
+  set +f
+  unset IFS
 }
 
 # Drops from $tree what has ended, and fails if that is all of it.
 tree_lives() {
   living=
   for member in $tree; do
-    read -r stat <"/proc/$member/stat" || continue
+    stat=$(cat "/proc/$member/stat") || continue
     case ${stat##*) } in Z*) ;; *) living="$living $member" ;; esac
   done 2>/dev/null
   tree=$living

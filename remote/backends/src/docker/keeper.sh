@@ -7,8 +7,6 @@ while [ "$idle" -lt "$1" ]; do
   sleep "$2" &
   while ! wait $! && kill -0 $! 2>/dev/null; do :; done
   idle=$((idle + 1))
-  for stat in /proc/[0-9]*/stat; do
-    # What the engine starts has no parent here.
-    read -r row <"$stat" && case $row in "1 "*) ;; *") "?" 0 "*) idle=0 && break ;; esac
-  done 2>/dev/null
+  # What the engine starts has no parent here. After any trap, the `read` of busybox 1.38 would never return.
+  if grep -qsE '^([2-9]|[0-9]{2,}) .*\) . 0 ' /proc/[0-9]*/stat; then idle=0; fi
 done

@@ -1,5 +1,5 @@
 # The main process of a Docker environment. It keeps a keeper for each service that is not stopped, and
-# looks again on SIGUSR1. It follows paths.sh and processes.sh.
+# looks again on SIGUSR1. It follows paths.sh and processes.sh, which says why it must not use `read`.
 # shellcheck disable=SC2154 # Those two set the variables.
 
 # keep NAME: runs the service, and again whenever it ends.
@@ -33,7 +33,7 @@ ensure() {
   # The service appends, so its log can be cut beneath it.
   if [ -f "$log" ] && [ "$(wc -c <"$log")" -gt 10000000 ]; then cp "$log" "$log.1" && : >"$log"; fi
   # shellcheck disable=SC2034 # tree_lives reads it.
-  read -r tree <"$state/$1.keeper" && tree_lives && return
+  tree=$(cat "$state/$1.keeper") && tree_lives && return
   end_tree "PI_RUN_CODE_SERVICE=$1/"
   keep "$1" &
   echo $! >"$state/$1.keeper"
