@@ -17,6 +17,7 @@ pub const CASES: Cases<fn()> = named![
     what_the_container_does_to_the_project_can_be_undone,
     what_is_outside_the_mounts_is_the_containers,
     files_belong_to_the_calling_user,
+    a_commit_is_by_the_user,
     without_bash_values_are_quoted_for_dash,
     bash_will_do_as_sh,
     loopback_is_the_containers,
@@ -131,7 +132,7 @@ fn what_is_outside_the_mounts_is_the_containers() {
     symlink("../outside", project.path("escape")).unwrap();
     symlink("/tmp/inside", project.path("inward")).unwrap();
     let code = "fs.writeFileSync('inward', 'container');
-        return [['../outside', 'escape', '/usr/bin/env', '/.dockerenv'].map(fs.existsSync), (await $`cat /tmp/inside`).stdout, require('tiny')]";
+        return [['../outside', 'escape', '/usr/bin/env', '/bin/busybox'].map(fs.existsSync), (await $`cat /tmp/inside`).stdout, require('tiny')]";
     let run = project.run(code);
     assert_eq!(run.value(), json!([[false, false, false, true], "container", 7]));
     assert_eq!(run.result["effects"]["written"], json!(["/tmp/inside"]));
@@ -163,6 +164,17 @@ fn files_belong_to_the_calling_user() {
         command.args(["run", "-e", "await $`touch made`; fs.writeFileSync('/tmp/made', '')"]).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_eq!(project.path("made").metadata().unwrap().uid(), user);
+}
+
+fn a_commit_is_by_the_user() {
+    let place = Place::new(Kind::Debian);
+    let project = &place.project;
+    let code = "(await $`cd /tmp; git init -q new; cd new; git commit -q --allow-empty -m x; git log -1 --format='%an %ce'`).stdout";
+    for name in ["Zoë O'Neil", "Renamed"] {
+        project.write("../.gitconfig", format!("[user]\nname = {name}\nemail = me@example.com\n"));
+        assert_eq!(project.run(code).value(), format!("{name} me@example.com\n"));
+    }
+    assert_eq!(project.run_with(&["--profile", "none"], "process.env.GIT_AUTHOR_NAME ?? 0").value(), 0);
 }
 
 fn without_bash_values_are_quoted_for_dash() {
@@ -216,7 +228,7 @@ fn an_image_is_built_from_a_trusted_dockerfile() {
     let code = "[process.env.STAGE, fs.existsSync('/data/in'), fs.existsSync('/data/out.key')]";
     assert_eq!(project.run(code).assert_note("build and use the Dockerfile").value(), json!([null, false, false]));
     project.cli(&["trust"]);
-    assert!(project.cli(&["run", "-e", "1"]).stderr.contains("Step 2/3"));
+    assert!(project.cli(&["run", "-e", "1"]).stderr.contains("COPY data /data"));
     assert_eq!(project.run(code).value(), json!(["one", true, false]));
     project.run("fs.writeFileSync('Dockerfile', '')").assert_fails("denied", "read-only");
 
@@ -330,7 +342,7 @@ fn what_cannot_be_reached_is_an_error_and_nothing_runs_here() {
     assert_eq!(project.run(code).assert_fails("backend", "set DOCKER_HOST").status, Some(1));
     project.env("DOCKER_HOST", crate::place::engine());
     place.backend(json!({ "image": "busybox:test", "network": "absent" }));
-    project.run(code).assert_fails("backend", "network absent not found");
+    project.run(code).assert_fails("backend", "not found");
     place.backend(json!("docker"));
     project.run(code).assert_fails("config", "--image NAME");
     assert!(!project.path("ran").exists());

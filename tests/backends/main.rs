@@ -1,7 +1,10 @@
 //! One contract for all back ends, and what is particular to each. The snippets in `contract/` check themselves.
 
+mod building;
 mod container_life;
+mod disguise;
 mod docker;
+mod engines;
 mod exec;
 mod jobs;
 mod lifetime;
@@ -75,8 +78,8 @@ fn main() {
         trials.extend(
             [Kind::Local, Kind::Debian, Kind::Uutils, Kind::Busybox, Kind::StandIn].into_iter().flat_map(contract),
         );
-        for (prefix, cases) in [("docker", docker::CASES), ("docker", container_life::CASES), ("sprite", sprite::CASES)]
-        {
+        let on_docker = [docker::CASES, container_life::CASES, building::CASES, engines::CASES];
+        for (prefix, cases) in on_docker.map(|cases| ("docker", cases)).into_iter().chain([("sprite", sprite::CASES)]) {
             trials.extend(cases.iter().map(|(name, test)| trial(format!("{prefix}::{name}"), test)));
         }
     }

@@ -40,6 +40,19 @@ pub fn docker(args: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
+/// Says whether `tools/with-docker` was asked for this engine.
+pub fn is_engine(name: &str) -> bool {
+    std::env::var("PI_RUN_CODE_TEST_ENGINE").is_ok_and(|asked| asked == name)
+}
+
+/// Counts this machine's processes that run `sleep` with this number. Those of the stand-in and of containers are too.
+pub fn sleepers_here(mark: u32) -> usize {
+    let line = format!("sleep\0{mark}");
+    (std::fs::read_dir("/proc").unwrap().flatten())
+        .filter(|entry| std::fs::read_to_string(entry.path().join("cmdline")).is_ok_and(|own| own.starts_with(&line)))
+        .count()
+}
+
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{:08x}", fastrand::u32(..))
 }
@@ -97,12 +110,7 @@ impl Place {
             let listing = observer.run("(await $`cat /proc/[0-9]*/cmdline`.nothrow().quiet()).stdout").value();
             return listing.as_str().unwrap().matches(&line).count();
         }
-        // Those of the stand-in and of containers are this machine's too.
-        (std::fs::read_dir("/proc").unwrap().flatten())
-            .filter(|entry| {
-                std::fs::read_to_string(entry.path().join("cmdline")).is_ok_and(|own| own.starts_with(&line))
-            })
-            .count()
+        sleepers_here(mark)
     }
 
     pub fn stand_in(&self) -> &StandIn {

@@ -108,9 +108,10 @@ fn a_docker_environment_has_its_own_files_and_others_containers_are_left_alone()
     let inspected = serde_json::from_str::<Value>(&docker(&["inspect", name])).unwrap()[0].take();
     let host = &inspected["HostConfig"];
     assert_eq!(
-        json!([inspected["Mounts"], host["ReadonlyRootfs"], host["CapDrop"], host["SecurityOpt"], host["NetworkMode"]]),
-        json!([[], false, ["ALL"], ["no-new-privileges"], "none"])
+        json!([inspected["Mounts"], host["ReadonlyRootfs"], host["SecurityOpt"], host["NetworkMode"]]),
+        json!([[], false, ["no-new-privileges"], "none"])
     );
+    assert_eq!(docker(&["exec", name, "grep", "CapBnd", "/proc/self/status"]), "CapBnd:\t00000000000000fb");
     assert!(host["Memory"].as_u64() > Some(0) && host["PidsLimit"].as_u64() > Some(0));
 
     let other = &world.name("other");

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
-use run_code_backends::docker::ROLE_LABEL;
+use run_code_backends::docker::{Fitting, ROLE_LABEL};
+use run_code_backends::git_identity;
 
 use super::data::Data;
 use super::mounts::{HOME, Mounts, inside};
-use super::{Request, Result, git, own_files, terminal};
+use super::{Request, Result, own_files, terminal};
 
 /// Pi knows these only as its first argument, and they start no agent.
 const PI_SUBCOMMANDS: [&str; 8] = ["auth", "config", "install", "list", "mcp", "remove", "uninstall", "update"];
@@ -31,7 +32,7 @@ impl Plan {
         mounts.add_agent(project, data, &own, edit)?;
         own_files::add(&mut mounts, request.binary, project.state_dir())?;
 
-        let mut variables = git::identity(project.path());
+        let mut variables = BTreeMap::from_iter(git_identity(&request.outside()));
         let mut set = |name: &str, value: &str| variables.insert(name.to_owned(), value.to_owned());
         set("HOME", HOME);
         set("PI_RUN_CODE_BIN", own_files::BINARY);
@@ -58,10 +59,9 @@ impl Plan {
         })
     }
 
-    pub fn for_engine(mut self, image: String, user: String) -> ContainerCreateBody {
-        let (uid, gid) = user.split_once(':').unwrap_or((&user, &user));
-        self.mounts.add_scratch(uid == "0");
-        let (binds, tmpfs) = self.mounts.for_engine(uid, gid);
+    pub fn for_engine(mut self, image: String, fitting: &Fitting) -> ContainerCreateBody {
+        self.mounts.add_scratch(fitting.owns_image());
+        let (binds, tmpfs) = self.mounts.for_engine(fitting);
         let words = |words: &[&str]| Some(words.iter().map(|&word| word.to_owned()).collect());
         ContainerCreateBody {
             image: Some(image),
@@ -69,7 +69,7 @@ impl Plan {
             cmd: Some(self.arguments),
             env: Some(self.variables.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             working_dir: Some(self.working_directory),
-            user: Some(user),
+            user: Some(fitting.user()),
             labels: Some(HashMap::from([(ROLE_LABEL.into(), "box".into())])),
             tty: Some(terminal::is_present()),
             open_stdin: Some(true),
@@ -77,8 +77,6 @@ impl Plan {
             healthcheck: Some(HealthConfig { test: words(&["NONE"]), ..Default::default() }),
             host_config: Some(HostConfig {
                 readonly_rootfs: Some(true),
-                cap_drop: words(&["ALL"]),
-                security_opt: words(&["no-new-privileges"]),
                 // As process 1, Pi would ignore signals and reap no orphans.
                 init: Some(true),
                 network_mode: self.network,
@@ -86,7 +84,7 @@ impl Plan {
                 tmpfs: Some(tmpfs),
                 // The engine is to keep no copy of the conversation.
                 log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
-                ..Default::default()
+                ..fitting.host_config()
             }),
             ..Default::default()
         }

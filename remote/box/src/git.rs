@@ -1,32 +1,11 @@
-//! What git needs in a box, and what a box must not leave for git outside.
+//! What a box must not leave for git outside.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use run_code_policy::{Kind, Policy, Reason};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
-
-/// Gives the name and address that a commit in the project would get here, and nothing else of git's config.
-pub fn identity(project: &Path) -> BTreeMap<String, String> {
-    let mut git = Command::new("git");
-    git.arg("-C").arg(project).args(["-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"]).stdin(Stdio::null());
-    let identity = git.output().map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
-    let Some((name, (email, _))) =
-        identity.split_once(" <").and_then(|(name, rest)| Some((name, rest.split_once('>')?)))
-    else {
-        return BTreeMap::new();
-    };
-    let variables = [
-        ("GIT_AUTHOR_NAME", name),
-        ("GIT_AUTHOR_EMAIL", email),
-        ("GIT_COMMITTER_NAME", name),
-        ("GIT_COMMITTER_EMAIL", email),
-    ];
-    variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
-}
 
 /// The places that can make git run code and that no mount can guard, being absent or symlinks.
 pub struct Unguarded<'p>(Vec<(&'p Path, Option<PathBuf>)>);

@@ -19,6 +19,7 @@ use std::process::Command;
 use bollard::query_parameters::CreateContainerOptions;
 use run_code_backends::BackendError;
 use run_code_backends::docker::{Engine, Progress};
+use run_code_config::credentials::Outside;
 use run_code_config::{Config, Machine, Project};
 
 use self::container::Plan;
@@ -64,6 +65,12 @@ pub struct Request<'r> {
     pub tell: Progress<'r>,
 }
 
+impl Request<'_> {
+    fn outside(&self) -> Outside<'_> {
+        Outside { project: self.project, policy: &self.settings.policy, machine: self.machine }
+    }
+}
+
 /// Runs Pi on this process's standard streams, and gives its exit status.
 ///
 /// `watcher` is a program that calls [`watch`] with the number that is added to its arguments.
@@ -78,7 +85,7 @@ pub async fn run(request: &Request<'_>, watcher: Command, interruption: impl Fut
         .for_each(|note| (request.tell)(format!("pi-run-code: {}", note.words(run_code_policy::Front::CommandLine))));
     let mut interruption = pin!(interruption);
     let preparing = async {
-        let engine = Engine::connect(request.machine).await?;
+        let engine = Engine::connect(request.machine).await?.with_builder(&request.outside());
         if !engine.seems_local() {
             let remedy = "set DOCKER_HOST to an engine on this machine";
             return Err(BoxError::Failed(format!(
@@ -86,8 +93,10 @@ pub async fn run(request: &Request<'_>, watcher: Command, interruption: impl Fut
                 engine.host()
             )));
         }
-        let body = plan.for_engine(image::provide(&engine, request, &data).await?, engine.calling_user().await?);
-        Ok((engine, body))
+        let image = image::provide(&engine, request, &data).await?;
+        let fitting = engine.fitting(&image).await?;
+        fitting.waivers().for_each(request.tell);
+        Ok((engine, plan.for_engine(image, &fitting)))
     };
     let (engine, body) = tokio::select! {
         prepared = preparing => prepared?,

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bollard::models::{Mount, MountType};
+use run_code_backends::docker::Fitting;
 use run_code_config::Project;
 use run_code_policy::{Access, Kind, Policy, Reason, Right, normalize};
 
@@ -44,9 +45,9 @@ impl Mounts {
         self.host(path, target, false);
     }
 
-    pub fn add_scratch(&mut self, is_root: bool) {
+    pub fn add_scratch(&mut self, owns_image: bool) {
         // An image's /root is closed to other users, and so is each directory that the engine makes above a mount.
-        let home = [HOME, "/root/.local", "/root/.pi"].into_iter().filter(|_| !is_root);
+        let home = [HOME, "/root/.local", "/root/.pi"].into_iter().filter(|_| !owns_image);
         self.0.extend(SCRATCH.into_iter().chain(home).map(|path| (path.into(), Source::Memory)));
     }
 
@@ -124,7 +125,7 @@ impl Mounts {
     }
 
     /// Gives the bind mounts, and the tmpfs mounts with their options.
-    pub fn for_engine(self, uid: &str, gid: &str) -> (Vec<Mount>, HashMap<String, String>) {
+    pub fn for_engine(self, fitting: &Fitting) -> (Vec<Mount>, HashMap<String, String>) {
         let (mut binds, mut tmpfs) = (Vec::new(), HashMap::new());
         for (target, source) in self.0 {
             let target = target.to_string_lossy().into_owned();
@@ -136,8 +137,8 @@ impl Mounts {
                     read_only: Some(!writable),
                     ..Mount::default()
                 }),
-                Source::Memory => _ = tmpfs.insert(target, format!("exec,mode=700,uid={uid},gid={gid}")),
-                Source::Nothing => _ = tmpfs.insert(target, "ro".into()),
+                Source::Memory => _ = tmpfs.insert(target, fitting.scratch_options()),
+                Source::Nothing => _ = tmpfs.insert(target, fitting.cover_options()),
             }
         }
         (binds, tmpfs)

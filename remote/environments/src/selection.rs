@@ -3,6 +3,7 @@
 use run_code_backends::docker::Engine;
 use run_code_backends::sprite::Client;
 use run_code_config::Backend;
+use run_code_config::credentials::Outside;
 
 use crate::docker::Docker;
 use crate::hint::Hint;
@@ -16,7 +17,11 @@ impl Executor {
         let connect = async {
             Ok::<Box<dyn Provider>, Error>(match &self.settings.backend {
                 Backend::Docker(settings) => Box::new(Docker {
-                    engine: Engine::connect(&self.machine).await?,
+                    engine: Engine::connect(&self.machine).await?.with_builder(&Outside {
+                        project: &self.project,
+                        policy: &self.settings.policy,
+                        machine: &self.machine,
+                    }),
                     settings: settings.clone(),
                     reach: self.settings.policy.network.reach(),
                     default_cwd: self.config.remote_cwd.clone(),

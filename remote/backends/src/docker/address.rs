@@ -11,7 +11,7 @@ const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 const REMEDY: &str = "Choose another with `docker context use`, or set DOCKER_HOST";
 
 /// An absent file is null. One that is damaged is an error, since the default engine may be the wrong one.
-fn read_json(file: &Path) -> Result<Value> {
+pub fn read_json(file: &Path) -> Result<Value> {
     let unreadable = |cause: &dyn std::fmt::Display| {
         BackendError(format!("cannot read {}: {cause}. Correct it, or set DOCKER_HOST", file.display()))
     };

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bollard::errors::Error;
+use bollard::models::ContainerState;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
@@ -12,6 +13,11 @@ use crate::{Backend, BackendError, Connection, Pty, Result, TerminalSize};
 
 /// A checkpoint pauses the container.
 const PAUSE_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Says whether the container is stopped or paused. Podman has no status of its own for that.
+fn is_not_running(error: &Error) -> bool {
+    status_of(error) == Some(409) || cause_of(error).contains("container state improper")
+}
 
 pub struct Container {
     engine: Engine,
@@ -27,9 +33,13 @@ impl Container {
         let deadline = Instant::now() + PAUSE_PATIENCE;
         loop {
             let found = self.engine.client().inspect_container(&self.name, None).await?;
+            let is_alive = |state: ContainerState| {
+                state.running == Some(true) && state.restarting != Some(true) || state.paused == Some(true)
+            };
+            let is_up = found.state.is_some_and(is_alive);
             let directory = found.config.and_then(|config| config.working_dir).unwrap_or_default();
             match self.engine.exec(&self.name, &["sh", "-c", include_str!("container_shell.sh"), &directory]).await {
-                Err(error) if cause_of(&error).contains("is paused") && Instant::now() < deadline => {
+                Err(error) if is_up && is_not_running(&error) && Instant::now() < deadline => {
                     tokio::time::sleep(Duration::from_millis(200)).await;
                 }
                 opened => return opened,
@@ -51,7 +61,7 @@ impl Backend for Container {
                     "there is no Docker container {name}; `pi-run-code env list` shows the environments, \
                      and `pi-run-code env create {name}` makes one"
                 )),
-                Some(409) => BackendError(format!(
+                _ if is_not_running(&error) => BackendError(format!(
                     "the Docker container {name} cannot run commands ({}); resume it with `docker start {name}` or `docker unpause {name}`",
                     cause_of(&error)
                 )),

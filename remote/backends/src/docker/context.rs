@@ -7,12 +7,28 @@ use super::ignore::Ignored;
 const MAX_CONTEXT_BYTES: usize = 512 << 20;
 pub const NAME_IN_CONTEXT: &str = ".pi-run-code.Dockerfile";
 
-/// The entries of its directory that a `COPY` or `ADD` may read: for each source, all of it before any wildcard.
+/// Gives what the `--mount` flags at the start of a `RUN` take from the Dockerfile's directory.
+fn mounted(rest: &str) -> Vec<String> {
+    let flags = rest.split_whitespace().take_while(|word| word.starts_with("--"));
+    let source = |mount: &str| {
+        let mount = mount.replace(['"', '\''], "");
+        let fields = || mount.split(',').filter_map(|field| field.split_once('='));
+        let field = |name: &str| fields().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value);
+        let is_ours = field("from").is_none() && field("type").is_none_or(|kind| kind.eq_ignore_ascii_case("bind"));
+        is_ours.then(|| field("source").or(field("src")).unwrap_or(".").to_owned())
+    };
+    flags.filter_map(|flag| source(flag.strip_prefix("--mount=")?)).collect()
+}
+
+/// The entries of its directory that a `COPY`, an `ADD` or a mount may read: for each, all of it before any wildcard.
 fn sources(dockerfile: &str) -> Vec<String> {
     let lines = Vec::from_iter(dockerfile.lines().map(str::trim).filter(|line| !line.starts_with('#')));
     let joined = lines.join("\n").replace("\\\n", " ");
     let of_line = |line: &str| {
         let (instruction, mut rest) = line.split_once(char::is_whitespace)?;
+        if instruction.eq_ignore_ascii_case("RUN") {
+            return Some(mounted(rest));
+        }
         ["COPY", "ADD"].contains(&instruction.to_uppercase().as_str()).then_some(())?;
         while let Some(flag) = rest.trim_start().strip_prefix("--") {
             (!flag.starts_with("from=")).then_some(())?;
@@ -21,6 +37,8 @@ fn sources(dockerfile: &str) -> Vec<String> {
         let mut words =
             serde_json::from_str(rest).unwrap_or_else(|_| Vec::from_iter(rest.split_whitespace().map(String::from)));
         words.pop();
+        // A here-document is in the Dockerfile itself.
+        words.retain(|word| !word.starts_with("<<"));
         Some(words)
     };
     let fixed_part = |source: String| {
@@ -77,6 +95,9 @@ mod tests {
             ("copy --chown=1 a \\\r\n ./b/c /x/\r\nADD [\"d e\", \"/f\"]", &["a", "b/c", "d e"]),
             ("COPY --from=build /out /\nCOPY src/*.c src/a /x/\nCOPY ../up /", &["src", "up"]),
             ("COPY a /\nCOPY . /app", &[""]),
+            ("RUN --mount=type=bind,source=a,target=/a \\\n --mount=src=b,dst=/b cat --mount=src=c", &["a", "b"]),
+            ("RUN --mount=type=cache,target=/c --mount=from=build,target=/b ls\nCOPY <<$END /x", &[]),
+            ("RUN --network=none --mount=target=/all ls", &[""]),
         ] {
             assert_eq!(super::sources(dockerfile), expected, "{dockerfile}");
         }

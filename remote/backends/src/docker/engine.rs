@@ -1,5 +1,6 @@
 //! The connection to a Docker engine.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,9 +9,12 @@ use bollard::errors::Error;
 use bollard::exec::{CreateExecOptions, ResizeExecOptions, StartExecOptions, StartExecResults};
 use futures_util::TryStreamExt;
 use run_code_config::Machine;
+use run_code_config::credentials::Outside;
+use tokio::time::timeout;
 use tokio_util::io::StreamReader;
 
 use super::address::engine_address;
+use super::client::Client;
 use super::{Container, DETACH_KEYS};
 use crate::{BackendError, Connection, Pty, Resize, Result, TerminalSize};
 
@@ -20,6 +24,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Engine {
     client: Docker,
     host: String,
+    /// Docker's own client, or the reason why it does not build.
+    pub(super) builder: std::result::Result<Arc<Client>, String>,
 }
 
 pub(super) fn status_of(error: &Error) -> Option<u16> {
@@ -55,11 +61,22 @@ impl Engine {
         // It fails only if another part of the program has installed one.
         let _ = run_code_certificates::provider().install_default();
         let client = Docker::connect_with_host(&host).map_err(|error| unreachable(cause_of(&error)))?;
-        match tokio::time::timeout(PATIENCE, client.negotiate_version()).await {
-            Ok(Ok(client)) => Ok(Self { client, host }),
+        let (pinger, mut negotiating) = (client.clone(), pin!(client.negotiate_version()));
+        let mut negotiated = timeout(PATIENCE, &mut negotiating).await;
+        // Podman asks the package manager before it tells its version, which takes long on a busy machine.
+        if negotiated.is_err() && matches!(timeout(Duration::from_secs(1), pinger.ping()).await, Ok(Ok(_))) {
+            negotiated = timeout(PATIENCE * 12, negotiating).await;
+        }
+        match negotiated {
+            Ok(Ok(client)) => Ok(Self { client, host, builder: Err("Docker's client was not looked for".into()) }),
             Ok(Err(error)) => Err(unreachable(cause_of(&error))),
             Err(_) => Err(unreachable(format!("no answer in {} s", PATIENCE.as_secs()))),
         }
+    }
+
+    /// Lets Docker's own client do the builds, if there is one that no run can have planted.
+    pub fn with_builder(self, outside: &Outside) -> Self {
+        Self { builder: Client::find(outside, &self.host).map(Arc::new), ..self }
     }
 
     pub fn client(&self) -> &Docker {
@@ -76,18 +93,13 @@ impl Engine {
         url.scheme() == "unix" || matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
     }
 
-    /// Gives the `uid:gid` whose files, in a mount, are the calling user's. Under a rootless engine that is root.
-    pub async fn calling_user(&self) -> Result<String> {
-        let info = self.client.info().await.map_err(|error| self.failure("describe itself", &error))?;
-        if info.security_options.iter().flatten().any(|option| option.contains("rootless")) {
-            return Ok("0:0".into());
-        }
-        Ok(format!("{}:{}", rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw()))
-    }
-
     /// Words an error of the engine. `doing` completes "Docker could not ...".
     pub fn failure(&self, doing: &str, error: &Error) -> BackendError {
         let remedy = match status_of(error) {
+            // Podman looks for the network when it creates a container, and Docker when it starts one.
+            Some(_) if cause_of(error).ends_with("network not found") => {
+                ". Check `backend.network` in the config".into()
+            }
             Some(_) => String::new(),
             None => format!(". Check that the engine at {} is running", self.host),
         };

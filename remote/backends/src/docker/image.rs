@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use bollard::models::SystemVersion;
 use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
 use futures_util::TryStreamExt;
 use run_code_config::ImageSource;
 
+use super::client::Client;
 use super::context::{NAME_IN_CONTEXT, context};
 use super::engine::{cause_of, status_of};
+use super::fitting::is_podman;
 use super::{Engine, Progress};
 use crate::{BackendError, Result};
 
@@ -83,22 +86,67 @@ impl Engine {
             return Ok(id);
         }
         progress(format!("building the image of {shown}"));
+        let version = self.client().version().await.map_err(|error| self.failure("describe itself", &error))?;
+        let platform = platform_arguments(&version, &String::from_utf8_lossy(&text));
         let file = dockerfile.to_owned();
         let packing = tokio::task::spawn_blocking(move || context(&file, &text)).await;
         let context = packing.map_err(std::io::Error::other).flatten().map_err(|error| failed(error.to_string()))?;
+        let built = if is_podman(&version) {
+            // Its own builder knows what BuildKit does, and Docker's client would start a BuildKit beside it.
+            self.build_on_engine(context, &tag, network, HashMap::new(), progress).await
+        } else {
+            match self.usable_builder(network).await {
+                Ok(client) => client.build(&context, &tag, network, progress).await,
+                Err(why) => {
+                    let lack = format!("Docker's older builder is used, which lacks BuildKit's features: {why}");
+                    progress(lack.clone());
+                    let built = self.build_on_engine(context, &tag, network, platform, progress).await;
+                    built.map_err(|cause| format!("{cause} ({lack})"))
+                }
+            }
+        };
+        built.map_err(failed)?;
+        self.image_id(&tag).await?.ok_or_else(|| failed("the engine gave no reason".into()))
+    }
+
+    async fn usable_builder(&self, network: Option<&str>) -> std::result::Result<&Client, String> {
+        let client = self.builder.as_ref().map_err(String::clone)?;
+        client.check(network).await?;
+        Ok(client)
+    }
+
+    async fn build_on_engine(
+        &self,
+        context: Vec<u8>,
+        tag: &str,
+        network: Option<&str>,
+        arguments: HashMap<String, String>,
+        progress: Progress<'_>,
+    ) -> std::result::Result<(), String> {
         let options = BuildImageOptions {
             dockerfile: NAME_IN_CONTEXT.into(),
-            t: Some(tag.clone()),
+            t: Some(tag.into()),
             networkmode: network.map(str::to_owned),
+            buildargs: Some(arguments),
             rm: true,
             forcerm: true,
             ..BuildImageOptions::default()
         };
         let mut building = self.client().build_image(options, None, Some(bollard::body_full(context.into())));
-        while let Some(step) = building.try_next().await.map_err(|error| failed(cause_of(&error)))? {
+        while let Some(step) = building.try_next().await.map_err(|error| cause_of(&error))? {
             let lines = step.stream.iter().flat_map(|text| text.lines()).map(str::trim).filter(|line| !line.is_empty());
             lines.for_each(|line| progress(line.to_owned()));
         }
-        self.image_id(&tag).await?.ok_or_else(|| failed("the engine gave no reason".into()))
+        Ok(())
     }
+}
+
+/// Gives those of BuildKit's own arguments that the Dockerfile mentions. The older builder would leave them empty.
+fn platform_arguments(version: &SystemVersion, dockerfile: &str) -> HashMap<String, String> {
+    let (Some(os), Some(arch)) = (&version.os, &version.arch) else { return HashMap::new() };
+    let values = [("PLATFORM", format!("{os}/{arch}")), ("OS", os.clone()), ("ARCH", arch.clone())];
+    let named = values
+        .iter()
+        .flat_map(|(name, value)| ["BUILD", "TARGET"].map(|side| (format!("{side}{name}"), value.clone())));
+    named.filter(|(name, _)| dockerfile.contains(name)).collect()
 }

@@ -1,9 +1,11 @@
 //! Containers on a Docker engine, reached by exec.
 
 mod address;
+mod client;
 mod container;
 mod context;
 mod engine;
+mod fitting;
 mod ignore;
 mod image;
 mod mounts;
@@ -11,6 +13,7 @@ mod project;
 
 pub use container::Container;
 pub use engine::Engine;
+pub use fitting::Fitting;
 pub use project::ProjectContainer;
 
 /// This label says what a container is for. A project's own has `project`.

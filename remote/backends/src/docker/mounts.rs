@@ -1,5 +1,6 @@
 //! The policy's rules, as Docker's mounts.
 
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -9,8 +10,8 @@ use run_code_config::{DockerSettings, Mount, Project};
 use run_code_policy::Right;
 use serde_json::json;
 
-use super::ROLE_LABEL;
 use super::project::short_digest;
+use super::{Fitting, ROLE_LABEL};
 use crate::{BackendError, Result};
 
 /// An empty file that cannot be opened. The null device would pass for an empty file, and swallow writes.
@@ -24,8 +25,14 @@ fn cover(project: &Project) -> Result<PathBuf> {
     }
 }
 
-/// The project's containers share one `/tmp`, so that its files outlast a change of policy.
-pub fn mount_list(project: &Project, settings: &DockerSettings, mounts: &[Mount]) -> Result<Vec<models::Mount>> {
+/// Gives the mounts, and apart from them the tmpfs mounts with their options. On Docker, the project's containers share
+/// one `/tmp`, so that its files outlast a change of policy.
+pub fn mount_list(
+    project: &Project,
+    settings: &DockerSettings,
+    mounts: &[Mount],
+    fitting: &Fitting,
+) -> Result<(Vec<models::Mount>, HashMap<String, String>)> {
     // It counts as memory. Filling it must fail a write, and not end the container.
     let options = format!("size={}k,mode=1777,nosuid,nodev", u64::from(settings.memory_mb) * 768);
     let temp = json!({
@@ -41,8 +48,8 @@ pub fn mount_list(project: &Project, settings: &DockerSettings, mounts: &[Mount]
     let cover = cover(project)?;
     let described = |Mount { path, right, is_directory, source, .. }: &Mount| {
         let path = path.to_string_lossy();
-        match (right, is_directory) {
-            (Right::Hidden, true) => json!({ "Type": "tmpfs", "Target": path, "ReadOnly": true }),
+        Some(match (right, is_directory) {
+            (Right::Hidden, true) => return None,
             (Right::Hidden, false) => {
                 json!({ "Type": "bind", "Source": cover.to_string_lossy(), "Target": path, "ReadOnly": true })
             }
@@ -51,9 +58,18 @@ pub fn mount_list(project: &Project, settings: &DockerSettings, mounts: &[Mount]
                 json!({ "Type": "bind", "Source": source.to_string_lossy(), "Target": path, "ReadOnly": true, "BindOptions": { "NonRecursive": true } })
             }
             (Right::Write, _) => json!({ "Type": "bind", "Source": path, "Target": path }),
-        }
+        })
     };
-    let is_temp_granted = mounts.iter().any(|mount| mount.path == Path::new("/tmp"));
-    let listed = mounts.iter().map(described).chain((!is_temp_granted).then_some(temp)).collect();
-    serde_json::from_value(listed).map_err(|error| BackendError(format!("cannot describe a mount: {error}")))
+    let hidden = mounts.iter().filter(|mount| mount.right == Right::Hidden && mount.is_directory);
+    let mut tmpfs =
+        HashMap::from_iter(hidden.map(|mount| (mount.path.to_string_lossy().into_owned(), fitting.cover_options())));
+    let mut listed = Vec::from_iter(mounts.iter().filter_map(described));
+    match mounts.iter().any(|mount| mount.path == Path::new("/tmp")) {
+        true => {}
+        // It ignores a volume's options, and would keep the files on disk, with no limit and for good.
+        false if fitting.is_podman => _ = tmpfs.insert("/tmp".into(), format!("{options},exec,notmpcopyup")),
+        false => listed.push(temp),
+    }
+    let listed = serde_json::from_value(listed.into());
+    Ok((listed.map_err(|error| BackendError(format!("cannot describe a mount: {error}")))?, tmpfs))
 }

@@ -10,16 +10,17 @@ use bollard::query_parameters::{
 };
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use run_code_config::{DockerSettings, Mount, Project, project_slug};
-use run_code_policy::{Policy, Reach, Right};
+use run_code_config::credentials::Outside;
+use run_code_config::{DockerSettings, Mount, project_slug};
+use run_code_policy::{Access, Reach, Right};
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 
 use super::engine::{cause_of, status_of};
 use super::mounts::mount_list;
-use super::{Engine, ROLE_LABEL};
+use super::{Engine, Progress, ROLE_LABEL};
 use crate::shell::Shell;
-use crate::{Backend, BackendError, Connection, Pty, Result, TerminalSize, shell_call};
+use crate::{Backend, BackendError, Connection, Pty, Result, TerminalSize, git_identity, shell_call};
 
 const PROJECT_LABEL: &str = "pi-run-code.project";
 const SHELL: [&str; 3] = ["sh", "-c", include_str!("project_shell.sh")];
@@ -80,50 +81,60 @@ impl ProjectContainer {
         engine: Engine,
         image: &str,
         description: String,
-        project: &Project,
+        outside: &Outside<'_>,
         settings: &DockerSettings,
-        policy: &Policy,
+        progress: Progress<'_>,
     ) -> Result<Self> {
         engine.check_local()?;
-        let user = engine.calling_user().await?;
+        let Outside { project, policy, .. } = *outside;
+        let fitting = engine.fitting(image).await?;
         let network = if policy.network.reach() == Reach::Open { settings.network.as_deref() } else { Some("none") };
         let mounts = run_code_config::mounts(policy);
-        let (listed, project) = (mount_list(project, settings, &mounts)?, project.path());
+        let ((listed, tmpfs), project) = (mount_list(project, settings, &mounts, &fitting)?, project.path());
         let step = (settings.idle_seconds / 10).clamp(1, 10);
         let keeper = ["sh", "-c", include_str!("keeper.sh"), "keeper"].map(String::from).into_iter();
         let memory = i64::from(settings.memory_mb) << 20;
         let labels = [(ROLE_LABEL, "project".into()), (PROJECT_LABEL, project.to_string_lossy())];
+        let caches = ["XDG_CACHE_HOME=/tmp/.cache", "npm_config_cache=/tmp/.cache/npm"].map(String::from);
+        // A run that may not read the project has nothing to commit, and need not know who the user is.
+        let author = if policy.allows(Access::Read, project) { git_identity(outside) } else { Vec::new() };
+        let author = author.into_iter().map(|(name, value)| format!("{name}={value}"));
         let body = ContainerCreateBody {
             image: Some(image.to_owned()),
             entrypoint: Some(
                 keeper.chain([settings.idle_seconds.div_ceil(step), step].map(|n| n.to_string())).collect(),
             ),
             cmd: Some(Vec::new()),
-            user: Some(user),
+            user: Some(fitting.user()),
             working_dir: Some("/".into()),
-            env: (!settings.writable_root)
-                .then(|| vec!["XDG_CACHE_HOME=/tmp/.cache".into(), "npm_config_cache=/tmp/.cache/npm".into()]),
+            env: Some(caches.into_iter().filter(|_| !settings.writable_root).chain(author).collect()),
             labels: Some(labels.into_iter().map(|(name, value)| (name.to_owned(), value.into_owned())).collect()),
             healthcheck: Some(models::HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
             host_config: Some(HostConfig {
                 auto_remove: Some(true),
                 init: Some(false),
                 readonly_rootfs: Some(!settings.writable_root),
-                cap_drop: Some(vec!["ALL".into()]),
-                security_opt: Some(vec!["no-new-privileges".into()]),
                 memory: Some(memory),
                 memory_swap: Some(memory),
                 pids_limit: Some(settings.processes.into()),
                 network_mode: network.map(str::to_owned),
                 mounts: Some(listed),
-                ..HostConfig::default()
+                tmpfs: Some(tmpfs),
+                ..fitting.host_config()
             }),
             ..ContainerCreateBody::default()
         };
-        let identity =
-            format!("{project:?} {image} {settings:?} {network:?} {mounts:?} {:?} {}", body.user, policy.digest);
+        let identity = format!(
+            "{project:?} {image} {settings:?} {network:?} {mounts:?} {fitting:?} {:?} {}",
+            body.env, policy.digest
+        );
+        let name = format!("pi-run-code-{}-{}", project_slug(project), short_digest(&identity));
+        // They are told once for each container, and not for each run.
+        if fitting.waivers().next().is_some() && engine.client().inspect_container(&name, None).await.is_err() {
+            fitting.waivers().for_each(progress);
+        }
         Ok(Self {
-            name: format!("pi-run-code-{}-{}", project_slug(project), short_digest(&identity)),
+            name,
             project: project.to_string_lossy().into_owned(),
             has_host_network: network == Some("host"),
             idle: Duration::from_secs(settings.idle_seconds.into()),

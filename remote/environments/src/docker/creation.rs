@@ -30,6 +30,7 @@ impl Docker {
             }
             _ => Some("none".into()),
         };
+        self.engine.check_unmounted(&image, network.as_deref()).await?;
         let shown_image = if let ImageSource::Name(name) = &source { name } else { &image };
         let id = self.create_container(name, self.body(name, image.clone(), shown_image, network)).await?;
         let stood = self.start_and_check(&id, name).await;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use run_code_backends::docker::{Engine, ProjectContainer};
 use run_code_backends::{BackendError, Remote, RunScope, shell_call, sprite};
+use run_code_config::credentials::Outside;
 use run_code_config::{Backend, Config, DockerSettings, ImageSource, Project};
 use run_code_policy::{Note, Policy, Profile, Remedy};
 use tokio::sync::Mutex;
@@ -121,7 +122,8 @@ async fn connect(
             Arc::new(Engine::connect(&host.machine).await?.container(name))
         }
         (Backend::Docker(docker @ DockerSettings { image: Some(source), .. }), _) => {
-            let engine = Engine::connect(&host.machine).await?;
+            let outside = Outside { project: &host.project, policy: &config.policy, machine: &host.machine };
+            let engine = Engine::connect(&host.machine).await?.with_builder(&outside);
             engine.check_local()?;
 
             let image = engine.provide_image(source, docker.network.as_deref(), progress).await?;
@@ -129,8 +131,8 @@ async fn connect(
                 let (engine, name, id) = (engine.clone(), name.clone(), image.clone());
                 named = Some(NamedImage { engine, name, id, checked: Instant::now() });
             }
-            let (description, project) = (config.backend.describe(), &host.project);
-            Arc::new(ProjectContainer::new(engine, &image, description, project, docker, &config.policy).await?)
+            let description = config.backend.describe();
+            Arc::new(ProjectContainer::new(engine, &image, description, &outside, docker, progress).await?)
         }
         (Backend::Sprite { name: Some(name), .. }, Ok(config)) => {
             let missing = format!("there is no Sprites token; set {} to one from sprites.dev", config.token_env);
