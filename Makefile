@@ -16,6 +16,7 @@ ACTIONLINT := target/actionlint/bin/actionlint
 LINTED_PYTHON := bench/changes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py tests/tools/publish.py tools/package
 LINTED_SHELL := tools/boot-kernel tools/boot-kernel-init tools/check-package tools/release tools/test-kernels tools/with-kernel
 LINTED_SHELL += tools/with-tools tools/v8/build tools/v8/link-libnode tools/v8/provide tests/clients/offline
+LINTED_SHELL += tools/debian-packages.sh tools/other-engines.sh tools/test-engines tools/unpack-uutils
 
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
@@ -38,7 +39,7 @@ not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SK
 
 .PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
 .PHONY: test-as-nobody test-live bench-backends test-pi test-sprites test-credentials lint
-.PHONY: test-kernels test-kernels-briefly test-tools test-main-tools test-node-engine test-clients
+.PHONY: test-kernels test-kernels-briefly test-tools test-main-tools test-node-engine test-clients test-engines
 .PHONY: corpus bench bench-wasi bare-wasmtime node-suite packages-suite wasi-suite wycheproof prepare
 
 build: prepare
@@ -109,6 +110,9 @@ ifeq ($(shell uname -m),x86_64)
 else
 	@$(call not_tested,other kernels. Their guests run only x86-64 programs.)
 endif
+
+test-engines: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED)
+	tools/test-engines $(ENGINES)
 
 test-node-engine: build-for-tests $(ENGINES_INSTALLED)
 	cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/with-node-26"' --test cli -- engines:: tsconfig:: unfinished:: unsandboxed::
@@ -203,7 +207,10 @@ $(ACTIONLINT):
 $(PI_INSTALLED): tests/pi/package-lock.json
 	cd tests/pi && ../../tools/with-node-26 npm ci
 
-$(STAND_IN_INSTALLED): tests/sprites/package-lock.json
+tests/sprites/uutils:
+	tools/unpack-uutils $@
+
+$(STAND_IN_INSTALLED): tests/sprites/package-lock.json | tests/sprites/uutils
 	cd tests/sprites && ../../tools/with-node-26 npm ci
 
 $(SDKS_INSTALLED): tests/credentials/package-lock.json

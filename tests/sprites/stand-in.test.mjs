@@ -13,6 +13,10 @@ await standIn.create("dev");
 
 const output = async (script, sprite = "dev") => (await standIn.sh(sprite, script)).stdout;
 
+test("a Sprite's tools are uutils", { skip: !fs.existsSync(new URL("uutils/stat", import.meta.url)) }, async () => {
+  assert.match(await output("stat /absent 2>&1 || :"), /\(os error 2\)/);
+});
+
 function open(path) {
   const headers = { authorization: `Bearer ${standIn.token}` };
   return new WebSocket(`${standIn.url}/v1/sprites/dev/${path}`, { headers });

@@ -12,7 +12,9 @@ import { Refusal, readJson } from "../http.mjs";
 
 const SOURCE = dirname(dirname(fileURLToPath(import.meta.url)));
 const NODE_PREFIX = dirname(dirname(process.execPath));
-const PATH = "/home/sprite/.local/bin:/.sprite/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+// Sprites run a recent Ubuntu, whose tools are uutils.
+const PATH = `/home/sprite/.local/bin:/.sprite/bin:${SOURCE}/uutils:${SYSTEM_PATH}`;
 const DISK = ["home/sprite/.local/bin", "workspace", "tmp", "var/tmp", ".sprite/logs/services", ".sprite/state"];
 const ETC = {
   passwd: "root:x:0:0::/root:/bin/sh\nsprite:x:1001:1001::/home/sprite:/bin/bash\n",
