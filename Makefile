@@ -14,10 +14,13 @@ CLIENTS_INSTALLED := tests/clients/node_modules/.package-lock.json
 RUFF := target/ruff/bin/ruff
 ACTIONLINT := target/actionlint/bin/actionlint
 LINTED_PYTHON := bench/changes.py bench/sandboxes.py tests/history/programs/operate.py tests/sprites/inside/terminal.py tests/tools/publish.py tools/package
+LINTED_PYTHON += fuzz/broker/run.py
 LINTED_SHELL := tools/boot-kernel tools/boot-kernel-init tools/check-package tools/release tools/test-kernels tools/with-kernel
 LINTED_SHELL += tools/with-tools tools/v8/build tools/v8/link-libnode tools/v8/provide tests/clients/offline
 LINTED_SHELL += tools/debian-packages.sh tools/other-engines.sh tools/test-engines tools/unpack-uutils
+LINTED_SHELL += fuzz/build fuzz/run
 
+FUZZ_SECONDS ?= 60
 PREFIX ?= $(HOME)/.local
 PACKAGES := target/package
 
@@ -40,7 +43,7 @@ not_tested = printf '\n******** NOT TESTED: %s\n\n' '$(1)' >&2; test -z '$(NO_SK
 .PHONY: build build-for-tests run install package check-package check test test-on-engine test-without-engine
 .PHONY: test-as-nobody test-live bench-backends test-pi test-sprites test-credentials lint
 .PHONY: test-kernels test-kernels-briefly test-tools test-main-tools test-node-engine test-clients test-engines
-.PHONY: corpus bench bench-wasi bare-wasmtime node-suite packages-suite wasi-suite wycheproof prepare
+.PHONY: fuzz corpus bench bench-wasi bare-wasmtime node-suite packages-suite wasi-suite wycheproof prepare
 
 build: prepare
 	tools/v8/build $(CARGO_FLAGS)
@@ -147,6 +150,7 @@ test-live: build
 
 lint: $(PI_INSTALLED) $(RUFF) $(ACTIONLINT) prepare
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(NPM_BIN)/biome ci --error-on-warnings
 	$(NPM_BIN)/tsc --project shims
@@ -155,6 +159,10 @@ lint: $(PI_INSTALLED) $(RUFF) $(ACTIONLINT) prepare
 	shellcheck $$(find runtime -name '*.bash') $(LINTED_SHELL)
 	$(ACTIONLINT) .github/workflows/*.yml
 	$(RUFF) check --no-cache --line-length 120 $(LINTED_PYTHON)
+
+fuzz: build
+	fuzz/build
+	fuzz/run $(BINARY) $(FUZZ_SECONDS)
 
 corpus: build
 	tools/run-corpus $(BINARY)
