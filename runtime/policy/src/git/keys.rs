@@ -1,5 +1,6 @@
 //! The keys of a repository's config that a run may change: they start no program, and send no push elsewhere.
 
+use std::collections::HashSet;
 use std::path::{Component, Path};
 
 use super::syntax::Entry;
@@ -88,19 +89,18 @@ fn freedom(entry: &Entry, directory: &Path, is_bare: bool) -> Freedom {
 /// Names the first key whose change is not harmless, in a config file of this git directory.
 pub fn risky_change(old: &[Entry], new: &[Entry], directory: &Path) -> Option<String> {
     let is_bare = new.iter().any(|entry| entry.is("core", "bare") && entry.value.as_deref() == Some("true"));
-    let has = |entries: &[Entry], entry: &Entry| {
-        entries.iter().any(|other| (&other.section, &other.key) == (&entry.section, &entry.key))
-    };
+    let [old_keys, new_keys] = [old, new].map(|entries| entries.iter().map(Entry::whole_key).collect::<HashSet<_>>());
     let is_fixed = |entry: &&Entry| match freedom(entry, directory, is_bare) {
         Freedom::None => true,
-        Freedom::Add => has(old, entry),
-        Freedom::AddOrRemove => has(old, entry) && has(new, entry),
+        Freedom::Add => old_keys.contains(&entry.whole_key()),
+        Freedom::AddOrRemove => old_keys.contains(&entry.whole_key()) && new_keys.contains(&entry.whole_key()),
         Freedom::Any => false,
     };
     // Their order counts too, since the last value of a key wins.
     let [old_fixed, new_fixed] = [old, new].map(|entries| Vec::from_iter(entries.iter().filter(is_fixed)));
     let missing_from = |ones: &[&Entry], others: &[&Entry]| {
-        ones.iter().find(|entry| !others.contains(entry)).map(|entry| entry.name())
+        let others = others.iter().copied().collect::<HashSet<&Entry>>();
+        ones.iter().find(|entry| !others.contains(**entry)).map(|entry| entry.name())
     };
     (old_fixed != new_fixed).then(|| {
         let changed = missing_from(&new_fixed, &old_fixed).or_else(|| missing_from(&old_fixed, &new_fixed));
@@ -146,6 +146,15 @@ mod tests {
         ] {
             assert_eq!(judged(&format!("{BEFORE}{added}")).as_deref(), risk, "{added}");
         }
+    }
+
+    #[test]
+    fn a_config_with_very_many_keys_is_judged_in_good_time() {
+        let text = String::from_iter((0..100_000).map(|number| format!("[remote \"{number}\"]\nurl = /r\n")));
+        let (old, new) = (entries(&text).unwrap(), entries(&format!("{text}[alias]\nst = !x")).unwrap());
+        let began = std::time::Instant::now();
+        assert_eq!(risky_change(&old, &new, Path::new("/p/.git")).as_deref(), Some("alias.st"));
+        assert!(began.elapsed().as_secs() < 10);
     }
 
     #[test]

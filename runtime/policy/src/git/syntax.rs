@@ -3,7 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// Each entry has a copy of its heading, so a long heading above many short entries could fill the memory.
+const MAX_COPIED_BYTES: usize = 32 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Section {
     /// In lower case. It is empty before the first heading.
     pub name: String,
@@ -11,7 +14,7 @@ pub struct Section {
     pub subsection: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Entry {
     pub section: Section,
     /// In lower case.
@@ -42,6 +45,11 @@ pub struct Malformed {
 }
 
 impl Entry {
+    /// Gives what all the values of one key have in common.
+    pub(super) fn whole_key(&self) -> (&Section, &str) {
+        (&self.section, &self.key)
+    }
+
     /// Gives the name that `git config --list` prints.
     pub fn name(&self) -> String {
         match &self.section {
@@ -71,7 +79,8 @@ fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('"', "\\\"")
 }
 
-/// Lists a file's items in order. It also refuses a NUL, at which git would cut a name or a value short.
+/// Lists a file's items in order. It also refuses a NUL, at which git would cut a name or a value short, and a file whose
+/// entries would take too much memory.
 pub fn parse(text: &str) -> Result<Vec<Item>, Malformed> {
     let malformed = |at: usize| Malformed { line: text[..at].matches('\n').count() + 1 };
     if let Some(at) = text.find('\0') {
@@ -120,7 +129,7 @@ impl<'t> Reader<'t> {
     }
 
     fn items(&mut self) -> Option<Vec<Item>> {
-        let (mut items, mut section) = (Vec::new(), Section::default());
+        let (mut items, mut section, mut room) = (Vec::new(), Section::default(), MAX_COPIED_BYTES);
         while self.at < self.text.len() {
             self.take_while(is_space);
             let start = self.at;
@@ -137,7 +146,10 @@ impl<'t> Reader<'t> {
                     section = self.heading()?;
                     Content::Heading(section.clone())
                 }
-                Some(first) if first.is_ascii_alphabetic() => Content::Entry(self.entry(&section)?),
+                Some(first) if first.is_ascii_alphabetic() => {
+                    room = room.checked_sub(section.name.len() + section.subsection.as_ref().map_or(0, String::len))?;
+                    Content::Entry(self.entry(&section)?)
+                }
                 Some(_) => return None,
             };
             items.push(Item { span: start..self.at, content });
@@ -201,5 +213,17 @@ impl<'t> Reader<'t> {
         }
         value.truncate(kept);
         (!is_quoted).then_some(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_heading_is_not_copied_without_end() {
+        let text = |entries| format!("[a \"{}\"]\n{}", "x".repeat(1 << 20), "k\n".repeat(entries));
+        assert!(parse(&text(10)).is_ok());
+        assert!(parse(&text(100)).is_err());
     }
 }
