@@ -41,7 +41,8 @@ impl Frames {
             return Some(Piece::Bytes(self.unread.split_to(plain).freeze()));
         }
         let body = self.unread.get(self.marker.len()..)?;
-        let Some(end) = memchr::memchr(b'\n', body) else {
+        // What lies past the limit is never looked at, so the result does not depend on how much has arrived.
+        let Some(end) = memchr::memchr(b'\n', &body[..body.len().min(MAX_FRAME_BYTES + 1)]) else {
             // Not ours, so it is not worth more memory.
             return (body.len() > MAX_FRAME_BYTES).then(|| Piece::Bytes(self.unread.split_to(1).freeze()));
         };
@@ -56,6 +57,15 @@ impl Frames {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_too_long_for_a_frame_is_plain_even_if_it_arrives_whole() {
+        for (length, is_frame) in [(MAX_FRAME_BYTES, true), (MAX_FRAME_BYTES + 1, false)] {
+            let mut frames = Frames::new("nonce");
+            frames.unread.extend_from_slice(&[&b"\xf5nonce"[..], &vec![b'x'; length], b"\n"].concat());
+            assert_eq!(matches!(frames.next(), Some(Piece::Frame(..))), is_frame);
+        }
+    }
 
     #[test]
     fn any_split_gives_the_same_bytes_and_frames() {
