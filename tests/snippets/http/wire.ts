@@ -3,7 +3,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";
 import net from "node:net";
+import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
 
 const options = { headersTimeout: 1000, connectionsCheckingInterval: 50 };
 const server = http.createServer(options, (req, res) => {
@@ -37,6 +39,24 @@ assert.equal(await statuses("GET / HTTP/1.1\r\n\r\n"), "400");
 assert.equal(await statuses(get("/", `Expect: more\r\n${CLOSE}`)), "417");
 assert.equal(await statuses(get("/", `A: ${"a".repeat(17_000)}\r\n`)), "431");
 assert.equal(await statuses("GET / HTTP/1.1\r\nHost"), "408");
+
+async function refusalOf(bytes) {
+  const strict = http.createServer();
+  const socket = new PassThrough();
+  const codes = [];
+  strict.on("clientError", (error) => codes.push(error.code)).emit("connection", socket);
+  socket.emit("data", Buffer.from(bytes));
+  await setImmediate();
+  socket.destroy();
+  return codes[0];
+}
+const chunked = (blank, trailer) =>
+  `${get("/", `Transfer-Encoding: chunked${blank}\r\n`)}0\r\n${trailer}\r\n${get("/")}`;
+assert.equal(await refusalOf(chunked(" ", "Sum: 1\r\n")), undefined);
+assert.equal(await refusalOf(chunked("\t", "")), "HPE_INVALID_TRANSFER_ENCODING");
+assert.equal(await refusalOf(chunked("", CLOSE)), "HPE_CLOSED_CONNECTION");
+assert.equal(await refusalOf(get("http://u:p@[::1]:8/a")), undefined);
+assert.equal(await refusalOf(get("http://a\\b/")), "HPE_INVALID_URL");
 
 const UPGRADE = "Connection: upgrade\r\nUpgrade: x\r\n";
 assert.equal(await exchange(`${get("/", UPGRADE)}next`), "|next");

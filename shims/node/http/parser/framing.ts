@@ -56,6 +56,8 @@ export class Framing {
     const refuse = (reason: string) => line.lenient || line.reject("INVALID_TRANSFER_ENCODING", reason, index);
     if (this.length !== undefined) refuse("Transfer-Encoding can't be present with Content-Length");
     if (value === "") refuse("Empty Transfer-Encoding");
+    // Node takes this for another coding, so it would end the body elsewhere.
+    if (/chunked *\t/i.test(line.text)) refuse("Invalid `Transfer-Encoding` header value");
     this.hasEncoding = true;
     for (const coding of listOf(value)) {
       if (this.isChunked && this.#isRequest) refuse("Invalid `Transfer-Encoding` header value");

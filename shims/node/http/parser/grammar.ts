@@ -18,6 +18,7 @@ const SPACES = / */y;
 const BLANKS = /[ \t]*/y;
 const VISIBLE = /[!-~]*/y;
 const LETTERS = /[a-z]*/iy;
+const AUTHORITY = /(?:[\w.!~*'()%;:&=+$,[\]-]|@(?!@))*/y;
 const HEX_DIGITS = /[\da-f]*/iy;
 const QUOTED = /(?:[\t !#-[\]-~\x80-\xff]|\\[\t -~\x80-\xff]|\\$)*/y;
 const ANYTHING = /[^\r\n]*/y;
@@ -44,11 +45,19 @@ function method(line: Line): string {
   return name;
 }
 
+function authority(line: Line): void {
+  line.run(AUTHORITY);
+  if (!"/? ".includes(line.peek()) && !line.atEnd()) line.reject("INVALID_URL", "Unexpected char in url server");
+}
+
 function target(line: Line, isAuthority: boolean): string {
   const start = line.index;
-  if (!isAuthority && line.peek() !== "/" && line.peek() !== "*") {
+  if (isAuthority) {
+    authority(line);
+  } else if (line.peek() !== "/" && line.peek() !== "*") {
     if (!line.run(LETTERS)) line.reject("INVALID_URL", "Unexpected start char in url");
     line.expect("://", "INVALID_URL", "Invalid characters in url");
+    authority(line);
   }
   line.run(VISIBLE);
   if (line.peek() !== " " && !line.atEnd()) line.reject("INVALID_URL", "Invalid char in url path");

@@ -288,6 +288,8 @@ export class Parser {
   }
 
   #complete(): void {
+    // A trailer can close the connection too.
+    this.#keepAlive &&= this.#framing.isPersistent(this.#start);
     if (this.#isLast) this.#state = "stopped";
     else this.#state = this.#keepAlive || this.#validation === "insecure" ? "between" : "closed";
     this.#receiver.onEnd(this.#takeFields());
