@@ -59,8 +59,13 @@ fn files_persist_and_host_variables_stay(place: &Place) {
     let project = &place.project;
     project.env("PLAIN", "plain").env("NAMED", "it's named").env("API_KEY", "fake");
     project.run("fs.writeFileSync('kept', 'a'); await $`printf b > ${os.tmpdir()}/kept`").assert_ok();
+    let flags = ["--allow-env", "NAMED", "--allow-env", "SPRITES_TOKEN"];
     // Under Docker, this is another container.
     project.write(".vscode/settings.json", "{}");
+    if crate::place::is_engine("podman") {
+        // There each container has its own /tmp.
+        project.run_with(&flags, "await $`printf b > ${os.tmpdir()}/kept`").assert_ok();
+    }
     let code = "[(await $`cat kept`).stdout, fs.readFileSync(os.tmpdir() + '/kept', 'utf8'),
         (await $`env`).lines().filter((line) => /^(PLAIN|NAMED|API_KEY|SPRITES_TOKEN)=/.test(line)).sort()]";
     let passed = if place.kind == Kind::Local {
@@ -68,8 +73,5 @@ fn files_persist_and_host_variables_stay(place: &Place) {
     } else {
         json!(["NAMED=it's named"])
     };
-    assert_eq!(
-        project.run_with(&["--allow-env", "NAMED", "--allow-env", "SPRITES_TOKEN"], code).value(),
-        json!(["a", "b", passed])
-    );
+    assert_eq!(project.run_with(&flags, code).value(), json!(["a", "b", passed]));
 }

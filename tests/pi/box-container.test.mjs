@@ -78,6 +78,10 @@ test("a project may have an odd or a long path", async () => {
   const name = `-a b,c:"$d'`;
   const cwd = join(box.home.path, "é".repeat(100), "é".repeat(100), name);
   fs.mkdirSync(cwd, { recursive: true });
+  if (process.env.PI_RUN_CODE_TEST_ENGINE === "podman") {
+    assert.match((await box.run([], { cwd })).stderr, /Podman cannot mount .*rename it/);
+    return;
+  }
   await box.sh("pwd > ~/.pi/agent/sessions/kept", { cwd });
   assert.equal(await box.sh("cat ~/.pi/agent/sessions/kept", { cwd }), `/projects/${name}\n`);
 });

@@ -96,7 +96,9 @@ pub async fn run(request: &Request<'_>, watcher: Command, interruption: impl Fut
         let image = image::provide(&engine, request, &data).await?;
         let fitting = engine.fitting(&image).await?;
         fitting.waivers().for_each(request.tell);
-        Ok((engine, plan.for_engine(image, &fitting)))
+        let body = plan.for_engine(image, &fitting);
+        fitting.check_mounts(&body)?;
+        Ok((engine, body))
     };
     let (engine, body) = tokio::select! {
         prepared = preparing => prepared?,

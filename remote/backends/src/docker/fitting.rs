@@ -46,6 +46,19 @@ impl Fitting {
         }
     }
 
+    /// Podman joins the parts of a mount into one line and splits that again, so a path could set other options.
+    pub fn check_mounts(&self, body: &ContainerCreateBody) -> Result<()> {
+        let Some(config) = body.host_config.as_ref().filter(|_| self.is_podman) else { return Ok(()) };
+        let bound = config.mounts.iter().flatten().flat_map(|mount| [&mount.source, &mount.target]).flatten();
+        let covered = config.tmpfs.iter().flat_map(|tmpfs| tmpfs.keys()).filter(|path| path.contains(':'));
+        match bound.filter(|path| path.contains([',', '"', '\r', '\n'])).chain(covered).next() {
+            Some(path) => Err(BackendError(format!(
+                "Podman cannot mount {path:?}, since it takes a mark in the name for a separator; rename it, or use Docker"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// Words, for the user, each of the engine's own defences that [`Self::host_config`] goes without.
     pub fn waivers(&self) -> impl Iterator<Item = String> {
         let labels = "this container runs without an SELinux label, which would keep it from the project's files. \

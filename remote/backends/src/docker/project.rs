@@ -124,6 +124,7 @@ impl ProjectContainer {
             }),
             ..ContainerCreateBody::default()
         };
+        fitting.check_mounts(&body)?;
         let identity = format!(
             "{project:?} {image} {settings:?} {network:?} {mounts:?} {fitting:?} {:?} {}",
             body.env, policy.digest
