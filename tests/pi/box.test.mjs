@@ -37,7 +37,9 @@ test("Pi answers, runs run_code, commits, is confined, and finds its session aga
     bash("echo kept > ~/.pi/agent/NOTE.md && echo changed"),
   ]);
   assert.match(ran, /^\/projects\/project\n42/);
-  assert.match(ran, /namespaces|pidfd_getfd/, "run_code says which wall it lacks");
+  if (process.env.PI_RUN_CODE_TEST_ENGINE !== "podman") {
+    assert.match(ran, /namespaces|pidfd_getfd/, "run_code says which wall it lacks");
+  }
   assert.deepEqual([committed.trim(), changed.trim()], ["committed", "changed"]);
   assert.equal(outside.match(/Read-only file system/g).length, 5, outside);
   const log = await box.home.exec("git", ["log", "--format=%an <%ae> %cn: %s"]);
