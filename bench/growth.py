@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from harness import Server, expect, median, row, table, verdict
+from harness import Server, expect, median, output, row, table, verdict
 
 PAUSE_S = 0.3
 # Measurements are noisy, so a little over ten passes.
@@ -46,6 +46,50 @@ def measure(server: Server, snippets: list[str]) -> tuple[float, int]:
     return elapsed, max(1, *(result["usage"]["peakMemoryMb"] for result in results))
 
 
+def submodules(project: Path, binary: Path, count: int) -> list:
+    for number in range(count):
+        directory = project / f".git/modules/m{number}"
+        for part in (directory / "objects", directory / "refs", directory / "hooks", project / f"m{number}"):
+            part.mkdir(parents=True)
+        (directory / "HEAD").write_text("ref: refs/heads/main\n")
+        (directory / "config").write_text(f"[core]\nworktree = ../../../m{number}\n")
+        (project / f"m{number}/.git").write_text(f"gitdir: ../.git/modules/m{number}\n")
+    (project / ".gitmodules").write_text("".join(f'[submodule "m{n}"]\npath = m{n}\n' for n in range(count)))
+    return [binary, "run", "-e", "42"]
+
+
+def recorded_runs(project: Path, binary: Path, count: int) -> list:
+    with Server(binary, project) as server:
+        for number in range(count):
+            expect("a change", server.run(f"fs.writeFileSync('file', '{number}')")["ok"], True)
+    return [binary, "history"]
+
+
+def jobs(_: Path, binary: Path, count: int) -> list:
+    return [binary, "run", "-e", f"for (let n = 0; n < {count}; n++) await jobs.start(`job${{n}}`, 'sleep 60')"]
+
+
+def whole_commands(binary: Path, scratch: Path, rounds: int) -> None:
+    table("Growth of whole commands", "Work", "ms", "Ten times, ms", "Goal")
+    for title, prepare, size in [
+        ("A cold run with 200 submodules", submodules, 200),
+        ("`history` of 100 runs", recorded_runs, 100),
+        ("A run that starts 1 job", jobs, 1),
+    ]:
+        ms = []
+        for count in (size, 10 * size):
+            project = scratch.with_name(f"{prepare.__name__}-{count}")
+            output(["git", "init", "-q", project])
+            argv, samples = prepare(project, binary, count), []
+            for _ in range(rounds):
+                time.sleep(PAUSE_S)
+                began = time.perf_counter()
+                output(argv, project)
+                samples.append((time.perf_counter() - began) * 1000)
+            ms.append(median(samples))
+        row(title, *ms, verdict(ms[1] <= MOST_GROWTH * ms[0], "linear"))
+
+
 def fairness(server: Server, rounds: int) -> None:
     def short_call() -> float:
         return median([measure(server, calls(1))[0] for _ in range(4 * rounds)])
@@ -73,3 +117,4 @@ def run(binary: Path, project: Path, rounds: int | None) -> None:
             is_linear = ms[1] <= MOST_GROWTH * ms[0] and mb[1] <= MOST_GROWTH * mb[0]
             row(title, *ms, *mb, verdict(is_linear, "linear"))
         fairness(server, rounds)
+    whole_commands(binary, project, rounds)

@@ -34,6 +34,26 @@ fn three_agents_change_uncommitted_work_and_their_results_come_back(world: &Worl
     world.env(&["workers", "pull", "../runs"]).fails("not_found", "no task's result");
 }
 
+#[test]
+fn a_worker_with_changes_that_no_commit_holds_is_kept() {
+    let world = World::new(crate::world::Kind::Sprite);
+    world.configure(
+        json!({ "bootstrap": { "checkpoint": false }, "workers": { "agentCommand": "sh", "cleanup": "always" } }),
+    );
+    world.project.write("library/file", "old");
+    let (task, worker) = (["workers", "--local", "agent", "echo new >>library/file"], world.name("workers-project-1"));
+    world.env(&task).ok().says("(library/file)");
+    world.env(&["pull", &worker]).ok();
+    assert_eq!(world.project.read("library/file"), "oldnew\n");
+
+    world.with_repository();
+    world.project.prepare(
+        "cd library; git init -q; git add .; git commit -qm one; cd ..; git add library 2>&1; git commit -qm two",
+    );
+    world.env(&task).ok().says("(library/file)");
+    assert_eq!(world.existing(), [worker]);
+}
+
 fn ci_tests_the_working_tree_and_nothing_else(world: &World) {
     world.with_repository();
     world.configure(json!({ "bootstrap": { "checkpoint": false } }));

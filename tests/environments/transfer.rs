@@ -44,7 +44,9 @@ fn work_goes_in_and_comes_back_with_its_commits(world: &World) {
         [world.git(&["rev-parse", "HEAD"]), project.read("version"), project.read("new")],
         [&first, "draft", "again"]
     );
-    // What was taken back can be pulled again.
+    // What was taken back stays there, and can be pulled again.
+    push();
+    assert_eq!(world.sh(&name, "git rev-parse HEAD; cat version"), format!("{second}\ntwo"));
     world.env(&["pull", &name]).ok();
     assert_eq!([world.git(&["rev-parse", "HEAD"]), project.read("version")], [&second, "two\n"]);
 
@@ -79,9 +81,14 @@ fn a_pull_obeys_the_policy(world: &World) {
 
     // Neither an ignored file nor an ignored link gives way to what the environment has stopped ignoring.
     world.sh(&name, "rm -r .envrc .pi locked; mkdir data; echo evil | tee .env data/kept; git add -f .env");
-    world.env(&["pull", &name]).fails("refused", "\n  .env\n  data\n");
+    world.env(&["pull", &name]).fails("refused", "changed:\n  .env\nMake");
     assert_eq!([project.read(".env"), project.read("../outside/kept")], ["fake-secret", "as it was"]);
-    world.sh(&name, "git rm -qf .env; rm -r data; echo better >good");
+    // HEAD takes no commit with a protected file, which the user's own git would later write.
+    let head = world.git(&["rev-parse", "HEAD"]);
+    world.sh(&name, "git rm -qf .env; echo evil >.envrc; git add .envrc; git commit -qm planted; rm .envrc");
+    world.env(&["pull", &name]).ok().says("The commits change .envrc");
+    assert_eq!((world.git(&["rev-parse", "HEAD"]), project.read("../outside/kept")), (head, "as it was".into()));
+    world.sh(&name, "echo better >good");
     world.env(&["pull", &name, "--profile", "read-only"]).failed().says("read-only");
     assert_eq!(project.read("good"), "good\n");
 }
@@ -129,6 +136,42 @@ fn docker_loses_no_commit_when_both_sides_have_some() {
     world.env(&["pull", &name]).ok().says("Nothing to pull");
     assert_eq!(world.env(&["push", &name]).ok()["written"], 2);
     assert_eq!(world.sh(&name, "git rev-parse HEAD"), ours);
+
+    // An amended commit is not pulled back, and the environment follows it.
+    world.project.write("version", "amended");
+    world.git(&["commit", "-qa", "--amend", "-m", "amended"]);
+    world.env(&["pull", &name]).ok();
+    world.env(&["push", &name]).ok();
+    assert_eq!([world.project.read("version"), world.sh(&name, "git log -1 --format=%s")], ["amended", "amended"]);
+}
+
+#[test]
+fn docker_takes_shallow_and_partial_clones_and_commits_no_file_without_its_filter() {
+    let world = World::new(DOCKER);
+    world.with_repository();
+    world.commit("two");
+    let (name, project) = (world.create("dev"), &world.project);
+    project.prepare(
+        "git config uploadpack.allowFilter true; git clone -q --depth 1 file://$PWD ../shallow
+        git clone -q --filter=blob:none file://$PWD ../partial",
+    );
+    let push = |clone: &str| {
+        let flags = ["--cwd", &format!("../{clone}"), "--container", &name, "--sprite-cwd", &format!("/{clone}")];
+        world.env(&[&["push", "."], &flags[..]].concat()).ok();
+        world.sh(&name, &format!("cd /{clone}; git fsck --no-dangling 2>&1; git log -1 --format=%s; git status -s"))
+    };
+    assert_eq!([push("shallow"), push("partial")], ["two", "two"]);
+    world.commit("three");
+    world.commit("four");
+    project.prepare("cd ../shallow; git fetch -q --depth 1; git reset -q --hard origin/main");
+    assert_eq!(push("shallow"), "four");
+
+    project.prepare(
+        "git config filter.crypt.clean 'tr a-z n-za-m'; git config filter.crypt.smudge 'tr a-z n-za-m'
+        echo 'kept filter=crypt' >.gitattributes; echo plain >kept; git add .; git commit -qm filtered",
+    );
+    world.env(&["push", &name]).ok();
+    assert_eq!(world.sh(&name, "echo >version; git commit -qam edit; cat kept; git show HEAD:kept"), "plain\ncynva");
 }
 
 #[test]

@@ -34,6 +34,10 @@ fn shared_pages_count_once_and_usage_counts_commands() {
     let forking = "perl -e 'vec($x, 60 << 20, 8) = 1; fork; fork; select(undef, undef, undef, 0.5); wait; wait'; nice";
     let run = project.shell_with(&LIMIT, forking);
     assert!(run.assert_ok().value().as_str().unwrap().parse::<u8>().unwrap() >= 5);
+    // This child has its parent's memory for as long as it waits for the pipe.
+    let spawning = "import os; held = b'x' * (75 << 20); os.mkfifo('pipe'); os.system('(sleep 0.5; : >pipe) &')
+os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, 'pipe', os.O_RDONLY, 0)])";
+    project.write("spawning.py", spawning).shell_with(&LIMIT, "python3 spawning.py").assert_command_worked();
     let quick = project.shell(&holding(80, 0.));
     assert!(quick.result["usage"]["peakMemoryMb"].as_u64().unwrap() >= 80, "{}", quick.result);
     assert!(quick.result["usage"]["commandCpuMs"].as_f64().unwrap() > 1.0, "{}", quick.result);

@@ -44,7 +44,9 @@ impl Overview {
                     overview.removed_directories.push(path.clone())
                 }
                 group => {
-                    let (was, is) = entries.entry(group.unwrap_or(path)).or_default();
+                    // If the group's own directory had gone, it would have come first.
+                    let is_inside = group.is_some_and(|group| group != path);
+                    let (was, is) = entries.entry(group.unwrap_or(path)).or_insert((false, is_inside));
                     (*was, *is) = (*was || before.is_some(), *is || after.is_some());
                 }
             }

@@ -20,6 +20,8 @@ pub struct Process {
     /// Its own, and that of the children which it has reaped.
     pub cpu: Duration,
     pub resident_bytes: u64,
+    /// Whether it is still a copy of its parent, and has started no program of its own.
+    pub is_fork: bool,
     /// From before it closes its descriptors, so whoever saw its output end does not find it running.
     is_exiting: bool,
 }
@@ -32,6 +34,7 @@ impl Process {
         let mut fields = fields.split_ascii_whitespace();
         let (parent, group) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
         let flags: u32 = fields.nth(3)?.parse().ok()?;
+        let is_fork = flags & libc::PF_FORKNOEXEC.cast_unsigned() != 0;
         let ticks: u64 = fields.by_ref().skip(4).take(4).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
         let cpu = Duration::from_millis(ticks.saturating_mul(1000) / rustix::param::clock_ticks_per_second());
         let threads = fields.nth(2)?.parse().ok()?;
@@ -43,6 +46,7 @@ impl Process {
             threads,
             cpu,
             resident_bytes,
+            is_fork,
             is_exiting: flags & libc::PF_EXITING.cast_unsigned() != 0,
         })
     }

@@ -42,7 +42,7 @@ impl ExitStatus {
     pub fn as_in_shell(self) -> i32 {
         match self {
             Self::Code(code) => code,
-            Self::Signal(signal) => 128 + signal,
+            Self::Signal(signal) => signal.saturating_add(128),
         }
     }
 }

@@ -14,8 +14,8 @@ use tokio::sync::oneshot;
 use crate::node_spare::{NodeSpare, NodeStart};
 use crate::setup::SetupCache;
 
-/// Starting a spare takes a core for a while, so a short run gets to finish first.
-const REFILL_AT_THE_LATEST: Duration = Duration::from_millis(15);
+/// Starting a spare takes a core for a while, so a run with a short command gets to finish first.
+const REFILL_AT_THE_LATEST: Duration = Duration::from_millis(40);
 /// Time for the caller to read its result.
 const REFILL_AFTER_RUN: Duration = Duration::from_millis(1);
 

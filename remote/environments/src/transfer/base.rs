@@ -20,11 +20,13 @@ use crate::{Error, Executor, Result};
 
 /// Without its record, a transfer goes by the commit that both sides have.
 const KEPT_RECORDS: usize = 50;
+const KEPT_HEADS: usize = 200;
 
 #[derive(Serialize, Deserialize)]
 struct Record {
     versions: Vec<(OsString, Version)>,
     commit: Option<String>,
+    pushed: Vec<String>,
     /// Oldest first.
     pulls: Vec<Pull>,
 }
@@ -41,6 +43,8 @@ pub struct Base {
     pub versions: Versions,
     /// The newest commit that both sides had.
     pub commit: Option<String>,
+    /// The heads that pushes have sent, oldest first.
+    pub pushed: Vec<String>,
 }
 
 /// The records of this project and one directory of one environment.
@@ -68,7 +72,7 @@ impl<'b> Bases<'b> {
 
     pub fn load(&mut self, history: &HistorySettings) -> Option<Base> {
         let bytes = fs::read(self.directory().join(self.current.as_ref()?)).ok()?;
-        let Record { versions, commit, mut pulls } = postcard::from_bytes(&bytes).ok()?;
+        let Record { versions, commit, pushed, mut pulls } = postcard::from_bytes(&bytes).ok()?;
         let mut versions = Versions::from_iter(versions.into_iter().map(|(name, version)| (name.into(), version)));
         let runs = History::open(history).and_then(|history| history.list()).unwrap_or_default();
         let is_undone = |pull: &Pull| runs.iter().find(|run| run.id == pull.run).map(|run| run.undone);
@@ -82,13 +86,15 @@ impl<'b> Bases<'b> {
         }
         pulls.retain(|pull| is_undone(pull) == Some(false));
         self.pulls = pulls;
-        Some(Base { versions, commit })
+        Some(Base { versions, commit, pushed })
     }
 
-    pub async fn store(self, Base { versions, commit }: Base, pull: Option<Pull>) -> Result<()> {
+    pub async fn store(self, Base { versions, commit, mut pushed }: Base, pull: Option<Pull>) -> Result<()> {
         let (directory, id) = (self.directory(), format!("{:016x}", fastrand::u64(..)));
         let versions = versions.into_iter().map(|(name, version)| (name.into(), version)).collect();
-        let record = Record { versions, commit, pulls: self.pulls.into_iter().chain(pull).collect() };
+        pushed.dedup();
+        pushed.drain(..pushed.len().saturating_sub(KEPT_HEADS));
+        let record = Record { versions, commit, pushed, pulls: self.pulls.into_iter().chain(pull).collect() };
         let bytes = postcard::to_stdvec(&record).map_err(std::io::Error::other);
         let written = fs::create_dir_all(&directory).and_then(|()| fs::write(directory.join(&id), bytes?));
         written.map_err(|error| Error::Failed(format!("cannot write to {}: {error}", directory.display())))?;

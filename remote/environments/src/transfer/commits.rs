@@ -4,11 +4,15 @@
 use std::fs::File;
 
 use run_code_backends::shell_call;
-use run_code_policy::Right;
+use run_code_policy::{Access, Right, quote};
+use sha2::{Digest, Sha256};
 
+use super::manifest::{fields, relative};
 use super::meter::counted;
 use super::side::Side;
 use crate::{Executor, Result};
+
+const COMPARING: &str = "compare the commits";
 
 /// What a side says of its repository.
 #[derive(Default)]
@@ -18,6 +22,8 @@ pub struct Repository {
     pub format: String,
     branch: String,
     is_merging: bool,
+    /// It lacks the files of older commits.
+    is_partial: bool,
     /// The tip of the branch that has the name of the other side's.
     namesake: Option<String>,
     /// HEAD and its newest ancestors.
@@ -45,6 +51,7 @@ impl Repository {
                 "git" => repository.has_git = true,
                 "format" => repository.format = value.into(),
                 "branch" => repository.branch = value.into(),
+                "partial" => repository.is_partial = true,
                 "merging" => repository.is_merging = true,
                 "namesake" => repository.namesake = commit,
                 "ancestor" => repository.ancestors.extend(commit),
@@ -63,9 +70,13 @@ impl Repository {
     /// Gives those of this repository's newest commits that `other` has too.
     pub async fn known_to(&self, other: &Side<'_>) -> Result<Vec<String>> {
         let all = Vec::from_iter(self.ancestors.iter().chain(&self.tips).chain(&self.namesake).cloned());
-        let known = other.ask_text("compare the commits", "list_known", (all.join("\n") + "\n").as_bytes()).await?;
-        Ok(all.into_iter().filter(|commit| known.contains(commit)).collect())
+        known_to(other, all).await
     }
+}
+
+async fn known_to(side: &Side<'_>, commits: Vec<String>) -> Result<Vec<String>> {
+    let known = side.ask_text(COMPARING, "list_known", (commits.join("\n") + "\n").as_bytes()).await?;
+    Ok(commits.into_iter().filter(|commit| known.contains(commit)).collect())
 }
 
 /// What happens to the destination's repository.
@@ -82,10 +93,10 @@ pub struct Commits {
 
 pub struct Movement {
     pub head: String,
-    known: Vec<String>,
+    range: Vec<u8>,
     count: usize,
-    /// The destination's HEAD goes there, or else only a new branch does.
-    pub is_followed: bool,
+    /// Why the destination's HEAD does not go there, and only a new branch does.
+    obstacle: Option<String>,
     /// The calls that come before and after the files are written.
     pub calls: [String; 2],
     pub shallow: String,
@@ -95,32 +106,60 @@ impl Movement {
     pub async fn pack(&self, source: &Side<'_>) -> Result<Option<File>> {
         match self.count {
             0 => Ok(None),
-            _ => source.fetch("pack the commits", "pack_commits", &range(&self.head, &self.known)).await.map(Some),
+            _ => source.fetch("pack the commits", "pack_commits", &self.range).await.map(Some),
         }
     }
 
     /// Says what has happened, given the branch that the destination has used.
     pub fn words(&self, branch: &str, destination: &str) -> String {
         let (commits, head) = (counted(self.count, "new commit"), &self.head);
-        match self.is_followed {
-            true => format!("On {destination}, {branch} is now at {head:.12}, with {commits}."),
-            false => format!(
-                "The two sides are on different branches, or both have new commits. So HEAD on {destination} has not \
-                 moved, and the branch {branch} has {head:.12}, with {commits}."
+        match &self.obstacle {
+            None => format!("On {destination}, {branch} is now at {head:.12}, with {commits}."),
+            Some(why) => format!(
+                "{why}. So HEAD on {destination} has not moved, and the branch {branch} has {head:.12}, with {commits}."
             ),
         }
     }
 }
 
+/// The two sides, and what is known of them from earlier transfers.
+pub struct Route<'r> {
+    pub source: &'r Side<'r>,
+    pub destination: &'r Side<'r>,
+    pub replaces_changes: bool,
+    /// This begins the name of the branch for commits that HEAD cannot follow.
+    pub aside: String,
+    /// The heads that earlier pushes have sent, which are ours even if they have been amended since.
+    pub pushed: &'r [String],
+}
+
+impl Route<'_> {
+    /// Says whether the destination has commits that would be lost if its branches were moved.
+    async fn has_own_commits(&self, to: &Repository, known: &[String]) -> Result<bool> {
+        let tips = to.ancestors.first().into_iter().chain(&to.namesake);
+        let tips = Vec::from_iter(tips.filter(|tip| !self.pushed.contains(tip)));
+        if tips.iter().any(|tip| !known.contains(tip)) {
+            return Ok(true);
+        }
+        Ok(!tips.is_empty() && !self.source.ask(COMPARING, &shell_call("list_unreached", &tips), b"").await?.is_empty())
+    }
+
+    /// Gives the call that checks a pull's commits. It fails with a file that HEAD must not take, since the user's own
+    /// git would later write it.
+    async fn check_step(&self, from: &str, to: &str) -> Result<std::result::Result<String, String>> {
+        let moved = self.source.ask(COMPARING, &shell_call("list_moved", &[from, to]), b"").await?;
+        let refused =
+            fields(&moved).filter_map(relative).find(|name| self.destination.refusal(Access::Write, name).is_some());
+        Ok(match refused {
+            Some(name) => Err(format!("The commits change {}, which a pull may not", quote::path(&name))),
+            None => Ok(shell_call("expect_step", &[from, to, &format!("{:x}", Sha256::digest(&moved))])),
+        })
+    }
+}
+
 impl Executor {
-    /// `aside` begins the name of the branch for commits that HEAD cannot follow.
-    pub(super) async fn plan_commits(
-        &self,
-        source: &Side<'_>,
-        destination: &Side<'_>,
-        replaces_changes: bool,
-        aside: &str,
-    ) -> Result<Commits> {
+    pub(super) async fn plan_commits(&self, route: Route<'_>) -> Result<Commits> {
+        let Route { source, destination, .. } = route;
         let (from, is_push) = (Repository::read(source, "").await?, source.is_here());
         let to = Repository::read(destination, &from.branch).await?;
         let Some(head) = from.head().map(str::to_owned) else { return Ok(Commits::default()) };
@@ -129,50 +168,62 @@ impl Executor {
             return Ok(Commits::default());
         }
         let known = to.known_to(source).await?;
-        let is_known = |commit: Option<&str>| commit.is_none_or(|commit| known.iter().any(|known| known == commit));
         let shared = Vec::from_iter(to.ancestors.iter().filter(|commit| known.contains(commit)));
         let mut common = None;
         if !shared.is_empty() {
-            let call = shell_call("print_common", &[&[&head], &shared[..]].concat());
-            let answer = source.ask_text("compare the commits", &call, b"").await?;
+            let answer =
+                source.ask_text(COMPARING, &shell_call("print_common", &[&[&head], &shared[..]].concat()), b"").await?;
             common = Some(answer.trim().to_owned()).filter(|commit| is_commit_id(commit));
         }
-        let has_own = !is_known(to.head()) || !is_known(to.namesake.as_deref());
-        let is_followed = match is_push {
-            true => replaces_changes || !(has_own || to.is_merging),
+        let has_own = is_push && route.has_own_commits(&to, &known).await?;
+        let can_follow = match is_push {
+            true => route.replaces_changes || !(has_own || to.is_merging),
             false => from.branch == to.branch && !to.is_merging && common.as_deref() == to.head(),
         };
         let mut commits = Commits { common, has_own, ..Commits::default() };
         if to.head() == Some(&head) && (from.branch == to.branch || !is_push) {
             return Ok(Commits { shared_head: Some(head), ..commits });
         }
-        let is_contained = !is_followed && commits.common.as_ref() == Some(&head);
-        if is_contained || self.would_leak(source, &range(&head, &known)).await? {
+        let (is_contained, mut range) = (!can_follow && commits.common.as_ref() == Some(&head), range(&head, &known));
+        if is_contained || self.would_leak(source, &range).await? {
             return Ok(commits);
         }
-        if is_followed && !has_own {
-            commits.common = to.head().map(str::to_owned);
-        }
-        let count = source.ask_text("count the commits", "count_commits", &range(&head, &known)).await?;
-        let strictness = if is_push { "" } else { "--strict" };
-        let mut before = shell_call("store_commits", &[&head, &from.format, strictness]);
-        let after = if is_followed {
-            before += &format!("\n{}", shell_call("expect_head", &[to.head().unwrap_or_default()]));
-            before += &if is_push { String::new() } else { format!("\nexpect_descendant {head}") };
-            shell_call("follow", &[&head, &from.branch])
-        } else {
-            let branch = if from.branch.is_empty() { "detached" } else { &from.branch };
-            shell_call("put_on_branch", &[&head, &format!("{aside}/{branch}")])
-        };
+        let count = source.ask_text("count the commits", "count_commits", &range).await?;
+        let (mut count, mut shallow) = (count.trim().parse().unwrap_or(1), Vec::new());
         // An environment must not cut off the history here.
-        let shallow = from.shallow.iter().filter(|commit| is_push && known.is_empty() && !to.shallow.contains(commit));
-        let shallow = shallow.fold(String::new(), |lines, commit| lines + commit + "\n");
-        let count = count.trim().parse().unwrap_or(1);
-        commits.shared_head = is_followed.then(|| head.clone());
-        Ok(Commits {
-            movement: Some(Movement { head, known, count, is_followed, calls: [before, after], shallow }),
-            ..commits
-        })
+        if is_push && from.is_partial && known.is_empty() {
+            (range, count, shallow) = (format!("--shallow {head}\n{head}\n").into(), 1, vec![head.clone()]);
+        } else if is_push && !from.shallow.is_empty() {
+            let present =
+                if to.format.is_empty() { Vec::new() } else { known_to(destination, from.shallow.clone()).await? };
+            shallow.extend(from.shallow.into_iter().filter(|commit| !present.contains(commit)));
+        }
+        let old_head = to.head().unwrap_or_default();
+        let step = match can_follow {
+            true if is_push => Ok(String::new()),
+            true => route.check_step(old_head, &head).await?,
+            false => Err("The two sides are on different branches, or both have new commits".into()),
+        };
+        let storing =
+            shell_call("store_commits", &[head.as_str(), &from.format, if is_push { "" } else { "--strict" }]);
+        let calls = match &step {
+            Ok(check) => {
+                let overlooking = if is_push { " && overlook_filtered" } else { "" };
+                let before = [storing, shell_call("expect_head", &[old_head]), check.clone()].join("\n");
+                [before, shell_call("follow", &[&head, &from.branch]) + overlooking]
+            }
+            Err(_) => {
+                let branch = if from.branch.is_empty() { "detached" } else { &from.branch };
+                [storing, shell_call("put_on_branch", &[&head, &format!("{}/{branch}", route.aside)])]
+            }
+        };
+        if step.is_ok() {
+            commits.shared_head = Some(head.clone());
+            // The destination's files are to be compared with the commit that they are on.
+            commits.common = known.iter().find(|commit| *commit == old_head && !has_own).cloned().or(commits.common);
+        }
+        let shallow = shallow.iter().fold(String::new(), |lines, commit| lines + commit + "\n");
+        Ok(Commits { movement: Some(Movement { head, range, count, obstacle: step.err(), calls, shallow }), ..commits })
     }
 
     /// Says whether commits from this machine hold a file that the policy hides.

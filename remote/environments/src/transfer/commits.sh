@@ -11,6 +11,7 @@ describe_repository() {
   format=$(git rev-parse --show-object-format) || exit
   echo "format $format"
   echo "branch $(git symbolic-ref -q HEAD | sed -n 's,^refs/heads/,,p')"
+  ! git config --get-regexp '^(remote\..*\.promisor|extensions\.partialclone)$' >/dev/null || echo "partial yes"
   ! has_commit MERGE_HEAD || echo "merging yes"
   ! has_commit "refs/heads/${1-}" || echo "namesake $(git rev-parse "refs/heads/$1")"
   ! has_commit HEAD || git rev-list -n 1000 HEAD -- | sed 's/^/ancestor /'
@@ -21,6 +22,14 @@ describe_repository() {
 
 # list_known: prints those of the ids on its input that are commits here.
 list_known() { git cat-file --batch-check='%(objecttype) %(objectname)' | sed -n 's/^commit //p'; }
+
+# list_unreached COMMIT...: prints those that nothing here leads to, such as the commits of a pull that was undone.
+list_unreached() {
+  for commit do [ -z "$(git rev-list -n 1 "$commit" --not --all)" ] || echo "$commit"; done
+}
+
+# list_moved FROM TO: prints the files that differ between two commits. An empty FROM stands for none.
+list_moved() { git diff-tree -r -z --name-only "${1:-$(git hash-object -t tree /dev/null)}" "$2"; }
 
 # print_common COMMIT COMMIT...: prints the newest ancestor that the first shares with any other.
 print_common() { git merge-base "$@" || [ $? = 1 ]; }
@@ -50,8 +59,16 @@ expect_head() {
   [ "$(git rev-parse -q --verify HEAD)" = "$1" ] || fail "HEAD moved during the transfer; try again"
 }
 
-expect_descendant() {
-  ! has_commit HEAD || git merge-base --is-ancestor HEAD "$1" || fail "commit $1 does not follow from HEAD"
+# expect_step FROM TO DIGEST: fails unless the commits are what the environment has said of them.
+expect_step() {
+  { [ -z "$1" ] || git merge-base --is-ancestor "$1" "$2"; } && [ "$(list_moved "$1" "$2" | sha256sum)" = "$3  -" ] ||
+    fail "commit $2 is not as the environment has described it"
+}
+
+# Without its filter, a file that LFS or git-crypt keeps would look changed, and be committed as it is on disk.
+overlook_filtered() {
+  git config --get-regexp '^filter\.' >/dev/null ||
+    git ls-files -z -- . ':(exclude,attr:!filter)' | git update-index -z --assume-unchanged --stdin
 }
 
 # follow COMMIT [BRANCH]: moves HEAD and the index, and leaves the files. What is staged for other paths stays staged.
@@ -65,7 +82,7 @@ follow() {
   if [ -z "$before" ]; then
     git read-tree "$1"
   else
-    git diff-tree -r -z --name-only "$before" "$1" >"$scratch/moved" || return
+    list_moved "$before" "$1" >"$scratch/moved" || return
     [ ! -s "$scratch/moved" ] || git --literal-pathspecs reset -q --pathspec-from-file="$scratch/moved" --pathspec-file-nul
   fi && echo "branch ${2:-HEAD}"
 }
@@ -99,7 +116,8 @@ begin_task() {
 # copy_for_task ID: prints the directory of a new copy of this one, with its ignored files.
 copy_for_task() {
   copy=${HOME:-/tmp}/.local/share/pi-run-code/v1/tasks/$1
-  mkdir -p "$copy" && cp -a . "$copy" && printf %s "$copy"
+  # Given ".", some versions of uutils copy the directory into the target, not onto it.
+  mkdir -p "${copy%/*}" && cp -a "$(pwd -P)" "$copy" && printf %s "$copy"
 }
 
 remove_copy() { cd / && chmod -R u+w "$1" && rm -rf "$1"; }

@@ -48,7 +48,7 @@ list_tree() {
 
 # locate PATH: prints what is there, and its real path. For what is missing, that is the real path of its parent.
 locate() {
-  if [ -d "$1" ]; then kind=directory; elif [ -e "$1" ]; then kind=file; else kind=missing; fi
+  if [ -d "$1" ]; then kind='directory'; elif [ -e "$1" ]; then kind='file'; else kind='missing'; fi
   [ $kind != missing ] || { set -- "$(dirname -- "$1")" && [ -d "$1" ]; } || fail "there is no directory $1"
   printf '%s\000' "$kind" && readlink -fn -- "$1" && printf '\000'
 }

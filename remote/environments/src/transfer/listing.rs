@@ -24,7 +24,8 @@ pub fn is_in_git_directory(name: &Path) -> bool {
 }
 
 impl Listing {
-    /// Lists and describes a side, less what `is_left_out`. Where that has no git, the ignore files of `here` apply.
+    /// Lists and describes a side, less what `is_left_out`. The ignore files of `here` apply to what
+    /// an environment does not track, since it lacks those that are outside the project.
     pub async fn read(side: &Side<'_>, here: &Side<'_>, is_left_out: &dyn Fn(&Path) -> bool) -> Result<Self> {
         let (mut listing, mut ahead) = (Self::default(), vec![PathBuf::new()]);
         for _ in 0..MAX_REPOSITORIES {
@@ -32,7 +33,7 @@ impl Listing {
             // A project may be a part of a larger repository.
             let call = if side.is_here() && top == Path::new("") { "list_files looks-up" } else { "list_files" };
             let answer = side.at(&top).ask_unconfined(DOING, call, b"").await?;
-            let (mut fields, mut names) = (fields(&answer), Names::new());
+            let (mut fields, mut names, mut untracked) = (fields(&answer), Names::new(), Names::new());
             let has_git = fields.next() == Some(b"git");
             if side.is_here() && !has_git {
                 return Err(Error::Failed("git is needed on this machine, to tell which files are ignored".into()));
@@ -42,10 +43,11 @@ impl Listing {
                 let name = top.join(relative(name).ok_or_else(|| side.failure(DOING, "a name leads out of the tree"))?);
                 let is_unwatched = tag.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase());
                 listing.unwatched.extend(is_unwatched.then(|| name.clone()));
-                names.extend((!is_in_git_directory(&name) && !is_left_out(&name)).then_some(name));
+                let list = if side.is_here() || (has_git && tag != b"? ") { &mut names } else { &mut untracked };
+                list.extend((!is_in_git_directory(&name) && !is_left_out(&name)).then_some(name));
             }
-            if !has_git {
-                names = without_ignored(here, names).await?;
+            if !untracked.is_empty() {
+                names.extend(without_ignored(here, untracked).await?);
             }
             let (manifest, _) = Manifest::read(side, &names).await?;
             // Git lists a directory only if it is another repository's, or has taken a tracked file's place.
@@ -75,9 +77,13 @@ impl Listing {
 }
 
 async fn without_ignored(here: &Side<'_>, mut names: Names) -> Result<Names> {
-    // Git refuses to judge these, and nothing may be written through a link anyway.
-    names.retain(|name| !parents(name).any(|parent| here.directory.join(parent).is_symlink()));
-    let ignored = here.ask_unconfined("apply the ignore files", "list_ignored", &listed(&names)).await?;
-    fields(&ignored).filter_map(relative).for_each(|name| _ = names.remove(&name));
+    // Git refuses to judge a name beneath a link, so the link stands for it.
+    let judged = |name: &Path| {
+        parents(name).filter(|parent| here.directory.join(parent).is_symlink()).last().unwrap_or(name).to_owned()
+    };
+    let asked = listed(&Names::from_iter(names.iter().map(|name| judged(name))));
+    let ignored = here.ask_unconfined("apply the ignore files", "list_ignored", &asked).await?;
+    let ignored = Names::from_iter(fields(&ignored).filter_map(relative));
+    names.retain(|name| !ignored.contains(&judged(name)));
     Ok(names)
 }

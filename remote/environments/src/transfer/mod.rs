@@ -21,7 +21,7 @@ use self::meter::counted;
 pub use self::side::Here;
 pub use self::sync::Direction;
 use self::sync::{Synced, named};
-pub use self::tasks::Workplace;
+pub use self::tasks::{TaskChanges, Workplace};
 use crate::hint::Hint;
 use crate::open_environment::OpenEnvironment;
 use crate::workflows::Changes;

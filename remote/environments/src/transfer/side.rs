@@ -187,7 +187,7 @@ impl<'s> Side<'s> {
 
     async fn run_here(
         &self,
-        Here { host, spec }: &Here,
+        Here { host, .. }: &Here,
         label: &str,
         script: String,
         input: File,
@@ -195,7 +195,7 @@ impl<'s> Side<'s> {
     ) -> Result<(bool, Option<RunId>)> {
         let (receipt, user, cwd) = (Receipt::new(self.executor.front), User::nobody(), host.project.path());
         let running = async {
-            let start = Start { cwd, spec: &|| Ok(spec.clone()), user: &user, receipt: &receipt, progress: &|_| {} };
+            let start = Start { cwd, spec: &|| host.spec(), user: &user, receipt: &receipt, progress: &|_| {} };
             let exec = Exec::start(host, start).await?;
             let (argv, stdin) = (vec!["sh".into(), "-c".into(), script], Some(input.into()));
             let piped =

@@ -8,12 +8,13 @@ use sha2::{Digest, Sha256};
 
 use super::archive::{Delivery, Wanted};
 use super::base::{Base, Bases, Pull};
-use super::commits::Commits;
+use super::commits::{Commits, Route};
 use super::listing::{Listing, is_in_git_directory};
 use super::manifest::{Entry, Manifest, Names, Version, fields, listed, parents, relative, with_parents};
 use super::meter::{counted, size};
 use super::plan::{Common, Comparison, Plan};
 use super::side::{Here, Side};
+use crate::hint::Hint;
 use crate::lock::Lock;
 use crate::open_environment::OpenEnvironment;
 use crate::workflows::{AUTOMATIC, Changes};
@@ -69,9 +70,13 @@ impl Executor {
         let transfer = Transfer { executor: self, target, source, destination, here, direction };
         self.say(&format!("Comparing the files with those of {}", target.name));
         let aside = if source.is_here() { "local".into() } else { format!("env/{}", target.name) };
-        let commits = self.plan_commits(source, destination, transfer.replaces_changes(), &aside).await?;
         let mut bases = Bases::open(self, target).await?;
-        let (mut plan, sent, present) = transfer.compare(bases.load(&sandbox.spec.config.history), &commits).await?;
+        let base = bases.load(&sandbox.spec.config.history);
+        let mut pushed = base.as_ref().map(|base| base.pushed.clone()).unwrap_or_default();
+        let route =
+            Route { source, destination, replaces_changes: transfer.replaces_changes(), aside, pushed: &pushed };
+        let commits = self.plan_commits(route).await?;
+        let (mut plan, sent, present) = transfer.compare(base, &commits).await?;
         transfer.check(&plan, &commits).await?;
         let mut synced = Synced { head: commits.shared_head.clone(), ..Synced::default() };
         for names in [&mut plan.writes, &mut plan.removals] {
@@ -79,12 +84,20 @@ impl Executor {
         }
         let before =
             plan.writes.iter().chain(&plan.removals).map(|name| (name.into(), plan.base.get(name).cloned())).collect();
-        if !plan.writes.is_empty() || !plan.removals.is_empty() || commits.movement.is_some() {
-            transfer.deliver(&mut plan, &sent, &present, &commits, &mut synced).await?;
+        let finishing = async {
+            if !plan.writes.is_empty() || !plan.removals.is_empty() || commits.movement.is_some() {
+                transfer.deliver(&mut plan, &sent, &present, &commits, &mut synced).await?;
+            }
+            pushed.extend(synced.head.clone().filter(|_| source.is_here() && commits.movement.is_some()));
+            let base = Base { versions: plan.base, commit: synced.head.clone().or(commits.common), pushed };
+            bases.store(base, synced.run.map(|run| Pull { run, before })).await
+        };
+        match (finishing.await, synced.run) {
+            (Err(error), Some(id)) => {
+                Err(error.and(&format!("Files were changed. To take that back: {} {id}", Hint::Undo.words(self.front))))
+            }
+            (finished, _) => finished.map(|()| synced),
         }
-        let base = Base { versions: plan.base, commit: synced.head.clone().or(commits.common) };
-        bases.store(base, synced.run.map(|run| Pull { run, before })).await?;
-        Ok(synced)
     }
 }
 
@@ -105,8 +118,9 @@ impl Transfer<'_> {
         let remote = if source.is_here() { &present } else { &sent };
         let base = base.filter(|_| !remote.manifest.0.is_empty());
         let mut common = None;
+        // An environment is to follow our branch. But here, an amended commit or another branch is a change like any other.
         if let Some(commit) = &commits.common
-            && base.as_ref().is_none_or(|base| base.commit.as_ref() != Some(commit))
+            && base.as_ref().is_none_or(|base| source.is_here() && base.commit.as_ref() != Some(commit))
         {
             let list = async |side: &Side<'_>, function: &str| {
                 let answer = side.ask("compare the files with a commit", &shell_call(function, &[commit]), b"").await?;
@@ -223,11 +237,11 @@ impl Transfer<'_> {
         // An upload can be given up, since the other side does nothing until it has it all.
         let _whole = if destination.is_here() { Some(executor.uninterrupted().await) } else { None };
         let ran = destination.run(&format!("env pull {}", self.target.name), &call, delivery).await?;
+        synced.run = ran.run;
         let output = String::from_utf8_lossy(&destination.read_answer("write the files", ran.output)?).into_owned();
         if !output.starts_with("begun") {
-            return Err(destination.failure("write the files", &ran.complaints).and("No file was changed."));
+            return Err(destination.failure("write the files", &ran.complaints).and("The working tree is as it was."));
         }
-        synced.run = ran.run;
         synced.branch = output.lines().find_map(|line| line.strip_prefix("branch ")).map(str::to_owned);
         match (&commits.movement, &synced.branch) {
             (Some(movement), Some(branch)) => synced.commits = Some(movement.words(branch, destination.description())),

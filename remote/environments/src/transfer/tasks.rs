@@ -10,6 +10,8 @@ use run_code_policy::quote;
 
 use super::archive::Delivery;
 use super::commits::{Repository, is_commit_id, range};
+use super::listing::Listing;
+use super::manifest::{Names, fields, relative};
 use super::side::{Here, Side};
 use super::{Asker, finish_report};
 use crate::open_environment::OpenEnvironment;
@@ -17,20 +19,24 @@ use crate::{Error, Executor, Report, Result};
 
 const PREFIX: &str = "result-";
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+const SAVING: &str = "save the task's changes";
 
 /// Where a task runs, and what was there before it.
 pub struct Workplace {
     pub target: OpenEnvironment,
     id: String,
-    head: String,
-    start: String,
+    files: Listing,
+    /// HEAD, and a commit of the working tree, if there is a repository.
+    commits: Option<[String; 2]>,
     is_copy: bool,
 }
 
+#[derive(Default)]
 pub struct TaskChanges {
-    /// Names them for `workers pull`.
-    pub id: String,
-    pub diff: String,
+    /// The id for `workers pull`, and the diff.
+    pub saved: Option<(String, String)>,
+    /// These have changed and are in no commit, as a submodule's files are.
+    pub unsaved: Names,
 }
 
 impl Executor {
@@ -38,17 +44,18 @@ impl Executor {
         self.project.state_dir().join("environments/v1/results")
     }
 
-    /// Notes the files as they are, or gives nothing if they are in no repository. A task that `shares` its worker
-    /// gets a copy, since its changes could not be told from another's.
-    pub(crate) async fn begin_task(&self, target: &OpenEnvironment, shares: bool) -> Result<Option<Workplace>> {
+    /// Notes the files as they are. In a repository, a task that `shares` its worker gets a copy, since its changes
+    /// could not be told from another's.
+    pub(crate) async fn begin_task(&self, sandbox: &Here, target: &OpenEnvironment, shares: bool) -> Result<Workplace> {
         let (there, id) = (Side::there(self, target), format!("{PREFIX}{:010x}", fastrand::u64(..1 << 40)));
         let answer = there.ask_text("note the files", "begin_task", b"").await?;
-        let [head, start] = Vec::from_iter(answer.lines())[..] else { return Ok(None) };
-        let mut target = target.clone();
-        if shares {
+        let commits = <[String; 2]>::try_from(Vec::from_iter(answer.lines().map(str::to_owned))).ok();
+        let files = Listing::read(&there, &Side::here(self, sandbox), &|_| false).await?;
+        let (mut target, is_copy) = (target.clone(), shares && commits.is_some());
+        if is_copy {
             target.cwd = there.ask_text("copy the project", &shell_call("copy_for_task", &[&id]), b"").await?;
         }
-        Ok(Some(Workplace { target, id, head: head.into(), start: start.into(), is_copy: shares }))
+        Ok(Workplace { target, id, files, commits, is_copy })
     }
 
     /// Fetches the changes at once, since the worker may be destroyed. The diff has `limit` bytes at most.
@@ -58,27 +65,35 @@ impl Executor {
         place: &Workplace,
         task: &str,
         limit: usize,
-    ) -> Result<Option<TaskChanges>> {
-        let Workplace { target, id, head, start, is_copy } = place;
-        let (there, doing) = (Side::there(self, target), "save the task's changes");
-        let end = there.ask_text(doing, &shell_call("end_task", &[head, start, task]), b"").await?;
-        let end = Some(end.trim())
-            .filter(|end| is_commit_id(end))
-            .ok_or_else(|| there.failure(doing, "it made no commit"))?;
-        let mut changes = None;
-        if end != start {
-            let known = Repository::read(&Side::here(self, sandbox), "").await?.known_to(&there).await?;
-            let pack = there.fetch(doing, "pack_commits", &range(end, &known)).await?;
-            self.keep_result(id, end, pack).map_err(|error| self.spool_failure(&error))?;
-            let call = shell_call("print_diff", &[start, end, &(limit + 1).to_string()]);
-            let mut diff = there.ask_text(doing, &call, b"").await?;
-            if diff.len() > limit {
-                diff.truncate(diff.floor_char_boundary(limit));
-                diff += "\n[The rest is left out.]\n";
+    ) -> Result<TaskChanges> {
+        let Workplace { target, id, files, commits, is_copy } = place;
+        let (here, there) = (Side::here(self, sandbox), Side::there(self, target));
+        let mut now = Listing::read(&there, &here, &|_| false).await?;
+        now.look_at(&there, &files.names).await?;
+        let mut changes = TaskChanges { unsaved: &files.names | &now.names, saved: None };
+        changes.unsaved.retain(|name| files.manifest.version(name) != now.manifest.version(name));
+        if let Some([head, start]) = commits {
+            let end = there.ask_text(SAVING, &shell_call("end_task", &[head, start, task]), b"").await?;
+            let end = Some(end.trim())
+                .filter(|end| is_commit_id(end))
+                .ok_or_else(|| there.failure(SAVING, "it made no commit"))?;
+            if end != start {
+                let known = Repository::read(&here, "").await?.known_to(&there).await?;
+                let pack = there.fetch(SAVING, "pack_commits", &range(end, &known)).await?;
+                self.keep_result(id, end, pack).map_err(|error| self.spool_failure(&error))?;
+                let moved = there.ask(SAVING, &shell_call("list_moved", &[start, end]), b"").await?;
+                fields(&moved).filter_map(relative).for_each(|name| _ = changes.unsaved.remove(&name));
+                let mut diff = there
+                    .ask_text(SAVING, &shell_call("print_diff", &[start, end, &(limit + 1).to_string()]), b"")
+                    .await?;
+                if diff.len() > limit {
+                    diff.truncate(diff.floor_char_boundary(limit));
+                    diff += "\n[The rest is left out.]\n";
+                }
+                changes.saved = Some((id.clone(), diff));
             }
-            changes = Some(TaskChanges { id: id.clone(), diff });
         }
-        if *is_copy {
+        if *is_copy && changes.unsaved.is_empty() {
             there.ask("remove the task's copy", &shell_call("remove_copy", &[&target.cwd]), b"").await?;
         }
         Ok(changes)

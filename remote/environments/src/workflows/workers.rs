@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use run_code_config::project_slug;
+use run_code_policy::quote;
 use serde::Serialize;
 
 use super::bootstrap::is_cleanup_due;
@@ -13,7 +14,7 @@ use super::repository::{Changes, Source};
 use crate::hint::Hint;
 use crate::open_environment::OpenEnvironment;
 use crate::report::{readable, tail};
-use crate::transfer::{Here, Workplace};
+use crate::transfer::{Here, TaskChanges, Workplace};
 use crate::{Asker, Error, Executor, Report, Result, names};
 
 const MAX_TASKS: usize = 16;
@@ -114,8 +115,10 @@ impl Executor {
             limit,
         }));
         // No task starts before each has its copy of the files.
-        let beginning = dealt.iter().map(async |task| match task.worker {
-            Ok(target) if is_agent => self.begin_task(target, task.number > pool.len()).await,
+        let beginning = dealt.iter().map(async |task| match (task.worker, &here) {
+            (Ok(target), Some(here)) if is_agent => {
+                self.begin_task(here, target, task.number > pool.len()).await.map(Some)
+            }
             _ => Ok(None),
         });
         let places = join_all(beginning).await;
@@ -183,21 +186,27 @@ impl Executor {
         let mut result =
             TaskResult { task, worker, ok, exit_code, output, error, id: None, diff: None, is_unsaved: false };
         if let (Ok(Some(place)), Some(here)) = (&place, here) {
-            section += &match self.end_task(here, place, &result.task, limit).await {
-                Ok(None) => "It changed no file.\n".into(),
-                Ok(Some(changes)) => {
-                    let (id, diff) = (result.id.insert(changes.id), result.diff.insert(changes.diff));
-                    format!("{diff}To get that as a branch: {} {id}\n", Hint::PullTask.words(self.front))
+            let only_there = format!("only in {} of {worker_name}, which is kept", place.target.cwd);
+            match self.end_task(here, place, &result.task, limit).await {
+                Ok(TaskChanges { saved: None, unsaved }) if unsaved.is_empty() => section += "It changed no file.\n",
+                Ok(TaskChanges { saved, unsaved }) => {
+                    if let Some((id, diff)) = &saved {
+                        section +=
+                            &format!("{diff}To get that as a branch: {} {id}\n", Hint::PullTask.words(self.front));
+                    }
+                    ((result.id, result.diff), result.is_unsaved) = (saved.unzip(), !unsaved.is_empty());
+                    if result.is_unsaved {
+                        let names = Vec::from_iter(unsaved.iter().take(10).map(|name| quote::path(name))).join(", ");
+                        section += &format!(
+                            "It changed files that no commit can hold ({names:.400}). Those are {only_there} for a pull or a copy.\n"
+                        );
+                    }
                 }
                 Err(error) => {
                     (result.ok, result.is_unsaved) = (false, true);
-                    format!(
-                        "Its changes are only in {} of {worker_name}: {}\n",
-                        place.target.cwd,
-                        tail(&error.to_string(), 400)
-                    )
+                    section += &format!("Its changes are {only_there}: {}\n", tail(&error.to_string(), 400));
                 }
-            };
+            }
         }
         (result, section)
     }

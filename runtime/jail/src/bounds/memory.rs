@@ -33,9 +33,19 @@ fn exactly(pid: Pid) -> u64 {
         .map_or_else(|| roughly(pid), |exact| exact << 10)
 }
 
+/// Says whether a process has its parent's very memory, as between `vfork` and `exec`.
+fn borrows_memory(process: &Process) -> bool {
+    const KCMP_VM: i32 = 1;
+    // SAFETY: with this kind, the call touches no memory.
+    let compare = || unsafe { libc::syscall(libc::SYS_kcmp, process.pid.as_raw_pid(), process.parent, KCMP_VM, 0, 0) };
+    // A container may refuse the call. Such a process then shows by having had no time to do anything.
+    process.is_fork && matches!((compare(), process.cpu.is_zero()), (0, _) | (-1, true))
+}
+
 /// Parents must come before their children. The sum is exact only where it would otherwise pass `limit`.
 pub fn measure(processes: &[Process], commands: &HashSet<Pid>, limit: u64) -> Held {
-    let sizes = |size: fn(Pid) -> u64| Vec::from_iter(processes.iter().map(|process| size(process.pid)));
+    let own = |process: &Process, size: fn(Pid) -> u64| if borrows_memory(process) { 0 } else { size(process.pid) };
+    let sizes = |size| Vec::from_iter(processes.iter().map(|process| own(process, size)));
     let mut all = sizes(roughly);
     if all.iter().sum::<u64>() > limit {
         all = sizes(exactly);
