@@ -61,8 +61,9 @@ expect_head() {
 
 # expect_step FROM TO DIGEST: fails unless the commits are what the environment has said of them.
 expect_step() {
-  { [ -z "$1" ] || git merge-base --is-ancestor "$1" "$2"; } && [ "$(list_moved "$1" "$2" | sha256sum)" = "$3  -" ] ||
-    fail "commit $2 is not as the environment has described it"
+  untrue="commit $2 is not as the environment has described it"
+  [ -z "$1" ] || git merge-base --is-ancestor "$1" "$2" || fail "$untrue"
+  [ "$(list_moved "$1" "$2" | sha256sum)" = "$3  -" ] || fail "$untrue"
 }
 
 # Without its filter, a file that LFS or git-crypt keeps would look changed, and be committed as it is on disk.
