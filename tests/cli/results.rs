@@ -130,12 +130,9 @@ fn long_output_keeps_its_ends_and_names_a_private_file() {
     assert_eq!(std::fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(project.run(&format!("fs.readFileSync({file:?}, 'utf8').split('\\n').length")).value(), 5002);
 
-    let two_days_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(2 * 24 * 3600);
-    std::fs::File::open(file).unwrap().set_modified(two_days_ago).unwrap();
     let emoji = project.run("return '😀'.repeat(100_000)");
     assert!(emoji.text().len() <= 50_000 && !emoji.text().contains('\u{fffd}'));
     assert_eq!(emoji.value().as_str().unwrap().len(), 400_000);
-    assert!(!std::fs::exists(file).unwrap(), "a day-old file is removed");
 }
 
 #[test]

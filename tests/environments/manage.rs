@@ -152,7 +152,7 @@ fn status_only_reads_and_a_restricted_token_is_explained() {
     assert!(!refused.result.to_string().contains(token.as_str().unwrap()));
     world.project.env("SPRITES_TOKEN", "");
     world.env(&["list"]).fails("backend", "SPRITES_TOKEN");
-    assert_eq!(world.env(&["tools"]).ok()["tools"].as_array().unwrap().len(), 9);
+    assert_eq!(world.env(&["tools"]).ok()["tools"].as_array().unwrap().len(), 10);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use kit::shell::SECRET;
 
 use crate::lived_in;
 
-const WORK: &str = "await $`set +e; echo new >own.txt; cat ~/.ssh/key .env; echo x >.pi/settings.json; echo done $(cat /proc/1/comm)`.text()";
+const WORK: &str = "await $`set +e; echo new >own.txt; cat ~/.ssh/key .env; echo x >.pi/settings.json; echo done $(cat /proc/1/comm) parent=$PPID.`.text()";
 
 fn result(finished: &Finished) -> Run {
     Run {
@@ -42,7 +42,7 @@ fn as_root_a_proc_that_keeps_no_access_times_costs_no_wall() {
     wsl.args(["--mount", "sh", "-c", script, kit::binary(), WORK]).env("HOME", project.home());
     let run = result(&Finished::from(wsl.current_dir(project.dir()).output().unwrap()));
     assert_worked_within_the_walls(&project, &run);
-    assert!(run.text().contains("done prc-init"), "{}", run.text());
+    assert!(run.text().contains("parent=1."), "{}", run.text());
 }
 
 /// Takes the seccomp listener, as WSL2's init does, and runs its arguments.

@@ -7,7 +7,7 @@ import tty from "node:tty";
 const ask = (command) => execSync(command, { encoding: "utf8" }).trim();
 assert.equal(`${os.type()} ${os.hostname} ${os.release()} ${os.machine()}`, ask("uname -snrm"));
 assert.equal(os.userInfo().uid, Number(ask("id -u")));
-assert.equal(os.getPriority(), Number(ask("nice")));
+assert.equal(os.getPriority(), Number(ask(`cut -d" " -f19 /proc/${process.pid}/stat`)));
 assert.throws(() => os.setPriority(20), { code: "ERR_OUT_OF_RANGE" });
 assert.ok(os.totalmem() >= os.freemem() && os.freemem() > 0);
 assert.ok(os.cpus().every(({ times }) => times.idle >= 0));
