@@ -124,7 +124,7 @@ export interface RunResult {
   text: string;
   images?: { data: string; mimeType: string }[];
   effects: Effects;
-  usage: { wallMs: number; cpuMs: number; peakMemoryMb: number };
+  usage: { wallMs: number; cpuMs: number; commandCpuMs: number; peakMemoryMb: number };
   /** The ids that the jobs which this run started will have in the history. */
   jobs?: string[];
 }
