@@ -53,12 +53,18 @@ pub unsafe fn fork_keeping<const N: usize>(
     let stripped = close_all_but(
         kept.iter().map(AsRawFd::as_raw_fd).chain(owned.iter().copied()).chain(logging::descriptor()).collect(),
     );
-    let ended = stripped.and_then(|()| Ok(rustix::thread::set_name(name)?)).and_then(|()| child(kept));
-    if let Err(error) = &ended {
-        eprintln!("{}: {error}", name.to_string_lossy());
-    }
+    let run = || stripped.and_then(|()| Ok(rustix::thread::set_name(name)?)).and_then(|()| child(kept));
+    // A panic must not unwind into the parent's frames, whose values stand for other jails' directories and groups.
+    let status = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)) {
+        Ok(Ok(())) => 0,
+        Ok(Err(error)) => {
+            eprintln!("{}: {error}", name.to_string_lossy());
+            1
+        }
+        Err(_) => 101,
+    };
     // SAFETY: always sound. The parent's owners of the closed descriptors are never dropped here.
-    unsafe { libc::_exit(i32::from(ended.is_err())) }
+    unsafe { libc::_exit(status) }
 }
 
 fn close_all_but(mut kept: Vec<i32>) -> io::Result<()> {

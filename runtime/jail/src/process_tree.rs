@@ -26,6 +26,12 @@ pub struct Process {
     is_exiting: bool,
 }
 
+/// Asks libc, because before Linux 6.4 rustix would read `/proc/self/auxv`, which an init may not.
+fn system_value(name: libc::c_int) -> u64 {
+    // SAFETY: the call touches none of our memory.
+    unsafe { libc::sysconf(name) }.unsigned_abs().max(1)
+}
+
 impl Process {
     pub fn read(pid: Pid) -> Option<Self> {
         let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
@@ -36,9 +42,9 @@ impl Process {
         let flags: u32 = fields.nth(3)?.parse().ok()?;
         let is_fork = flags & libc::PF_FORKNOEXEC.cast_unsigned() != 0;
         let ticks: u64 = fields.by_ref().skip(4).take(4).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
-        let cpu = Duration::from_millis(ticks.saturating_mul(1000) / rustix::param::clock_ticks_per_second());
+        let cpu = Duration::from_millis(ticks.saturating_mul(1000) / system_value(libc::_SC_CLK_TCK));
         let threads = fields.nth(2)?.parse().ok()?;
-        let resident_bytes = fields.nth(3)?.parse::<u64>().ok()?.saturating_mul(rustix::param::page_size() as u64);
+        let resident_bytes = fields.nth(3)?.parse::<u64>().ok()?.saturating_mul(system_value(libc::_SC_PAGESIZE));
         Some(Self {
             pid,
             parent,
