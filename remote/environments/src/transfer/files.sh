@@ -26,11 +26,14 @@ see_as_git() {
 
 # list_files [looks-up]: prints "git" and what git sees, each after its tag, or else "all" and every file.
 list_files() {
+  # Podman makes the working directory the home of a user whom the image lacks, and what we keep there is not the project's.
+  identity=.git records=.git
+  [ "$PWD" != "${HOME-}" ] || identity=.gitconfig records=.local/share/pi-run-code
   if has_git; then
     see_as_git "$@"
-    printf 'git\000' && git ls-files -z -v --cached --others --exclude-standard
+    printf 'git\000' && git ls-files -z -v --cached --others --exclude-standard -x "/$identity" -x "/$records"
   else
-    printf 'all\000' && find . -name .git -prune -o ! -type d -print0
+    printf 'all\000' && find . \( -name .git -o -path "./$identity" -o -path "./$records" \) -prune -o ! -type d -print0
   fi
 }
 
