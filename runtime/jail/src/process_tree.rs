@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use run_code_protocol::process::Process;
 use rustix::io::Errno;
 use rustix::process::{Pid, getpid, kill_process};
 
@@ -10,53 +11,6 @@ use crate::process::wait_for;
 const GRACE: Duration = Duration::from_millis(100);
 /// How long a process has to clean up after `SIGTERM`.
 const CLEANING_UP: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Copy)]
-pub struct Process {
-    pub pid: Pid,
-    pub parent: i32,
-    pub group: i32,
-    threads: u32,
-    /// Its own, and that of the children which it has reaped.
-    pub cpu: Duration,
-    pub resident_bytes: u64,
-    /// Whether it is still a copy of its parent, and has started no program of its own.
-    pub is_fork: bool,
-    /// From before it closes its descriptors, so whoever saw its output end does not find it running.
-    is_exiting: bool,
-}
-
-/// Asks libc, because before Linux 6.4 rustix would read `/proc/self/auxv`, which an init may not.
-fn system_value(name: libc::c_int) -> u64 {
-    // SAFETY: the call touches none of our memory.
-    unsafe { libc::sysconf(name) }.unsigned_abs().max(1)
-}
-
-impl Process {
-    pub fn read(pid: Pid) -> Option<Self> {
-        let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
-        // The name before these fields may hold anything, parentheses too.
-        let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-        let mut fields = fields.split_ascii_whitespace();
-        let (parent, group) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
-        let flags: u32 = fields.nth(3)?.parse().ok()?;
-        let is_fork = flags & libc::PF_FORKNOEXEC.cast_unsigned() != 0;
-        let ticks: u64 = fields.by_ref().skip(4).take(4).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
-        let cpu = Duration::from_millis(ticks.saturating_mul(1000) / system_value(libc::_SC_CLK_TCK));
-        let threads = fields.nth(2)?.parse().ok()?;
-        let resident_bytes = fields.nth(3)?.parse::<u64>().ok()?.saturating_mul(system_value(libc::_SC_PAGESIZE));
-        Some(Self {
-            pid,
-            parent,
-            group,
-            threads,
-            cpu,
-            resident_bytes,
-            is_fork,
-            is_exiting: flags & libc::PF_EXITING.cast_unsigned() != 0,
-        })
-    }
-}
 
 pub fn parent_of(id: i32) -> Option<i32> {
     Process::read(Pid::from_raw(id.max(0))?).map(|process| process.parent)

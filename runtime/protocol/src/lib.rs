@@ -11,6 +11,7 @@ mod limits;
 pub mod logging;
 pub mod node;
 mod package;
+pub mod process;
 mod result;
 pub mod socket;
 pub mod sockets;

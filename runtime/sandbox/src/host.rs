@@ -9,7 +9,8 @@ use std::time::Instant;
 use run_code_config::{Config, ConfigError, Flags, Grant, Machine, Project};
 use run_code_policy::{Note, Policy};
 use run_code_protocol::jail::{KernelSupport, Occupant};
-use rustix::process::{Pid, Resource, Rlimit};
+use run_code_protocol::process::raise_descriptor_limit;
+use rustix::process::Pid;
 
 use crate::asking::{Dialogs, Permissions};
 use crate::credentials::Vault;
@@ -55,9 +56,8 @@ fn own_files(fork_server: Pid, project: &Path) -> Vec<PathBuf> {
 impl Host {
     /// Finds the project, and starts the fork server.
     pub fn start(flags: Flags, launcher: Launcher) -> Result<Self, StartError> {
-        // Each run takes some descriptors, and each of its requests two more. The usual soft limit is 1,024.
-        let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
-        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+        // Each run takes some descriptors, and each of its requests two more.
+        let _ = raise_descriptor_limit();
         // The config is loaded while the kernel is tried, on the guess that it gives us namespaces and a broker.
         let mut machine = Machine::of_this_process();
         let (server, found) = ForkServer::connect_while(launcher, |pid| {

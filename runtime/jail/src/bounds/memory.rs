@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use run_code_protocol::process::Process;
 use rustix::process::Pid;
-
-use crate::process_tree::Process;
 
 pub struct Held {
     pub bytes: u64,

@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 
 use run_code_policy::{MB, Policy};
 use run_code_protocol::init::{Backstop, Overrun};
+use run_code_protocol::process::Process;
 use run_code_protocol::worker::Meter;
 use rustix::process::{Pid, getpid};
 
 pub use self::control_group::{ControlGroup, Delegation, Membership};
 use self::disk::Disks;
-use crate::process_tree::{Process, ProcessTable};
+use crate::process_tree::ProcessTable;
 
 const INTERVAL: Duration = Duration::from_millis(20);
 /// A run that uses no CPU is looked at this often, so that an idle job costs next to nothing.

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use run_code_policy::{ChosenLimits, MB};
+use run_code_protocol::process::Process;
 use run_code_protocol::worker::{EXIT_OUT_OF_CPU, EXIT_OUT_OF_MEMORY};
+use rustix::process::Pid;
 
 use crate::fatal;
 
@@ -20,11 +22,8 @@ pub struct Watch {
 }
 
 fn measure(pid: i32) -> Option<(u64, u64)> {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    // The fields are numbered from the process id, and the name before these is the second.
-    let field = |number: usize| stat.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse::<u64>().ok();
-    let cpu_ms = (field(14)? + field(15)?) * 1000 / rustix::param::clock_ticks_per_second();
-    Some((cpu_ms, field(24)? * rustix::param::page_size() as u64))
+    let process = Process::read(Pid::from_raw(pid)?)?;
+    Some((process.own_cpu.as_millis() as u64, process.resident_bytes))
 }
 
 impl Watch {
