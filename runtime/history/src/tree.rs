@@ -18,7 +18,8 @@ const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEX
 /// Remembers the last directory, since paths come in order. Dropping it gives closed directories their modes back.
 #[derive(Default)]
 pub struct Tree {
-    last: Option<(PathBuf, Rc<OwnedFd>)>,
+    /// With no handle if it was absent.
+    last: Option<(PathBuf, Option<Rc<OwnedFd>>)>,
     opened_up: Vec<(OwnedFd, OsString, Mode)>,
 }
 
@@ -49,7 +50,7 @@ impl Tree {
     /// Opens a directory. One on the way that a run has closed to its owner is opened up until this is dropped.
     pub fn directory(&mut self, path: &Path) -> io::Result<Rc<OwnedFd>> {
         if let Some((_, directory)) = self.last.as_ref().filter(|(last, _)| last.as_os_str() == path.as_os_str()) {
-            return Ok(directory.clone());
+            return Ok(directory.clone().ok_or(Errno::NOENT)?);
         }
         // The dot makes it fail for a directory that can be reached but not searched.
         let open = || rustix::fs::openat2(CWD, path.join("."), HANDLE, Mode::empty(), ResolveFlags::NO_SYMLINKS);
@@ -64,9 +65,13 @@ impl Tree {
                 }
                 open()?
             }
+            (Err(Errno::NOENT), _) => {
+                self.last = Some((path.to_owned(), None));
+                return Err(Errno::NOENT.into());
+            }
             (opened, _) => opened?,
         });
-        self.last = Some((path.to_owned(), directory.clone()));
+        self.last = Some((path.to_owned(), Some(directory.clone())));
         Ok(directory)
     }
 

@@ -10,6 +10,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
@@ -60,9 +61,8 @@ pub fn apply(chosen: &mut Chosen<'_>, plan: &Plan) -> io::Result<(RunId, Result<
 impl Undoing<'_, '_> {
     fn run(&mut self, plan: &Plan) -> Saved {
         let indices = HashSet::<usize>::from_iter(plan.steps.iter().copied());
-        let paths =
-            HashSet::<PathBuf>::from_iter(plan.steps.iter().map(|&index| self.chosen.changes[index].path.clone()));
-        for directory in BTreeSet::from_iter(paths.iter().flat_map(|path| path.ancestors())) {
+        let paths = Vec::from_iter(plan.steps.iter().map(|&index| self.chosen.changes[index].path.clone()));
+        for directory in with_ancestors(&paths) {
             if directory.starts_with(&self.chosen.history.settings.project)
                 || change::find(&self.chosen.changes, directory).is_some()
             {
@@ -70,7 +70,7 @@ impl Undoing<'_, '_> {
             }
         }
         self.note_linked_files(&paths)?;
-        let untouched = self.untouched_directories(&paths)?;
+        let untouched = self.untouched_directories(plan)?;
         self.collect_moved_files(plan, &paths)?;
         let changes = self.chosen.changes.clone();
         let steps = || plan.steps.iter().map(|&index| &changes[index]);
@@ -124,11 +124,13 @@ impl Undoing<'_, '_> {
                 })?;
             }
         }
+        // While they are shared, changing them would copy them.
+        drop(changes);
         Ok(self.forget_used_blobs()?)
     }
 
     /// Notes every name of a file with several before any is restored, since they change together.
-    fn note_linked_files(&mut self, paths: &HashSet<PathBuf>) -> Saved {
+    fn note_linked_files(&mut self, paths: &[PathBuf]) -> Saved {
         let others = self.chosen.changes.iter().filter(|change| change.is_incidental && !is_directory(&change.before));
         for path in paths.iter().chain(&Vec::from_iter(others.map(|change| change.path.clone()))) {
             if self.tree.state(path)?.is_some_and(|present| present.is_file() && present.links > 1) {
@@ -139,13 +141,12 @@ impl Undoing<'_, '_> {
     }
 
     /// Lists the directories whose entries the run left as they were. Restoring a file may make its entry anew.
-    fn untouched_directories(&mut self, paths: &HashSet<PathBuf>) -> io::Result<Vec<(PathBuf, State)>> {
+    fn untouched_directories(&mut self, plan: &Plan) -> io::Result<Vec<(PathBuf, State)>> {
         let changes = &self.chosen.changes;
-        let is_in_place = |path: &&PathBuf| {
-            change::find(changes, path).is_some_and(|change| change.before.is_some() && change.after.is_some())
-        };
+        let steps = plan.steps.iter().map(|&index| &changes[index]);
+        let in_place = steps.filter(|change| change.before.is_some() && change.after.is_some());
         let mut untouched = Vec::new();
-        for parent in BTreeSet::from_iter(paths.iter().filter(is_in_place).filter_map(|path| path.parent())) {
+        for parent in BTreeSet::from_iter(in_place.filter_map(|change| change.path.parent())) {
             let state = self
                 .tree
                 .state(parent)?
@@ -159,7 +160,7 @@ impl Undoing<'_, '_> {
     fn forget_used_blobs(&mut self) -> io::Result<()> {
         let Chosen { history, id, changes, .. } = self.chosen;
         let mut has_any = false;
-        for change in changes.iter_mut() {
+        for change in Rc::make_mut(changes) {
             let is_used =
                 |_: &mut Source| matches!(&change.source, Source::Blob(blob) if !history.is_intact(*id, blob));
             if let Some(former) = change.former_source.take_if(is_used) {
@@ -200,7 +201,7 @@ impl Undoing<'_, '_> {
     }
 
     /// Gives each file that the run only moved a blob, so that no later step depends on where it is now.
-    fn collect_moved_files(&mut self, plan: &Plan, going: &HashSet<PathBuf>) -> Saved {
+    fn collect_moved_files(&mut self, plan: &Plan, going: &[PathBuf]) -> Saved {
         let (history, id) = (self.chosen.history, self.chosen.id);
         let mut has_any = false;
         for &index in &plan.steps {
@@ -219,7 +220,7 @@ impl Undoing<'_, '_> {
             let _ = directory.remove_file(&name);
             self.at(place, |this, there| {
                 // If that name stays, a link would tie together two files that were never one.
-                let may_link = going.contains(place) || before.links > 1;
+                let may_link = going.binary_search(place).is_ok() || before.links > 1;
                 if may_link
                     && rustix::fs::linkat(there.parent, there.name(), &directory, &name, AtFlags::empty()).is_ok()
                 {
@@ -231,7 +232,7 @@ impl Undoing<'_, '_> {
                 contents::set_attributes(&copy, &contents::attributes(&original));
                 Ok(contents::copy(&original, &copy)?)
             })?;
-            let moved = &mut self.chosen.changes[index];
+            let moved = &mut Rc::make_mut(&mut self.chosen.changes)[index];
             moved.former_source = Some(std::mem::replace(&mut moved.source, Source::Blob(blob)));
             has_any = true;
         }
@@ -299,6 +300,7 @@ impl Undoing<'_, '_> {
         if self.tree.state(path)?.is_some() {
             self.remove(path)?;
         }
+        // This also makes the tree forget that the directory was absent, since it looks at the parent.
         self.at(path, |this, target| {
             this.recorder.before_change(target)?;
             Ok(rustix::fs::mkdirat(target.parent, target.name(), Mode::from_raw_mode(0o777))?)
@@ -395,6 +397,17 @@ impl Undoing<'_, '_> {
         contents::set_attributes(&file, &contents::attributes(&saved));
         self.fill(target.path, &saved, &file)
     }
+}
+
+/// Lists paths with the directories that they lie in, each once and after its parent.
+fn with_ancestors(paths: &[PathBuf]) -> Vec<&Path> {
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    for path in paths {
+        let start = all.len();
+        all.extend(path.ancestors().take_while(|above| seen.insert(above.as_os_str())));
+        all[start..].reverse();
+    }
+    all
 }
 
 /// Gives an entry the mode of `wanted`. With a change, it also gets the owner, the times and the extended attributes.

@@ -6,6 +6,7 @@ mod plan;
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use run_code_policy::{Denial, Policy, normalize, quote};
 use serde::Serialize;
@@ -100,7 +101,7 @@ pub(crate) enum Since {
 pub(crate) struct Chosen<'h> {
     pub history: &'h History,
     pub id: RunId,
-    pub changes: Vec<Change>,
+    pub changes: Rc<Vec<Change>>,
     is_undone: bool,
     later: Vec<Summary>,
     loaded: HashMap<RunId, Vec<Change>>,
@@ -165,7 +166,7 @@ impl History {
         Ok(Chosen {
             history: self,
             id,
-            changes: self.changes(id)?,
+            changes: self.changes(id)?.into(),
             is_undone: undone.contains(&id),
             later,
             loaded: HashMap::new(),
