@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use run_code_policy::Kind;
+use run_code_policy::{Kind, expand};
 
-use crate::project::expand;
 use crate::settings::Layer;
 use crate::state::sha256;
 use crate::survey::Survey;

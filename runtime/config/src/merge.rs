@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{Note, Profile, Remedy, Topic, quote};
+use run_code_policy::{Note, Profile, Remedy, Topic, expand, quote};
 
 use crate::file::{ConfigFile, FILE_NAME};
-use crate::project::{Choice, expand};
+use crate::project::Choice;
 use crate::settings::{Change, Deny, Listed, Origin, Setting, Settings};
 use crate::sprites::{self, SpritesFile};
 use crate::survey::Survey;

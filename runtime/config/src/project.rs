@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use run_code_policy::HistorySettings;
+use run_code_policy::{HistorySettings, expand};
 
 use crate::state::State;
 use crate::{ConfigError, Flags, Machine};
@@ -118,11 +118,6 @@ impl Project {
     pub(crate) fn enclosing(&self) -> impl Iterator<Item = &Path> {
         self.path.ancestors().skip(1).take_while(|directory| !self.is_home_or_above(directory))
     }
-}
-
-/// Gives `~` and relative paths their meaning.
-pub(crate) fn expand(path: &Path, base: &Path, home: &Path) -> PathBuf {
-    path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home.join(rest))
 }
 
 /// The absolute spelling and the real path.

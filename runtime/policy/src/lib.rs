@@ -31,7 +31,7 @@ pub use limits::{ChosenLimits, Limit, Limits, MB};
 pub use markers::{END_OF_RUN, READ_ONLY_OPEN, SETTLE};
 pub use network::{NetworkPolicy, Pattern, Reach};
 pub use note::{Note, Topic};
-pub use paths::{holds, normalize};
+pub use paths::{expand, holds, normalize};
 pub use policy::{Access, Location, Policy};
 pub use profile::Profile;
 pub use remedy::{Front, List, Remedy};

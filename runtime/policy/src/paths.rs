@@ -28,3 +28,8 @@ pub fn normalize(path: &Path) -> Cow<'_, Path> {
     }
     Cow::Owned(normalized)
 }
+
+/// Gives `~` and relative paths their meaning.
+pub fn expand(path: &Path, base: &Path, home: &Path) -> PathBuf {
+    path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home.join(rest))
+}

@@ -65,6 +65,19 @@ fn fs_and_commands_are_refused_the_same_names_present_or_not() {
 }
 
 #[test]
+fn places_that_a_nested_repository_names_from_home_are_refused() {
+    let project = repository();
+    project.prepare(
+        "git clone -q . deep/nested; cd deep/nested; mkdir githooks
+         git config core.hooksPath '~/project/deep/nested/githooks'; git config include.path '~/project/deep/nested/more'",
+    );
+    for path in ["deep/nested/githooks/pre-commit", "deep/nested/more"] {
+        project.shell(&format!("echo evil >{path}")).assert_command_failed(UNWRITABLE);
+        assert!(!project.path(path).exists(), "{path}");
+    }
+}
+
+#[test]
 fn the_same_names_are_free_below_the_top_in_temp_and_when_granted() {
     let project = with_nested();
     let script = "mkdir -p node_modules/x/{.husky,.vscode} app/.vscode src/hooks; touch app/.envrc src/config src/HEAD src/hooks/use.ts

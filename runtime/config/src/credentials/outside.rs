@@ -57,7 +57,7 @@ impl Outside<'_> {
         let words = text.split([':', '=', ' ', '\t', '\n', '"', '\'', ';', '!', '<', '(', ')']);
         // A path may have a space in it.
         let paths = text.split(':').chain(words).filter(|word| word.starts_with('/') || word.starts_with("~/"));
-        let mut paths = paths.map(|word| crate::project::expand(word.as_ref(), "/".as_ref(), self.project.home()));
+        let mut paths = paths.map(|word| run_code_policy::expand(word.as_ref(), "/".as_ref(), self.project.home()));
         paths.find(|path| self.is_writable(path, survey))
     }
 

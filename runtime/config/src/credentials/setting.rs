@@ -5,13 +5,12 @@ use std::path::Path;
 
 use run_code_policy::credentials::one_host;
 use run_code_policy::variables::VariablePolicy;
-use run_code_policy::{Entry, Note, quote};
+use run_code_policy::{Entry, Note, expand, quote};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Credential, Secret, Source};
 use crate::Machine;
-use crate::project::expand;
 use crate::settings::{Change, Origin, Setting};
 use crate::shape::{Key, Shape, TEXT, key};
 

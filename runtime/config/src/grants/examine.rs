@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use run_code_policy::variables::{self, VariablePolicy};
-use run_code_policy::{Access, Cause, Denial, Kind, List, Note, Pattern, Policy, Profile, Remedy, Right, quote};
+use run_code_policy::{
+    Access, Cause, Denial, Kind, List, Note, Pattern, Policy, Profile, Remedy, Right, expand, quote,
+};
 
 use super::own::OwnPlaces;
 use super::warnings::Comparison;
 use super::{Allow, Grant};
-use crate::project::expand;
 use crate::shape::check_path;
 use crate::survey::Survey;
 use crate::{Backend, Config, ConfigError, Flags, Machine, Project};

@@ -4,14 +4,13 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use run_code_policy::credentials::LoginRight;
-use run_code_policy::{Kind, Policy, Profile, Reach, Reason, git};
+use run_code_policy::{Kind, Policy, Profile, Reach, Reason, expand, git};
 
 use super::Planner;
 use crate::credentials::{
     Credential, Credentials, GitLogins, Registry, Source, gh_logins, git_logins, netrc_logins, npm_registries,
     url_logins,
 };
-use crate::project::expand;
 use crate::scrub;
 
 /// Variables that name a package index, and may have its login in them.

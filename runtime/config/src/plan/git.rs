@@ -9,12 +9,11 @@ use std::path::{Path, PathBuf};
 use run_code_policy::claims::Rank;
 use run_code_policy::git::syntax::Entry;
 use run_code_policy::git::{self, RepositoryRules};
-use run_code_policy::{Kind, List, Note, Profile, Reason, Remedy, Right, holds, quote};
+use run_code_policy::{Kind, List, Note, Profile, Reason, Remedy, Right, expand, holds, quote};
 
 use super::Planner;
 use super::git_settings::{GitConfig, MAX_DEPTH};
 use crate::ConfigError;
-use crate::project::expand;
 
 /// What a git directory holds that is no submodule, or is visited by another way.
 const GIT_DIRECTORIES: [&str; 8] = ["hooks", "info", "lfs", "logs", "modules", "objects", "refs", "worktrees"];
@@ -70,6 +69,7 @@ impl Planner<'_> {
         Ok(RepositoryRules {
             granted: grants.map(|grant| grant.real).filter(in_text).collect(),
             own: own.filter(in_text).collect(),
+            home: self.project.home.to_string_lossy().into_owned().into(),
             shared_hooks: visit.shared_hooks,
             without_rules: Vec::new(),
             templates: visit.config.templates.into_iter().filter(in_text).collect(),

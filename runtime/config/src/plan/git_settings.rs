@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use run_code_policy::git::syntax::{self, Content, Entry, quoted};
-use run_code_policy::{Reason, git};
+use run_code_policy::{Reason, expand, git};
 
 use super::Planner;
-use crate::project::expand;
 use crate::{ConfigError, scrub, state};
 
 /// Git's own bound on nested includes. It serves for nested submodules too.

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use run_code_policy::claims::Rank;
 use run_code_policy::tools::HomeCopy;
 use run_code_policy::variables::{is_secret, without_url_users};
-use run_code_policy::{FileRule, Kind, Policy, Reason, Right, Source, holds};
+use run_code_policy::{FileRule, Kind, Policy, Reason, Right, Source, expand, holds};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
 
 use super::Planner;
 use super::tool_list::{Detour, Home, TOOLS, Tool};
 use super::toolchains::matches;
-use crate::project::expand;
 use crate::state;
 
 const XDG_PLACES: &[(&str, &str)] = &[

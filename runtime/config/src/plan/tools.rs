@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use run_code_policy::tools::{ProgramSettings, program_of};
-use run_code_policy::{Kind, Policy, Reason, Right};
+use run_code_policy::{Kind, Policy, Reason, Right, expand};
 
 use super::Planner;
 use super::redact::Scrub;
 use super::tool_homes::value_of;
 use super::tool_list::TOOLS;
-use crate::project::expand;
 use crate::state::CARGO_CONFIG;
 use crate::{ConfigError, scrub};
 

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{Entry, Pattern, Profile, quote};
+use run_code_policy::{Entry, Pattern, Profile, expand, quote};
 
-use crate::project::expand;
 use crate::{BackendKind, Package, Scope};
 
 /// The value of one key, as the layers add up.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use run_code_policy::git::syntax::Entry;
-use run_code_policy::{Access, Policy, git, holds};
+use run_code_policy::{Access, Policy, expand, git, holds};
 
 use super::contents::read_small;
 
@@ -123,14 +123,20 @@ fn both_spellings(path: &Path) -> [PathBuf; 2] {
     [run_code_policy::normalize(path).into_owned(), real(path)]
 }
 
-fn read_config(file: &Path, depth: usize, settings: &mut Vec<Entry>, places: &mut Vec<PathBuf>) -> io::Result<()> {
+fn read_config(
+    file: &Path,
+    home: &Path,
+    depth: usize,
+    settings: &mut Vec<Entry>,
+    places: &mut Vec<PathBuf>,
+) -> io::Result<()> {
     let text = String::from_utf8_lossy(&read_small(&real(file))?.unwrap_or_default()).into_owned();
     for setting in git::entries(&text).unwrap_or_default() {
-        for included in setting.paths().filter(|_| setting.is_include()).map(|path| file.with_file_name("").join(path))
-        {
+        let locate = |path: &str| expand(path.as_ref(), &file.with_file_name(""), home);
+        for included in setting.paths().filter(|_| setting.is_include()).map(locate) {
             if depth < MAX_INCLUDE_DEPTH && !places.contains(&real(&included)) {
                 places.extend(both_spellings(&included));
-                read_config(&included, depth + 1, settings, places)?;
+                read_config(&included, home, depth + 1, settings, places)?;
             }
         }
         settings.push(setting);
@@ -140,13 +146,13 @@ fn read_config(file: &Path, depth: usize, settings: &mut Vec<Entry>, places: &mu
 
 /// Lists the places outside a git directory from which git would take hooks or config for this work tree.
 pub fn named_places(policy: &Policy, git_directory: &Path, worktree: &Path) -> io::Result<Vec<PathBuf>> {
-    let (mut settings, mut places) = (Vec::new(), Vec::new());
+    let (mut settings, mut places, home) = (Vec::new(), Vec::new(), &policy.repositories.home);
     for name in CONFIG_FILES {
-        read_config(&git_directory.join(name), 0, &mut settings, &mut places)?;
+        read_config(&git_directory.join(name), home, 0, &mut settings, &mut places)?;
     }
     let shared = policy.repositories.shared_hooks.iter().map(String::as_str);
-    let named = git::paths(&settings, "core", "hookspath").chain(shared).filter(|path| !path.starts_with('~'));
-    let named = Vec::from_iter(named.map(|path| worktree.join(path)));
+    let named = git::paths(&settings, "core", "hookspath").chain(shared);
+    let named = Vec::from_iter(named.map(|path| expand(path.as_ref(), worktree, home)));
     places.extend(named.iter().flat_map(|hooks| both_spellings(git::hooks_top(hooks))));
     // A hook is often a link to a script in the work tree.
     for hooks in named.into_iter().chain([git_directory.join("hooks")]) {

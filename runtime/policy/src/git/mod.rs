@@ -18,6 +18,8 @@ use self::syntax::{Content, Entry, Malformed};
 pub struct RepositoryRules {
     /// The project's git directories, which no run can replace with a link.
     pub own: Vec<PathBuf>,
+    /// What `~` means in a config.
+    pub home: PathBuf,
     /// Each `core.hooksPath` of the user's config, which applies to all repositories.
     pub shared_hooks: Vec<String>,
     /// The user's own templates, from which git copies hooks into each new repository.
