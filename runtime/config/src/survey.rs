@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::{File, Metadata};
+use std::fs::{DirEntry, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
@@ -42,8 +42,15 @@ impl From<&Metadata> for Identity {
 }
 
 type Stamp = (Identity, u64, Duration);
-/// Sorted names, with their inodes.
-pub type Listing = Arc<[(OsString, u64)]>;
+/// Sorted by name.
+pub type Listing = Arc<[(OsString, Listed)]>;
+
+/// What a directory itself tells of an entry.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Listed {
+    inode: u64,
+    pub is_link: bool,
+}
 
 /// A file, link or directory whose contents were used.
 #[derive(Debug)]
@@ -353,7 +360,11 @@ pub fn read_file(real: &Path) -> io::Result<Vec<u8>> {
 }
 
 fn list_directory(real: &Path) -> io::Result<Listing> {
-    let entries = real.read_dir()?.map(|entry| entry.map(|entry| (entry.file_name(), entry.ino())));
+    let describe = |entry: DirEntry| {
+        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+        (entry.file_name(), Listed { inode: entry.ino(), is_link })
+    };
+    let entries = real.read_dir()?.map(|entry| entry.map(describe));
     let mut entries = entries.collect::<io::Result<Vec<_>>>()?;
     entries.sort_unstable();
     Ok(entries.into())

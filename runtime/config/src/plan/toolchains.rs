@@ -151,7 +151,7 @@ impl Planner<'_> {
         self.add_toolchain_around(&real, shown);
         // Most links stay within what is shown. Those are not remembered, which would cost a look at each in every call.
         let mut scratch = Survey::new();
-        for (name, _) in self.survey.list(&real).iter() {
+        for (name, _) in self.survey.list(&real).iter().filter(|(_, entry)| entry.is_link) {
             let link = real.join(name);
             let target = scratch.resolve(&link);
             let is_shown = |path: &PathBuf| {

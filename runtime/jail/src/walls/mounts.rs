@@ -236,11 +236,14 @@ fn make_mount_point(covers: &[Cover<'_>], path: &Path, is_directory: bool) -> io
         if names.peek().is_none() && !is_directory {
             return make_file_mount_point(&parent, name);
         }
-        // An earlier run may have left something else under this name. Neither call harms a directory.
-        let _ = rustix::fs::unlinkat(&parent, name, AtFlags::empty());
-        let _ = rustix::fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755));
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        parent = rustix::fs::openat(&parent, name, flags, Mode::empty())?;
+        let open = || rustix::fs::openat(&parent, name, flags, Mode::empty());
+        parent = open().or_else(|errno| {
+            // An earlier run may have left something else under this name. Neither call harms a directory.
+            let _ = (errno != Errno::NOENT).then(|| rustix::fs::unlinkat(&parent, name, AtFlags::empty()));
+            let _ = rustix::fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755));
+            open()
+        })?;
     }
     Ok(())
 }
