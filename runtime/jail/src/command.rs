@@ -25,15 +25,25 @@ struct Start<'s> {
     stdio: &'s [OwnedFd],
 }
 
-pub fn spawn(command: Command, sent: Vec<OwnedFd>, policy: &Policy) -> Result<Pid, Errno> {
+/// Opens what stands in for a stream that is not sent. The broker could not answer for that while a command is starting.
+pub fn open_null() -> Result<OwnedFd, Errno> {
+    rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())
+}
+
+pub fn spawn(
+    command: Command,
+    sent: Vec<OwnedFd>,
+    null: &Result<OwnedFd, Errno>,
+    policy: &Policy,
+) -> Result<Pid, Errno> {
     // Moved above the numbers that they are to have, so that placing one cannot overwrite another.
     let lowest_free = i32::try_from(command.stdio.len()).map_err(|_| Errno::TOOBIG)?;
-    let mut sent = sent.into_iter().map(Ok);
-    // Opened here, since the broker could not answer for it while the command is starting.
-    let null = || rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty());
-    let mut next = |is_sent| if is_sent { sent.next().unwrap_or(Err(Errno::BADF)) } else { null() };
+    let mut streams = sent.iter();
+    let mut next =
+        |is_sent| if is_sent { streams.next().ok_or(Errno::BADF) } else { null.as_ref().map_err(|errno| *errno) };
     let stdio = command.stdio.iter().map(|&is_sent| rustix::io::fcntl_dupfd_cloexec(next(is_sent)?, lowest_free));
     let stdio: Vec<OwnedFd> = stdio.collect::<Result<_, _>>()?;
+    drop(sent);
 
     let program = c_string(locate(&command)?.into_os_string().into_vec())?;
     if policy.redirects_temp() {

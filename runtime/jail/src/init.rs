@@ -15,6 +15,7 @@ use run_code_protocol::channel::Channel;
 use run_code_protocol::command::{Command, Signal, open_pty};
 use run_code_protocol::init::{FromInit, Overrun, ToInit};
 use run_code_protocol::jail::{Occupant, Probe};
+use run_code_protocol::process::raise_descriptor_limit;
 use run_code_protocol::worker::Meter;
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, getpid};
@@ -50,6 +51,8 @@ struct Init<'a> {
     /// Until it has been reaped.
     worker: Option<Pid>,
     commands: HashSet<Pid>,
+    /// Opened ahead, so that no command waits for the broker.
+    null: Result<OwnedFd, Errno>,
     started_commands: bool,
     is_bounded: bool,
 }
@@ -66,8 +69,7 @@ pub fn run(
     rustix::stdio::dup2_stderr(crash_log)?;
     let record = Arc::new(Mutex::new(Record::new(id, host, Channel::new(socket.try_clone()?))));
     let supervisor = Channel::new(socket);
-    let open_files = rustix::process::getrlimit(Resource::Nofile).maximum;
-    rustix::process::setrlimit(Resource::Nofile, Rlimit { current: open_files, maximum: open_files })?;
+    raise_descriptor_limit()?;
     // Before the broker's thread starts, since that must not take the signal for a child's end either.
     let children = ChildWatch::new()?;
     let listener = walls.raise(id, namespaces, &record)?;
@@ -95,6 +97,7 @@ pub fn run(
         has_own_network,
         worker,
         commands: HashSet::new(),
+        null: if policy.commands { command::open_null() } else { Err(Errno::ACCESS) },
         started_commands: false,
         is_bounded: false,
     };
@@ -246,7 +249,7 @@ impl Init<'_> {
             let _ = rustix::process::setpriority_process(None, niceness);
         }
         self.bounds.begin();
-        let pid = command::spawn(command, stdio, self.policy)?;
+        let pid = command::spawn(command, stdio, &self.null, self.policy)?;
         tracing::debug!(%pid, "started a command");
         self.started_commands = true;
         self.commands.insert(pid);

@@ -82,7 +82,7 @@ fn work(socket: OwnedFd, snapshot: &'static [u8], node_script: &'static str) -> 
         let mut runtime = isolate::restore(snapshot, memory_bytes)?;
         let shims = shims::Shims::take(&mut runtime)?;
         let event_loop = event_loop::EventLoop::new(&runtime, link.clone())?;
-        rehearsal::in_spare(&mut runtime, &shims.rehearse, &link)?;
+        rehearsal::in_spare(&mut runtime, &shims.rehearse, &link, &policy, &process.env)?;
         snippet::grant_files(&runtime, policy.clone())?;
         runtime.op_state().borrow_mut().put(front);
         shims.prepare.call_with(&mut runtime, process)?;

@@ -106,6 +106,8 @@ impl Link {
     /// Blocks until the supervisor answers.
     pub fn ask(&self, request: SyncRequest, descriptors: &[BorrowedFd<'_>]) -> io::Result<SyncAnswer> {
         if self.is_mute() {
+            // So that the rehearsal has output to read. These are its own pipes.
+            descriptors.iter().for_each(|output| _ = rustix::io::write(output, b"rehearsal\n"));
             return Ok(Ok(PRETENDED_PID));
         }
         note_effect();
