@@ -54,6 +54,23 @@ fn allow_applies_at_once_and_to_no_other_run() {
 }
 
 #[test]
+fn a_new_file_that_two_runs_may_write_keeps_what_the_slower_writes() {
+    let project = Project::new();
+    let (mut first, mut second) = (Server::start(&project, &[]), Server::start(&project, &[]));
+    let hold = |server: &mut Server, then: &str| {
+        let (code, allow) = (format!("await hold(); {then}"), json!({ "write": ["~/notes.txt"] }));
+        server.request(1, "run", json!({ "code": code, "functions": ["hold"], "allow": allow }));
+        server.message()
+    };
+    let calls = [hold(&mut first, ""), hold(&mut second, "fs.appendFileSync(os.homedir() + '/notes.txt', 'kept')")];
+    for (server, call) in [&mut first, &mut second].into_iter().zip(calls) {
+        server.send_line(json!({ "jsonrpc": "2.0", "id": call["id"], "result": null }).to_string());
+        server.result().assert_ok();
+    }
+    assert_eq!(project.read(project.home().join("notes.txt")), "kept");
+}
+
+#[test]
 fn allow_narrows_no_open_network_and_widens_a_closed_one() {
     let project = Project::new();
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -62,7 +62,8 @@ impl Exec {
                 sender,
                 user,
             )?;
-            if sandbox.until_ready().await {
+            let (is_ready, ()) = tokio::join!(sandbox.until_ready(), sandbox.prepare_for_commands());
+            if is_ready {
                 return Ok(Self { sandbox, spec, receipt: receipt.clone(), env, _in_use, events: events.into() });
             }
             last_words = crash_log.read_when_closed(sandbox).await;

@@ -1,16 +1,29 @@
 //! Makes the files and directories that a call may write but that do not exist, since the kernel cannot grant those.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use run_code_policy::{FileRule, Policy, Reason, Right};
+use run_code_policy::{FileRule, Policy, Reason, Right, Source, quote};
 
-/// Each is empty and dated 1970, by which the broker knows it. Dropping this removes those that a run has not used.
+/// Each is empty and dated 1970, by which the broker knows it. Dropping this removes those that no run has used or may use.
 #[derive(Default)]
-pub struct Placeholders(Vec<PathBuf>);
+pub struct Placeholders {
+    made: Vec<PathBuf>,
+    /// The directory of each placeholder that this run may write has a shared lock, so that its maker leaves it there.
+    locks: Vec<File>,
+}
+
+fn is_granted(rule: &&FileRule) -> bool {
+    rule.right == Right::Write && rule.reason == Reason::Granted
+}
+
+/// The placeholder itself is not locked, since the run's programs may want to lock it.
+fn open_parent(path: &Path) -> Option<File> {
+    File::open(path.parent()?).ok()
+}
 
 fn is_unused(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.mtime() == 0 && (found.is_dir() || found.len() == 0))
@@ -20,9 +33,7 @@ impl Placeholders {
     /// Makes what is absent among a call's entries of `allow.write`. A name is a file's if it has a dot, and no slash follows.
     pub fn make(policy: &Policy, entries: &[String]) -> io::Result<Self> {
         let mut made = Self::default();
-        let is_absent =
-            |rule: &&FileRule| rule.right == Right::Write && rule.reason == Reason::Granted && rule.found.is_none();
-        for FileRule { path, .. } in policy.files.iter().filter(is_absent) {
+        for FileRule { path, .. } in policy.files.iter().filter(is_granted).filter(|rule| rule.found.is_none()) {
             let Some(entry) = entries.iter().find(|entry| Path::new(entry).file_name() == path.file_name()) else {
                 continue;
             };
@@ -30,28 +41,49 @@ impl Placeholders {
             let missing = Vec::from_iter(path.ancestors().take_while(|part| part.symlink_metadata().is_err()));
             for part in missing.into_iter().rev() {
                 if part == path && is_file { File::create_new(part).map(drop) } else { fs::create_dir(part) }?;
-                made.0.push(part.to_owned());
+                made.made.push(part.to_owned());
             }
             File::open(path)?.set_modified(SystemTime::UNIX_EPOCH)?;
         }
         Ok(made)
     }
 
+    /// Keeps other runs from removing the placeholders that a policy grants. What is written to a removed one would be lost.
+    pub(crate) fn share(policy: &Policy) -> io::Result<Self> {
+        let mut shared = Self::default();
+        let is_shown = |rule: &&FileRule| rule.found.is_some() && rule.source == Source::Host;
+        for FileRule { path, .. } in policy.files.iter().filter(is_granted).filter(is_shown) {
+            let parent = is_unused(path).then(|| open_parent(path)).flatten();
+            shared.locks.extend(parent.filter(|parent| parent.try_lock_shared().is_ok()));
+            let gone = |error| io::Error::other(format!("{} went away as the run began: {error}", quote::path(path)));
+            path.symlink_metadata().map_err(gone)?;
+        }
+        Ok(shared)
+    }
+
+    /// Takes over those that were made for the same run.
+    pub(crate) fn adopt(&mut self, mut other: Self) {
+        self.made.append(&mut other.made);
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.made.is_empty()
     }
 
     /// Removes those that are unused, and gives the others, which the history is to take for the run's own work.
     pub(crate) fn take_used(&mut self) -> Vec<PathBuf> {
+        self.locks.clear();
         let (mut used, mut last_removed) = (Vec::new(), None::<PathBuf>);
-        for path in std::mem::take(&mut self.0).into_iter().rev() {
+        for path in std::mem::take(&mut self.made).into_iter().rev() {
+            let parent = open_parent(&path);
+            let is_shared = parent.as_ref().is_some_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
             let was_its_parent = last_removed.as_ref().is_some_and(|removed| removed.parent() == Some(&path));
+            let is_left = was_its_parent || is_unused(&path);
             let remove = || fs::remove_dir(&path).or_else(|_| fs::remove_file(&path));
-            if (was_its_parent || is_unused(&path)) && remove().is_ok() {
-                last_removed = Some(path)
-            } else {
-                used.push(path)
+            if is_left && is_shared {
+                continue;
             }
+            if is_left && remove().is_ok() { last_removed = Some(path) } else { used.push(path) }
         }
         used
     }

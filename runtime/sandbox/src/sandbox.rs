@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use run_code_policy::{Location, Note, Policy};
 use run_code_protocol::command::{Command, ExitStatus, Refusal, Signal};
 use run_code_protocol::init::ToInit;
@@ -53,6 +54,7 @@ impl Sandbox {
         user: &User,
     ) -> Result<Self, SandboxError> {
         let (id, policy) = (init.id, spec.policy.clone());
+        let placeholders = Placeholders::share(&policy).map_err(SandboxError::no_jail)?;
         let (init, links) =
             Init::connect(init, receipt.clone(), events.clone(), user.clone()).map_err(SandboxError::no_jail)?;
         let network = Network::new(spec, user, place.loopback(), links, &receipt, events);
@@ -71,7 +73,7 @@ impl Sandbox {
             receipt,
             record,
             title: String::new(),
-            placeholders: Mutex::default(),
+            placeholders: placeholders.into(),
             is_finished: false.into(),
         })
     }
@@ -82,8 +84,8 @@ impl Sandbox {
     }
 
     /// Takes over what was made for this sandbox's grants, to remove it if the run does not use it.
-    pub fn set_placeholders(&mut self, placeholders: Placeholders) {
-        self.placeholders = placeholders.into();
+    pub fn set_placeholders(&self, placeholders: Placeholders) {
+        lock(&self.placeholders).adopt(placeholders);
     }
 
     /// Saves a path that the worker is about to change, where there is no broker to do so. It fails with an errno.
@@ -119,6 +121,14 @@ impl Sandbox {
     /// Waits until the walls are up, and says whether they are. If not, nothing has run.
     pub async fn until_ready(&self) -> bool {
         self.init.until(|progress| progress.is_ready).await.is_ready
+    }
+
+    /// Does ahead of time what the first command would wait for.
+    pub async fn prepare_for_commands(&self) {
+        if self.policy.commands && self.policy.location == Location::Local {
+            // The receipt tells of a failure.
+            let _ = tokio::join!(self.layers.before_command(&self.policy), self.network.for_commands());
+        }
     }
 
     async fn admit(&self, mut command: Command, label: Option<String>, stdio: Vec<OwnedFd>) -> Result<Launch, Refusal> {
@@ -214,16 +224,16 @@ impl Sandbox {
             return 0;
         }
         let mut killed = self.place.stop().await;
+        let mut stopped = None;
         if self.init.has_more_to_tell() || self.layers.has_snippets_changes(&self.policy) {
             self.init.close();
-            let stopped = tokio::time::timeout(STOP_PATIENCE, self.init.until(|progress| progress.killed.is_some()));
-            // If a process may be left, the layers are the fork server's to keep.
-            if let Some(count) = stopped.await.ok().and_then(|progress| progress.killed) {
-                killed += count;
-                self.layers.keep(&self.policy).await;
-            }
+            let stopping = tokio::time::timeout(STOP_PATIENCE, self.init.until(|progress| progress.killed.is_some()));
+            stopped = stopping.await.ok().and_then(|progress| progress.killed);
         }
-        self.network.clean_up();
+        killed += stopped.unwrap_or(0);
+        // If a process may be left, the layers are the fork server's to keep.
+        let keeping = OptionFuture::from(stopped.map(|_| self.layers.keep(&self.policy)));
+        tokio::join!(keeping, async { self.network.clean_up() });
         let label = || {
             let commands = self
                 .receipt

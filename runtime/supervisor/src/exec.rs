@@ -11,7 +11,7 @@ use run_code_protocol::{Effects, ErrorKind, Level, RunError};
 use run_code_sandbox::asking::User;
 use run_code_sandbox::exec::{Exec, Start};
 use run_code_sandbox::piped::{Program, Stream};
-use run_code_sandbox::{Placeholders, Receipt, SandboxError};
+use run_code_sandbox::{Host, Placeholders, Receipt, SandboxError};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
@@ -81,8 +81,12 @@ fn obstacle(policy: &Policy, access: Access, path: &Path) -> Option<Note> {
 }
 
 /// Adds to a request's `allow` what it needs and lacks, and gives the refusal that is being asked about.
-fn allow_needs(request: &mut ExecRequest, policy: &Policy) -> Result<Option<Note>, SandboxError> {
+fn allow_needs(request: &mut ExecRequest, host: &Host) -> Result<Option<Note>, SandboxError> {
     let Needs { read, write } = &request.needs;
+    if read.is_none() && write.is_none() {
+        return Ok(None);
+    }
+    let policy = &host.spec()?.policy;
     let mut needs = [(Access::Write, write), (Access::Read, read)].into_iter();
     let Some(note) = needs.find_map(|(access, path)| obstacle(policy, access, path.as_ref()?)) else { return Ok(None) };
     match note.remedy.as_ref().and_then(|remedy| remedy.for_call()).filter(|_| request.ask) {
@@ -137,7 +141,7 @@ impl Runtime {
         });
         let starting = async {
             self.jobs.enforce_rights().await;
-            let refusal = allow_needs(&mut request, &host.spec()?.policy)?;
+            let refusal = allow_needs(&mut request, host)?;
             let ExecRequest { allow, reason, ask, cwd, .. } = &request;
             let once =
                 grants::of_call(host, allow, ask.then_some(reason), user, receipt).await.map_err(|mut error| {
@@ -154,7 +158,7 @@ impl Runtime {
             // A caller that is not listening does not hold up a pull.
             let progress = &|text| _ = events.try_send(Event::Progress { text });
             let spec = &|| host.spec_with(&once);
-            let mut exec = Exec::start(host, Start { cwd, spec, user, receipt, progress }).await?;
+            let exec = Exec::start(host, Start { cwd, spec, user, receipt, progress }).await?;
             exec.sandbox.set_placeholders(placeholders);
             host.note_spec(&exec.spec, receipt);
             let piped = exec.spawn_piped(std::mem::take(&mut request.program)).await?;

@@ -39,14 +39,16 @@ pub struct Vault {
     authority: OnceLock<Result<Authority, rcgen::Error>>,
 }
 
-fn random_byte() -> u8 {
+fn random_bytes() -> impl FnMut() -> u8 {
     // With no randomness nothing could be secret, and the kernel always has some once it has booted.
-    getrandom::u32().expect("the kernel gives random bytes") as u8
+    let words = std::iter::repeat_with(|| getrandom::u64().expect("the kernel gives random bytes"));
+    let mut bytes = words.flat_map(u64::to_ne_bytes);
+    move || bytes.next().expect("the words never end")
 }
 
 /// Makes a word that nobody can guess.
 pub fn random_word() -> String {
-    placeholder(&"x".repeat(22), random_byte)
+    placeholder(&"x".repeat(22), random_bytes())
 }
 
 impl Vault {
@@ -67,7 +69,7 @@ impl Vault {
 
     /// Gives the placeholder of this name, which stays the same for the session.
     pub(super) fn placeholder(&self, name: &str, shape: &str) -> String {
-        lock(&self.placeholders).entry(name.to_owned()).or_insert_with(|| placeholder(shape, random_byte)).clone()
+        lock(&self.placeholders).entry(name.to_owned()).or_insert_with(|| placeholder(shape, random_bytes())).clone()
     }
 
     pub(super) fn placeholder_of(&self, name: &str) -> Option<String> {

@@ -78,15 +78,17 @@ impl Shared {
 }
 
 impl Network {
+    /// Starts what local commands need, unless that has been done.
+    pub(crate) async fn for_commands(&self) -> io::Result<&ForCommands> {
+        self.for_commands.get_or_try_init(|| self.start_for_commands()).await.inspect_err(|error| {
+            let fact = format!("the network for commands could not be set up: {error}.");
+            self.shared.egress.receipt.warn(Note::run(fact));
+        })
+    }
+
     /// Gives a local command the variables that lead to the proxy and to the run's credentials.
     pub(crate) async fn prepare_command(&self, env: &mut Vec<(String, String)>, is_engine: bool) -> io::Result<()> {
-        let ForCommands { proxy, helpers, to_jobs } =
-            self.for_commands.get_or_try_init(|| self.start_for_commands()).await.inspect_err(|error| {
-                self.shared
-                    .egress
-                    .receipt
-                    .warn(Note::run(format!("the network for commands could not be set up: {error}.")));
-            })?;
+        let ForCommands { proxy, helpers, to_jobs } = self.for_commands().await?;
         if let Some((url, is_for_all)) = proxy {
             point_at_proxy(env, url, *is_for_all);
             // The engine leads all its sockets through the proxy by itself, in `shims/node-engine/tunnel.ts`.

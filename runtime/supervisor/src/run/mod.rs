@@ -140,7 +140,7 @@ impl Run<'_> {
             let engine = engine::context(&runtime.host, &setup.spec, &self.request, limits.of_node())?;
             self.engine.begin(engine.choice);
             let job = Job { packages, engine, memory_bytes: limits.values.memory_bytes() };
-            let mut started = start::start(runtime, &self.request, job, setup, ahead, caller, &self.receipt).await?;
+            let started = start::start(runtime, &self.request, job, setup, ahead, caller, &self.receipt).await?;
             started.sandbox.set_placeholders(placeholders);
             Ok((turn, started))
         };

@@ -50,7 +50,16 @@ pub async fn supervise(
             never = backstop => match never {},
         }
     };
-    let serving = async { tokio::try_join!(lane::serve(lane, sandbox, code, engine), forward(events, &to_worker)) };
+    // The worker takes about as long to reach its first command as we take to get ready for it.
+    let has_command = listener.request.code.contains("$`");
+    let preparing = async {
+        if has_command {
+            sandbox.prepare_for_commands().await;
+        }
+        Ok(())
+    };
+    let serving =
+        async { tokio::try_join!(lane::serve(lane, sandbox, code, engine), forward(events, &to_worker), preparing) };
     let mut listening = pin!(listener.listen(from_worker));
     let (stop, mut report) = tokio::select! {
         biased;
