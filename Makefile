@@ -27,6 +27,12 @@ PACKAGES := target/package
 IS_ROOT := $(filter 0,$(shell id -u))
 # A few tests are for root alone, and a few for an ordinary user. Their names say so.
 NOT_FOR_THIS_USER := --skip $(if $(IS_ROOT),::as_a_user_,::as_root_)
+# Root runs some tests again as an ordinary user. So that `make test` stays under an hour, the two share the history's seeds,
+# and root leaves the tests of credentials to the other, all but those of the walls.
+ROOTS_SEEDS := $(if $(IS_ROOT),SEEDS=$(or $(SEEDS),0..10))
+OTHER_SEEDS := SEEDS=$(or $(SEEDS),10..25)
+CREDENTIAL_TESTS := *
+ROOTS_CREDENTIAL_TESTS := $(if $(IS_ROOT),CREDENTIAL_TESTS=walls)
 SUBMAKE = $(MAKE) --assume-old=build --assume-old=build-for-tests
 CARGO_TEST_AS_NOBODY := cargo test $(CARGO_FLAGS) --config 'target."cfg(unix)".runner="$(CURDIR)/tools/as-nobody"'
 PI_TEST := env PI_RUN_CODE_BIN=$(BINARY) tools/with-node-26 node --test --test-timeout=300000 --test-concurrency=3
@@ -82,10 +88,10 @@ else
 endif
 
 test-on-engine: build-for-tests $(TSX_INSTALLED)
-	cargo test $(CARGO_FLAGS) --no-fail-fast -- $(NOT_FOR_THIS_USER)
+	$(ROOTS_SEEDS) cargo test $(CARGO_FLAGS) --no-fail-fast -- $(NOT_FOR_THIS_USER)
 	tools/run-corpus $(BINARY) -- --engine isolate
 	tools/with-kernel 0 4 tools/run-corpus $(BINARY)
-	$(SUBMAKE) test-node-engine test-pi test-sprites test-credentials test-main-tools
+	$(SUBMAKE) test-node-engine test-pi test-sprites test-credentials test-main-tools $(ROOTS_CREDENTIAL_TESTS)
 
 # A test that needs an engine has docker, debian, uutils or busybox in its name, or is in a file named for the box or Docker.
 test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WASI_INSTALLED) $(TSX_INSTALLED)
@@ -101,7 +107,7 @@ test-without-engine: build-for-tests $(PI_INSTALLED) $(STAND_IN_INSTALLED) $(WAS
 test-as-nobody: build-for-tests $(SDKS_INSTALLED) $(TSX_INSTALLED)
 	tools/with-node-26 tools/as-nobody $(PI_TEST) 'tests/credentials/*.test.mjs'
 	$(CARGO_TEST_AS_NOBODY) --test cli walls::
-	$(CARGO_TEST_AS_NOBODY) --test history
+	$(OTHER_SEEDS) $(CARGO_TEST_AS_NOBODY) --test history
 	$(CARGO_TEST_AS_NOBODY) --test kernels -- ::as_a_user_ processes::
 
 test-kernels: build-for-tests $(TSX_INSTALLED)
@@ -129,7 +135,7 @@ test-pi: build $(PI_INSTALLED) $(STAND_IN_INSTALLED)
 # Run by root, sshd needs a directory that otherwise only its service makes.
 test-credentials: build $(SDKS_INSTALLED)
 	$(if $(IS_ROOT),mkdir -p /run/sshd)
-	$(PI_TEST) 'tests/credentials/*.test.mjs'
+	$(PI_TEST) 'tests/credentials/$(CREDENTIAL_TESTS).test.mjs'
 
 test-tools: build $(TOOLS_INSTALLED)
 	tools/with-tools all $(PI_TEST) 'tests/tools/*.test.mjs'
