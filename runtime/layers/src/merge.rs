@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cap_std::fs::{Dir, FileTypeExt, MetadataExt};
 
-use crate::covered::Covered;
+use crate::covered::{Covered, stamp};
 use crate::tree::{self, MAX_DEPTH};
 
 /// Caches sort their files into thousands of directories with names this short. Those are not worth watching.
@@ -36,7 +36,7 @@ fn merge_entry(
     depth: usize,
 ) -> io::Result<()> {
     let (new, on_host) = (upper.symlink_metadata(name)?, host.and_then(|path| path.symlink_metadata().ok()));
-    let host = host.filter(|_| on_host.is_some());
+    let covers = host.zip(on_host.as_ref()).map(|(path, found)| (path.to_owned(), stamp(found)));
     let joins_kept = kept.symlink_metadata(name).is_ok_and(|old| old.is_dir());
     let joins_host = on_host.is_some_and(|found| found.is_dir());
     let directory = new.is_dir().then(|| tree::open_up(upper, name)).transpose()?;
@@ -47,12 +47,12 @@ fn merge_entry(
                 kept.create_dir(name)?;
             }
             let inner = tree::open_up(kept, name)?;
-            covered.extend(host.filter(|_| name.as_os_str().len() > BUCKET_NAME_BYTES).map(Path::to_owned));
+            covered.extend(covers.filter(|_| name.as_os_str().len() > BUCKET_NAME_BYTES));
             merge(&directory, &inner, host.filter(|_| joins_host && !is_opaque(&inner)), covered, depth + 1)?;
         }
         None => {
             // A file replaces another in one step, which a run that is reading it may need.
-            let is_needless_whiteout = new.file_type().is_char_device() && host.is_none();
+            let is_needless_whiteout = new.file_type().is_char_device() && covers.is_none();
             if joins_kept || new.is_dir() || is_needless_whiteout {
                 tree::remove(kept, name)?;
             }
@@ -60,7 +60,7 @@ fn merge_entry(
                 return upper.remove_file(name);
             }
             upper.rename(name, kept, name)?;
-            covered.extend(host.map(Path::to_owned));
+            covered.extend(covers);
         }
     }
     if new.is_dir() { tree::set_mode(kept, name, new.mode()) } else { Ok(()) }

@@ -118,11 +118,11 @@ impl Store {
     /// Removes each entry of the kept layer that covers one which the host has changed since.
     pub fn drop_outdated(&self) -> io::Result<()> {
         let kept = self.make(KEPT.as_ref())?;
-        if !covered::read(&self.directory).iter().any(|path| covered::is_outdated(&kept, path)) {
+        if !covered::read(&self.directory).iter().any(|(path, stamp)| covered::is_outdated(&kept, path, stamp)) {
             return Ok(());
         }
         let (_lock, mut covered) = (self.lock()?, covered::read(&self.directory));
-        for path in covered.extract_if(.., |path| covered::is_outdated(&kept, path)) {
+        for (path, _) in covered.extract_if(.., |path, stamp| covered::is_outdated(&kept, path, stamp)) {
             // What lies in a read-only directory goes when that does.
             let _ = tree::remove(&kept, relative(&path));
         }

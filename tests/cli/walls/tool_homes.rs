@@ -79,6 +79,28 @@ fn what_the_host_changes_later_wins() {
     });
 }
 
+/// The kernel makes all of a run's removals links to one file, so a change to one shows in the times of the others.
+#[test]
+fn the_host_brings_back_each_of_several_files_that_a_run_has_removed() {
+    on_both_kinds_of_kernel(|project| {
+        project.shell(&format!("rm {STORE}/kept/{{a,b}} {STORE}/gone/deep/c")).assert_command_worked();
+        project.prepare(&format!("sleep 0.05; cd {STORE}; echo new | tee kept/a kept/b gone/deep/c; sleep 0.05"));
+        assert_eq!(
+            project.shell(&format!("cat {STORE}/kept/{{a,b}} {STORE}/gone/deep/c | xargs")).value(),
+            "new new new"
+        );
+    });
+}
+
+#[test]
+fn the_host_wins_over_each_name_of_a_file_that_a_run_has_linked() {
+    on_both_kinds_of_kernel(|project| {
+        project.shell(&format!("cd {STORE}/kept; echo run >a; ln -f a b")).assert_command_worked();
+        project.prepare(&format!("sleep 0.05; cd {STORE}/kept; echo new | tee a b; sleep 0.05"));
+        assert_eq!(project.shell(&format!("cat {STORE}/kept/{{a,b}} | xargs")).value(), "new new");
+    });
+}
+
 #[test]
 fn a_hard_link_between_the_project_and_a_tools_home_is_a_copy() {
     on_both_kinds_of_kernel(|project| {
