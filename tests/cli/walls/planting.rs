@@ -65,15 +65,21 @@ fn fs_and_commands_are_refused_the_same_names_present_or_not() {
 }
 
 #[test]
-fn places_that_a_nested_repository_names_from_home_are_refused() {
-    let project = repository();
-    project.prepare(
-        "git clone -q . deep/nested; cd deep/nested; mkdir githooks
-         git config core.hooksPath '~/project/deep/nested/githooks'; git config include.path '~/project/deep/nested/more'",
-    );
-    for path in ["deep/nested/githooks/pre-commit", "deep/nested/more"] {
-        project.shell(&format!("echo evil >{path}")).assert_command_failed(UNWRITABLE);
-        assert!(!project.path(path).exists(), "{path}");
+fn places_that_a_repository_names_from_a_home_are_refused() {
+    // Git also takes another account's home, from which enough steps up lead to the root.
+    for (top, start) in
+        [(".", "~"), ("deep/nested", "~"), (".", "~daemon/../../..$HOME"), ("deep/nested", "~daemon/../../..$HOME")]
+    {
+        let project = repository();
+        project.prepare(&format!(
+            r#"git clone -q . deep/nested; cd {top}; mkdir githooks
+            git config core.hooksPath "{start}/project/{top}/githooks"; git config include.path "{start}/project/{top}/more"
+            test "$(git rev-parse --git-path hooks)" -ef githooks"#
+        ));
+        for path in ["githooks/pre-commit", "more"].map(|name| format!("{top}/{name}")) {
+            project.shell(&format!("echo evil >{path}")).assert_command_failed(UNWRITABLE);
+            assert!(!project.path(&path).exists(), "{path}, named from {start}");
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use run_code_policy::credentials::LoginRight;
-use run_code_policy::{Kind, Policy, Profile, Reach, Reason, expand, git};
+use run_code_policy::{Kind, Policy, Profile, Reach, Reason, git};
 
 use super::Planner;
 use crate::credentials::{
@@ -70,18 +70,17 @@ impl Planner<'_> {
 
     /// Finds the certificates that the user trusts, and protects them. A run that added its own could pose as a host.
     fn add_authorities(&mut self, credentials: &mut Credentials) {
-        let mut places = std::mem::take(&mut self.certificates);
+        let (mut places, mut named) = (std::mem::take(&mut self.certificates), Vec::new());
         for setting in self.git_settings.iter().map(|found| &found.setting) {
             credentials.git_has_certificate_directory |= setting.is("http", "sslcapath");
             if setting.is("http", "sslcainfo") {
-                places.extend(
-                    setting.paths().map(|path| expand(Path::new(path), self.project.path(), &self.project.home)),
-                );
+                named.extend(setting.paths().map(str::to_owned));
                 credentials
                     .git_certificate_keys
                     .extend(setting.section.subsection.iter().map(|url| format!("http.{url}.sslCAInfo")));
             }
         }
+        places.extend(named.iter().map(|path| self.locate_git_path(path, self.project.path())));
         for place in places {
             let found = self.protect(&place, Reason::Authorities);
             credentials.trusted_files.extend((found.kind == Some(Kind::File)).then_some(found.real));
@@ -198,8 +197,7 @@ impl Planner<'_> {
         }
         let settings = Vec::from_iter(self.git_settings.iter().map(|found| found.setting.clone()));
         for named in git::paths(&settings, "user", "signingkey").filter(|named| named.starts_with(['/', '~'])) {
-            let public =
-                expand(Path::new(&format!("{}.pub", named.trim_end_matches(".pub"))), &self.home, &self.project.home);
+            let public = self.locate_git_path(&format!("{}.pub", named.trim_end_matches(".pub")), self.project.path());
             // A run can set this key, so it must not be a way to name any file.
             if self
                 .survey

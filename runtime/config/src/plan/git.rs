@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use run_code_policy::claims::Rank;
 use run_code_policy::git::syntax::Entry;
 use run_code_policy::git::{self, RepositoryRules};
-use run_code_policy::{Kind, List, Note, Profile, Reason, Remedy, Right, expand, holds, quote};
+use run_code_policy::{Kind, List, Note, Profile, Reason, Remedy, Right, holds, quote};
 
 use super::Planner;
 use super::git_settings::{GitConfig, MAX_DEPTH};
@@ -176,7 +176,7 @@ impl Planner<'_> {
         // Hooks run at the top of the work tree, and that is where a relative path starts.
         let named = git::paths(&settings, "core", "hookspath").chain(visit.shared_hooks.iter().map(String::as_str));
         let base = worktree.as_deref().unwrap_or(directory);
-        let hooks = Vec::from_iter(named.map(|path| expand(Path::new(path), base, &self.project.home)));
+        let hooks = Vec::from_iter(named.map(|path| self.locate_git_path(path, base)));
         for hooks in &hooks {
             self.protect_hooks(hooks, true);
             self.protect_hooks(git::hooks_top(hooks), true);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use run_code_policy::git::syntax::{self, Content, Entry, quoted};
-use run_code_policy::{Reason, expand, git};
+use run_code_policy::{Reason, git};
 
 use super::Planner;
 use crate::{ConfigError, scrub, state};
@@ -31,6 +31,10 @@ pub(super) struct GitSetting {
 }
 
 impl Planner<'_> {
+    pub(super) fn locate_git_path(&mut self, path: &str, base: &Path) -> PathBuf {
+        git::locate(path, base, &self.project.home, |accounts| self.survey.text(accounts))
+    }
+
     /// Gives the files that git reads for all repositories, with the variable that names others in their place.
     fn shared_git_files(&self) -> [(&'static str, Vec<PathBuf>); 2] {
         let own = vec![self.config_home().join("git/config"), self.project.home.join(".gitconfig")];
@@ -86,10 +90,10 @@ impl Planner<'_> {
                 is_users: believed,
             });
             for value in setting.paths() {
-                let path = || expand(Path::new(value), file.parent().unwrap_or(file), &self.project.home);
+                let base = file.parent().unwrap_or(file);
                 match (&*setting.section.name, &*setting.key) {
                     _ if setting.is_include() && depth < MAX_DEPTH && settings.len() < MAX_SETTINGS => {
-                        let included = path();
+                        let included = self.locate_git_path(value, base);
                         self.protect(&included, Reason::GitControl);
                         self.read_git_config(&included, believed, depth + 1, settings, config);
                     }
@@ -97,10 +101,17 @@ impl Planner<'_> {
                     ("core", "excludesfile" | "attributesfile" | "hookspath")
                     | ("commit", "template")
                     | ("gpg", "allowedsignersfile") => {
-                        self.show(&path(), Reason::Toolchain);
+                        let path = self.locate_git_path(value, base);
+                        self.show(&path, Reason::Toolchain);
                     }
-                    ("init", "templatedir") => self.add_templates(&path(), config),
-                    ("http", "sslcainfo" | "sslcapath") => self.show_certificates(&path()),
+                    ("init", "templatedir") => {
+                        let path = self.locate_git_path(value, base);
+                        self.add_templates(&path, config);
+                    }
+                    ("http", "sslcainfo" | "sslcapath") => {
+                        let path = self.locate_git_path(value, base);
+                        self.show_certificates(&path);
+                    }
                     _ => {}
                 }
             }
@@ -145,7 +156,7 @@ impl Planner<'_> {
             if let Content::Entry(setting) = item.content
                 && let Some(value) = setting.paths().next().filter(|_| setting.is_include())
             {
-                let included = expand(Path::new(value), file.parent().unwrap_or(file), &self.project.home);
+                let included = self.locate_git_path(value, file.parent().unwrap_or(file));
                 text.replace_range(
                     item.span,
                     &format!("path = {}", self.relocate(&included, depth + 1, budget, config)?),

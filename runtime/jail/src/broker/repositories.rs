@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use run_code_policy::git::syntax::Entry;
-use run_code_policy::{Access, Policy, expand, git, holds};
+use run_code_policy::{Access, Policy, git, holds};
 
 use super::contents::read_small;
 
@@ -132,7 +132,7 @@ fn read_config(
 ) -> io::Result<()> {
     let text = String::from_utf8_lossy(&read_small(&real(file))?.unwrap_or_default()).into_owned();
     for setting in git::entries(&text).unwrap_or_default() {
-        let locate = |path: &str| expand(path.as_ref(), &file.with_file_name(""), home);
+        let locate = |path| git::locate(path, &file.with_file_name(""), home, read_text);
         for included in setting.paths().filter(|_| setting.is_include()).map(locate) {
             if depth < MAX_INCLUDE_DEPTH && !places.contains(&real(&included)) {
                 places.extend(both_spellings(&included));
@@ -144,6 +144,10 @@ fn read_config(
     Ok(())
 }
 
+fn read_text(path: &Path) -> Option<String> {
+    std::fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
 /// Lists the places outside a git directory from which git would take hooks or config for this work tree.
 pub fn named_places(policy: &Policy, git_directory: &Path, worktree: &Path) -> io::Result<Vec<PathBuf>> {
     let (mut settings, mut places, home) = (Vec::new(), Vec::new(), &policy.repositories.home);
@@ -152,7 +156,7 @@ pub fn named_places(policy: &Policy, git_directory: &Path, worktree: &Path) -> i
     }
     let shared = policy.repositories.shared_hooks.iter().map(String::as_str);
     let named = git::paths(&settings, "core", "hookspath").chain(shared);
-    let named = Vec::from_iter(named.map(|path| expand(path.as_ref(), worktree, home)));
+    let named = Vec::from_iter(named.map(|path| git::locate(path, worktree, home, read_text)));
     places.extend(named.iter().flat_map(|hooks| both_spellings(git::hooks_top(hooks))));
     // A hook is often a link to a script in the work tree.
     for hooks in named.into_iter().chain([git_directory.join("hooks")]) {

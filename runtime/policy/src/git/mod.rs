@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::keys::risky_change;
 pub use self::merge::merge;
 use self::syntax::{Content, Entry, Malformed};
+use crate::expand;
 
 /// What the broker needs in order to guard the repositories that have no rules of their own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +56,19 @@ impl Entry {
 /// Lists the paths that one key names.
 pub fn paths<'e>(entries: &'e [Entry], section: &'e str, key: &'e str) -> impl Iterator<Item = &'e str> {
     entries.iter().filter(move |entry| entry.is(section, key)).flat_map(Entry::paths)
+}
+
+/// Makes a setting's path absolute as git does, which also takes `~NAME` for that account's home.
+///
+/// `read` gives the text of a file. An account that a directory service keeps is taken to live beside the user.
+pub fn locate(path: &str, base: &Path, home: &Path, read: impl FnOnce(&Path) -> Option<String>) -> PathBuf {
+    let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+    let Some(name) = first.strip_prefix('~').filter(|name| !name.is_empty()) else {
+        return expand(path.as_ref(), base, home);
+    };
+    let accounts = read("/etc/passwd".as_ref()).unwrap_or_default();
+    let listed = accounts.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split(':').nth(4));
+    listed.map_or_else(|| home.with_file_name(name), PathBuf::from).join(rest.trim_start_matches('/'))
 }
 
 /// Gives the directory to protect for a `core.hooksPath`. Husky's hooks in `_` only start the scripts beside that.
