@@ -288,3 +288,27 @@ test("others on this machine cannot use a run's proxy", async () => {
     "407",
   );
 });
+
+test("under listed hosts, a command still has the proxy after the set-up for an earlier one failed", async () => {
+  await using world = await World.create();
+  const server = await site(world);
+  world.env.API_KEY = SECRET;
+  const curl = JSON.stringify(`${CURL} --proxy "\${HTTPS_PROXY:?}" ${server.url}`);
+  const code = `
+    const meet = async (name) => { fs.writeFileSync(name, ""); while (fs.existsSync(name)) await sleep(10); };
+    const curl = () => require("util").promisify(require("child_process").exec)(${curl});
+    await meet("first");
+    const first = await curl().then(() => "ran", (error) => error.code);
+    await meet("second");
+    await curl();
+    console.log(first)`;
+  // A session would make the directory again for its next spare.
+  const flags = ["--credential", `API_KEY=${server.host}`, "--allow-net", "localhost", "--timeout-ms", "60000"];
+  const run = world.cli("run", ...flags, world.write("twice.ts", code));
+  await world.outside(`meet() { timeout 30 sh -c "until test -e $1; do sleep 0.01; done"; }
+    meet first; runs=$(echo ~/.local/state/pi-run-code/v1/projects/*/runs); mv $runs $runs.away; rm first
+    meet second; mv $runs.away $runs; rm second`);
+  const { stdout, stderr } = await run;
+  assert.equal(stdout, "ENOENT\n", stderr);
+  assert.equal(server.requests.at(-1).headers.authorization, `Bearer ${SECRET}`);
+});

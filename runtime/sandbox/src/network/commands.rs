@@ -104,19 +104,25 @@ impl Network {
 
     async fn start_for_commands(&self) -> io::Result<ForCommands> {
         let credentials = self.shared.gateway.as_ref().map(|gateway| &gateway.credentials);
-        let (policy, of_init) = (&self.spec.policy, lock(&self.proxy_of_init).take());
+        let policy = &self.spec.policy;
         let is_open = policy.network.reach() == Reach::Open;
-        let listener = match of_init {
-            _ if is_open => credentials.map(|_| std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?,
-            Some(sent) => sent.await.ok(),
-            None => None,
+        let open_proxy = async {
+            let of_init = lock(&self.proxy_of_init).take();
+            let listener = match of_init {
+                _ if is_open => {
+                    credentials.map(|_| std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?
+                }
+                Some(sent) => sent.await.ok(),
+                None => None,
+            };
+            let is_shared = credentials.is_some() && (is_open || !policy.namespaces);
+            listener.map(|listener| self.start_proxy(listener, is_shared.then(random_word))).transpose()
         };
-        let is_shared = credentials.is_some() && (is_open || !policy.namespaces);
-        let proxy = listener.map(|listener| self.start_proxy(listener, is_shared.then(random_word))).transpose()?;
+        let proxy = self.proxy.get_or_try_init(|| open_proxy).await?.as_ref();
         let mut helpers = Helpers::default();
         if let Some(credentials) = credentials {
             self.listen_inside().await;
-            helpers = credentials.set_up(proxy.as_ref(), self.start_agent(credentials).await)?;
+            helpers = credentials.set_up(proxy, self.start_agent(credentials).await)?;
         }
         let is_used = !is_open || (policy.diverted != Diverted::Nothing && self.needs_proxy_for_credentials());
         let proxy = proxy.filter(|_| is_used).map(|proxy| (proxy.url(), !is_open));

@@ -76,6 +76,8 @@ pub struct Network {
     spec: Arc<Spec>,
     init: InitHandle,
     proxy_of_init: Mutex<Option<oneshot::Receiver<TcpListener>>>,
+    /// The init sends its socket once, so the proxy has to outlast a failure of the rest of the set-up.
+    proxy: OnceCell<Option<ProxyAddress>>,
     for_commands: OnceCell<ForCommands>,
 }
 
@@ -161,6 +163,7 @@ impl Network {
             spec: spec.clone(),
             init,
             proxy_of_init: Some(proxy).into(),
+            proxy: OnceCell::new(),
             for_commands: OnceCell::new(),
         };
         if network.shared.gateway.is_some() || spec.sockets.internet == Internet::Restricted {
