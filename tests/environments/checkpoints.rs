@@ -151,5 +151,8 @@ fn docker_checkpoints_are_compared_and_deleted() {
     world.env(&["checkpoints", &name, "delete", "v2"]).asks("Delete checkpoint v2");
     world.env(&["checkpoints", &name, "delete", "v1", "--yes"]).fails("refused", "rests on it");
     world.env(&["checkpoints", &name, "delete", "v2", "--yes"]).ok();
-    assert_eq!((world.images().len(), world.existing()), (1, vec![name]));
+    assert_eq!((world.images().len(), world.existing()), (1, vec![name.clone()]));
+    // Whoever still holds the deleted one's id must not get other files by it.
+    assert_eq!(world.env(&["checkpoint", &name]).ok()["id"], "v3");
+    world.env(&["restore", &name, "v2", "--yes"]).fails("not_found", "v3, v1");
 }

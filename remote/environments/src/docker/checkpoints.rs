@@ -3,6 +3,8 @@
 //! The old container is only stopped until the new one stands, so any failure can go back to it.
 
 use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
 
 use bollard::models::{ContainerConfig, ContainerCreateBody, ContainerInspectResponse, HostConfig, ImageSummary};
 use bollard::query_parameters::{
@@ -55,13 +57,31 @@ impl Docker {
     pub(super) async fn delete_checkpoint(&self, name: &str, id: &str) -> Result<()> {
         let _turn = self.take_turn(name).await?;
         self.remove_leftovers(name).await?;
-        let image = self.image_of(name, id).await?;
-        if self.existing(name).await?.config.and_then(|config| config.image).as_ref() == Some(&image) {
+        let container = self.existing(name).await?;
+        let repository = repository_of(name, &container);
+        let image = format!("{repository}:{id}");
+        if container.config.and_then(|config| config.image).as_ref() == Some(&image) {
             return Err(Error::Refused(format!(
                 "{name} was restored from {id} and rests on it; restore another first"
             )));
         }
+        let last = self.last_number(&repository, &self.numbered(&repository).await?);
+        let record = self.number_record(&repository);
+        let written =
+            record.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&record, last.to_string()));
+        written.map_err(|error| Error::Failed(format!("cannot write {}, so {id} stays: {error}", record.display())))?;
         self.remove_image(&image, false).await
+    }
+
+    /// Gives the file with the last number that was given out before a deletion. An id that a session or a script
+    /// still holds must not come to mean other files.
+    fn number_record(&self, repository: &str) -> PathBuf {
+        self.state.join("environments/v1/numbers").join(repository)
+    }
+
+    fn last_number(&self, repository: &str, checkpoints: &[(u64, Checkpoint)]) -> u64 {
+        let recorded = fs::read_to_string(self.number_record(repository)).ok().and_then(|text| text.parse().ok());
+        checkpoints.first().map(|(number, _)| *number).max(recorded).unwrap_or(0)
     }
 
     /// Lists each tag that matches, with its image.
@@ -94,7 +114,7 @@ impl Docker {
         let _turn = self.take_turn(name).await?;
         let repository = repository_of(name, &self.existing(name).await?);
         let earlier = self.numbered(&repository).await?;
-        let id = format!("v{}", earlier.first().map_or(1, |(number, _)| number + 1));
+        let id = format!("v{}", self.last_number(&repository, &earlier).saturating_add(1));
         let options = CommitContainerOptions {
             container: Some(name.into()),
             repo: Some(repository.clone()),
@@ -205,6 +225,7 @@ impl Docker {
         for (tag, _) in self.tagged(&repository(name, "*")).await? {
             self.remove_image(&tag, true).await?;
         }
+        _ = fs::remove_dir_all(self.number_record(&repository(name, "")));
         Ok(())
     }
 }
