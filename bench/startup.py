@@ -1,5 +1,6 @@
 """Calls and cold runs, against a peer's whole run of one line of TypeScript."""
 
+import ctypes
 import json
 import shutil
 import time
@@ -119,7 +120,11 @@ def dirty_mb(pid: int) -> float:
 
 
 def cpu_ms(pid: int) -> float:
-    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e6
+    """Reads the process's own CPU clock, which still counts the threads that have ended."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, f"process {pid} has no CPU clock")
+    return time.clock_gettime(clock.value) * 1e3
 
 
 def idleness(server: Server) -> None:
