@@ -1,9 +1,10 @@
 //! All of a configured package that bears on what is installed.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use run_code_config::{Package, Project, Scope};
+use run_code_policy::expand;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Stamp;
@@ -32,8 +33,7 @@ impl Request {
         let local = package.local_path().map(|spelled| {
             // The global packages serve every project, so none may supply them.
             let base = if scope == Scope::Global { project.agent_dir() } else { project.path() };
-            let path =
-                Path::new(spelled).strip_prefix("~").map_or(base.join(spelled), |rest| project.home().join(rest));
+            let path = expand(spelled.as_ref(), base, project.home());
             let is_directory = path.is_dir();
             let file = if is_directory { path.join("package.json") } else { path.clone() };
             let file = file.canonicalize().unwrap_or(file);

@@ -1,6 +1,6 @@
 //! Makes the files and directories that a call may write but that do not exist, since the kernel cannot grant those.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -25,8 +25,8 @@ fn open_parent(path: &Path) -> Option<File> {
     File::open(path.parent()?).ok()
 }
 
-fn is_unused(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.mtime() == 0 && (found.is_dir() || found.len() == 0))
+fn is_unused(found: &Metadata) -> bool {
+    found.mtime() == 0 && (found.is_dir() || found.len() == 0)
 }
 
 impl Placeholders {
@@ -53,10 +53,12 @@ impl Placeholders {
         let mut shared = Self::default();
         let is_shown = |rule: &&FileRule| rule.found.is_some() && rule.source == Source::Host;
         for FileRule { path, .. } in policy.files.iter().filter(is_granted).filter(is_shown) {
-            let parent = is_unused(path).then(|| open_parent(path)).flatten();
-            shared.locks.extend(parent.filter(|parent| parent.try_lock_shared().is_ok()));
             let gone = |error| io::Error::other(format!("{} went away as the run began: {error}", quote::path(path)));
-            path.symlink_metadata().map_err(gone)?;
+            if is_unused(&path.symlink_metadata().map_err(gone)?) {
+                shared.locks.extend(open_parent(path).filter(|parent| parent.try_lock_shared().is_ok()));
+                // Its maker may have removed it just before the lock.
+                path.symlink_metadata().map_err(gone)?;
+            }
         }
         Ok(shared)
     }
@@ -78,7 +80,7 @@ impl Placeholders {
             let parent = open_parent(&path);
             let is_shared = parent.as_ref().is_some_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
             let was_its_parent = last_removed.as_ref().is_some_and(|removed| removed.parent() == Some(&path));
-            let is_left = was_its_parent || is_unused(&path);
+            let is_left = was_its_parent || path.symlink_metadata().is_ok_and(|found| is_unused(&found));
             let remove = || fs::remove_dir(&path).or_else(|_| fs::remove_file(&path));
             if is_left && is_shared {
                 continue;

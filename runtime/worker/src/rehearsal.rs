@@ -3,6 +3,7 @@
 //! Before the snapshot is taken, this compiles the code that most runs need. In a spare, it maps that code's
 //! pages and fills V8's inline caches.
 
+use std::cell::LazyCell;
 use std::io;
 use std::path::Path;
 use std::task::{self, Waker};
@@ -50,9 +51,10 @@ pub fn in_spare(
     env: &[(String, String)],
 ) -> io::Result<()> {
     link.has_input_within(QUIET_BEFORE_REHEARSING);
+    let variables = LazyCell::new(|| search_path(policy, env));
     let snippets = SNIPPETS.into_iter().chain([FOR_A_SPARE]).chain([COMMAND; MORE_COMMANDS]);
     for code in snippets.take_while(|_| !link.has_input_within(Duration::ZERO)) {
-        rehearse(runtime, entry, code, search_path(policy, env))?;
+        rehearse(runtime, entry, code, variables.clone())?;
         // Runs the tasks that V8 has posted, which would otherwise fall to the call.
         let _ = runtime.poll_event_loop(&mut task::Context::from_waker(Waker::noop()), Default::default());
     }

@@ -49,7 +49,7 @@ fn known_host(line: &str) -> Option<(&str, KeyData)> {
 
 impl Credentials {
     fn in_home(&self, path: &str) -> PathBuf {
-        path.strip_prefix("~/").map_or_else(|| path.into(), |rest| self.spec.vault.project.home().join(rest))
+        run_code_policy::expand(path.as_ref(), "".as_ref(), self.spec.vault.project.home())
     }
 
     /// Takes `HOST PORT`, and gives the path of a config file for that host.
