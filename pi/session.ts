@@ -120,7 +120,7 @@ export class Session {
     if (!ctx.hasUI || build.progress || readChoices().declinedBinary) return;
     if (!isFirstMention("build") || !build.isPossible) return;
     const release = findRelease();
-    const building = "built from source, which takes Rust, make and about a quarter of an hour";
+    const building = "built from source, which takes Rust, make and 15 to 20 minutes";
     const fallback = canCompile() ? ` If that fails, it is ${building}.` : "";
     const body = [
       `run_code needs version ${VERSION} of the ${NAME} binary, and ${lack}.`,
