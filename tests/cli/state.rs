@@ -17,7 +17,8 @@ fn other_project(project: &Project, name: &str) -> PathBuf {
 }
 
 fn count_left(project: &Project, own: &std::path::Path) -> usize {
-    project.prepare(&format!("find {} -name left", own.display())).lines().count()
+    // A server removes the directories of a jail some time after its result.
+    project.prepare(&format!("find {} -name runs -prune -o -name left -print", own.display())).lines().count()
 }
 
 #[test]
