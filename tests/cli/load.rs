@@ -58,6 +58,16 @@ fn a_server_whose_output_is_not_read_stops_reading_and_still_ends() {
 }
 
 #[test]
+fn a_server_at_rest_gives_back_the_memory_that_noisy_calls_took() {
+    let project = Project::new();
+    let mut server = Server::start(&project, &[]);
+    let noisy = "for (let line = 0; line < 10; line++) print('x'.repeat(1e6)); return 'x'.repeat(5e6)";
+    (0..4).for_each(|id| server.request(id, "run", json!({ "code": noisy })));
+    (0..4).for_each(|_| _ = server.result().assert_ok());
+    eventually("it holds under 16 MB", || server.anonymous_kb() < 16 * 1024);
+}
+
+#[test]
 fn limits_hold_while_the_server_is_suspended_and_a_run_that_was_in_time_succeeds() {
     let project = Project::new();
     let mut server = Server::start(&project, &[]);

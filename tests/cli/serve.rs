@@ -143,9 +143,7 @@ fn footprint(server: &Server) -> (u64, usize) {
         std::thread::sleep(Duration::from_secs(1));
         first.0.len() == 5 && first == look()
     });
-    let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
-    let memory = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
-    (memory, look().1)
+    (server.anonymous_kb(), look().1)
 }
 
 #[test]

@@ -55,6 +55,12 @@ impl Server {
         Run { result: self.response()["result"].take(), status: None }
     }
 
+    /// The server's resident memory that no file backs.
+    pub fn anonymous_kb(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     pub fn run(&mut self, code: &str) -> Run {
         self.request("only", "run", json!({ "code": code }));
         self.result()

@@ -2,6 +2,7 @@
 
 mod asking;
 mod exec;
+mod heap;
 mod history;
 mod jobs;
 pub mod rpc;

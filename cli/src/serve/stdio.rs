@@ -121,6 +121,7 @@ pub fn write_lines() -> (mpsc::Sender<Vec<u8>>, JoinHandle<io::Result<()>>) {
             biased;
             count = lines.recv_many(&mut batch, QUEUED_LINES) => count > 0,
             () = stdout.broken() => false,
+            never = super::heap::rest() => match never {},
         } {
             let bytes = std::mem::take(&mut batch).concat();
             let mut rest = bytes.as_slice();
