@@ -2,11 +2,14 @@
 
 use std::io::Write;
 use std::process::Stdio;
+use std::sync::{Arc, Barrier};
 
 use kit::project::{Project, eventually};
 use kit::server::{Server, descendants, signal};
-use rustix::process::Signal;
+use rustix::process::{Resource, Rlimit, Signal};
 use serde_json::json;
+
+use crate::sites::{respond, serve};
 
 #[test]
 fn each_of_more_commands_than_there_are_process_ids_gets_its_own_status() {
@@ -33,6 +36,28 @@ fn time_in_the_queue_is_free_and_a_low_soft_limit_on_descriptors_is_raised() {
     std::thread::sleep(std::time::Duration::from_millis(2500));
     project.write("go", "");
     (0..65).for_each(|_| _ = server.result().assert_ok());
+}
+
+#[test]
+fn sixty_four_runs_make_twenty_fetches_each_under_the_usual_soft_limit() {
+    const FETCHES: usize = 64 * 20;
+    // This process holds the other end of each connection.
+    let most = rustix::process::getrlimit(Resource::Nofile).maximum;
+    rustix::process::setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
+    let all_open = Arc::new(Barrier::new(FETCHES));
+    let url = serve(move |_, connection| {
+        all_open.wait();
+        respond(connection, "1")
+    });
+    let project = Project::new();
+    let mut command = project.command_for("sh");
+    command.args(["-c", r#"ulimit -Sn 1024; exec "$0" serve"#, kit::binary()]);
+    let mut server = Server::of(command);
+    let code = format!(
+        "(await Promise.all(Array.from({{ length: 20 }}, async () => (await fetch('{url}')).text()))).join('')"
+    );
+    (0..64).for_each(|id| server.request(id, "run", json!({ "code": code, "timeoutMs": 100_000 })));
+    (0..64).for_each(|_| assert_eq!(server.result().assert_ok().value(), "1".repeat(20)));
 }
 
 #[test]
