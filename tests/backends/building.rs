@@ -15,6 +15,8 @@ pub const CASES: Cases<fn()> = named![
     a_dockerfile_may_use_what_buildkit_has,
     the_client_is_sent_only_what_is_named_and_is_never_a_planted_one,
     with_no_client_the_older_builder_knows_the_platform_and_names_what_it_lacks,
+    a_denied_file_is_not_copied_into_the_image,
+    a_copy_of_the_project_in_the_image_has_no_token_of_git,
     a_build_ends_when_we_do,
 ];
 
@@ -62,6 +64,30 @@ fn the_client_is_sent_only_what_is_named_and_is_never_a_planted_one() {
     assert_eq!(built.status, Some(0), "{built:?}");
     assert!(is_engine("podman") || built.stderr.contains("which runs can write"), "{built:?}");
     assert!(!home.join("planted").exists());
+}
+
+fn a_denied_file_is_not_copied_into_the_image() {
+    let place = building("FROM busybox:test\nCOPY . /app\n");
+    let project = place.project.write("../image/.env", "fake secret").write("../image/keys/a", "fake secret");
+    let (list, flags) = (
+        "['.env', 'keys', 'tool'].filter(name => fs.existsSync('/app/' + name)).join()",
+        ["--deny-read", "~/image/.env", "--deny-read", "~/image/keys"],
+    );
+    assert_eq!(project.run(list).value(), ".env,keys,tool");
+    assert_eq!(project.run_with(&flags, list).value(), "tool");
+
+    project.write("../image/Dockerfile", "FROM busybox:test\nCOPY keys/a /a\n");
+    let refused = project.run_with(&flags, "fs.readFileSync('/a', 'utf8')").text().to_owned();
+    assert!(refused.contains("image/keys out of the build") && !refused.contains("fake secret"), "{refused}");
+}
+
+fn a_copy_of_the_project_in_the_image_has_no_token_of_git() {
+    let place = Place::new(Kind::Busybox);
+    place.backend(json!({ "dockerfile": "~/project/Dockerfile", "network": "none" }));
+    let project = place.project.write("Dockerfile", "FROM busybox:test\nCOPY . /app\n");
+    project.prepare("git init -q; git remote add origin https://me:fake-secret@example.test/a; chmod 644 .git/config");
+    let copied = project.run("(await $`stat -c %a /app/.git/config; grep url /app/.git/config`).stdout").value();
+    assert_eq!(copied, "644\n\turl = \"https://example.test/a\"\n");
 }
 
 fn with_no_client_the_older_builder_knows_the_platform_and_names_what_it_lacks() {

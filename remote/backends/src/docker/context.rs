@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::ignore::Ignored;
+use super::withheld::Withheld;
 
 const MAX_CONTEXT_BYTES: usize = 512 << 20;
 pub const NAME_IN_CONTEXT: &str = ".pi-run-code.Dockerfile";
@@ -54,19 +55,30 @@ fn sources(dockerfile: &str) -> Vec<String> {
     sources
 }
 
+fn directory_of(file: &Path) -> std::io::Result<PathBuf> {
+    file.parent().unwrap_or(Path::new("/")).canonicalize()
+}
+
+/// Lists the places on the host that the Dockerfile names.
+pub fn named_places(file: &Path, dockerfile: &[u8]) -> std::io::Result<Vec<PathBuf>> {
+    let directory = directory_of(file)?;
+    Ok(sources(&String::from_utf8_lossy(dockerfile)).iter().map(|name| directory.join(name)).collect())
+}
+
 /// Only what the Dockerfile names is sent: its directory may hold a whole project, or secrets.
-pub fn context(file: &Path, dockerfile: &[u8]) -> std::io::Result<Vec<u8>> {
+pub fn context(file: &Path, dockerfile: &[u8], withheld: &Withheld) -> std::io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     archive.follow_symlinks(false);
     let mut header = tar::Header::new_gnu();
     header.set_size(dockerfile.len() as u64);
     header.set_mode(0o644);
     archive.append_data(&mut header, NAME_IN_CONTEXT, dockerfile)?;
-    let directory = file.parent().unwrap_or(Path::new("/")).canonicalize()?;
+    let directory = directory_of(file)?;
     let ignored = Ignored::beside(file)?;
     let mut ahead = Vec::from_iter(sources(&String::from_utf8_lossy(dockerfile)).into_iter().map(PathBuf::from));
     while let Some(name) = ahead.pop() {
         let path = directory.join(&name);
+        let Some(sent) = withheld.to_send(&path) else { continue };
         // What is missing, or lies behind a link, is for the engine to report.
         let is_behind_link =
             name.parent().is_some_and(|above| directory.join(above).canonicalize().ok() != Some(directory.join(above)));
@@ -81,7 +93,16 @@ pub fn context(file: &Path, dockerfile: &[u8]) -> std::io::Result<Vec<u8>> {
         if archive.get_ref().len() as u64 + found.len() > MAX_CONTEXT_BYTES as u64 {
             return Err(std::io::Error::other("it copies over 512 MB; name less, or list the rest in .dockerignore"));
         }
-        archive.append_path_with_name(&path, &name)?;
+        match sent == path {
+            true => archive.append_path_with_name(&path, &name)?,
+            false => {
+                // The copy is private to the user, and a build's other users may need to read the file.
+                let (mut header, copy) = (tar::Header::new_gnu(), std::fs::read(sent)?);
+                header.set_metadata(&found);
+                header.set_size(copy.len() as u64);
+                archive.append_data(&mut header, &name, &copy[..])?;
+            }
+        }
     }
     archive.into_inner()
 }

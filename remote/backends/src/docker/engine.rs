@@ -15,6 +15,7 @@ use tokio_util::io::StreamReader;
 
 use super::address::engine_address;
 use super::client::Client;
+use super::withheld::Withheld;
 use super::{Container, DETACH_KEYS};
 use crate::{BackendError, Connection, Pty, Resize, Result, TerminalSize};
 
@@ -26,6 +27,7 @@ pub struct Engine {
     host: String,
     /// Docker's own client, or the reason why it does not build.
     pub(super) builder: std::result::Result<Arc<Client>, String>,
+    pub(super) withheld: Withheld,
 }
 
 pub(super) fn status_of(error: &Error) -> Option<u16> {
@@ -68,15 +70,24 @@ impl Engine {
             negotiated = timeout(PATIENCE * 12, negotiating).await;
         }
         match negotiated {
-            Ok(Ok(client)) => Ok(Self { client, host, builder: Err("Docker's client was not looked for".into()) }),
+            Ok(Ok(client)) => Ok(Self {
+                client,
+                host,
+                builder: Err("Docker's client was not looked for".into()),
+                withheld: Withheld::default(),
+            }),
             Ok(Err(error)) => Err(unreachable(cause_of(&error))),
             Err(_) => Err(unreachable(format!("no answer in {} s", PATIENCE.as_secs()))),
         }
     }
 
-    /// Lets Docker's own client do the builds, if there is one that no run can have planted.
+    /// Lets Docker's own client do the builds, if there is one that no run can have planted. They get no file that the policy withholds.
     pub fn with_builder(self, outside: &Outside) -> Self {
-        Self { builder: Client::find(outside, &self.host).map(Arc::new), ..self }
+        Self {
+            builder: Client::find(outside, &self.host).map(Arc::new),
+            withheld: Withheld::by(outside.policy),
+            ..self
+        }
     }
 
     pub fn client(&self) -> &Docker {

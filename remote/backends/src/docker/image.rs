@@ -9,7 +9,7 @@ use futures_util::TryStreamExt;
 use run_code_config::ImageSource;
 
 use super::client::Client;
-use super::context::{NAME_IN_CONTEXT, context};
+use super::context::{NAME_IN_CONTEXT, context, named_places};
 use super::engine::{cause_of, status_of};
 use super::fitting::is_podman;
 use super::{Engine, Progress};
@@ -80,16 +80,20 @@ impl Engine {
             BackendError(format!("the image of {shown} could not be built: {cause}. Correct the file, and try again"))
         };
         let text = std::fs::read(dockerfile).map_err(|error| failed(error.to_string()))?;
-        let digest = blake3::Hasher::new().update(dockerfile.as_os_str().as_encoded_bytes()).update(&text).finalize();
+        let withheld =
+            self.withheld.among(&named_places(dockerfile, &text).map_err(|error| failed(error.to_string()))?);
+        let without = withheld.remark();
+        // An image from before a file was withheld may hold it.
+        let digest = blake3::hash(&[dockerfile.as_os_str().as_encoded_bytes(), &text, without.as_bytes()].concat());
         let tag = format!("pi-run-code-built:{}", &digest.to_hex()[..16]);
         if let Some(id) = self.image_id(&tag).await? {
             return Ok(id);
         }
-        progress(format!("building the image of {shown}"));
+        progress(format!("building the image of {shown}{without}"));
         let version = self.client().version().await.map_err(|error| self.failure("describe itself", &error))?;
         let platform = platform_arguments(&version, &String::from_utf8_lossy(&text));
         let file = dockerfile.to_owned();
-        let packing = tokio::task::spawn_blocking(move || context(&file, &text)).await;
+        let packing = tokio::task::spawn_blocking(move || context(&file, &text, &withheld)).await;
         let context = packing.map_err(std::io::Error::other).flatten().map_err(|error| failed(error.to_string()))?;
         let built = if is_podman(&version) {
             // Its own builder knows what BuildKit does, and Docker's client would start a BuildKit beside it.
@@ -105,7 +109,7 @@ impl Engine {
                 }
             }
         };
-        built.map_err(failed)?;
+        built.map_err(|cause| failed(cause + &without))?;
         self.image_id(&tag).await?.ok_or_else(|| failed("the engine gave no reason".into()))
     }
 

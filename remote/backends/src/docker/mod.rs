@@ -10,6 +10,7 @@ mod ignore;
 mod image;
 mod mounts;
 mod project;
+mod withheld;
 
 pub use container::Container;
 pub use engine::Engine;
