@@ -174,6 +174,22 @@ fn the_client_lists_reads_and_stops_jobs_and_is_told_of_changes() {
 }
 
 #[test]
+fn a_stopped_shell_gets_the_signal_before_its_children_and_so_runs_its_trap() {
+    let script = "trap 'echo bye; exit 0' TERM; for n in {1..40}; do sleep 600 & done; echo up; wait -n; echo alone";
+    let code = format!(
+        "const logs = new Set();
+        for (let round = 0; round < 20; round++) {{
+            await jobs.start('a', {script:?});
+            while (!await jobs.logs('a')) await sleep(10);
+            await jobs.stop('a');
+            logs.add(await jobs.logs('a'));
+        }}
+        return [...logs]"
+    );
+    assert_eq!(Project::new().run(&code).value(), json!(["up\nbye\n"]));
+}
+
+#[test]
 fn mistakes_are_named_with_their_remedy() {
     let project = Project::new();
     let mut server = Server::start(&project, &[]);

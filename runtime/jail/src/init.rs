@@ -281,7 +281,8 @@ impl Init<'_> {
         let table = ProcessTable::read();
         let mut targets =
             HashSet::<Pid>::from_iter(self.commands.iter().copied().filter(|own| own.as_raw_pid() == pid));
-        for process in table.descendants(getpid(), self.worker.as_slice()) {
+        let all = table.descendants(getpid(), self.worker.as_slice());
+        for process in &all {
             let is_named = process.pid.as_raw_pid() == pid;
             if is_named || Some(process.group) == pid.checked_neg() || (tree && process.group == pid) {
                 targets.insert(process.pid);
@@ -290,10 +291,10 @@ impl Init<'_> {
                 targets.extend(table.descendants(process.pid, &[]).iter().map(|descendant| descendant.pid));
             }
         }
-        // The named process goes first, or it might see its children die and exit as if by itself.
-        let mut targets = Vec::from_iter(targets.into_iter().map(Pid::as_raw_pid));
-        targets.sort_by_key(|target| *target != pid);
-        let sent = targets.into_iter().map(|target| {
+        // Parents go first, or a shell might see its children die and exit as if by itself.
+        let mut ordered = Vec::from_iter(all.iter().filter_map(|process| targets.take(&process.pid)));
+        ordered.extend(targets);
+        let sent = ordered.into_iter().map(Pid::as_raw_pid).map(|target| {
             // SAFETY: `kill` touches no memory. rustix has no name for signal 0 or the real-time ones.
             match unsafe { libc::kill(target, signal) } {
                 0 => Ok(()),
