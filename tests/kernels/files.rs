@@ -120,7 +120,7 @@ fn a_denied_file_stays_hidden_when_the_user_replaces_it_during_a_run() {
         let mut server = kit::server::Server::start(&project, &["--deny-read", ".env", "--deny-read", "later"]);
         let code = "await $`touch started; until test -e go; do sleep 0.05; done; cat own.txt .env later`.nothrow()";
         server.request(1, "run", serde_json::json!({ "code": code }));
-        kit::project::eventually("the run has started", || project.path("started").exists());
+        server.wait_until("the run has started", || project.path("started").exists());
         project.prepare("cp ../new later; mv ../new .env; touch go");
         let run = server.result();
         assert!(run.text().contains("own") && !run.text().contains(SECRET), "{kernel:?}: {}", run.text());

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, Stdio};
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -53,6 +53,17 @@ impl Server {
 
     pub fn result(&mut self) -> Run {
         Run { result: self.response()["result"].take(), status: None }
+    }
+
+    /// Waits for what the one call under way is to do. Fails with its answer if it ends first.
+    #[track_caller]
+    pub fn wait_until(&mut self, what: &str, mut holds: impl FnMut() -> bool) {
+        while !holds() {
+            match self.messages.recv_timeout(Duration::from_millis(10)) {
+                Ok(message) => assert!(message["id"].is_null(), "it never happened that {what}: {message}"),
+                Err(error) => assert_eq!(error, RecvTimeoutError::Timeout, "it never happened that {what}"),
+            }
+        }
     }
 
     /// The server's resident memory that no file backs.
