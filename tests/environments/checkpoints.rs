@@ -155,4 +155,11 @@ fn docker_checkpoints_are_compared_and_deleted() {
     // Whoever still holds the deleted one's id must not get other files by it.
     assert_eq!(world.env(&["checkpoint", &name]).ok()["id"], "v3");
     world.env(&["restore", &name, "v2", "--yes"]).fails("not_found", "v3, v1");
+    // Where nothing can be recorded, as on a full disk, all but the newest can still be deleted.
+    let numbers = world.project.home().join(".local/state/pi-run-code/v1/environments/v1/numbers");
+    world.env(&["checkpoint", &name]).ok();
+    std::fs::remove_dir_all(&numbers).and_then(|()| std::fs::write(&numbers, "")).unwrap();
+    world.env(&["checkpoints", &name, "delete", "v3", "--yes"]).ok();
+    world.env(&["checkpoints", &name, "delete", "v4", "--yes"]).fails("failed", "v4 stays");
+    assert_eq!(world.images().len(), 2);
 }

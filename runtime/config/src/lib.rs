@@ -38,4 +38,5 @@ pub use packages::{Package, PackageSet, Scope};
 pub use project::Project;
 pub use settings::{check_docker_name, check_sprite_name, json_schema};
 pub use sprites::*;
+pub use state::store;
 pub use trust::{TrustRequest, pending_trust, revoke_trust};

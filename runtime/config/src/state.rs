@@ -167,6 +167,7 @@ fn replace(file: &Path, contents: &[u8]) -> io::Result<()> {
     written.inspect_err(|_| _ = fs::remove_file(&staged))
 }
 
+/// Replaces a file in the state directory, whole or not at all.
 pub fn store(file: &Path, contents: &[u8]) -> Result<(), ConfigError> {
     replace(file, contents).map_err(|error| failure(file, &error))
 }

@@ -65,11 +65,13 @@ impl Docker {
                 "{name} was restored from {id} and rests on it; restore another first"
             )));
         }
-        let last = self.last_number(&repository, &self.numbered(&repository).await?);
-        let record = self.number_record(&repository);
-        let written =
-            record.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&record, last.to_string()));
-        written.map_err(|error| Error::Failed(format!("cannot write {}, so {id} stays: {error}", record.display())))?;
+        let all = self.numbered(&repository).await?;
+        // Deleting any other needs no room on the disk, since the newest still shows the last number.
+        if all.first().is_some_and(|(_, newest)| newest.id == id) {
+            let last = self.last_number(&repository, &all).to_string();
+            let stored = run_code_config::store(&self.number_record(&repository), last.as_bytes());
+            stored.map_err(|error| Error::Failed(format!("{id} stays, since its number must be recorded: {error}")))?;
+        }
         self.remove_image(&image, false).await
     }
 
