@@ -84,7 +84,7 @@ impl Engine {
             self.withheld.among(&named_places(dockerfile, &text).map_err(|error| failed(error.to_string()))?);
         let without = withheld.remark();
         // An image from before a file was withheld may hold it.
-        let digest = blake3::hash(&[dockerfile.as_os_str().as_encoded_bytes(), &text, without.as_bytes()].concat());
+        let digest = blake3::hash(&[dockerfile.as_os_str().as_encoded_bytes(), &text, &withheld.key()].concat());
         let tag = format!("pi-run-code-built:{}", &digest.to_hex()[..16]);
         if let Some(id) = self.image_id(&tag).await? {
             return Ok(id);

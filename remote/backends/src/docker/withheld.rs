@@ -30,6 +30,14 @@ impl Withheld {
         path.ancestors().find_map(|part| self.0.get(part)).map_or(Some(path), Option::as_deref)
     }
 
+    /// Gives bytes that differ whenever the withheld files do, and none if there are none.
+    pub fn key(&self) -> Vec<u8> {
+        let part = |(path, copy): (&PathBuf, &Option<PathBuf>)| {
+            [&[0, u8::from(copy.is_some())], path.as_os_str().as_encoded_bytes()].concat()
+        };
+        self.0.iter().flat_map(part).collect()
+    }
+
     /// Gives a remark to follow a message about the build, which is empty if nothing is withheld.
     pub fn remark(&self) -> String {
         let remark = |(path, copy): (&PathBuf, &Option<PathBuf>)| match copy {
