@@ -118,7 +118,7 @@ impl Network {
             let is_shared = credentials.is_some() && (is_open || !policy.namespaces);
             listener.map(|listener| self.start_proxy(listener, is_shared.then(random_word))).transpose()
         };
-        let proxy = self.proxy.get_or_try_init(|| open_proxy).await?.as_ref();
+        let proxy = self.shared.proxy.get_or_try_init(|| open_proxy).await?.as_ref();
         let mut helpers = Helpers::default();
         if let Some(credentials) = credentials {
             self.listen_inside().await;
@@ -153,7 +153,6 @@ impl Network {
             &self.tasks,
             self.shared.clone().serve(MAX_CLIENTS, move |context| listener.poll_accept(context), serve_client),
         );
-        let _ = self.shared.proxy.set(proxy.address);
         Ok(proxy)
     }
 

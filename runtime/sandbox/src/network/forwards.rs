@@ -134,7 +134,7 @@ impl Network {
         let egress = &self.shared.egress;
         if egress.inside.may_exist() {
             // Through the proxy, anybody could use the job's credentials.
-            self.shared.proxy.get().into_iter().for_each(|proxy| egress.inside.stand_in_at(*proxy));
+            self.shared.proxy_address().into_iter().for_each(|proxy| egress.inside.stand_in_at(proxy));
             let tables = self.init.ask(ToInit::OpenSocketTables).await.map(|(_, tables)| tables).unwrap_or_default();
             self.forward(Side::Host(egress.jobs.add(egress.clone(), tables.into_iter().map(Into::into).collect())));
         }

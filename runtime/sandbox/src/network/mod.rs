@@ -28,7 +28,7 @@ mod worker_socket;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use run_code_policy::credentials::Client;
@@ -76,8 +76,6 @@ pub struct Network {
     spec: Arc<Spec>,
     init: InitHandle,
     proxy_of_init: Mutex<Option<oneshot::Receiver<TcpListener>>>,
-    /// The init sends its socket once, so the proxy has to outlast a failure of the rest of the set-up.
-    proxy: OnceCell<Option<ProxyAddress>>,
     for_commands: OnceCell<ForCommands>,
 }
 
@@ -96,8 +94,8 @@ struct Shared {
     routes: Routes,
     /// Only a run with credentials has one.
     gateway: Option<Arc<Gateway>>,
-    /// Where the proxy listens, once it does.
-    proxy: OnceLock<SocketAddr>,
+    /// The init sends its socket once, so the proxy has to outlast a failure of the rest of the set-up.
+    proxy: OnceCell<Option<ProxyAddress>>,
     sockets: Mutex<Sockets>,
     descriptors: Arc<Semaphore>,
     fetch_turns: Semaphore,
@@ -111,6 +109,11 @@ fn spawn(tasks: &Mutex<JoinSet<()>>, task: impl Future<Output = ()> + Send + 'st
 }
 
 impl Shared {
+    /// Gives where the proxy listens, once it does.
+    fn proxy_address(&self) -> Option<SocketAddr> {
+        Some(self.proxy.get()?.as_ref()?.address)
+    }
+
     fn tell(&self, event: Event) {
         // The worker may have finished.
         let _ = self.worker.send(event);
@@ -149,7 +152,7 @@ impl Network {
             gateway: Credentials::new(spec, user, receipt)
                 .map(|credentials| Arc::new(Gateway::new(credentials, egress.clone()))),
             egress,
-            proxy: OnceLock::new(),
+            proxy: OnceCell::new(),
             routes: Routes::default(),
             sockets: Mutex::default(),
             descriptors: Arc::new(Semaphore::new(descriptors - active_fetches)),
@@ -163,7 +166,6 @@ impl Network {
             spec: spec.clone(),
             init,
             proxy_of_init: Some(proxy).into(),
-            proxy: OnceCell::new(),
             for_commands: OnceCell::new(),
         };
         if network.shared.gateway.is_some() || spec.sockets.internet == Internet::Restricted {
