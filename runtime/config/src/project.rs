@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use run_code_policy::{HistorySettings, expand};
+use run_code_policy::{HistorySettings, accounts, expand};
 
 use crate::state::State;
 use crate::{ConfigError, Flags, Machine};
@@ -136,8 +136,7 @@ fn directory(flag: &'static str, base: &Path, named: &Path, home: &Path) -> Resu
 
 /// Without `$HOME`, the user's dot-entries must still be hidden.
 fn home_in_passwd() -> Option<PathBuf> {
-    let user = rustix::process::geteuid().as_raw().to_string();
-    let table = std::fs::read_to_string("/etc/passwd").ok()?;
-    let line = table.lines().find(|line| line.split(':').nth(2) == Some(&user))?;
-    line.split(':').nth(5).map(PathBuf::from).filter(|home| home.is_absolute())
+    let (user, text) = (rustix::process::geteuid().as_raw(), std::fs::read_to_string(accounts::FILE).ok()?);
+    let account = accounts::listed(&text).find(|account| account.uid == user)?;
+    Some(PathBuf::from(account.home)).filter(|home| home.is_absolute())
 }

@@ -4,6 +4,7 @@
 //! carries a [`Remedy`]. Both stay typed until they are shown, and are then worded for the [`Front`] in use.
 //! This crate touches no disk: `run-code-config` looks at the files, and fills in the policy.
 
+pub mod accounts;
 pub mod claims;
 mod command_line;
 pub mod complaints;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::keys::risky_change;
 pub use self::merge::merge;
 use self::syntax::{Content, Entry, Malformed};
-use crate::expand;
+use crate::{accounts, expand};
 
 /// What the broker needs in order to guard the repositories that have no rules of their own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,9 +66,9 @@ pub fn locate(path: &str, base: &Path, home: &Path, read: impl FnOnce(&Path) -> 
     let Some(name) = first.strip_prefix('~').filter(|name| !name.is_empty()) else {
         return expand(path.as_ref(), base, home);
     };
-    let accounts = read("/etc/passwd".as_ref()).unwrap_or_default();
-    let listed = accounts.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split(':').nth(4));
-    listed.map_or_else(|| home.with_file_name(name), PathBuf::from).join(rest.trim_start_matches('/'))
+    let text = read(accounts::FILE.as_ref()).unwrap_or_default();
+    let listed = accounts::listed(&text).find(|account| account.name == name);
+    listed.map_or_else(|| home.with_file_name(name), |account| account.home.into()).join(rest.trim_start_matches('/'))
 }
 
 /// Gives the directory to protect for a `core.hooksPath`. Husky's hooks in `_` only start the scripts beside that.

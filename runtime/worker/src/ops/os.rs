@@ -1,6 +1,7 @@
 //! Facts about the machine, for `node:os`. None of them opens a path that the snippet chose.
 
 use deno_core::op2;
+use run_code_policy::accounts;
 use rustix::process::{Pid, getpriority_process, getuid, setpriority_process};
 use serde::Serialize;
 use std::ffi::CStr;
@@ -94,16 +95,14 @@ struct Account {
     shell: Option<String>,
 }
 
-/// Reads `/etc/passwd` itself: `getpwuid` would open a socket or load a library.
 #[op2]
 #[serde]
 fn op_os_account() -> Account {
-    let uid = getuid().as_raw();
-    let wanted = uid.to_string();
-    let accounts = fs::read_to_string("/etc/passwd").unwrap_or_default();
-    let line = accounts.lines().find(|line| line.split(':').nth(2) == Some(wanted.as_str()));
-    let field = |index| line?.split(':').nth(index).map(str::to_owned);
-    Account { uid, gid: rustix::process::getgid().as_raw(), username: field(0), homedir: field(5), shell: field(6) }
+    let (uid, text) = (getuid().as_raw(), fs::read_to_string(accounts::FILE).unwrap_or_default());
+    let own = accounts::listed(&text).find(|account| account.uid == uid);
+    let [username, homedir, shell] =
+        own.map(|own| [own.name, own.home, own.shell].map(|field| Some(field.to_owned()))).unwrap_or_default();
+    Account { uid, gid: rustix::process::getgid().as_raw(), username, homedir, shell }
 }
 
 /// An errno, which is 0 on success, and the process's niceness.
