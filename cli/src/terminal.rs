@@ -58,9 +58,7 @@ impl UserTerminal {
 
     /// Starts copying both ways. Keys go to the pty as they are, so it is the pty that acts on Ctrl-C.
     pub fn connect(self, pty: OwnedFd) -> io::Result<Relay> {
-        let (from_program, screen) = (File::from(pty.try_clone()?), self.screen.try_clone()?);
-        let output = Some(tokio::task::spawn_blocking(move || copy(from_program, screen)));
-        let relay = Relay { pty, terminal: self, output };
+        let mut relay = Relay { pty, terminal: self, output: None };
         if let Some(keyboard) = &relay.terminal.keyboard {
             let mut raw = relay.terminal.modes.clone();
             raw.make_raw();
@@ -71,6 +69,9 @@ impl UserTerminal {
             let (keyboard, to_program) = (keyboard.try_clone()?, File::from(relay.pty.try_clone()?));
             std::thread::Builder::new().spawn(move || copy(keyboard, to_program))?;
         }
+        // Not before the terminal is raw, or it would add a second carriage return to the first lines.
+        let (from_program, screen) = (File::from(relay.pty.try_clone()?), relay.terminal.screen.try_clone()?);
+        relay.output = Some(tokio::task::spawn_blocking(move || copy(from_program, screen)));
         Ok(relay)
     }
 }

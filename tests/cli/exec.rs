@@ -94,3 +94,13 @@ fn in_a_terminal_a_redirected_stream_stays_what_it_is_and_all_output_arrives() {
     assert_eq!(terminal.expect("\r\n19999\r\n20000\r\n").status(), Some(0));
     assert_eq!(project.read("out"), "piped\n");
 }
+
+#[test]
+fn in_a_terminal_the_first_lines_are_exact_however_late_it_becomes_raw() {
+    let project = Project::new();
+    let mut slowed = project.command_for("strace");
+    slowed.args(["-o", "/dev/null", "-e", "inject=ioctl:delay_enter=50000", kit::binary(), "exec", "seq", "2"]);
+    let mut terminal = Terminal::start(slowed);
+    assert_eq!(terminal.expect("\r\n2\r\n").status(), Some(0));
+    assert_eq!(terminal.screen(), "1\r\n2\r\n");
+}
