@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::Args;
-use run_code_config::{Flags, Machine, Project};
+use run_code_config::{Flags, Machine, Project, history_settings};
 use run_code_history::{History, Listed, RunId, UndoError, UndoRequest};
 use run_code_policy::quote;
-use run_code_supervisor::history_settings;
 
 use crate::Fatal;
 use crate::arguments::Place;
@@ -59,9 +58,9 @@ impl From<UndoError> for Fatal {
 }
 
 fn open(place: Place) -> Result<(History, Project), Fatal> {
-    let (flags, machine) = (Flags::from(place), Machine::of_this_process());
-    let project = Project::find(&flags, &machine)?;
-    Ok((History::open(&history_settings(&project, &flags, &machine)).map_err(UndoError::from)?, project))
+    let flags = Flags::from(place);
+    let project = Project::find(&flags, &Machine::of_this_process())?;
+    Ok((History::open(&history_settings(&project, &flags)).map_err(UndoError::from)?, project))
 }
 
 /// Prints a command's output. A reader that has all it wants, as `head` does, is no failure.

@@ -77,6 +77,21 @@ fn records_expire() {
 }
 
 #[test]
+fn an_undo_keeps_records_for_as_long_as_the_config_says() {
+    for (days, age_in_days, is_kept) in [(30, 10, true), (3, 5, false)] {
+        let project = lived_in();
+        project.configure(json!({ "history": { "days": days } }));
+        let first = project.write("first", "1").shell("rm first");
+        project.write("second", "2").shell("rm second");
+        age(&project, age_in_days);
+        project.assert_undoes(&[]);
+        assert_eq!(project.read("second"), "2");
+        let undone = project.undo(&[id(&first)]);
+        assert_eq!(project.path("first").exists(), is_kept, "{undone:?}");
+    }
+}
+
+#[test]
 fn a_project_cannot_turn_the_history_off_without_trust_but_the_user_can() {
     let (project, off) = (lived_in(), json!({ "history": { "maxMb": 0 } }));
     project.write(".pi/pi-run-code.json", off.to_string()).assert_reversible(|project| project.shell("rm notes.txt"));

@@ -59,6 +59,15 @@ fn resolvers(survey: &mut Survey) -> Vec<IpAddr> {
     named.filter_map(|address| address.split('%').next()?.parse().ok()).collect()
 }
 
+/// Finds a project's history and its bounds, without the cost of planning a policy. A config that cannot be read must not keep
+/// anybody from an undo, so then nothing expires.
+pub fn history_settings(project: &Project, flags: &Flags) -> HistorySettings {
+    match Merged::load(project, flags, &mut saving::survey_between_saves(project)) {
+        Ok(Merged { settings, .. }) => project.history(settings.history.max_mb.0, settings.history.days.0),
+        Err(_) => project.history(u32::MAX, u32::MAX),
+    }
+}
+
 impl Config {
     /// Reads the config and plans the policy. It starts no process, and equal situations give equal policies.
     pub fn load(project: &Project, flags: &Flags, machine: &Machine) -> Result<Self, ConfigError> {

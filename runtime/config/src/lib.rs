@@ -28,7 +28,7 @@ mod survey;
 mod trust;
 
 pub use backend::{Backend, BackendKind, DockerSettings, ImageSource, Mount, mounts};
-pub use config::Config;
+pub use config::{Config, history_settings};
 pub use error::ConfigError;
 pub use flags::Flags;
 pub use grants::{Allow, Examiner, Grant, GrantError, Wanted, change_stored_grants, stored_grants};

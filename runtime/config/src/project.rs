@@ -96,7 +96,7 @@ impl Project {
     }
 
     /// Says where this project's history is, and gives it these bounds.
-    pub fn history(&self, max_mb: u32, days: u32) -> HistorySettings {
+    pub(crate) fn history(&self, max_mb: u32, days: u32) -> HistorySettings {
         HistorySettings {
             state: self.state.directory.clone(),
             project: self.path.clone(),

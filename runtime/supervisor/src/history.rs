@@ -2,18 +2,13 @@
 
 use std::io;
 
-use run_code_config::{Config, Flags, Machine, Project};
+use run_code_config::history_settings;
 use run_code_history::{Diff, History, Listed, RunId, UndoError, UndoRequest, Undone};
 use run_code_policy::{Denial, HistorySettings};
 use run_code_sandbox::{Receipt, Spec};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::Runtime;
-
-/// Finds a project's history. A config that cannot be read must not keep anybody from an undo, so then nothing expires.
-pub fn history_settings(project: &Project, flags: &Flags, machine: &Machine) -> HistorySettings {
-    Config::load(project, flags, machine).map_or_else(|_| project.history(u32::MAX, u32::MAX), |config| config.history)
-}
 
 async fn on_thread<T: Send + 'static>(
     settings: HistorySettings,
@@ -24,7 +19,7 @@ async fn on_thread<T: Send + 'static>(
 
 impl Runtime {
     fn history_settings(&self) -> HistorySettings {
-        history_settings(&self.host.project, &self.host.flags, &self.host.machine)
+        history_settings(&self.host.project, &self.host.flags)
     }
 
     /// Lists this project's runs that changed files, newest first.

@@ -27,7 +27,6 @@ use run_code_sandbox::jobs::Jobs;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 
 pub use exec::{ExecRequest, ExecResult, Needs};
-pub use history::history_settings;
 pub use packages::InstallReport;
 pub use report::describe_error;
 pub use request::{Answer, Event, OutputMode, RunRequest};
