@@ -2,11 +2,12 @@
 // Usage: tools/with-docker tools/with-node-26 node bench/backends.mjs BINARY [ROUNDS]
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { removeHome } from "../tests/kit/home.mjs";
 import { startStandIn } from "../tests/sprites/stand-in.mjs";
 
 const { SpritesClient } = createRequire(new URL("../tests/sprites/", import.meta.url))("@fly/sprites");
@@ -88,4 +89,4 @@ const docker = (...args) => execFileSync("docker", args, { encoding: "utf8" });
   console.log(`Sprite, in round trips: a whole call ${callTrips}, its command ${commandTrips}, the SDK ${peerTrips}`);
   console.log(`goal, at most one more than the SDK: ${verdict(Math.round(call) <= Math.round(peer) + 1)}`);
 }
-rmSync(home, { recursive: true });
+removeHome(home);

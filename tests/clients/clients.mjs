@@ -2,9 +2,10 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempDisposableSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { removeHome } from "../kit/home.mjs";
 import { startModel } from "./model.mjs";
 
 // Unlike os.networkInterfaces(), this also lists those that are down or have no address.
@@ -44,7 +45,7 @@ const CLIENTS = {
 /** Gives what the model gets from a client for `code`. `files` and `variables(home, url)` furnish the home. */
 export async function received({ name, flags = [] }, code, { files = {}, variables = () => ({}) } = {}) {
   mkdirSync(SCRATCH, { recursive: true });
-  using home = mkdtempDisposableSync(join(SCRATCH, "home-"));
+  using home = { path: mkdtempSync(join(SCRATCH, "home-")), [Symbol.dispose]: () => removeHome(home.path) };
   using model = await startModel(code);
   const client = CLIENTS[name](model.url);
   const [cwd, TMPDIR] = ["project", "tmp"].map((part) => mkdirSync(join(home.path, part), { recursive: true }));

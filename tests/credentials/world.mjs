@@ -2,10 +2,11 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
+import { removeHome } from "../kit/home.mjs";
 
 export const BINARY = resolve(process.env.PI_RUN_CODE_BIN);
 export const SECRET = "ghp_FakeSecret0123456789FakeSecret012345";
@@ -100,7 +101,7 @@ export class World {
 
   async [Symbol.asyncDispose]() {
     for (const cleanup of this.#cleanups) await cleanup();
-    rmSync(this.root, { recursive: true });
+    removeHome(this.root);
   }
 }
 

@@ -6,6 +6,7 @@
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
+import { removeHome } from "../kit/home.mjs";
 import * as kit from "./kit.mjs";
 
 const HERE = import.meta.dirname;
@@ -51,7 +52,8 @@ function execute(command, program) {
     const options = { cwd, env, encoding: "utf8", stdio: ["ignore", "pipe", "pipe"], timeout: TIMEOUT_MS };
     return spawnSync(command[0], [...command.slice(1), "case.mjs"], options);
   } finally {
-    for (const directory of [home, scratch]) fs.rmSync(directory, { recursive: true, force: true });
+    fs.rmSync(scratch, { recursive: true, force: true });
+    removeHome(home);
   }
 }
 

@@ -6,6 +6,7 @@ import fs from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import { removeHome } from "../kit/home.mjs";
 import { Model } from "./model.mjs";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
@@ -122,7 +123,7 @@ export class Home {
       await this.quit();
     } finally {
       this.model.close();
-      fs.rmSync(this.path, { recursive: true, force: true, maxRetries: 5 });
+      removeHome(this.path);
     }
   }
 }

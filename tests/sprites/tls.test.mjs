@@ -9,6 +9,7 @@ import { pipeline } from "node:stream";
 import { test } from "node:test";
 import { createServer } from "node:tls";
 import { promisify } from "node:util";
+import { removeHome } from "../kit/home.mjs";
 import { startStandIn } from "./stand-in.mjs";
 
 const BINARY = resolve(process.env.PI_RUN_CODE_BIN || join(import.meta.dirname, "../../target/release/pi-run-code"));
@@ -18,7 +19,7 @@ test("a run works over TLS, and an untrusted certificate never gets the token", 
   t.after(() => standIn.stop());
   await standIn.create("dev");
   const home = fs.mkdtempSync("/var/tmp/pi-run-code-test-");
-  t.after(() => fs.rmSync(home, { recursive: true }));
+  t.after(() => removeHome(home));
 
   const [key, cert] = [join(home, "key.pem"), join(home, "cert.pem")];
   const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=stand-in";
