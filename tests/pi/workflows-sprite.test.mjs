@@ -53,7 +53,9 @@ test("an abort cancels a workflow, in the environment too", async () => {
 
 test("a Pi inside a Sprite takes checkpoints of it, with no token", async () => {
   const libraries = (await home.exec("ldd", [BINARY])).stdout.match(/(?<==> )\/(?!lib|usr)\S+(?=\/)/g) ?? [];
-  const own = ["pi", "package.json", "tests/pi/pi.mjs", "tests/pi/model.mjs"].map((path) => join(ROOT, path));
+  const own = ["pi", "package.json", "tests/pi/pi.mjs", "tests/pi/model.mjs", "tests/kit/home.mjs"].map((path) =>
+    join(ROOT, path),
+  );
   for (const path of new Set([...own, BINARY, ...libraries])) await standIn.control("share", { path });
   await standIn.create("inside");
   const script = `const { Home } = await import("${own[2]}");
