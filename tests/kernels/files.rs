@@ -42,6 +42,19 @@ fn a_deny_inside_the_project_holds_by_every_way_to_the_file() {
     });
 }
 
+#[test]
+fn a_snippet_reads_all_but_the_denied_files_of_a_project_in_var_tmp() {
+    let code = "const attempt = (read) => { try { return read() } catch (error) { return error.code } };
+        fs.writeFileSync('/tmp/note', 'temp');
+        const contents = ['own.txt', 'to-own', '/tmp/note', '.env', 'to-env'].map((name) => attempt(() => fs.readFileSync(name, 'utf8')));
+        return [...contents, fs.statSync('own.txt').size, fs.lstatSync('to-own').isSymbolicLink(), fs.readdirSync('.pi')]";
+    on_each_kernel(|project| {
+        project.write(".env", SECRET).prepare("ln -s own.txt to-own; ln -s .env to-env");
+        let expected = serde_json::json!(["own", "own", "temp", "EACCES", "EACCES", 3, true, ["settings.json"]]);
+        assert_eq!(project.run_with(&["--deny-read", ".env"], code).value(), expected);
+    });
+}
+
 /// One thread keeps changing the path that another opens.
 const RACE: &str = r#"
 #include <fcntl.h>

@@ -21,15 +21,13 @@ pub(super) fn open_without_links(path: &Path, flags: OFlags, mode: Mode) -> rust
     let flags = flags | OFlags::CLOEXEC;
     let resolve = ResolveFlags::NO_SYMLINKS;
     let only_reads = !flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC);
-    let open = || {
-        if only_reads {
-            open_to_read(path, flags, resolve)
-        } else {
-            rustix::fs::openat2(CWD, path, flags, mode, resolve)
-        }
+    let opened = match only_reads.then(|| retry_on_intr(|| open_to_read(path, flags, resolve))) {
+        // A broker that guards reads refuses the mark, and opens the file itself.
+        None | Some(Err(Errno::NOSYS)) => open_through_broker(path, flags, mode),
+        Some(outcome) => outcome,
     };
-    match retry_on_intr(open) {
-        // Linux before 5.6 lacks the call, and some containers' filters answer `EPERM` for it.
+    match opened {
+        // Linux before 5.6 lacks the call, some containers' filters answer `EPERM`, and a broker cannot hand over `O_PATH`.
         Err(Errno::NOSYS | Errno::PERM) => open_stepwise(path, flags, mode),
         outcome => outcome,
     }
@@ -64,21 +62,27 @@ fn open_stepwise(path: &Path, flags: OFlags, mode: Mode) -> rustix::io::Result<O
     let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
         return rustix::fs::open(path, flags, mode);
     };
-    let mut directory = rustix::fs::open("/", step, Mode::empty())?;
+    // With no mounts, a handle to `/tmp` is one to the private directory, which lacks a project that lies there.
+    let open_in = |directory: &OwnedFd, walked: &Path, name: &OsStr, flags, mode| match walked.to_str() {
+        Some("/tmp" | "/var/tmp") => rustix::fs::open(walked.join(name), flags, mode),
+        _ => rustix::fs::openat(directory, name, flags, mode),
+    };
+    let (mut directory, mut walked) = (rustix::fs::open("/", step, Mode::empty())?, PathBuf::from("/"));
     for part in parent.components() {
         if let Component::Normal(name) = part {
-            directory = refuse_link(rustix::fs::openat(&directory, name, step, Mode::empty())?)?;
+            directory = refuse_link(open_in(&directory, &walked, name, step, Mode::empty())?)?;
+            walked.push(name);
         }
     }
     let mut last = flags | OFlags::NOFOLLOW;
     if path.as_os_str().as_bytes().ends_with(b"/") {
         last |= OFlags::DIRECTORY;
     }
-    match retry_on_intr(|| rustix::fs::openat(&directory, name, last, mode)) {
+    match retry_on_intr(|| open_in(&directory, &walked, name, last, mode)) {
         Ok(handle) if !flags.contains(OFlags::NOFOLLOW) => refuse_link(handle),
         // `O_DIRECTORY` reports a link as not being a directory.
         Err(Errno::NOTDIR) => {
-            refuse_link(rustix::fs::openat(&directory, name, step, Mode::empty())?)?;
+            refuse_link(open_in(&directory, &walked, name, step, Mode::empty())?)?;
             Err(Errno::NOTDIR)
         }
         outcome => outcome,
