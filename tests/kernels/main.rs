@@ -4,6 +4,7 @@ mod bounds;
 mod files;
 mod jobs;
 mod network;
+mod opening;
 mod processes;
 mod programs;
 mod refusals;

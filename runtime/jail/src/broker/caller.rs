@@ -27,7 +27,7 @@ const STATUS_BYTES: usize = 8192;
 pub struct Caller<'c> {
     pub thread: i32,
     pub processes: &'c OwnedFd,
-    policy: &'c Policy,
+    pub policy: &'c Policy,
     copies: &'c RefCell<Copies>,
     /// Each entry of a temp directory that the last path has led through, with what stands for it.
     redirects: RefCell<Vec<(PathBuf, PathBuf)>>,

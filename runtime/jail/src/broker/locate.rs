@@ -192,7 +192,9 @@ impl Caller<'_> {
         let path = self.read_link(link)?;
         let handle = rustix::fs::openat(self.processes, link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
         let state = State::of(&handle).or(Err(Errno::BADF))?;
-        let place = path.is_absolute().then(|| Place::at(path, Ending::Name));
+        // A handle can be to the host's `/tmp`, while the policy's rule for that path is about the private one.
+        let is_shown = path.is_absolute() && self.policy.redirect(&path).is_none();
+        let place = is_shown.then(|| Place::at(path, Ending::Name));
         let place = place.filter(|place| place.state.as_ref().is_some_and(|there| there.id == state.id));
         Ok(place.map_or(Located::Nameless(handle, state), Located::Place))
     }

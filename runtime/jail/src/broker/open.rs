@@ -1,6 +1,6 @@
 //! Opens a file for writing, and hands the caller the descriptor.
 
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use run_code_history::{MAX_IN_PLACE_BYTES, State};
@@ -12,7 +12,7 @@ use super::call::At;
 use super::caller::Caller;
 use super::listener::{Opened, Reply};
 use super::locate::{Ending, Located, Place};
-use super::reading::give;
+use super::reading::{give, reopen};
 use super::{Broker, Outcome, lock_spawning};
 
 /// How often a FIFO is tried again while it has no reader.
@@ -129,16 +129,10 @@ impl Broker<'_> {
         let listener = self.listener.clone();
         std::thread::Builder::new().spawn(move || {
             while listener.is_waiting(id) {
-                let closes_on_exec = flags.contains(OFlags::CLOEXEC);
                 match open_now(&place, flags, 0) {
                     Err(errno) if would_wait(errno, flags) => std::thread::sleep(RETRY_INTERVAL),
                     Err(errno) => return listener.reply(id, errno.into()),
-                    Ok(file) => {
-                        return listener.reply(
-                            id,
-                            Reply::File(Opened { file, closes_on_exec, is_executable: false, _spawning: None }),
-                        );
-                    }
+                    Ok(file) => return listener.reply(id, give(file, flags)),
                 }
             }
         })?;
@@ -159,14 +153,8 @@ impl Broker<'_> {
         if !file.is_file() || !self.is_removed(file)? {
             return Ok(Reply::Continue);
         }
-        let (link, ours) = (format!("self/fd/{}", handle.as_raw_fd()), (flags - OFlags::CREATE) | OFlags::CLOEXEC);
-        let file = rustix::fs::openat(caller.processes, link, ours, Mode::empty())?;
-        Ok(Reply::File(Opened {
-            file,
-            closes_on_exec: flags.contains(OFlags::CLOEXEC),
-            is_executable: false,
-            _spawning: None,
-        }))
+        self.judge_nameless(caller, handle)?;
+        Ok(give(reopen(caller.processes, handle, flags - OFlags::CREATE)?, flags))
     }
 
     /// Saves a large file that was opened without being saved, before it is cut short. The descriptor can write it

@@ -48,16 +48,16 @@ impl Broker<'_> {
         if place.kind() == Some(FileType::Directory) {
             caller.fill_directory(&place.path, false);
         }
-        // The kernel cannot hand over a descriptor that only names a file. One that can read it does as much.
-        if flags.contains(OFlags::PATH) {
-            return match place.kind() {
-                _ if !caller.is_redirected() => Ok(Reply::Continue),
-                None | Some(FileType::RegularFile | FileType::Directory) => {
-                    Ok(give(open_now(&place, flags & (OFlags::DIRECTORY | OFlags::NOFOLLOW), 0)?, flags))
-                }
-                Some(_) => self.bridge(caller).map(|()| Reply::Continue),
-            };
-        }
+        let flags = match place.kind() {
+            _ if !flags.contains(OFlags::PATH) => flags,
+            _ if !caller.is_redirected() => return Ok(Reply::Continue),
+            // The kernel cannot hand over a descriptor that only names a file. One that can read it does as much, and so
+            // is judged as a read: a symlink in `/tmp` can lead anywhere.
+            None | Some(FileType::RegularFile | FileType::Directory) => {
+                flags & (OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC)
+            }
+            Some(_) => return self.bridge(caller).map(|()| Reply::Continue),
+        };
         if let Some(copy) = self.open_copy(&place.path) {
             return Ok(give(copy?.into(), flags));
         }
@@ -100,11 +100,13 @@ impl Broker<'_> {
 
     /// Judges a file by the name that it has had. A command can hold on to a hidden file, without reading it, until the
     /// user's editor replaces that.
-    fn judge_nameless(&self, caller: &Caller<'_>, handle: &OwnedFd) -> Result<(), Errno> {
+    pub(super) fn judge_nameless(&self, caller: &Caller<'_>, handle: &OwnedFd) -> Result<(), Errno> {
         let name = caller.read_link(&format!("self/fd/{}", handle.as_raw_fd()))?;
         let name = name.as_os_str().as_bytes();
         let path = Path::new(OsStr::from_bytes(name.strip_suffix(b" (deleted)").unwrap_or(name)));
-        let is_concealed = !self.policy.allows(Access::Read, path) || self.policy.copy_shown_at(path).is_some();
+        let is_concealed = !self.policy.allows(Access::Read, path)
+            || self.policy.copy_shown_at(path).is_some()
+            || self.policy.redirect(path).is_some();
         if is_concealed && path.is_absolute() && !name.starts_with(b"/memfd:") && !path.starts_with("/proc") {
             Err(Errno::ACCESS)
         } else {
