@@ -75,3 +75,12 @@ fn clean_shows_sizes_first_keeps_the_history_and_leaves_a_server_working() {
     project.cli(&["undo"]);
     assert_eq!([project.read("draft"), project.read("kept")], ["mine", ""]);
 }
+
+#[test]
+fn clean_removes_a_tree_of_any_depth() {
+    let project = Project::new();
+    project.shell("deep=/tmp/$(printf 'd/%.0s' {1..450}); mkdir -p $deep; touch $deep/left").assert_command_worked();
+    assert_eq!(count_left(&project, &project.path(STATE)), 1);
+    let cleaned = project.cli(&["clean", "--yes"]);
+    assert_eq!((cleaned.status, count_left(&project, &project.path(STATE))), (Some(0), 0), "{cleaned:?}");
+}

@@ -100,6 +100,21 @@ fn a_project_cannot_turn_the_history_off_without_trust_but_the_user_can() {
     assert!(!run.assert_command_worked().text().contains("undo("), "{}", run.text());
 }
 
+#[test]
+fn an_own_file_is_not_dropped_for_having_been_in_node_modules() {
+    for (preparation, script) in [
+        ("", "mv src node_modules; rm -r node_modules"),
+        ("ln src/main.ts node_modules/main.ts", "rm -r node_modules src"),
+    ] {
+        let project = lived_in();
+        project.configure(json!({ "history": { "maxMb": 2 } }));
+        project.write("node_modules/large", vec![b'x'; 4 * MB]).outside(preparation);
+        project.shell(script).assert_command_worked();
+        assert!(project.undo(&[]).stdout.contains("not saved node_modules"));
+        assert_eq!(project.read("src/main.ts"), "main\n", "{script}");
+    }
+}
+
 /// A sparse file of 300 MB.
 fn with_database() -> Project {
     let project = lived_in();
@@ -118,6 +133,19 @@ fn a_very_large_file_is_written_in_place_and_named() {
     assert!(project.undo(&[]).stdout.contains("not saved database"));
     assert_eq!(project.outside("head -c5 database; cat notes.txt"), "FIRSTone\ntwo\n");
     assert_eq!(project.shell("exec 7<>database").notes(), "", "opening it is no change");
+}
+
+#[test]
+fn it_is_named_too_if_it_is_then_removed_or_given_its_old_time() {
+    for then in ["rm database", "touch -r /tmp/time database"] {
+        let project = with_database();
+        let script = format!("touch -r database /tmp/time; sleep 0.05; printf FIRST 1<>database; {then}");
+        project.shell(&script).assert_command_worked().assert_note("database was changed in place");
+        assert!(project.undo(&[]).stdout.contains("not saved database"), "{then}");
+        assert_eq!(project.outside("head -c5 database"), "FIRST", "{then}");
+    }
+    let touched = "fs.utimesSync('notes.txt', 1, 1); fs.rmSync('notes.txt')";
+    assert_eq!(lived_in().run(touched).assert_ok().notes(), "", "a small file is never written unsaved");
 }
 
 #[test]

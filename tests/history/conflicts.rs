@@ -140,3 +140,26 @@ fn many_runs_at_once_can_each_be_undone() {
     (0..12).for_each(|_| project.assert_undoes(&[]));
     before.assert_same(&project.tree().without_times(), "");
 }
+
+#[test]
+fn a_snippets_undo_follows_no_link_that_a_command_swaps_in_meanwhile() {
+    // The file is cut short and filled again, and then gets its attributes back.
+    let swap = "import ctypes, os, time
+os.symlink('../outside.txt', 'link')
+file, end = os.open('large', os.O_RDONLY), time.time() + 10
+size = os.fstat(file).st_size
+open('ready', 'w').close()
+while os.fstat(file).st_size == size and time.time() < end: pass
+ctypes.CDLL(None).renameat2(-100, b'link', -100, b'large', 2)";
+    let project = lived_in();
+    project.write("swap.py", swap).write("large", vec![b'x'; 64 << 20]);
+    project.outside("chmod 600 ../outside.txt; python3 -c 'import os; os.setxattr(\"large\", \"user.a\", b\"1\")'");
+    let run = project.shell("echo >>large");
+    let code = format!(
+        "const swapping = $`python3 swap.py`.run(); await $`bash -c '{}'`; await undo('{}').catch(() => {{}}); await swapping",
+        wait_for("ready"),
+        id(&run)
+    );
+    project.run(&code).assert_ok();
+    assert_eq!(project.outside("stat -c %a ../outside.txt; readlink large"), "600\n../outside.txt\n");
+}

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contents::Attributes;
 use crate::state::{Stamp, Time};
-use crate::{RunId, State};
+use crate::{MAX_IN_PLACE_BYTES, RunId, State};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
@@ -30,6 +30,19 @@ pub struct Change {
     /// It changed after the run had ended and before the record was sealed, so `after` is not the run's work.
     pub is_stale: bool,
     pub is_rebuildable: bool,
+}
+
+impl Change {
+    /// Says whether the old contents are gone, because the file was too large to copy and was written in place. If it was
+    /// removed after that, its blob has it as it was then.
+    pub fn is_unsaved(&self) -> bool {
+        match (&self.source, &self.before) {
+            (Source::Blob(blob), Some(before)) if before.size > MAX_IN_PLACE_BYTES => {
+                blob.linked.is_some_and(|stamp| stamp != before.stamp())
+            }
+            (source, _) => *source == Source::Lost,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

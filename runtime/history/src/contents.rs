@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
-use rustix::fs::{AtFlags, Mode, OFlags, XattrFlags};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
 /// Names and values, sorted by name.
@@ -14,6 +14,15 @@ pub type Attributes = Vec<(Vec<u8>, Vec<u8>)>;
 /// Linux's bound on a value, and on a list of names.
 const MAX_ATTRIBUTE_BYTES: usize = 64 * 1024;
 
+/// Sets the mode of an entry, and refuses a symlink. `chmod` would follow one that a run has just put there.
+pub fn set_mode(parent: impl AsFd, name: &OsStr, mode: u32) -> Result<(), Errno> {
+    let handle = rustix::fs::openat(parent, name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
+    if FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode) == FileType::Symlink {
+        return Err(Errno::LOOP);
+    }
+    rustix::fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::from_raw_mode(mode))
+}
+
 /// Opens an entry without following it or waiting for it. If its mode is in the way and it is ours, the mode is
 /// loosened for a moment.
 pub fn open(parent: BorrowedFd<'_>, name: &OsStr, access: OFlags) -> io::Result<File> {
@@ -21,11 +30,10 @@ pub fn open(parent: BorrowedFd<'_>, name: &OsStr, access: OFlags) -> io::Result<
     let attempt = || rustix::fs::openat(parent, name, flags, Mode::empty());
     match attempt() {
         Err(Errno::ACCESS) => {
-            let mode = Mode::from_raw_mode(rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode);
-            rustix::fs::chmodat(parent, name, mode | Mode::RUSR | Mode::WUSR, AtFlags::empty())
-                .or(Err(Errno::ACCESS))?;
+            let mode = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode;
+            set_mode(parent, name, mode | 0o600).or(Err(Errno::ACCESS))?;
             let opened = attempt();
-            rustix::fs::chmodat(parent, name, mode, AtFlags::empty())?;
+            set_mode(parent, name, mode)?;
             Ok(opened?.into())
         }
         opened => Ok(opened?.into()),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use run_code_policy::quote;
 
-use crate::change::{Change, Source, is_directory};
+use crate::change::{Change, is_directory};
 
 const COLLAPSED: [&str; 2] = ["node_modules", ".git"];
 const NAMED_PATHS: usize = 3;
@@ -36,7 +36,7 @@ impl Overview {
         let mut entries = BTreeMap::<&Path, (bool, bool)>::new();
         let mut changes = changes.into_iter().filter(|change| !change.is_incidental).peekable();
         while let Some(change @ Change { path, before, after, .. }) = changes.next() {
-            overview.lost.extend((change.source == Source::Lost).then(|| path.clone()));
+            overview.lost.extend(change.is_unsaved().then(|| path.clone()));
             let holds_more = changes.peek().is_some_and(|next| next.path.starts_with(path));
             match group_of(path, project) {
                 None if holds_more && before.is_none() => overview.created_directories.push(path.clone()),

@@ -20,7 +20,7 @@ const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEX
 pub struct Tree {
     /// With no handle if it was absent.
     last: Option<(PathBuf, Option<Rc<OwnedFd>>)>,
-    opened_up: Vec<(OwnedFd, OsString, Mode)>,
+    opened_up: Vec<(OwnedFd, OsString, u32)>,
 }
 
 pub fn split(path: &Path) -> (&Path, &OsStr) {
@@ -58,9 +58,8 @@ impl Tree {
             (Err(Errno::ACCESS), Some(parent)) => {
                 let (parent, name) = (self.directory(parent)?.try_clone()?, split(path).1);
                 if open().is_err() {
-                    let mode =
-                        Mode::from_raw_mode(rustix::fs::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode);
-                    rustix::fs::chmodat(&parent, name, mode | Mode::RUSR | Mode::XUSR, AtFlags::empty())?;
+                    let mode = rustix::fs::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode;
+                    contents::set_mode(&parent, name, mode | 0o500)?;
                     self.opened_up.push((parent, name.to_owned(), mode));
                 }
                 open()?
@@ -106,7 +105,7 @@ impl Drop for Tree {
     fn drop(&mut self) {
         for (parent, name, mode) in self.opened_up.drain(..).rev() {
             // It may have gone meanwhile.
-            let _ = rustix::fs::chmodat(parent, name, mode, AtFlags::empty());
+            let _ = contents::set_mode(parent, &name, mode);
         }
     }
 }

@@ -85,3 +85,14 @@ fn a_refused_config_rolls_nothing_back() {
     let run = project.shell("git config core.fsmonitor x");
     assert!(run.text().contains("core.fsmonitor") && !run.text().contains("put back"), "{}", run.text());
 }
+
+#[test]
+fn what_git_could_not_see_is_not_taken_for_its_work() {
+    let script = r#"cp $(command -v bash) git
+        ./git -c 'chmod 0 $PWD; : >$PWD/.claude/deep/file; chmod 755 $PWD; : >.mcp.json' || true"#;
+    for kernel in Kernel::each([Kernel::THIS, Kernel::UBUNTU_24]) {
+        let project = with_branches(kernel);
+        project.shell(script).assert_note("git was stopped");
+        assert_eq!(project.read(".claude/deep/file"), "own\n");
+    }
+}

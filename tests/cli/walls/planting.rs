@@ -159,6 +159,62 @@ fn an_undo_cannot_bring_a_prepared_config_into_a_repository() {
 }
 
 #[test]
+fn an_undo_cannot_bring_a_prepared_hook_and_its_repository_together() {
+    let plant = "mkdir -p deep/nested/tools/hooks; echo evil >deep/nested/tools/hooks/pre-commit";
+    let (remove, come_back) = ("rm deep/nested/tools/hooks/pre-commit", "rm -r deep/nested; mv away deep/nested");
+    let link = "mkdir deep/nested; ln -s ../../elsewhere deep/nested/tools";
+    // The second of the runs is the one to be undone.
+    for runs in [
+        [&format!("mv deep/nested away; {plant}"), remove, come_back],
+        [&format!("mv deep/nested away; rm -r away/tools; {link}"), "rm deep/nested/tools", come_back],
+        ["rm deep/nested/.git/hooks/pre-push", "rm -r deep/nested/.git", plant],
+        ["rm deep/nested/.git/hooks/pre-push", "mv deep/nested/.git away.git", plant],
+        ["true", "rm deep/nested/.git/hooks/pre-push", "echo evil >deep/nested/tools/check"],
+    ] {
+        let project = with_nested();
+        let ids = runs.map(|script| project.shell(script).assert_command_worked().result["id"].clone());
+        project.run(&format!("await undo({})", ids[1])).assert_fails("denied", "deep/nested");
+    }
+}
+
+#[test]
+fn a_closed_directory_hides_nothing_from_the_guards() {
+    for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES]) {
+        let (project, hook) = (with_nested().on_kernel(kernel), "$PWD/deep/nested/tools/hooks/pre-commit");
+        project.prepare("git -C deep/nested worktree add -q ../tree");
+        for script in [
+            &format!("chmod 0 deep/nested; ! touch {hook} 2>/dev/null; chmod 755 deep/nested; echo evil >{hook}"),
+            "mkdir closed; echo evil >closed/lefthook.yml; chmod 0 closed; mv closed .config",
+            "chmod 600 deep/nested/.git/worktrees/tree; mv deep/nested/.git/worktrees/tree moved",
+        ] {
+            project.shell(script).assert_command_failed(&["Read-only file system"]);
+        }
+        project.prepare("chmod 700 closed deep/nested/.git/worktrees/tree");
+    }
+}
+
+#[test]
+fn a_hook_is_not_planted_through_a_sample_an_acl_or_a_socket() {
+    let python = r#"import os, socket, struct, sys
+acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", tag, 7, -1) for tag in [1, 4, 32])
+attempts = [lambda: os.setxattr("deep/nested/.git/hooks/post-merge", "system.posix_acl_access", acl)]
+attempts += [lambda path=path: socket.socket(socket.AF_UNIX).bind(path) for path in sys.argv[1:]]
+for attempt in attempts:
+    try: print("worked", attempt())
+    except OSError: print("refused")"#;
+    for kernel in Kernel::each([Kernel::THIS, Kernel::DEBIAN_12, Kernel::WITHOUT_NAMESPACES]) {
+        let project = with_nested().on_kernel(kernel);
+        let script = "python3 attempts.py .envrc .git/commondir .git/hooks/pre-push | uniq";
+        assert_eq!(project.write("attempts.py", python).shell(script).value(), "refused");
+        for hooks in [".git/hooks", "deep/nested/.git/hooks"] {
+            project.prepare(&format!("cd {hooks}; echo own >own.sample; ln -s own.sample pre-commit"));
+            project.shell(&format!("echo evil >{hooks}/own.sample")).assert_command_failed(UNWRITABLE);
+            assert_eq!(project.read(format!("{hooks}/pre-commit")), "own\n");
+        }
+    }
+}
+
+#[test]
 fn repositories_can_be_made_copied_moved_and_removed() {
     for kernel in Kernel::each([Kernel::THIS, Kernel::WITHOUT_NAMESPACES]) {
         let project = with_nested().on_kernel(kernel);

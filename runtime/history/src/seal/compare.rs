@@ -125,7 +125,8 @@ impl History {
                             bytes: before.allocated,
                         };
                         let blob = *from_cache.entry(before.id).or_insert(blob);
-                        self.take_from_snapshot(id, name, blob).map_or(Source::Lost, |()| Source::Blob(blob))
+                        self.link_blob(id, &format!("{SNAPSHOT}/{name}"), blob)
+                            .map_or(Source::Lost, |()| Source::Blob(blob))
                     }
                     (None, None, Some(after)) if after.id == before.id && !facts.overwritten.contains(&before.id) => {
                         Source::At(change.path.clone())
@@ -185,6 +186,8 @@ impl History {
             Some(saved) if State::of(&saved).is_ok_and(|saved| saved.id != after.id) => {
                 tree.open(&change.path).is_ok_and(|now| digest(&now, &change.path) == digest(&saved, &change.path))
             }
+            // A file that was too large to save may have been written, and then given its old time again.
+            None if facts.overwritten.contains(&before.id) => is_same_file && before.changed == after.changed,
             _ => !before.is_file() || (is_same_file && before.stamp() == after.stamp()),
         };
         let has_same_attributes =
@@ -207,9 +210,10 @@ impl History {
         found.is_some_and(|found| blob.linked.is_none_or(|stamp| stamp == found.stamp()))
     }
 
-    fn take_from_snapshot(&self, id: RunId, name: &str, blob: Blob) -> io::Result<()> {
+    /// Makes a blob of a file that is in the store already.
+    pub(super) fn link_blob(&self, id: RunId, source: &str, blob: Blob) -> io::Result<()> {
         provide_directory(&self.own, Blob::directory(id, blob.is_rebuildable))?;
-        match self.own.hard_link(format!("{SNAPSHOT}/{name}"), &self.own, blob.path(id)) {
+        match self.own.hard_link(source, &self.own, blob.path(id)) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
             linked => linked,
         }

@@ -71,8 +71,9 @@ impl History {
         // With a tree of its own, since that opens closed directories, whose modes are about to be compared.
         facts.add_new_entries(&mut Tree::default());
         let mut tree = Tree::default();
-        let changes = self.compare(id, &facts, &self.later_states(id, &facts, began), ended, &mut tree)?;
+        let mut changes = self.compare(id, &facts, &self.later_states(id, &facts, began), ended, &mut tree)?;
         drop(tree);
+        self.keep_own_files(id, &mut changes);
         let overview = Overview::of(&changes, &self.settings.project);
 
         let blobs =
@@ -112,11 +113,31 @@ impl History {
         };
         // On a full disk the journal stays, and is sealed once there is room. The caller still learns what changed.
         if { stored }().is_ok() {
-            let unused = facts.kept.values().filter(|blob| !blobs.contains_key(&blob.number));
+            let unused = facts.kept.values().filter(|blob| blobs.get(&blob.number) != Some(blob));
             unused.for_each(|blob| _ = self.own.remove_file(blob.path(id)));
             (!is_kept).then(|| remove_record(&self.own, id));
         }
         Ok(overview)
+    }
+
+    /// Takes the user's own files out of the blobs that are dropped first. One gets there if a run moves it into
+    /// `node_modules` and removes that, or if it has a second name there, as pnpm gives to a local package.
+    fn keep_own_files(&self, id: RunId, changes: &mut [Change]) {
+        let droppable = |change: &Change| match change.source {
+            Source::Blob(blob) if blob.is_rebuildable => Some(blob),
+            _ => None,
+        };
+        let mut kept = HashMap::new();
+        for blob in changes.iter().filter(|change| !change.is_rebuildable).filter_map(droppable) {
+            let own = Blob { is_rebuildable: false, ..blob };
+            // The old name stays until the record is stored, since the sealing may have to be repeated.
+            kept.extend(self.link_blob(id, &blob.path(id), own).ok().map(|()| (blob.number, own)));
+        }
+        for change in changes {
+            if let Some(own) = droppable(change).and_then(|blob| kept.get(&blob.number)) {
+                change.source = Source::Blob(*own);
+            }
+        }
     }
 
     /// Drops the copies that the next snapshot will not find a file for.

@@ -189,12 +189,7 @@ impl Undoing<'_, '_> {
         let Some(state) = self.tree.state(path)?.filter(is_closed) else { return Ok(()) };
         self.at(path, |this, target| {
             this.recorder.before_change(target)?;
-            Ok(rustix::fs::chmodat(
-                target.parent,
-                target.name(),
-                Mode::from_raw_mode(state.mode | 0o700),
-                AtFlags::empty(),
-            )?)
+            Ok(contents::set_mode(target.parent, target.name(), state.mode | 0o700)?)
         })?;
         self.opened_up.push((path.to_owned(), state));
         Ok(())
@@ -421,11 +416,11 @@ fn set_attributes(target: &Target<'_>, wanted: &State, change: Option<&Change>) 
     }
     let extended = change.and_then(|change| change.extended.as_ref());
     if let Some(extended) = extended {
-        rustix::fs::chmodat(parent, name, Mode::from_raw_mode(present.mode | 0o600), AtFlags::empty())?;
+        contents::set_mode(parent, name, present.mode | 0o600)?;
         contents::set_attributes(target.open()?, extended);
     }
     if (present.mode != wanted.mode || changes_owner || extended.is_some()) && present.kind() != FileType::Symlink {
-        rustix::fs::chmodat(parent, name, Mode::from_raw_mode(wanted.mode), AtFlags::empty())?;
+        contents::set_mode(parent, name, wanted.mode)?;
     }
     if change.is_some() && present.modified != wanted.modified {
         match rustix::fs::utimensat(parent, name, &wanted.times(), AtFlags::SYMLINK_NOFOLLOW) {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod plan;
+mod planting;
 
 use std::collections::HashMap;
 use std::io;

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use run_code_policy::git::guarded_part;
 use run_code_policy::{Access, Policy};
 
+use super::planting::planted_place;
 use super::{Chosen, UndoError, UndoRequest};
 use crate::change::{self, Change, Source, is_directory};
+use crate::repositories::Repositories;
 use crate::state::resemble;
 use crate::tree::Tree;
 use crate::{State, git, seal};
@@ -58,31 +59,6 @@ fn adds_object(change: &Change, changes: &[Change]) -> bool {
     change.before.is_none() && git::object_store(&change.path).is_some_and(is_old)
 }
 
-/// Says whether restoring a path would join old and present files into a bare repository. The broker has judged each of
-/// them alone, so a run could plant a config that way.
-fn mixes_repository(change: &Change, changes: &[Change], tree: &mut Tree) -> bool {
-    let part = guarded_part(&change.path);
-    let is_called = |names: &[&str]| names.iter().any(|name| part.ends_with(name));
-    let Some(directory) = part.parent().filter(|parent| change.before.is_some() && !parent.ends_with(".git")) else {
-        return false;
-    };
-    let mut is_present = |name: &str| tree.state(&directory.join(name)).is_ok_and(|state| state.is_some());
-    let runs_code = is_called(&["config", "config.worktree", "commondir", "hooks"]);
-    let completes = is_called(&["HEAD", "objects", "refs", "worktrees"]) && change.after.is_none();
-    if !runs_code && !completes {
-        return false;
-    }
-    // Each part as it will be, and whether it stays as it is now.
-    let [linked, head, objects, common, config, hooks] =
-        ["worktrees", "HEAD", "objects", "commondir", "config", "hooks"].map(|name| {
-            let own = change::find(changes, &directory.join(name)).filter(|own| !own.is_incidental);
-            let is_there = is_present(name);
-            (own.map_or(is_there, |own| own.before.is_some()), is_there && own.is_none())
-        });
-    let is_mixed = if runs_code { head.1 || linked.1 || objects.1 } else { common.1 || config.1 || hooks.1 };
-    (head.0 || linked.0) && (objects.0 || common.0) && is_mixed
-}
-
 pub fn make(chosen: &mut Chosen<'_>, request: &UndoRequest, policy: Option<&Policy>) -> Result<Plan, UndoError> {
     let changes = chosen.changes.clone();
     let is_asked = |path: &Path| request.paths.is_empty() || request.paths.iter().any(|asked| path.starts_with(asked));
@@ -100,7 +76,7 @@ pub fn make(chosen: &mut Chosen<'_>, request: &UndoRequest, policy: Option<&Poli
     });
 
     let mut plan = Plan { steps: Vec::new(), times: Vec::new(), lost: Vec::new(), is_whole: true };
-    let (mut tree, mut conflicts) = (Tree::default(), Vec::new());
+    let (mut tree, mut repositories, mut conflicts) = (Tree::default(), Repositories::default(), Vec::new());
     for (index, change) in changes.iter().enumerate().filter(|(_, change)| !adds_object(change, &changes)) {
         let (path, present) = (&change.path, tree.state(&change.path)?);
         let present = present.as_ref();
@@ -138,8 +114,8 @@ pub fn make(chosen: &mut Chosen<'_>, request: &UndoRequest, policy: Option<&Poli
             policy
                 .check_file(if stays { Access::Write } else { Access::Remove }, path, Path::exists)
                 .map_err(UndoError::Denied)?;
-            if mixes_repository(change, &changes, &mut tree) {
-                return Err(UndoError::Denied(policy.refuse_git_control(Access::Write, path, guarded_part(path))));
+            if let Some(place) = planted_place(chosen, change, policy, &mut repositories, &mut tree) {
+                return Err(UndoError::Denied(policy.refuse_git_control(Access::Write, path, &place)));
             }
         }
         if !is_left && !is_half_undone(chosen, path, present, &mut tree) {
@@ -157,6 +133,7 @@ pub fn make(chosen: &mut Chosen<'_>, request: &UndoRequest, policy: Option<&Poli
         {
             conflicts.push(parent.to_owned());
         }
+        plan.lost.extend(change.is_unsaved().then(|| path.clone()));
         plan.steps.push(index);
     }
     conflicts.sort();

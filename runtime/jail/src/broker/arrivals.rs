@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use run_code_history::repositories::{self, CONFIG_FILES, Role, is_sample, may_exist};
+use run_code_history::small_files::read_small;
 use run_code_policy::Access;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::Broker;
-use super::contents::read_small;
 use super::landing::Contents;
 use super::listener::Reply;
 use super::locate::{Ending, Place};
-use super::repositories::{self, CONFIG_FILES, Role, is_sample};
 
 /// What is to appear at a path.
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ impl Broker<'_> {
                 let is_brought = |place: &PathBuf| {
                     let mut parts =
                         place.strip_prefix(path).into_iter().flat_map(Path::ancestors).map(|rest| from.join(rest));
-                    parts.clone().next().is_some_and(|whole| whole.exists()) || parts.any(|part| part.is_symlink())
+                    parts.clone().next().is_some_and(|whole| may_exist(&whole)) || parts.any(|part| part.is_symlink())
                 };
                 let brought = self.repositories.beneath(self.policy, path).into_iter().find(is_brought);
                 brought.or_else(|| {
@@ -127,7 +127,7 @@ impl Broker<'_> {
         }
         // Its own files have been guarded all along, but not the places that they will name in this work tree.
         let named = repositories::named_places(self.policy, from, to.parent().unwrap_or(to))?;
-        Ok(named.into_iter().find(|place| self.policy.allows(Access::Write, place) && place.symlink_metadata().is_ok()))
+        Ok(named.into_iter().find(|place| self.policy.allows(Access::Write, place) && may_exist(place)))
     }
 
     /// Checks a directory that is to be a git directory at `to`, and names what in it is not harmless. Each file that

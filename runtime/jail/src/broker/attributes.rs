@@ -4,6 +4,7 @@
 
 use std::os::fd::{AsRawFd, OwnedFd};
 
+use run_code_history::repositories::Role;
 use run_code_policy::Access;
 use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
@@ -13,7 +14,6 @@ use super::caller::Caller;
 use super::landing::Contents;
 use super::listener::Reply;
 use super::locate::{Located, Place, is_kernels};
-use super::repositories::Role;
 use super::{Broker, Outcome};
 
 impl Broker<'_> {
@@ -61,6 +61,10 @@ impl Broker<'_> {
                 self.set_shown_mode(&place.path, mode).map(|()| Some(Reply::Done))
             }
             Attribute::Length(_) => Err(self.refuse(&place.path, &guard, None)),
+            // An ACL sets the mode too. After this error `cp -p` falls back on `chmod`, which is judged.
+            Attribute::Extended(ref name, Some(_)) if name == b"system.posix_acl_access" => {
+                Err(Errno::OPNOTSUPP.into())
+            }
             _ => Ok(None),
         }
     }

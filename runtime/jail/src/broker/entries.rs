@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use run_code_history::repositories::is_named;
 use run_code_policy::{Access, Reason};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
@@ -18,7 +19,6 @@ use super::landing::Contents;
 use super::listener::Reply;
 use super::locate::{Ending, Located, Place};
 use super::open::open_now;
-use super::repositories::is_named;
 use super::{Broker, Outcome, lock_spawning};
 
 impl Broker<'_> {

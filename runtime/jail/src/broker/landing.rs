@@ -8,19 +8,21 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use run_code_history::repositories::{Guard, Role, is_sample};
+use run_code_history::small_files::{read_all, read_small};
 use run_code_policy::{Access, git};
 use run_code_protocol::init::Proposal;
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::Broker;
-use super::contents::{read_all, read_small};
 use super::listener::Reply;
 use super::locate::Place;
-use super::repositories::{Guard, Role, is_sample};
 
 /// More than this cannot be read in a dialog, and what the user has not seen must not land.
 const MAX_SHOWN_BYTES: usize = 256 << 10;
+/// A run must not pad a config towards the size at which the next plan refuses it.
+const MAX_CONFIG_BYTES: usize = 2 << 20;
 
 #[derive(Clone, PartialEq)]
 pub struct Contents {
@@ -78,6 +80,7 @@ impl Broker<'_> {
                 .is_ok_and(|own| own.is_some() && own.as_ref() == new.map(|new| &new.bytes))
         };
         let is_harmless = match role {
+            Role::Config if new.is_some_and(|new| new.bytes.len() > MAX_CONFIG_BYTES) => false,
             Role::Config => match settings(old).zip(settings(new)).filter(|_| new.is_some()) {
                 Some((old, new)) => return git::risky_change(&old, &new, directory).map(Some),
                 None => false,

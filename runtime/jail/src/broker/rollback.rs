@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use run_code_history::State;
+use run_code_history::repositories::is_named;
+use run_code_history::small_files::read_all;
 use run_code_policy::{Note, quote};
 use rustix::fs::{AtFlags, FileType, MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
@@ -18,12 +20,10 @@ use rustix::process::{Pid, Resource, Signal, kill_process};
 use super::arrivals::Arrival;
 use super::call::Call;
 use super::caller::Caller;
-use super::contents::read_all;
 use super::landing::Contents;
 use super::listener::Reply;
 use super::locate::{Ending, Located, Place};
 use super::open::open_now;
-use super::repositories::is_named;
 use super::{Broker, lock_spawning};
 use crate::process_tree::{ProcessTable, is_descendant, parent_of};
 
@@ -124,7 +124,11 @@ impl Broker<'_> {
             return Ok(());
         }
         let before = match place.state.clone() {
-            None => Before::Absent,
+            // What lies in a closed directory would be taken for git's work, and removed.
+            None => match place.target() {
+                Ok(_) | Err(Errno::NOENT | Errno::NOTDIR) => Before::Absent,
+                Err(errno) => return Err(errno.into()),
+            },
             Some(state) if !state.is_file() => Before::Plain(state, None),
             Some(_) if self.guard(path).is_some() => {
                 Before::Protected(self.shown_at(path)?.ok_or(io::ErrorKind::NotFound)?)

@@ -11,6 +11,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use run_code_history::repositories::{self, Guard, Role};
+use run_code_history::small_files::read_all;
 use run_code_policy::{Access, END_OF_RUN};
 use rustix::fs::{AtFlags, FileType, FlockOperation, MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
@@ -18,11 +20,9 @@ use rustix::process::{Pid, Signal};
 
 use super::call::At;
 use super::caller::Caller;
-use super::contents::read_all;
 use super::landing::Contents;
 use super::listener::{Opened, Reply};
 use super::locate::{Located, Place};
-use super::repositories::{self, Guard, Role};
 use super::{Broker, Outcome, lock_spawning};
 
 const MAX_STAGED_FILES: usize = 256;

@@ -74,8 +74,10 @@ impl Broker<'_> {
         match Name::parse(address) {
             Some(Name::Path(path)) => {
                 if self.policy.brokered {
-                    // This only judges the path and records it.
-                    self.make(caller, &at(path, false), New::Socket)?;
+                    // This only judges the path and records it. Landlock would not refuse a socket at a protected one.
+                    let is_left_to_kernel = |reply: &Reply| matches!(reply, Reply::Continue);
+                    self.make(caller, &at(path, false), New::Socket)
+                        .map_err(|reply| if is_left_to_kernel(&reply) { Errno::ACCESS.into() } else { reply })?;
                 }
                 if is_ours { self.bind_path(caller, id, descriptor, path) } else { Ok(Reply::Continue) }
             }

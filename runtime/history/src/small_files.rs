@@ -1,4 +1,4 @@
-//! Reads a small file whole, as the broker does with a protected one.
+//! Reads a small file whole, such as a protected one that is to be judged.
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -1,4 +1,5 @@
-//! Knows by a path's name whether it can make git run code, in any repository of a writable place.
+//! Knows by a path's name whether it can make git run code, in any repository of a writable place. The broker asks
+//! that of each change, and so does a snippet's undo.
 //!
 //! A git directory is one that is called `.git`, or one that git would take for a bare repository. Names are compared
 //! without case, as some file systems do.
@@ -12,7 +13,7 @@ use std::rc::Rc;
 use run_code_policy::git::syntax::Entry;
 use run_code_policy::{Access, Policy, git, holds};
 
-use super::contents::read_small;
+use crate::small_files::read_small;
 
 /// Git's own bound on nested includes.
 const MAX_INCLUDE_DEPTH: usize = 10;
@@ -52,6 +53,11 @@ fn has(directory: &Path, name: &str) -> bool {
     directory.join(name).symlink_metadata().is_ok()
 }
 
+/// Says whether there may be an entry at a path. A run can close a directory to hide what is in it.
+pub fn may_exist(path: &Path) -> bool {
+    path.symlink_metadata().err().is_none_or(|error| error.kind() == io::ErrorKind::PermissionDenied)
+}
+
 fn has_parts(has: impl Fn(&str) -> bool) -> bool {
     // A linked work tree has a `HEAD` of its own, and takes its config from a directory that needs none.
     (has("objects") && has("refs") && (has("HEAD") || has("worktrees"))) || (has("HEAD") && has("commondir"))
@@ -68,13 +74,12 @@ fn is_git_directory(directory: &Path) -> bool {
 
 /// Says whether moving a directory would change where the `commondir` of a linked work tree leads.
 pub fn holds_relative_pointer(directory: &Path) -> bool {
-    let is_linked = |own: &Path| has(own, "HEAD") && has(own, "commondir");
-    let holds_any = || {
-        directory
-            .read_dir()
-            .map_or(true, |mut entries| entries.any(|entry| entry.is_ok_and(|own| has(&own.path(), "commondir"))))
-    };
-    is_linked(directory) || (is_named(directory, "worktrees") && holds_any())
+    let has_pointer = |own: &Path| may_exist(&own.join("commondir"));
+    let holds_any =
+        || directory.read_dir().map_or(true, |entries| entries.flatten().any(|own| has_pointer(&own.path())));
+    (has(directory, "HEAD") && has(directory, "commondir"))
+        || (is_inner(directory) && has_pointer(directory))
+        || (is_named(directory, "worktrees") && holds_any())
 }
 
 /// Says whether a new entry at `path` would turn its directory into a git directory.
@@ -107,9 +112,18 @@ pub fn by_name(path: &Path) -> Option<Guard> {
     guard(if hooks == directory { Role::Hook } else { Role::Other }, hooks)
 }
 
-/// Says whether a path is a sample hook, which git never runs.
+/// Says whether a path is a sample hook, which git never runs unless a hook is a link to it.
 pub fn is_sample(path: &Path) -> bool {
-    path.extension().is_some_and(|end| end == "sample")
+    let is_called_so = |path: &Path| path.extension().is_some_and(|end| end == "sample");
+    let leads_here = |hook: PathBuf| {
+        let is_way = |target: PathBuf| both_spellings(&hook.with_file_name(target)).iter().any(|way| way == path);
+        !is_called_so(&hook) && hook.read_link().is_ok_and(is_way)
+    };
+    let is_run = || match path.with_file_name("").read_dir() {
+        Ok(hooks) => hooks.flatten().map(|hook| hook.path()).any(leads_here),
+        Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
+    };
+    is_called_so(path) && !is_run()
 }
 
 /// Follows the links in as much of a path as exists.
@@ -191,14 +205,21 @@ impl Repositories {
         let mut places = above.unwrap_or_else(|| Rc::new(policy.repositories.without_rules.clone()));
         let marker = directory.join(".git");
         // The project's own repository has rules for these, and the policy keeps its config read-only.
-        if marker.symlink_metadata().is_ok_and(|found| found.is_dir())
-            && policy.allows(Access::Write, &marker.join("config"))
-        {
-            // A run could otherwise close the config for a moment, to get at what it names.
-            let own = named_places(policy, &marker, directory).unwrap_or_else(|_| vec![directory.to_owned()]);
-            Rc::make_mut(&mut places).extend(own);
+        let own = match marker.symlink_metadata() {
+            _ if !policy.allows(Access::Write, &marker.join("config")) => Ok(Vec::new()),
+            Ok(found) if found.is_dir() => named_places(policy, &marker, directory),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+            _ => Ok(Vec::new()),
+        };
+        // A run could close a directory or the config for a moment, to get at what that names. So all of the work tree is
+        // guarded while it cannot be read, and nothing is remembered.
+        let is_certain = own.is_ok() && directory.parent().is_none_or(|parent| self.0.contains_key(parent));
+        for place in own.unwrap_or_else(|_| vec![directory.to_owned()]) {
+            Rc::make_mut(&mut places).push(place);
         }
-        self.0.insert(directory.to_owned(), places.clone());
+        if is_certain {
+            self.0.insert(directory.to_owned(), places.clone());
+        }
         places
     }
 
