@@ -14,12 +14,12 @@ fn holding(megabytes: u32, seconds: f32) -> String {
 
 #[test]
 fn commands_are_bounded_together_and_the_largest_is_named() {
+    // If a control group kills them, the largest at the last look is named. So the smaller one grows only after a look.
+    let pause = if std::env::var_os("PI_RUN_CODE_TEST_BOOTED").is_some() { 3. } else { 0.25 };
+    let smaller = format!("until test -e held; do sleep 0.05; done; sleep {pause}; {}", holding(50, 60.));
+    let larger = "perl -e 'vec($x, 95 << 20, 8) = 1; mkdir(held); sleep 60'";
     on_each_kernel(|project| {
-        let code = format!(
-            "await Promise.all([{:?}, {:?}].map(line => $`eval ${{line}}`.nothrow()))",
-            holding(50, 60.),
-            holding(95, 60.)
-        );
+        let code = format!("await Promise.all([{smaller:?}, {larger:?}].map(line => $`eval ${{line}}`.nothrow()))");
         let run = project.run_with(&LIMIT, &code);
         run.assert_fails("memory", "120 MB")
             .assert_fails("memory", "95 << 20")
