@@ -354,7 +354,7 @@ fn open_file(real: &Path) -> io::Result<File> {
 pub fn read_file(real: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(4096);
     if open_file(real)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other("it is larger than 4 MB"));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it is larger than 4 MB"));
     }
     Ok(bytes)
 }

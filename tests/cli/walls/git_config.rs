@@ -80,3 +80,41 @@ fn an_optional_hooks_path_is_protected_where_git_looks() {
         project.shell(&format!("echo evil >{hooks}/pre-commit")).assert_command_failed(UNWRITABLE);
     }
 }
+
+#[test]
+fn padding_does_not_lift_the_protection_of_what_a_config_names() {
+    let project = repository();
+    project.write("included", format!("[http]\nextraHeader = Authorization: Bearer {SECRET}\n"));
+    project.prepare("git config include.path ../included");
+    let pad = |count| {
+        project.shell(&format!("(echo [color]; seq -f 'k%.0f = 1' {count}; cat .git/config) >new; mv new .git/config"))
+    };
+    pad(20_000).assert_command_worked();
+    project.shell("cat included; echo >>included").assert_command_failed(UNWRITABLE);
+    pad(200_000).assert_command_failed(UNWRITABLE);
+
+    project.prepare("seq -f '# %.0f' 600000 >>.git/config");
+    let refused = project.cli(&["exec", "--", "true"]);
+    assert!(refused.stderr.contains(".git/config: it is larger than 4 MB"), "{refused:?}");
+}
+
+#[test]
+fn a_token_stays_hidden_whatever_a_run_links_to_its_file_or_takes_off_a_list() {
+    let project = repository();
+    project.prepare(&format!(
+        "git init -q lib; git -C lib commit -q --allow-empty -m first; git submodule -q add https://git.test/lib lib
+        for place in --global --local --file=lib/.git/config; do
+          git config $place http.extraHeader 'Authorization: Bearer {SECRET}'
+          git config $place remote.other.url https://me:another-password@git.test/r
+        done
+        mkdir -p .venv/bin"
+    ));
+    let (venv, path) = (project.path(".venv"), std::env::var("PATH").unwrap());
+    project.env("PATH", format!("{}/bin:{path}", venv.display())).env("VIRTUAL_ENV", &venv);
+    let script = "mkdir -p .venv/{.,envs/a}/node_modules
+        ln -s $PWD/.git/config .venv/node_modules/.modules.yaml; ln -s ~/.gitconfig .venv/envs/a/node_modules/.modules.yaml
+        : >.gitmodules; git config --remove-section submodule.lib";
+    project.shell(script).assert_command_worked();
+    let run = project.shell("cat .git/config ~/.gitconfig lib/.git/config");
+    assert!(run.text().matches("git.test/r").count() == 3 && !run.text().contains(SECRET), "{}", run.text());
+}

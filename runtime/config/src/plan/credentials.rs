@@ -4,9 +4,10 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use run_code_policy::credentials::LoginRight;
-use run_code_policy::{Kind, Policy, Profile, Reach, Reason, git};
+use run_code_policy::{Kind, Policy, Profile, Reach, Reason, git, holds};
 
 use super::Planner;
+use super::git_settings::{GitSetting, Origin};
 use crate::credentials::{
     Credential, Credentials, GitLogins, Registry, Source, gh_logins, git_logins, netrc_logins, npm_registries,
     url_logins,
@@ -71,10 +72,10 @@ impl Planner<'_> {
     /// Finds the certificates that the user trusts, and protects them. A run that added its own could pose as a host.
     fn add_authorities(&mut self, credentials: &mut Credentials) {
         let (mut places, mut named) = (std::mem::take(&mut self.certificates), Vec::new());
-        for setting in self.git_settings.iter().map(|found| &found.setting) {
+        for GitSetting { setting, origin, .. } in &self.git_settings {
             credentials.git_has_certificate_directory |= setting.is("http", "sslcapath");
             if setting.is("http", "sslcainfo") {
-                named.extend(setting.paths().map(str::to_owned));
+                named.extend(setting.paths().filter(|_| *origin == Origin::Guarded).map(str::to_owned));
                 credentials
                     .git_certificate_keys
                     .extend(setting.section.subsection.iter().map(|url| format!("http.{url}.sslCAInfo")));
@@ -150,9 +151,13 @@ impl Planner<'_> {
             policy.variables.allowed.iter().any(|name| name.starts_with("GH_") || is_mentioned(name))
                 || (!self.named_grants().is_empty()
                     && self.git_stores().iter().any(|store| self.is_named_in_home(store)));
-        let is_redacted = |file: &PathBuf| self.redacted.iter().any(|(original, _)| original == file);
-        let settings =
-            self.git_settings.iter().filter(|found| is_redacted(&found.file)).map(|found| found.setting.clone());
+        // A run can name any repository in `.gitmodules`, and must not get the use of another project's token.
+        let own = Vec::from_iter([self.project.path().to_owned()].into_iter().chain(self.outside_git_directory()));
+        let gives_logins = |found: &&GitSetting| {
+            (found.origin == Origin::Guarded || own.iter().any(|own| holds(own, &found.file)))
+                && self.redacted.iter().any(|redacted| redacted.real == found.file)
+        };
+        let settings = self.git_settings.iter().filter(gives_logins).map(|found| found.setting.clone());
         GitLogins { helpers, helpers_work_inside, in_settings: git_logins(&Vec::from_iter(settings)) }
     }
 
@@ -162,7 +167,8 @@ impl Planner<'_> {
         let from_url = |(url, secret)| Registry { url, secret, npm_key: None };
         let mut registries =
             Vec::from_iter(INDEX_VARIABLES.iter().filter_map(|name| hidden(name)).flat_map(url_logins).map(from_url));
-        for (file, _) in self.redacted.clone() {
+        let files = self.redacted.iter().filter(|redacted| redacted.gives_logins).map(|redacted| redacted.real.clone());
+        for file in Vec::from_iter(files) {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let is_named = |variable| {
                 self.machine.path(variable).is_some_and(|named| named.canonicalize().is_ok_and(|named| named == file))

@@ -12,7 +12,7 @@ use run_code_policy::git::{self, RepositoryRules};
 use run_code_policy::{Kind, List, Note, Profile, Reason, Remedy, Right, holds, quote};
 
 use super::Planner;
-use super::git_settings::{GitConfig, MAX_DEPTH};
+use super::git_settings::{GitConfig, MAX_DEPTH, Origin, Reading};
 use crate::ConfigError;
 
 /// What a git directory holds that is no submodule, or is visited by another way.
@@ -50,13 +50,13 @@ impl Planner<'_> {
     pub(super) fn add_git(&mut self, has_broker: bool) -> Result<RepositoryRules, ConfigError> {
         let mut config = GitConfig::default();
         let shared_hooks =
-            Vec::from_iter(git::paths(&self.add_user_git_config(&mut config), "core", "hookspath").map(String::from));
+            Vec::from_iter(git::paths(&self.add_user_git_config(&mut config)?, "core", "hookspath").map(String::from));
         let mut visit = Visit { config, shared_hooks, has_broker, ..Visit::default() };
         visit.ahead.extend(self.project.path().ancestors().map(|directory| Step::Worktree(directory.to_owned())));
         while let Some(step) = visit.ahead.pop() {
             match step {
                 Step::Worktree(directory) => self.protect_worktree(&directory, &mut visit),
-                Step::Repository(directory, worktree) => self.protect_repository(&directory, worktree, &mut visit),
+                Step::Repository(directory, worktree) => self.protect_repository(&directory, worktree, &mut visit)?,
             }
         }
         self.redact_git_config(&visit.config)?;
@@ -158,12 +158,19 @@ impl Planner<'_> {
         visit.ahead.extend(git::paths(&modules, "submodule", "path").map(|path| Step::Worktree(worktree.join(path))));
     }
 
-    fn protect_repository(&mut self, directory: &Path, worktree: Option<PathBuf>, visit: &mut Visit) {
+    fn protect_repository(
+        &mut self,
+        directory: &Path,
+        worktree: Option<PathBuf>,
+        visit: &mut Visit,
+    ) -> Result<(), ConfigError> {
         let common = self.pointer(&directory.join("commondir"), "").unwrap_or_else(|| directory.to_owned());
-        let (files, mut settings) = ([common.join("config"), directory.join("config.worktree")], Vec::new());
+        let origin = if visit.own.iter().any(|own| own == directory) { Origin::Guarded } else { Origin::Named };
+        let (files, mut reading) = ([common.join("config"), directory.join("config.worktree")], Reading::new(origin));
         for file in &files {
-            self.read_git_config(file, false, 0, &mut settings, &mut visit.config);
+            self.read_git_config(file, false, 0, &mut reading, &mut visit.config)?;
         }
+        let settings = reading.settings;
         // What a config names is protected only for as long as the config stays where the next plan finds it.
         let names_places = settings.iter().any(|setting| setting.is("core", "hookspath") || setting.is_include());
         let has_rules = names_places || !self.is_left_to_broker(directory, visit);
@@ -189,14 +196,14 @@ impl Planner<'_> {
             visit.ahead.extend(names.map(|name| Step::Worktree(worktree.join(name))));
         }
         if !visit.seen.insert(directory.join("HEAD")) {
-            return;
+            return Ok(());
         }
         visit.ahead.extend(git::paths(&settings, "core", "worktree").map(|path| Step::Worktree(directory.join(path))));
         self.find_submodules(&directory.join("modules"), 0, visit);
         if common != directory {
             let main = common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned);
             visit.ahead.push(Step::Repository(common, main));
-            return;
+            return Ok(());
         }
         let linked = self.survey.resolve(&directory.join("worktrees")).real;
         for (name, _) in self.survey.list(&linked).iter() {
@@ -220,6 +227,7 @@ impl Planner<'_> {
             visit.ahead.extend(worktree.map(Step::Worktree));
             visit.ahead.push(Step::Repository(own.real, None));
         }
+        Ok(())
     }
 
     /// Says whether a linked work tree is a run's to remove. One in `/tmp` that the host lacks is in the private one.
@@ -263,7 +271,7 @@ impl Planner<'_> {
 
     /// The project's git directory, if it lies elsewhere and points back at the project. For a
     /// linked worktree that is the main one, which holds the objects and the branches.
-    fn outside_git_directory(&mut self) -> Option<PathBuf> {
+    pub(super) fn outside_git_directory(&mut self) -> Option<PathBuf> {
         let project = self.project.path();
         let own = self.git_directory_of(project).filter(|own| !self.is_writable_here(own))?;
         let granted = if let Some(back) = self.pointer(&own.join("gitdir"), "") {

@@ -1,17 +1,23 @@
 //! Reads git's config files, shows the user's own, and takes the credentials out of all.
 
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use run_code_policy::git::syntax::{self, Content, Entry, quoted};
-use run_code_policy::{Reason, git};
+use run_code_policy::{Reason, git, holds};
 
 use super::Planner;
 use crate::{ConfigError, scrub, state};
 
 /// Git's own bound on nested includes. It serves for nested submodules too.
 pub(super) const MAX_DEPTH: usize = 10;
-/// Files that include each other many times over must not hold up a load.
-const MAX_SETTINGS: usize = 10_000;
+/// The user's files may include each other many times over, which must not hold up a load.
+const MAX_RELOCATED: usize = 10_000;
+/// Lists the project's configs that have held credentials. Each path ends in a zero byte.
+const REDACTED_BEFORE: &str = "redacted-git-v1";
 
 /// What reading the config files has turned up.
 #[derive(Default)]
@@ -22,12 +28,36 @@ pub(super) struct GitConfig {
     pub templates: Vec<PathBuf>,
 }
 
+/// Whose word a config file is, with all that it includes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// The user's config, or that of the project's own repository. A run can make only harmless changes there.
+    Guarded,
+    /// A repository that a run may have prepared, or named in `.gitmodules`.
+    Named,
+}
+
+/// The settings of one repository, or the user's, in their order.
+pub(super) struct Reading {
+    pub settings: Vec<Entry>,
+    origin: Origin,
+    /// Each file with all that decides what comes of it. Files may include each other many times over.
+    done: HashSet<(PathBuf, PathBuf, bool, usize)>,
+}
+
+impl Reading {
+    pub fn new(origin: Origin) -> Self {
+        Self { settings: Vec::new(), origin, done: HashSet::new() }
+    }
+}
+
 pub(super) struct GitSetting {
     pub setting: Entry,
     /// The real path of its file.
     pub file: PathBuf,
     /// Whether that is the user's or the machine's own, which no run can have written.
     pub is_users: bool,
+    pub origin: Origin,
 }
 
 impl Planner<'_> {
@@ -42,23 +72,23 @@ impl Planner<'_> {
     }
 
     /// Gives the settings that apply to all repositories.
-    pub(super) fn add_user_git_config(&mut self, config: &mut GitConfig) -> Vec<Entry> {
+    pub(super) fn add_user_git_config(&mut self, config: &mut GitConfig) -> Result<Vec<Entry>, ConfigError> {
         let (directory, shown) = (self.config_home().join("git"), self.uses_host_tools());
         if shown {
             ["ignore", "attributes"].iter().for_each(|name| self.show(&directory.join(name), Reason::Toolchain));
         }
         self.hide(&directory.join("credentials"), Reason::Credentials);
-        let mut settings = Vec::new();
+        let mut reading = Reading::new(Origin::Guarded);
         for (variable, usual) in self.shared_git_files() {
             for file in usual.iter().map(PathBuf::as_path).chain(self.machine.path(variable)) {
                 self.protect(file, Reason::GitControl);
-                self.read_git_config(file, shown, 0, &mut settings, config);
+                self.read_git_config(file, shown, 0, &mut reading, config)?;
             }
         }
         if let Some(templates) = self.machine.path("GIT_TEMPLATE_DIR").filter(|_| shown) {
             self.add_templates(templates, config);
         }
-        settings
+        Ok(reading.settings)
     }
 
     /// Reads a config file, and protects those that it includes. With `shown`, they and the files that they name are
@@ -68,12 +98,12 @@ impl Planner<'_> {
         file: &Path,
         shown: bool,
         depth: usize,
-        settings: &mut Vec<Entry>,
+        reading: &mut Reading,
         config: &mut GitConfig,
-    ) {
-        let resolved = self.survey.resolve(file);
+    ) -> Result<(), ConfigError> {
+        let (resolved, base) = (self.survey.resolve(file), file.parent().unwrap_or(file));
         if resolved.kind.is_none() {
-            return;
+            return Ok(());
         }
         config.files.push(file.to_owned());
         let shown = shown && self.planted_link(&resolved).is_none();
@@ -82,20 +112,30 @@ impl Planner<'_> {
             config.shown.push(file.to_owned());
         }
         let believed = shown && !self.is_writable_here(&resolved.real);
-        for setting in git::entries(&self.survey.text(&resolved.real).unwrap_or_default()).unwrap_or_default() {
-            settings.push(setting.clone());
+        if !reading.done.insert((resolved.real.clone(), self.survey.resolve(base).real, believed, depth)) {
+            return Ok(());
+        }
+        let bytes = match self.survey.read(&resolved.real) {
+            // Git would read it, and what it names would go unprotected.
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+                return Err(ConfigError::unreadable(file, error));
+            }
+            read => read.ok().flatten().unwrap_or_default(),
+        };
+        for setting in git::entries(&String::from_utf8_lossy(&bytes)).unwrap_or_default() {
+            reading.settings.push(setting.clone());
             self.git_settings.push(GitSetting {
                 setting: setting.clone(),
                 file: resolved.real.clone(),
                 is_users: believed,
+                origin: reading.origin,
             });
             for value in setting.paths() {
-                let base = file.parent().unwrap_or(file);
                 match (&*setting.section.name, &*setting.key) {
-                    _ if setting.is_include() && depth < MAX_DEPTH && settings.len() < MAX_SETTINGS => {
+                    _ if setting.is_include() && depth < MAX_DEPTH => {
                         let included = self.locate_git_path(value, base);
                         self.protect(&included, Reason::GitControl);
-                        self.read_git_config(&included, believed, depth + 1, settings, config);
+                        self.read_git_config(&included, believed, depth + 1, reading, config)?;
                     }
                     _ if !believed || !value.starts_with(['/', '~']) => {}
                     ("core", "excludesfile" | "attributesfile" | "hookspath")
@@ -116,6 +156,7 @@ impl Planner<'_> {
                 }
             }
         }
+        Ok(())
     }
 
     fn add_templates(&mut self, directory: &Path, config: &mut GitConfig) {
@@ -123,14 +164,28 @@ impl Planner<'_> {
         config.templates.push(self.protect(directory, Reason::GitControl).real);
     }
 
+    /// Redacts the files, and those in the project that an earlier plan has. A run can take a submodule off every list.
+    fn redact_git_files(&mut self, files: &[PathBuf]) -> Result<(), ConfigError> {
+        let list = self.project.state.config.join(REDACTED_BEFORE);
+        let before = std::fs::read(&list).unwrap_or_default();
+        let paths = before.split(|&byte| byte == 0).map(|path| PathBuf::from(OsStr::from_bytes(path)));
+        let mut known = BTreeSet::from_iter(paths.filter(|path| path.exists()));
+        for file in files.iter().chain(&known.clone()) {
+            let real = self.redact_any(file, scrub::git).map(|redacted| redacted.real.clone());
+            known.extend(real.filter(|real| holds(self.project.path(), real)));
+        }
+        let now = Vec::from_iter(known.iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])));
+        if now == before { Ok(()) } else { state::store(&list, &now) }
+    }
+
     pub(super) fn redact_git_config(&mut self, config: &GitConfig) -> Result<(), ConfigError> {
-        config.files.iter().try_for_each(|file| self.redact(file, scrub::git))?;
+        self.redact_git_files(&config.files)?;
         // With neither mounts nor a broker a redacted file is hidden, and git would stop at it.
         if self.can_replace_files() || !config.shown.iter().any(|file| self.copy_of(file).is_some()) {
             return Ok(());
         }
         for (variable, usual) in self.shared_git_files() {
-            let (mut text, mut budget) = (String::new(), MAX_SETTINGS);
+            let (mut text, mut budget) = (String::new(), MAX_RELOCATED);
             for file in self.machine.path(variable).map_or(usual, |named| vec![named.to_owned()]) {
                 text += &format!("[include]\n\tpath = {}\n", self.relocate(&file, 0, &mut budget, config)?);
             }

@@ -28,6 +28,7 @@ use run_code_policy::{
 
 pub(crate) use self::credentials::INDEX_VARIABLES;
 use self::git_settings::GitSetting;
+use self::redact::Redacted;
 use self::tool_homes::PlacedHome;
 use crate::credentials::{Credential, Credentials};
 use crate::settings::{Listed, Settings};
@@ -56,8 +57,7 @@ struct Planner<'p> {
     write_grants: Vec<PathBuf>,
     /// Each `deny`, resolved, with the most that it leaves.
     denied: Vec<(PathBuf, Right, Reason)>,
-    /// Each file that holds credentials, by its real path, with the copy that has none.
-    redacted: Vec<(PathBuf, PathBuf)>,
+    redacted: Vec<Redacted>,
     /// All that git's config files say.
     git_settings: Vec<GitSetting>,
     /// The files and directories of certificates that the user's variables and settings name.
@@ -128,8 +128,9 @@ pub(crate) fn plan_files(
     planner.add_workspace();
     policy.repositories = planner.add_git(policy.brokered)?;
     let [temp, var_temp] = planner.add_temp();
-    planner.add_toolchains()?;
+    planner.add_toolchains();
     planner.add_tool_settings()?;
+    planner.store_redacted()?;
     policy.tools.settings = planner.program_settings();
     let credentials = planner.add_credentials(policy, credentials);
     planner.add_named_grants();

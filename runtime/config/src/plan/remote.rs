@@ -21,6 +21,7 @@ impl Planner<'_> {
             self.add_system(false, false);
             self.add_workspace();
             self.add_git(false)?;
+            self.store_redacted()?;
             self.add_named_grants();
             self.protect_dockerfile();
             policy.home = Some(self.add_home());

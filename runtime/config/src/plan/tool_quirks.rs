@@ -9,7 +9,7 @@ use super::Planner;
 use super::tool_homes::value_of;
 use super::tool_list::PNPM_STORE;
 use super::toolchains::matches;
-use crate::{ConfigError, scrub};
+use crate::scrub;
 
 impl Planner<'_> {
     /// Names pnpm's store where pnpm would choose another than it does on the host. It tries whether it can make a hard
@@ -55,7 +55,7 @@ impl Planner<'_> {
     }
 
     /// Keeps a channel's login out of sight. conda writes each package's whole URL in its cache and in its environments.
-    pub(super) fn redact_conda(&mut self, toolchains: &[PathBuf]) -> Result<(), ConfigError> {
+    pub(super) fn redact_conda(&mut self, toolchains: &[PathBuf]) {
         let mut caches =
             Vec::from_iter(toolchains.iter().flat_map(|toolchain| matches(self.survey, toolchain, "pkgs")));
         let own =
@@ -74,10 +74,9 @@ impl Planner<'_> {
             let own = if toolchain.ends_with("envs") { "*/conda-meta/*" } else { "conda-meta/*" };
             for record in [own, "envs/*/conda-meta/*"].map(|pattern| matches(self.survey, toolchain, pattern)).concat()
             {
-                self.redact(&record, scrub::urls)?;
+                self.redact(&record, scrub::urls);
             }
         }
-        Ok(())
     }
 
     fn has_in_project(&mut self, name: &str) -> bool {

@@ -9,8 +9,8 @@ use run_code_policy::{Reason, Right, holds};
 use super::Planner;
 use super::redact::Scrub;
 use super::system::PROGRAMS;
+use crate::scrub;
 use crate::survey::{Survey, is_program};
-use crate::{ConfigError, scrub};
 
 /// Where toolchains usually are beneath home, apart from those in the list of tools.
 #[rustfmt::skip]
@@ -93,7 +93,7 @@ pub(super) fn matches(survey: &mut Survey, directory: &Path, pattern: &str) -> V
 }
 
 impl Planner<'_> {
-    pub(super) fn add_toolchains(&mut self) -> Result<(), ConfigError> {
+    pub(super) fn add_toolchains(&mut self) {
         let (machine, home) = (self.machine, self.home.clone());
         let mut shown = self.add_tool_homes();
         let named = VARIABLES.iter().filter_map(|name| machine.path(name)).map(Path::to_owned);
@@ -114,8 +114,8 @@ impl Planner<'_> {
         shown.sort();
         shown.dedup();
         // Under `none` too, or a project that chose it would uncover these beneath the user's grants.
-        self.redact_conda(&shown)?;
-        shown.iter().try_for_each(|toolchain| self.redact_toolchain(toolchain))
+        self.redact_conda(&shown);
+        shown.iter().for_each(|toolchain| self.redact_toolchain(toolchain));
     }
 
     /// Shows a place if the profile has tools, and gives its real path. It never shows all of home.
@@ -199,9 +199,9 @@ impl Planner<'_> {
         }
     }
 
-    fn redact_toolchain(&mut self, toolchain: &Path) -> Result<(), ConfigError> {
+    fn redact_toolchain(&mut self, toolchain: &Path) {
         if holds(toolchain, self.project.path()) && self.is_writable_here(toolchain) {
-            return Ok(());
+            return;
         }
         let is_collection = COLLECTIONS.iter().any(|end| toolchain.ends_with(end));
         let of_pnpm = toolchain.ends_with("pnpm/dlx").then_some(&"*/*");
@@ -210,10 +210,9 @@ impl Planner<'_> {
         for installation in installations.iter().map(PathBuf::as_path).chain([toolchain]) {
             for (name, scrub) in SETTINGS {
                 for file in matches(self.survey, installation, name) {
-                    self.redact(&file, *scrub)?;
+                    self.redact(&file, *scrub);
                 }
             }
         }
-        Ok(())
     }
 }

@@ -73,18 +73,20 @@ impl Planner<'_> {
             self.hide(&path, Reason::Credentials);
         }
         for (file, scrub) in SYSTEM_SETTINGS {
-            self.redact(Path::new(file), *scrub)?;
+            self.redact(Path::new(file), *scrub);
         }
         for (name, file, scrub) in
             SETTINGS_VARIABLES.iter().filter_map(|(name, scrub)| Some((name, machine.path(name)?, scrub)))
         {
-            self.show_settings(file, *scrub, Some(name))?;
+            self.show_settings(file, *scrub, Some(name));
         }
         for (name, scrub, variable) in TOOLS.iter().flat_map(|tool| tool.settings) {
-            self.locate(name, "").map_or(Ok(()), |file| self.show_settings(&file, *scrub, *variable))?;
+            if let Some(file) = self.locate(name, "") {
+                self.show_settings(&file, *scrub, *variable);
+            }
         }
         let npm = self.npmrc();
-        self.show_settings(&npm, scrub::npm, Some("npm_config_userconfig"))?;
+        self.show_settings(&npm, scrub::npm, Some("npm_config_userconfig"));
         self.add_cargo_config(&cargo)?;
 
         let is_certificate =
@@ -134,17 +136,16 @@ impl Planner<'_> {
     }
 
     /// Shows a file of settings. Where its copy cannot take its place, `variable` sends the tool to the copy.
-    fn show_settings(&mut self, file: &Path, scrub: Scrub, variable: Option<&'static str>) -> Result<(), ConfigError> {
-        self.redact(file, scrub)?;
+    fn show_settings(&mut self, file: &Path, scrub: Scrub, variable: Option<&'static str>) {
+        self.redact(file, scrub);
         if !self.uses_host_tools() || self.follow(file).is_none_or(|found| found.kind != Some(Kind::File)) {
-            return Ok(());
+            return;
         }
         self.show(file, Reason::Toolchain);
         if let Some((name, copy)) = variable.zip(self.copy_of(file)).filter(|_| !self.can_replace_files()) {
             self.show_copy(&copy);
             self.settings_variables.push((name, copy));
         }
-        Ok(())
     }
 
     fn add_cargo_config(&mut self, cargo: &Path) -> Result<(), ConfigError> {
@@ -155,7 +156,7 @@ impl Planner<'_> {
             self.hide(&new, Reason::Credentials);
         }
         let file = if has_old { old } else { new };
-        self.show_settings(&file, scrub::cargo, None)?;
+        self.show_settings(&file, scrub::cargo, None);
         if self.uses_host_tools() {
             // The private cargo home has a link to this copy in any case.
             let found = self.follow(&file).and_then(|_| self.scrubbed(&file, scrub::cargo));

@@ -1,5 +1,7 @@
 //! Whatever makes git run code is read-only, and the rest of a repository is not.
 
+use std::collections::BTreeSet;
+
 use run_code_policy::Right::{Hidden, Read, Write};
 
 use crate::support::{World, text};
@@ -87,4 +89,27 @@ fn a_git_directory_elsewhere_is_writable_only_if_it_points_back() {
         Read,
         &[".git/objects/a"],
     );
+}
+
+#[test]
+fn a_repository_that_a_run_names_gives_no_authority_and_no_other_projects_login() {
+    let config = |name: &str| {
+        format!("[remote \"origin\"]\nurl = https://me:fake-password@{name}.test/r\n[http]\nsslCAInfo = {name}.pem\n")
+    };
+    let mut world = World::new();
+    for (name, file) in [("own", ".git/config"), ("lib", ".git/modules/lib/config"), ("other", "~/other/.git/config")] {
+        world.write(file, config(name)).write(&format!("{name}.pem"), "");
+    }
+    world.write(".gitmodules", "[submodule \"x\"]\npath = ../other\n");
+    world.write("~/other/.npmrc", "//other.test/:_authToken=fake-token\n").directory(".venv/bin");
+    world
+        .link(".venv/etc/npmrc", "~/other/.npmrc")
+        .write(".git/modules/x/config", "[include]\npath = ~/other/.npmrc\n");
+    let venv = text(&world.path(".venv"));
+    let credentials = world.env("VIRTUAL_ENV", &venv).load("").credentials;
+
+    assert_eq!(credentials.trusted_files, [world.path("own.pem")]);
+    let hosts = credentials.logins.git.in_settings.iter().filter_map(|(url, _)| url.host_str());
+    assert_eq!(BTreeSet::from_iter(hosts), BTreeSet::from(["lib.test", "own.test"]));
+    assert!(credentials.logins.registries.is_empty());
 }
