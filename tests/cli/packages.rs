@@ -296,6 +296,24 @@ fn a_local_tarball_is_installed_again_when_it_changes() {
 }
 
 #[test]
+fn only_the_user_installs_what_a_run_may_have_written_and_nobody_has_trusted() {
+    let world = World::new();
+    let archive = tarball(&json!({ "name": "near", "version": "1.0.0" }), &[("index.js", "module.exports = 1")]);
+    world.project.write("near.tgz", archive);
+    world.publish("far", "1.0.0").configure_globally(json!({ "near": world.project.path("near.tgz") }));
+    world.run("near").assert_fails("runtime", "near.tgz, which runs can write");
+    assert_eq!(world.npm_calls(), 0);
+    assert_eq!(world.project.cli(&["install"]).status, Some(0));
+    assert_eq!(world.run("near").value(), 1);
+
+    world.project.write("tool/package.json", r#"{ "name": "tool", "dependencies": { "util": "file:../util" } }"#);
+    world.project.write("util/package.json", r#"{ "name": "util", "dependencies": { "x": "file:~/private" } }"#);
+    let run = world.configure(json!({ "tool": "./tool", "far": "*" })).run("far");
+    assert_eq!(run.assert_note("util/package.json, which runs can write").value(), "far 1.0.0");
+    assert!(!world.project.path(MODULES).join("util").exists());
+}
+
+#[test]
 fn installs_at_once_share_one_npm_even_across_file_systems() {
     let world = World::new();
     let state = tempfile::tempdir_in("/dev/shm").unwrap();

@@ -6,6 +6,7 @@
 mod cancellation;
 mod destination;
 mod environment;
+mod local;
 mod npm;
 mod record;
 mod request;
@@ -18,7 +19,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use run_code_config::{PackageSet, Project};
-use run_code_policy::Policy;
+use run_code_policy::{Policy, quote};
 
 pub use self::cancellation::{Cancellation, Cancelled};
 use self::destination::Destination;
@@ -235,13 +236,16 @@ impl Task<'_> {
         let mut stage = Stage::new(self.set_directory, &npm, requests, earlier_lock.as_deref(), &kept)?;
         let mut failures = Failures::new();
         for name in &added {
-            if let Some(reason) = stage.objection(&requests[*name], installer.reach())? {
-                failures.insert((*name).to_owned(), reason);
-            }
+            let reason = self.needs_user(name).or(stage.objection(&requests[*name], installer.reach())?);
+            failures.extend(reason.map(|reason| ((*name).to_owned(), reason)));
         }
         added.retain(|name| !failures.contains_key(*name));
         if added.is_empty() && !is_update {
             return Ok(failures);
+        }
+        // npm reads those that are installed already again.
+        if let Some(reason) = kept.iter().find_map(|name| self.needs_user(name)) {
+            return Err(Halt::Failed(reason));
         }
 
         failures.extend(stage.fill(&kept, &added, progress)?);
@@ -261,6 +265,14 @@ impl Task<'_> {
         }
         progress(format!("Installed {}", versions.join(", ")));
         Ok(failures)
+    }
+
+    /// Says why only the user may start an install that has this package in it.
+    fn needs_user(&self, name: &str) -> Option<String> {
+        let is_unasked = self.occasion == Occasion::Run;
+        let file = is_unasked
+            .then(|| local::untrusted_file(&self.requests[name], self.set.scope, self.installer.reach()))??;
+        Some(format!("npm would follow {}, which runs can write; check it, and install by hand", quote::path(&file)))
     }
 
     fn cannot_write(&self, error: &io::Error) -> Halt {

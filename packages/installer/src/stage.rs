@@ -23,7 +23,7 @@ pub(crate) struct Stage<'a> {
     is_untidy: bool,
 }
 
-fn read_json(file: &Path) -> Option<Value> {
+pub(crate) fn read_json(file: &Path) -> Option<Value> {
     let bytes = fs::read(file).ok()?;
     serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).ok()
 }

@@ -34,7 +34,7 @@ pub use flags::Flags;
 pub use grants::{Allow, Examiner, Grant, GrantError, Wanted, change_stored_grants, stored_grants};
 pub use machine::Machine;
 pub use mentions::Mentions;
-pub use packages::{Package, PackageSet, Scope};
+pub use packages::{Package, PackageSet, Scope, local_path};
 pub use project::Project;
 pub use settings::{check_docker_name, check_sprite_name, json_schema};
 pub use sprites::*;

@@ -115,16 +115,21 @@ impl Package {
     /// Gives the tarball or directory that the version names, if it is not from a registry.
     /// A relative one starts from the project.
     pub fn local_path(&self) -> Option<&str> {
-        let (version, lower) = (self.version.as_str(), self.version.to_ascii_lowercase());
-        if lower.starts_with("file:") {
-            return Some(&version["file:".len()..]);
-        }
-        let is_archive = [".tgz", ".tar.gz", ".tar"].iter().any(|end| lower.ends_with(end));
-        // With a single slash, npm takes it for a repository on GitHub.
-        let slashes = version.split('#').next().unwrap_or(version).matches('/').count();
-        let is_bare_path = !version.contains(':') && (is_archive || slashes > 1 || version.ends_with('/'));
-        (is_bare_path || version.starts_with(['.', '/']) || version.starts_with("~/")).then_some(version)
+        local_path(&self.version)
     }
+}
+
+/// Gives the tarball or directory that a dependency's version names, if it is not from a registry.
+pub fn local_path(version: &str) -> Option<&str> {
+    let lower = version.to_ascii_lowercase();
+    if lower.starts_with("file:") {
+        return Some(&version["file:".len()..]);
+    }
+    let is_archive = [".tgz", ".tar.gz", ".tar"].iter().any(|end| lower.ends_with(end));
+    // With a single slash, npm takes it for a repository on GitHub.
+    let slashes = version.split('#').next().unwrap_or(version).matches('/').count();
+    let is_bare_path = !version.contains(':') && (is_archive || slashes > 1 || version.ends_with('/'));
+    (is_bare_path || version.starts_with(['.', '/']) || version.starts_with("~/")).then_some(version)
 }
 
 /// Names a package's global: `@scope/foo-bar` becomes `fooBar`.
