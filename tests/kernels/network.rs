@@ -1,13 +1,18 @@
 //! Commands keep to the listed hosts. Every server here is the test's own, on loopback.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, UdpSocket};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
+
+use rustix::net::{AddressFamily, SocketType, sockopt};
 
 use crate::on_each_kernel;
 
 /// Answers every request with `reached`, and gives its address.
 fn serve() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    answer(TcpListener::bind("127.0.0.1:0").unwrap())
+}
+
+fn answer(listener: TcpListener) -> String {
     let address = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -61,5 +66,42 @@ server = h.HTTPServer(('', 0), h.SimpleHTTPRequestHandler); print(server.server_
             project.write("server.py", server).run_with(&["--allow-net", "listed.invalid"], code).value(),
             "own,own"
         );
+    });
+}
+
+#[test]
+fn listening_on_a_port_gives_no_way_to_another_programs_server_there() {
+    let command = "import socket, sys
+def attempt(port, own, source, to):
+    server, client = socket.socket(), socket.socket()
+    for option in [socket.SO_REUSEADDR, socket.SO_REUSEPORT]: server.setsockopt(socket.SOL_SOCKET, option, 1)
+    server.bind((own, int(port))); server.listen()
+    client.settimeout(0.3); client.bind((source, 0))
+    try: client.connect((to, int(port))); client.send(b'x'); print(client.recv(99))
+    except OSError: print('not there')
+attempt(sys.argv[1], '127.0.0.1', '127.0.0.2', '0.0.0.0')
+attempt(sys.argv[2], '0.0.0.0', '127.0.0.1', '127.0.0.1')";
+    let bound = |is_shared| {
+        let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+        sockopt::set_socket_reuseaddr(&socket, true).and(sockopt::set_socket_reuseport(&socket, is_shared)).unwrap();
+        rustix::net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+        TcpListener::from(socket)
+    };
+    // The first only keeps its port free for the run.
+    let (reserved, sharing) = (bound(false), bound(true));
+    let [beside, shared] = [&reserved, &sharing].map(|socket| socket.local_addr().unwrap().port());
+    rustix::net::listen(&sharing, 16).unwrap();
+    answer(sharing);
+    answer(TcpListener::bind(("127.0.0.2", beside)).unwrap());
+    let snippet = format!(
+        "const {{ once }} = require('events'), net = require('net');
+        await once(net.createServer((peer) => peer.end('own')).listen({beside}, '127.0.0.1').unref(), 'listening');
+        String(await once(net.connect({{ host: '0.0.0.0', port: {beside}, localAddress: '127.0.0.2' }}).end('x'), 'data'))"
+    );
+    on_each_kernel(|project| {
+        let flags = ["--allow-net", "listed.invalid"];
+        let run = project.write("try.py", command).shell_with(&flags, &format!("python3 try.py {beside} {shared}"));
+        assert_eq!(run.value(), "not there\nnot there");
+        assert_eq!(project.run_with(&flags, &snippet).value(), "own");
     });
 }

@@ -73,3 +73,24 @@ fn the_hosts_sockets_are_reached_only_through_a_grant() {
         assert!(log.set_nonblocking(true).and_then(|()| log.recv(&mut [0; 8])).is_err());
     });
 }
+
+#[test]
+fn binding_gives_no_way_to_the_hosts_sockets_or_to_a_protected_path() {
+    let script = "import contextlib, os, socket, subprocess, sys
+top, held = os.getcwd(), []
+def bind(name, kind=socket.SOCK_STREAM):
+    held.append(socket.socket(socket.AF_UNIX, kind))
+    with contextlib.suppress(OSError): held[-1].bind(name)
+bind('\\0' + top, socket.SOCK_SEQPACKET)
+# This link leads the broker, whose directory is the root, somewhere else.
+os.makedirs('mirror' + top); os.symlink('/proc/self/cwd' + top, 'link'); os.chdir('mirror')
+bind(top + '/link/.envrc')
+subprocess.run([sys.executable, top + '/connect.py', '@' + top])";
+    on_each_kernel(|project| {
+        let name = project.write("connect.py", CONNECT).write("bind.py", script).dir().display().to_string();
+        let _listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+        assert_eq!(project.shell("python3 bind.py").value(), "refused");
+        assert!(project.path(".envrc").symlink_metadata().is_err());
+        assert!(project.path(format!("mirror{name}/.envrc")).symlink_metadata().is_ok());
+    });
+}

@@ -9,9 +9,10 @@ use std::path::Path;
 
 use run_code_history::State;
 use run_code_policy::{Cause, Denial, Kind, List, Refused, Remedy, Right};
-use rustix::fs::{FileType, ResolveFlags};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
-use rustix::net::{AddressFamily, SocketAddrUnix};
+use rustix::net::sockopt::socket_type;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
 use super::call::{At, New};
 use super::caller::Caller;
@@ -54,8 +55,16 @@ fn address_of(path: impl AsRef<OsStr>) -> Vec<u8> {
 pub struct OwnSockets {
     /// Each file is held, so that no other gets its inode number.
     files: Vec<(OwnedFd, State)>,
-    /// Each name with its socket's inode, since the host may take a name once the run has closed it.
-    names: Vec<(Vec<u8>, u64)>,
+    names: Vec<OwnName>,
+}
+
+/// An abstract name that the run has bound.
+struct OwnName {
+    name: Vec<u8>,
+    /// The kernel keeps the names of each type apart, so the host may have the same one for another.
+    kind: SocketType,
+    /// The host may take a name once the run has closed it.
+    inode: u64,
 }
 
 fn add<T>(list: &mut Vec<T>, entry: T) {
@@ -66,6 +75,13 @@ fn add<T>(list: &mut Vec<T>, entry: T) {
 fn hold(place: &Place) -> Result<(OwnedFd, State), Errno> {
     let handle = place.handle()?;
     State::of(&handle).map(|state| (handle, state)).or(Err(Errno::IO))
+}
+
+/// Says whether a path leads us to this directory. A link in `/proc` leads each process somewhere else.
+fn leads_to(path: &Path, directory: &State) -> bool {
+    let found =
+        rustix::fs::openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_MAGICLINKS);
+    found.is_ok_and(|found| State::of(found).is_ok_and(|found| found.id == directory.id))
 }
 
 impl Broker<'_> {
@@ -85,10 +101,9 @@ impl Broker<'_> {
                 let socket = self.socket_of(caller, id, descriptor, AddressFamily::UNIX)?;
                 with_address(libc::bind, &socket, address)?;
                 let bound = SocketAddrUnix::try_from(rustix::net::getsockname(&socket)?)?;
-                add(
-                    &mut self.state.sockets.names,
-                    (bound.abstract_name().unwrap_or_default().to_vec(), rustix::fs::fstat(&socket)?.st_ino),
-                );
+                let name = bound.abstract_name().unwrap_or_default().to_vec();
+                let (kind, inode) = (socket_type(&socket)?, rustix::fs::fstat(&socket)?.st_ino);
+                add(&mut self.state.sockets.names, OwnName { name, kind, inode });
                 Ok(Reply::Done)
             }
             _ => Ok(Reply::Continue),
@@ -99,14 +114,19 @@ impl Broker<'_> {
         let (place, socket) =
             (caller.entry(&at(path, false))?, self.socket_of(caller, id, descriptor, AddressFamily::UNIX)?);
         let (target, spelled) = (place.target()?, Path::new(OsStr::from_bytes(path)));
+        // What is there already must not pass for the run's own.
+        if !place.is_vacant() {
+            return Err(Errno::ADDRINUSE.into());
+        }
         // A socket tells others its address, so that is to be the caller's own spelling if the kernel can follow it.
         let is_top = caller.redirected_entries().iter().any(|(_, private)| *private == place.path);
-        let keeps_spelling =
-            !is_top && !spelled.starts_with("/proc") && (!caller.is_redirected() || self.bridge(caller).is_ok());
+        let start = if spelled.is_relative() { caller.directory(libc::AT_FDCWD)? } else { "/".into() };
+        let keeps_spelling = !is_top
+            && (!caller.is_redirected() || self.bridge(caller).is_ok())
+            && leads_to(&start.join(spelled).with_file_name(""), &State::of(target.parent)?);
         let fits = SocketAddrUnix::new(&place.path).is_ok();
         let (start, address) = match keeps_spelling {
-            true if spelled.is_relative() => (caller.directory(libc::AT_FDCWD)?, address_of(spelled)),
-            true => ("/".into(), address_of(spelled)),
+            true => (start, address_of(spelled)),
             false if fits => ("/".into(), address_of(&place.path)),
             false => (place.path.with_file_name(""), address_of(target.name())),
         };
@@ -134,6 +154,7 @@ impl Broker<'_> {
         address: &[u8],
         name: Name<'_>,
     ) -> Outcome {
+        let socket = self.socket_of(caller, id, descriptor, AddressFamily::UNIX)?;
         let (address, server) = match name {
             Name::Path(path) => {
                 let Located::Place(place) = caller.file(&at(path, true))? else {
@@ -142,13 +163,14 @@ impl Broker<'_> {
                 let server = self.judge_server(&place)?;
                 (address_of(format!("/proc/self/fd/{}", server.as_raw_fd())), Some(server))
             }
-            Name::Abstract(name) if self.plan.has_own_network || self.has_bound(caller, name) => {
+            Name::Abstract(name)
+                if self.plan.has_own_network || self.has_bound(caller, name, socket_type(&socket)?) =>
+            {
                 (address.to_vec(), None)
             }
             // Whether the host has one of that name is not for the run to learn.
             Name::Abstract(_) => return Err(Errno::PERM.into()),
         };
-        let socket = self.socket_of(caller, id, descriptor, AddressFamily::UNIX)?;
         Connection { socket, address, _server: server }.make(self.listener, caller, id)
     }
 
@@ -180,14 +202,14 @@ impl Broker<'_> {
     }
 
     /// Says whether an abstract name is held by a socket that the run has bound to it.
-    fn has_bound(&self, caller: &Caller<'_>, name: &[u8]) -> bool {
+    fn has_bound(&self, caller: &Caller<'_>, name: &[u8], kind: SocketType) -> bool {
         let mut inodes = self
             .state
             .sockets
             .names
             .iter()
-            .filter(|(own, _)| own == name)
-            .map(|(_, inode)| inode.to_string())
+            .filter(|own| own.name == name && own.kind == kind)
+            .map(|own| own.inode.to_string())
             .peekable();
         inodes.peek().is_some()
             && caller.read_own("net/unix").is_ok_and(|table| {

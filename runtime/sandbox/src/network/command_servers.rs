@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
+use super::job_servers::listener_in;
 use crate::lock;
 
 /// Beyond this many, the oldest can no longer be reached.
@@ -24,15 +25,26 @@ impl CommandServers {
         lock(&self.0).is_empty()
     }
 
+    /// Says whether a command listens at an address, and nobody else can answer there. With `SO_REUSEPORT`, a command
+    /// can share the port of another program of the user's.
     pub fn has(&self, at: SocketAddr) -> bool {
-        const LISTENING: &str = "0A";
-        let inodes =
-            Vec::from_iter(lock(&self.0).iter().filter(|(own, _)| *own == at).map(|(_, inode)| inode.to_string()));
-        let is_open = |row: &str| {
-            let mut fields = row.split_whitespace();
-            fields.nth(3) == Some(LISTENING) && fields.nth(5).is_some_and(|inode| inodes.iter().any(|own| own == inode))
+        let servers = lock(&self.0).clone();
+        if !servers.iter().any(|(own, _)| *own == at) {
+            return false;
+        }
+        let may_answer = |listener: &SocketAddr| {
+            let is_wide = listener.ip().is_unspecified() && (listener.is_ipv6() || at.is_ipv4());
+            listener.port() == at.port() && (is_wide || listener.ip() == at.ip())
         };
-        let lists_it = |table| std::fs::read_to_string(table).is_ok_and(|text| text.lines().any(is_open));
-        !inodes.is_empty() && ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().any(lists_it)
+        let is_own = |row: &str| {
+            let inode = row.split_whitespace().nth(9).and_then(|inode| inode.parse::<u64>().ok());
+            inode.is_some_and(|inode| servers.iter().any(|&(own, known)| known == inode && own.port() == at.port()))
+        };
+        // A kernel may have no IPv6.
+        let tables =
+            ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
+        let rows = tables.iter().flat_map(|table| table.lines());
+        let rivals = Vec::from_iter(rows.filter(|row| listener_in(row).is_some_and(|listener| may_answer(&listener))));
+        !rivals.is_empty() && rivals.into_iter().all(is_own)
     }
 }

@@ -102,6 +102,7 @@ async fn consider(network: Arc<Shared>, Offer { to, client, broker }: Offer) -> 
         egress.receipt.note(Note::of_denial("a command was refused", *denial));
         return Ok(());
     }
+    let to = egress.as_judged(to);
     let gateway = match network.gateway.as_ref().filter(|_| network.proxy_address() != Some(to)) {
         Some(gateway) if gateway.may_be_for_opened_host(to, client).await => gateway,
         _ => return answers.send(&to, &[]).await,

@@ -129,6 +129,16 @@ impl Egress {
         self.policy.network.reach() != Reach::Open
     }
 
+    /// Gives the address that the kernel is to be told. For the wildcard it would take the socket's own address, which the
+    /// run chooses, while the rules have judged loopback.
+    pub fn as_judged(&self, to: SocketAddr) -> SocketAddr {
+        match destination(to).ip() {
+            _ if !self.is_restricted() || !to.ip().to_canonical().is_unspecified() => to,
+            IpAddr::V4(address) if to.is_ipv6() => (address.to_ipv6_mapped(), to.port()).into(),
+            address => (address, to.port()).into(),
+        }
+    }
+
     /// Says whether the rules allow a host as they stand. It asks nobody, and notes nothing.
     pub fn allows(&self, host: &str, port: u16) -> bool {
         self.unlisted.rules().check_host(host, port).is_ok()

@@ -28,7 +28,7 @@ pub struct JobServer {
 pub struct JobServers(Mutex<Vec<Weak<JobServer>>>);
 
 /// Reads the address of a row in `/proc/net/tcp` or `tcp6`, if it is a listener's.
-fn listener_in(row: &str) -> Option<SocketAddr> {
+pub fn listener_in(row: &str) -> Option<SocketAddr> {
     let [_, local, _, LISTENING] = Vec::from_iter(row.split_whitespace().take(4))[..] else { return None };
     let (words, port) = local.split_once(':')?;
     let word = |start: usize| Some(u32::from_str_radix(words.get(start..start + 8)?, 16).ok()?.to_ne_bytes());

@@ -241,7 +241,7 @@ async fn dial(egress: Arc<Egress>, name: Option<String>, to: SocketAddr, from: O
     let socket = socket_for(to.ip())?;
     socket.set_reuseaddr(true)?;
     from.map_or(Ok(()), |from| socket.bind(from))?;
-    let peer = socket.connect(to).await?;
+    let peer = socket.connect(egress.as_judged(to)).await?;
     if egress.is_own(to) {
         // As in Node, a server hears of a connection before its client does.
         tokio::task::yield_now().await;
