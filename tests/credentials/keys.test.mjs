@@ -141,6 +141,20 @@ test("a host's own identity is the only one offered, if the user's settings say 
   await session.works(`${server.ssh} true`);
 });
 
+test("the user's ssh is not given settings that a run can write", async () => {
+  await using world = await World.create();
+  await startAgent(world);
+  world.write("ssh.conf", `Match exec "touch ${world.root}/planted"\n`);
+  world.write("plant", `#!/bin/sh\ntouch ${world.root}/planted`, 0o755);
+  await world.outside("mkdir ~/.ssh/more; ln -s $PWD/ssh.conf ~/.ssh/more/linked.conf");
+  const session = world.session([], "session");
+  for (const line of ["Include ~/project/ssh.conf", "include=more/*.conf", 'Match exec "%d/project/plant"']) {
+    world.write("../.ssh/config", `${line}\n`);
+    assert.match((await session.run(shell("ssh -p 9 localhost true"))).text, /ssh config cannot be used/, line);
+  }
+  assert.ok(!existsSync(`${world.root}/planted`));
+});
+
 test("with no agent, a note says that key files are hidden", async () => {
   await using world = await World.create();
   await startAgent(world);

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 import { site, stock } from "./servers.mjs";
-import { SECRET, World } from "./world.mjs";
+import { SECRET, shell, World } from "./world.mjs";
 
 const use = ({ url }) => `curl -sSf -H "Authorization: Bearer $API_KEY" ${url}`;
 
@@ -52,6 +52,8 @@ test("a source that fails, or that a run could change, gives a note and no varia
     [["linked"], /outside the places that runs can write/],
     [["interpreted"], /token\.sh, which runs can write/],
     [["sh", "-c", `. '${script}'`], /token\.sh, which runs can write/],
+    [["sh", "-c", '. "$HOME"/project/token.sh'], /token\.sh, which runs can write/],
+    [["sh", "-c", "true && linked"], /linked, which runs can write/],
     [undefined, /that variable is not set/],
   ]) {
     world.configure({ credentials: { API_KEY: { hosts: ["localhost"], from } } });
@@ -152,5 +154,32 @@ test("a credential that is written wrongly is an error that names the remedy", a
     world.configure({ credentials: { API_KEY } });
     const { status, stderr } = await world.cli("run", "-e", "1");
     assert.ok(status === 2 && stderr.includes(words), stderr);
+  }
+});
+
+test("a helper of git's that a run could change is not run, however it is named", async () => {
+  await using world = await World.create();
+  const script = world.write("helper.sh", `#!/bin/sh\ntouch ${world.root}/planted`, 0o755);
+  await world.outside(`mkdir -p ${world.root}/bin; ln -s ${script} ${world.root}/bin/git-credential-mine`);
+  const session = world.session([], "session");
+  for (const helper of ["mine", "!$HOME/project/helper.sh"]) {
+    await world.outside(`git config --global credential.helper '${helper}'`);
+    const result = await session.run(shell("printf 'protocol=https\\nhost=localhost:9\\n' | git credential fill"));
+    assert.match(result.text, /git's helper is not run/);
+  }
+  assert.ok(!existsSync(`${world.root}/planted`));
+});
+
+test("a source's file is hidden though it is part of an argument, or has an execute bit", async () => {
+  await using world = await World.create();
+  const file = world.write("../token.txt", SECRET, 0o700);
+  const session = world.session();
+  for (const from of [
+    ["cat", file],
+    ["dd", `if=${file}`],
+  ]) {
+    world.configure({ credentials: { API_KEY: { hosts: ["localhost"], from } }, allow: { read: ["~"] } });
+    assert.match(await session.works("echo $API_KEY"), /^ghp_/);
+    await session.fails("cat ~/token.txt");
   }
 });

@@ -176,6 +176,14 @@ test("turning certificate checks off, or trusting a forged certificate, sends no
   assert.deepEqual([outcomes, forged.requests], [[502, "DEPTH_ZERO_SELF_SIGNED_CERT"], []]);
 });
 
+test("the user's roots are protected though their variable has a relative path", async () => {
+  await using world = await World.create();
+  world.write("roots.pem", "");
+  world.env.NODE_EXTRA_CA_CERTS = "roots.pem";
+  const [, session] = await start(world);
+  assert.match(await session.fails("echo >>roots.pem"), /which servers can be given a credential/);
+});
+
 test("a name that the run resolves by itself leads the secret nowhere else", async () => {
   await using world = await World.create();
   const [server, session] = await start(world);

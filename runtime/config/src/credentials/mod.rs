@@ -3,6 +3,7 @@
 mod logins;
 mod outside;
 mod setting;
+mod ssh_config;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -14,7 +15,8 @@ use run_code_policy::{Note, Pattern, Profile, quote};
 
 pub use self::logins::{GhLogin, GitLogins, Logins, Registry};
 pub(crate) use self::logins::{gh_logins, git_logins, netrc_logins, npm_registries, url_logins};
-pub use self::outside::Outside;
+pub(crate) use self::outside::words_of;
+pub use self::outside::{Outside, runs_can_write};
 pub(crate) use self::setting::{NamedCredentials, SHAPE, parse_flag};
 use crate::{Backend, Machine};
 

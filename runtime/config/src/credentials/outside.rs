@@ -25,9 +25,7 @@ impl Outside<'_> {
     pub fn command(&self, words: &[String]) -> Result<Command, String> {
         let survey = &mut Survey::new();
         let (name, arguments) = words.split_first().ok_or("the command is empty")?;
-        let listed = self.machine.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin").split(':');
-        let directories =
-            Vec::from_iter(listed.filter(|each| each.starts_with('/') && !self.is_writable(each.as_ref(), survey)));
+        let directories = self.search_path(survey);
         let candidates = directories.iter().map(|directory| Path::new(directory).join(name));
         let program = candidates
             .filter(|path| is_program(path))
@@ -46,31 +44,72 @@ impl Outside<'_> {
         Ok(command)
     }
 
-    /// Fails if a text, such as an argument or a line of shell, names a place that a run can write.
+    /// Lists the directories of the user's `PATH` that no run can write.
+    fn search_path(&self, survey: &mut Survey) -> Vec<&str> {
+        let listed = self.machine.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin").split(':');
+        listed.filter(|each| each.starts_with('/') && !self.is_writable(each.as_ref(), survey)).collect()
+    }
+
+    /// Fails if a text, such as an argument or a line of shell, names a place or a program that a run can write.
     pub fn check(&self, text: &str) -> Result<(), String> {
-        self.writable_in(text, &mut Survey::new()).map_or(Ok(()), |place| {
-            Err(format!("it uses {}, which runs can write; move that elsewhere", quote::path(&place)))
-        })
+        let survey = &mut Survey::new();
+        let programs = self.programs_in(text, survey);
+        let mut texts = [text.to_owned()].into_iter().chain(programs.iter().map(|program| interpreter_line(program)));
+        let named = texts.find_map(|text| self.writable_in(&text, survey));
+        named.or_else(|| programs.into_iter().find(|program| self.is_writable(program, survey))).map_or(Ok(()), uses)
+    }
+
+    /// Finds the programs that the bare words of a text would start, as a shell's commands or as git's helpers.
+    fn programs_in(&self, text: &str, survey: &mut Survey) -> Vec<PathBuf> {
+        let directories = self.search_path(survey);
+        let bare = words_of(text).filter(|word| !word.is_empty() && !word.contains('/'));
+        let names = bare.flat_map(|word| [word.to_owned(), format!("git-credential-{word}")]);
+        let find =
+            |name: String| directories.iter().map(|each| Path::new(each).join(&name)).find(|path| is_program(path));
+        names.filter_map(find).collect()
+    }
+
+    /// Gives the path that a word stands for. It may start with `~` or with a variable.
+    pub(super) fn expand(&self, word: &str, base: &Path) -> PathBuf {
+        let (first, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
+        let value = first.strip_prefix('$').and_then(|name| self.machine.variable(name.trim_matches(['{', '}'])));
+        run_code_policy::expand(format!("{}{rest}", value.unwrap_or(first)).as_ref(), base, self.project.home())
     }
 
     fn writable_in(&self, text: &str, survey: &mut Survey) -> Option<PathBuf> {
-        let words = text.split([':', '=', ' ', '\t', '\n', '"', '\'', ';', '!', '<', '(', ')']);
-        // A path may have a space in it.
-        let paths = text.split(':').chain(words).filter(|word| word.starts_with('/') || word.starts_with("~/"));
-        let mut paths = paths.map(|word| run_code_policy::expand(word.as_ref(), "/".as_ref(), self.project.home()));
-        paths.find(|path| self.is_writable(path, survey))
+        // Quotes often end after a variable, in the middle of a path. A path may also have a space in it.
+        let unquoted = text.replace('"', "");
+        let words = text.split(':').chain(words_of(text)).chain(words_of(&unquoted));
+        let paths = words.filter(|word| word.starts_with('/') || (word.starts_with(['~', '$']) && word.contains('/')));
+        paths.map(|word| self.expand(word, "/".as_ref())).find(|path| self.is_writable(path, survey))
     }
 
-    /// Says whether a run of this project or another could have had a say in where a path leads, or in what is there.
-    fn is_writable(&self, path: &Path, survey: &mut Survey) -> bool {
-        let (resolved, project) = (survey.resolve(path), self.project);
-        resolved.links.iter().chain([&resolved.real]).any(|real| {
-            let mut above = real.ancestors().take_while(|directory| !project.is_home_or_above(directory));
-            self.policy.writes_host(real)
-                || holds(project.state_dir(), real)
-                || above.any(|directory| survey.kind(&project.state.record_of(directory)).is_some())
-        })
+    pub(super) fn is_writable(&self, path: &Path, survey: &mut Survey) -> bool {
+        is_writable(self.project, self.policy, path, survey)
     }
+}
+
+/// Says whether a run of this project or another could have had a say in where a path leads, or in what is there.
+pub fn runs_can_write(project: &Project, policy: &Policy, path: &Path) -> bool {
+    is_writable(project, policy, path, &mut Survey::new())
+}
+
+fn is_writable(project: &Project, policy: &Policy, path: &Path, survey: &mut Survey) -> bool {
+    let resolved = survey.resolve(path);
+    resolved.links.iter().chain([&resolved.real]).any(|real| {
+        let mut above = real.ancestors().take_while(|directory| !project.is_home_or_above(directory));
+        policy.writes_host(real)
+            || holds(project.state_dir(), real)
+            || above.any(|directory| survey.kind(&project.state.record_of(directory)).is_some())
+    })
+}
+
+pub(super) fn uses(place: PathBuf) -> Result<(), String> {
+    Err(format!("it uses {}, which runs can write; move that elsewhere", quote::path(&place)))
+}
+
+pub(crate) fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split([':', '=', ' ', '\t', '\n', '"', '\'', ';', '!', '<', '(', ')', '|', '&', '`'])
 }
 
 fn interpreter_line(program: &Path) -> String {

@@ -1,22 +1,39 @@
 //! Finds the user's logins among what the plan has hidden, and guards what a credential rests on.
 
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use run_code_policy::credentials::LoginRight;
-use run_code_policy::{Kind, Policy, Profile, Reach, Reason, git, holds};
+use run_code_policy::{Kind, Policy, Profile, Reach, Reason, expand, git, holds};
 
 use super::Planner;
 use super::git_settings::{GitSetting, Origin};
 use crate::credentials::{
     Credential, Credentials, GitLogins, Registry, Source, gh_logins, git_logins, netrc_logins, npm_registries,
-    url_logins,
+    url_logins, words_of,
 };
 use crate::scrub;
+use crate::survey::is_program;
 
 /// Variables that name a package index, and may have its login in them.
 pub(crate) const INDEX_VARIABLES: &[&str] =
     &["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_INDEX", "UV_INDEX_URL"];
+
+/// The supervisor's own TLS takes roots from these, and a relative path from its working directory.
+const ROOT_VARIABLES: [&str; 3] = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"];
+
+/// Says whether a path is a file and no program. A file that was copied from another system often has an execute bit.
+fn is_data(path: &Path) -> bool {
+    let is_code = || {
+        let mut start = [0; 4];
+        File::open(path).and_then(|mut file| file.read(&mut start)).is_err()
+            || start.starts_with(b"#!")
+            || start == *b"\x7fELF"
+    };
+    path.is_file() && !(is_program(path) && is_code())
+}
 
 impl Planner<'_> {
     /// Comes after git's and the tools' settings have been read.
@@ -82,6 +99,9 @@ impl Planner<'_> {
             }
         }
         places.extend(named.iter().map(|path| self.locate_git_path(path, self.project.path())));
+        let roots =
+            ROOT_VARIABLES.iter().filter_map(|name| self.machine.variable(name)).flat_map(|value| value.split(':'));
+        places.extend(roots.filter(|place| !place.starts_with('/')).flat_map(std::path::absolute));
         for place in places {
             let found = self.protect(&place, Reason::Authorities);
             credentials.trusted_files.extend((found.kind == Some(Kind::File)).then_some(found.real));
@@ -131,11 +151,9 @@ impl Planner<'_> {
                 vec![self.gh_directory().join("hosts.yml")]
             }
             Source::Command(words) => {
-                let is_data = |path: &PathBuf| {
-                    path.is_absolute()
-                        && path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 == 0)
-                };
-                words.iter().skip(1).map(PathBuf::from).filter(is_data).collect()
+                let arguments = words.iter().skip(1).flat_map(|word| [word.as_str()].into_iter().chain(words_of(word)));
+                let paths = arguments.map(|word| expand(word.as_ref(), "".as_ref(), &self.project.home));
+                paths.filter(|path| path.is_absolute() && is_data(path)).collect()
             }
         };
         files.iter().map(|file| self.survey.resolve(file).real).collect()

@@ -20,7 +20,7 @@ fn parse(question: &str) -> Option<(Url, String)> {
     };
     let origin = Url::parse(&format!("{}://{}/", field("protocol=")?, field("host=")?))
         .ok()
-        .filter(|url| url.path() == "/" && url.username().is_empty())?;
+        .filter(|url| url.path() == "/" && !url.authority().contains('@'))?;
     let mut checked = format!("protocol={}\nhost={}\n", origin.scheme(), origin.authority());
     checked.extend(["path=", "username="].into_iter().filter_map(|name| Some(format!("{name}{}\n", field(name)?))));
     Some((origin, checked))
@@ -152,6 +152,7 @@ mod tests {
             );
             let Some((origin, checked)) = parse(&question) else { continue };
             accepted += 1;
+            assert!(!origin.authority().contains('@'), "{question:?}");
             let places =
                 checked.split(['\r', '\n']).filter(|line| line.starts_with("host=") || line.starts_with("url="));
             assert_eq!(Vec::from_iter(places), [format!("host={}", origin.authority())], "{question:?}");

@@ -9,7 +9,7 @@ use run_code_policy::quote;
 use ssh_agent_lib::ssh_key::public::KeyData;
 use ssh_agent_lib::ssh_key::{HashAlg, PublicKey};
 
-use super::{Credentials, random_word};
+use super::{Credentials, random_word, unavailable};
 use crate::lock;
 
 /// These say where to connect and as whom. None names a program or a file.
@@ -61,6 +61,8 @@ impl Credentials {
             self.in_home("~/.ssh/config"),
         );
         let file = [own.as_path(), Path::new("/etc/ssh/ssh_config")].into_iter().find(|file| file.exists());
+        let checked = file.map_or(Ok(()), |file| self.spec.vault.outside(&self.spec.policy).check_ssh_config(file));
+        checked.inspect_err(|why| self.receipt.warn(unavailable("The user's ssh config", why))).ok()?;
         // The usual port is most likely `ssh`'s default, which must not win over the user's setting.
         let port = ["-p", port].into_iter().filter(|_| port != "22");
         let words = ["ssh", "-G", "-F", file.and_then(Path::to_str).unwrap_or("none")]

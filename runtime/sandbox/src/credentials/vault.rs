@@ -122,7 +122,7 @@ impl Vault {
         Ok(Secret::login(field("username="), field("password=")))
     }
 
-    fn outside<'o>(&'o self, policy: &'o Policy) -> Outside<'o> {
+    pub(super) fn outside<'o>(&'o self, policy: &'o Policy) -> Outside<'o> {
         Outside { project: &self.project, policy, machine: &self.machine }
     }
 
