@@ -11,6 +11,7 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::change::{self, Change, Source, is_directory};
 use crate::overview::group_of;
+use crate::repositories::{Role, by_name};
 use crate::tree::Tree;
 use crate::undo::{Chosen, Since, is_as_left};
 use crate::{History, RunId, State, UndoError};
@@ -83,6 +84,10 @@ impl History {
         );
         let files = groups.iter().take(most).map(|group| match group_of(&group[0].path, project) {
             Some(directory) if directory != group[0].path => group_diff(directory, group, project),
+            // A git directory of another name may have a token in its config too.
+            _ if by_name(&group[0].path).is_some_and(|guard| guard.role == Role::Config) => {
+                group_diff(&group[0].path, group, project)
+            }
             _ => file_diff(&mut chosen, group[0], &mut tree),
         });
         Ok(Diff { files: files.collect(), omitted: groups.len().saturating_sub(most), id: chosen.id })

@@ -93,7 +93,9 @@ fn padding_does_not_lift_the_protection_of_what_a_config_names() {
     project.shell("cat included; echo >>included").assert_command_failed(UNWRITABLE);
     pad(200_000).assert_command_failed(UNWRITABLE);
 
-    project.prepare("seq -f '# %.0f' 600000 >>.git/config");
+    project.shell("mkdir -p .git/modules/x; seq -f '# %.0f' 600000 >.git/modules/x/config").assert_command_worked();
+    project.shell("true").assert_command_worked();
+    project.prepare("cat .git/modules/x/config >>.git/config");
     let refused = project.cli(&["exec", "--", "true"]);
     assert!(refused.stderr.contains(".git/config: it is larger than 4 MB"), "{refused:?}");
 }
@@ -115,6 +117,16 @@ fn a_token_stays_hidden_whatever_a_run_links_to_its_file_or_takes_off_a_list() {
         ln -s $PWD/.git/config .venv/node_modules/.modules.yaml; ln -s ~/.gitconfig .venv/envs/a/node_modules/.modules.yaml
         : >.gitmodules; git config --remove-section submodule.lib";
     project.shell(script).assert_command_worked();
-    let run = project.shell("cat .git/config ~/.gitconfig lib/.git/config");
+    let run = project.shell("git -C lib config user.name Ada; cat .git/config ~/.gitconfig lib/.git/config");
+    assert!(["Ada", SECRET].iter().all(|kept| project.read("lib/.git/config").contains(kept)));
     assert!(run.text().matches("git.test/r").count() == 3 && !run.text().contains(SECRET), "{}", run.text());
+}
+
+#[test]
+fn a_diff_leaves_out_the_config_of_a_git_directory_of_any_name() {
+    let project = repository();
+    project
+        .prepare(&format!("git init -q --separate-git-dir own; git remote add origin https://me:{SECRET}@git.test/r"));
+    project.shell("git config user.name Ada").assert_command_worked();
+    assert_eq!(project.cli(&["diff"]).stdout, "# own/config: 1 file changed, not shown\n");
 }

@@ -69,3 +69,9 @@ fn a_complaint_that_comes_in_pieces_gets_its_note() {
     let command = r#"printf "tool: $HOME/.ssh/key" >&2; sleep 0.1; echo ": Permission denied" >&2"#;
     populated().run(&format!("await $`{command}`")).assert_note("--allow-read");
 }
+
+#[test]
+fn moving_a_file_into_a_directory_that_cannot_be_replaced_is_no_refusal() {
+    let run = populated().shell("touch a b; mv a /tmp/; mkdir sub; mv b sub; mv sub/b $PWD");
+    assert_eq!(run.assert_command_worked().result["effects"]["denied"], json!([]));
+}

@@ -16,7 +16,7 @@ use crate::{ConfigError, scrub, state};
 pub(super) const MAX_DEPTH: usize = 10;
 /// The user's files may include each other many times over, which must not hold up a load.
 const MAX_RELOCATED: usize = 10_000;
-/// Lists the project's configs that have held credentials. Each path ends in a zero byte.
+/// Lists the configs of the project's submodules that have held credentials. Each path ends in a zero byte.
 const REDACTED_BEFORE: &str = "redacted-git-v1";
 
 /// What reading the config files has turned up.
@@ -116,8 +116,8 @@ impl Planner<'_> {
             return Ok(());
         }
         let bytes = match self.survey.read(&resolved.real) {
-            // Git would read it, and what it names would go unprotected.
-            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            // Git would read it, and what it names would go unprotected. One that a run has made must not stop the next.
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge && reading.origin == Origin::Guarded => {
                 return Err(ConfigError::unreadable(file, error));
             }
             read => read.ok().flatten().unwrap_or_default(),
@@ -164,16 +164,22 @@ impl Planner<'_> {
         config.templates.push(self.protect(directory, Reason::GitControl).real);
     }
 
-    /// Redacts the files, and those in the project that an earlier plan has. A run can take a submodule off every list.
+    /// Redacts the files, and the configs of nested repositories that an earlier plan has. A run can take a submodule off every list.
     fn redact_git_files(&mut self, files: &[PathBuf]) -> Result<(), ConfigError> {
-        let list = self.project.state.config.join(REDACTED_BEFORE);
+        let (list, project) = (self.project.state.config.join(REDACTED_BEFORE), self.project.path());
+        let is_nested = |real: &PathBuf| {
+            let is_in_repository = real.ancestors().any(|above| above.ends_with(".git") && holds(project, above));
+            is_in_repository && real.ends_with("config") && *real != project.join(".git/config")
+        };
         let before = std::fs::read(&list).unwrap_or_default();
         let paths = before.split(|&byte| byte == 0).map(|path| PathBuf::from(OsStr::from_bytes(path)));
         let mut known = BTreeSet::from_iter(paths.filter(|path| path.exists()));
         for file in files.iter().chain(&known.clone()) {
             let real = self.redact_any(file, scrub::git).map(|redacted| redacted.real.clone());
-            known.extend(real.filter(|real| holds(self.project.path(), real)));
+            known.extend(real.filter(is_nested));
         }
+        // Then harmless changes are merged, as in the project's own.
+        known.iter().for_each(|config| _ = self.protect(config, Reason::GitControl));
         let now = Vec::from_iter(known.iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])));
         if now == before { Ok(()) } else { state::store(&list, &now) }
     }

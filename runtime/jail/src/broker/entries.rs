@@ -276,12 +276,16 @@ impl Broker<'_> {
         }
         let (source, destination) = (from.state.as_ref(), to.state.as_ref());
         self.judge(Access::Remove, &from, source.is_some())?;
+        // By this `mv` finds out that its destination is a directory, and means nothing by it.
+        let is_taken = flags.contains(RenameFlags::NOREPLACE) && source.is_some() && destination.is_some();
+        if is_taken && self.policy.allows(Access::Inspect, &to.path) {
+            return Err(Errno::EXIST.into());
+        }
         self.judge(Access::Remove, &to, source.is_some() && to.target().is_ok())?;
         let (old, new, exchanges) = (from.target()?, to.target()?, flags.contains(RenameFlags::EXCHANGE));
         match (source, destination) {
             (None, _) => return Err(Errno::NOENT.into()),
             (_, None) if exchanges => return Err(Errno::NOENT.into()),
-            (_, Some(_)) if flags.contains(RenameFlags::NOREPLACE) => return Err(Errno::EXIST.into()),
             _ => {}
         }
         if flags.contains(RenameFlags::WHITEOUT) {
