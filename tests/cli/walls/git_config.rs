@@ -117,9 +117,15 @@ fn a_token_stays_hidden_whatever_a_run_links_to_its_file_or_takes_off_a_list() {
         ln -s $PWD/.git/config .venv/node_modules/.modules.yaml; ln -s ~/.gitconfig .venv/envs/a/node_modules/.modules.yaml
         : >.gitmodules; git config --remove-section submodule.lib";
     project.shell(script).assert_command_worked();
+    project.shell_with(&["--deny-read", "lib"], "true").assert_command_worked();
+    project.shell("chmod 0 lib").assert_command_worked();
+    assert!(!project.shell("chmod 755 lib; cat lib/.git/config").text().contains(SECRET));
+    project.prepare("chmod 755 lib");
     let run = project.shell("git -C lib config user.name Ada; cat .git/config ~/.gitconfig lib/.git/config");
     assert!(["Ada", SECRET].iter().all(|kept| project.read("lib/.git/config").contains(kept)));
     assert!(run.text().matches("git.test/r").count() == 3 && !run.text().contains(SECRET), "{}", run.text());
+    project.prepare("rm lib/.git/config; git init -q lib");
+    project.shell("rm -rf lib").assert_command_worked();
 }
 
 #[test]

@@ -164,24 +164,29 @@ impl Planner<'_> {
         config.templates.push(self.protect(directory, Reason::GitControl).real);
     }
 
-    /// Redacts the files, and the configs of nested repositories that an earlier plan has. A run can take a submodule off every list.
+    /// Redacts the files, and each submodule's config that an earlier plan has redacted, since a run can take a submodule
+    /// off every list.
     fn redact_git_files(&mut self, files: &[PathBuf]) -> Result<(), ConfigError> {
         let (list, project) = (self.project.state.config.join(REDACTED_BEFORE), self.project.path());
         let is_nested = |real: &PathBuf| {
             let is_in_repository = real.ancestors().any(|above| above.ends_with(".git") && holds(project, above));
             is_in_repository && real.ends_with("config") && *real != project.join(".git/config")
         };
-        let before = std::fs::read(&list).unwrap_or_default();
-        let paths = before.split(|&byte| byte == 0).map(|path| PathBuf::from(OsStr::from_bytes(path)));
-        let mut known = BTreeSet::from_iter(paths.filter(|path| path.exists()));
-        for file in files.iter().chain(&known.clone()) {
-            let real = self.redact_any(file, scrub::git).map(|redacted| redacted.real.clone());
-            known.extend(real.filter(is_nested));
+        let stored = std::fs::read(&list).unwrap_or_default();
+        let earlier = stored.split(|&byte| byte == 0).filter(|path| !path.is_empty());
+        let earlier = Vec::from_iter(earlier.map(|path| PathBuf::from(OsStr::from_bytes(path))));
+        let mut nested = BTreeSet::new();
+        for file in files.iter().chain(&earlier) {
+            nested.extend(self.redact_any(file, scrub::git).map(|redacted| redacted.real.clone()).filter(is_nested));
         }
-        // Then harmless changes are merged, as in the project's own.
-        known.iter().for_each(|config| _ = self.protect(config, Reason::GitControl));
-        let now = Vec::from_iter(known.iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])));
-        if now == before { Ok(()) } else { state::store(&list, &now) }
+        // With this, harmless changes are merged, as they are in the project's own config.
+        nested.iter().for_each(|config| _ = self.protect(config, Reason::GitControl));
+        // What is denied, or lies in a directory that a run has closed, may still have its token.
+        let is_closed =
+            |path: &Path| path.metadata().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+        nested.extend(earlier.into_iter().filter(|path| self.is_denied(path) || is_closed(path)));
+        let now = Vec::from_iter(nested.iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])));
+        if now == stored { Ok(()) } else { state::store(&list, &now) }
     }
 
     pub(super) fn redact_git_config(&mut self, config: &GitConfig) -> Result<(), ConfigError> {
