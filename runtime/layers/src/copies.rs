@@ -49,20 +49,34 @@ fn is_partial(directory: &File, original: &Path) -> bool {
     rustix::fs::fgetxattr(directory, PARTIAL, &mut value[..]).is_ok() && OsStr::from_bytes(&value) == original
 }
 
-/// Makes an entry under another name first, since other runs share the directory.
-fn stage(parent: &Dir, name: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    let staged = PathBuf::from(format!(".prc-copy-{}", std::process::id()));
-    make(&staged).and_then(|()| parent.rename(&staged, parent, name)).inspect_err(|_| _ = tree::remove(parent, &staged))
+/// Makes a directory's copy. It gets its name at once, since a rename would replace an empty one that another run is using.
+fn copy_directory(original: &Path, found: &Metadata, parent: &Dir, name: &Path) -> io::Result<()> {
+    parent.create_dir(name)?;
+    let mark = || {
+        rustix::fs::fsetxattr(parent.open(name)?, PARTIAL, original.as_os_str().as_bytes(), XattrFlags::empty())?;
+        tree::set_mode(parent, name, found.mode() | OWNER)
+    };
+    mark().inspect_err(|_| _ = parent.remove_dir(name))
 }
 
-fn copy_file(source: &Path, found: &Metadata, parent: &Dir, name: &Path) -> io::Result<()> {
+/// Fills a file under another name first, since other runs share the directory. Unless it `replaces` an older copy, it
+/// yields to one that another run has made meanwhile, and may have written.
+fn copy_file(source: &Path, found: &Metadata, parent: &Dir, name: &Path, replaces: bool) -> io::Result<()> {
     let mut source = open_exactly(source, OFlags::RDONLY | OFlags::NONBLOCK)?;
-    stage(parent, name, |staged| {
+    let staged = format!(".prc-copy-{}", std::process::id());
+    let mut copy = || {
         let mut options = OpenOptions::new();
-        let mut file = parent.open_with(staged, options.write(true).create_new(true).mode(found.mode()))?.into_std();
+        let mut file = parent.open_with(&staged, options.write(true).create_new(true).mode(found.mode()))?.into_std();
         io::copy(&mut source, &mut file)?;
         file.set_modified(found.modified()?.into_std())
-    })
+    };
+    let placed = copy().and_then(|()| match replaces {
+        true => parent.rename(&staged, parent, name),
+        false => parent.hard_link(&staged, parent, name),
+    });
+    // After a rename it has gone.
+    let _ = parent.remove_file(&staged);
+    placed
 }
 
 /// Brings one entry up to date with the host's, as far as the policy shows that.
@@ -74,16 +88,13 @@ fn fill_entry(policy: &Policy, path: &Path, original: &Path) -> io::Result<()> {
         |found: &Metadata| policy.allows(if found.is_dir() { Access::Inspect } else { Access::Read }, original);
     match (split(source).and_then(look).ok().filter(is_shown), parent.symlink_metadata(name).ok()) {
         (None, Some(own)) if own.is_dir() && is_partial(&parent.open(name)?, original) => tree::remove(&parent, name),
-        (Some(found), None) if found.is_dir() => stage(&parent, name, |staged| {
-            parent.create_dir(staged)?;
-            rustix::fs::fsetxattr(parent.open(staged)?, PARTIAL, original.as_os_str().as_bytes(), XattrFlags::empty())?;
-            tree::set_mode(&parent, staged, found.mode() | OWNER)
-        }),
+        (Some(found), None) if found.is_dir() => copy_directory(original, &found, &parent, name),
         (Some(found), None) if found.is_symlink() => parent.symlink_contents(source.read_link()?, name),
         (Some(found), own) if found.is_file() => {
             let is_older = |own: Metadata| (own.mtime(), own.mtime_nsec()) < (found.mtime(), found.mtime_nsec());
+            let replaces = own.is_some();
             let is_due = own.is_none_or(|own| own.is_file() && is_older(own));
-            if is_due { copy_file(source, &found, &parent, name) } else { Ok(()) }
+            if is_due { copy_file(source, &found, &parent, name, replaces) } else { Ok(()) }
         }
         _ => Ok(()),
     }

@@ -271,3 +271,19 @@ fn with_namespaces_a_mount_in_home_costs_no_layer_but_the_one_above_it() {
     assert_eq!(String::from_utf8_lossy(&output.stdout), "host run run\n", "{output:?}");
     assert_eq!(project.prepare(&format!("cat {STORE}/kept/a ~/.cache/uv/a")), "host\nhost");
 }
+
+#[test]
+fn runs_that_reach_the_same_entries_at_once_replace_none_of_each_others() {
+    let project = with_store(Kernel::UBUNTU_24);
+    project.prepare(&format!("cd {STORE}; mkdir d{{1..400}}; for each in d*; do : >$each/log; done"));
+    let mut server = Server::start(&project, &[]);
+    for (own, other) in [("one", "two"), ("two", "one")] {
+        let script = format!(
+            "touch {own}; until test -e {other}; do :; done
+            for n in {{1..400}}; do : >{STORE}/d$n/{own}; echo {own} >>{STORE}/d$n/log; done"
+        );
+        server.request(own, "run", json!({ "code": shell(&script) }));
+    }
+    (0..2).for_each(|_| _ = server.result().assert_ok());
+    assert_eq!(server.run(&shell(&format!("cat {STORE}/d*/log | wc -l"))).value(), "800");
+}
