@@ -19,9 +19,8 @@ FLAGS = {
     "create": os.O_RDONLY | os.O_CREAT,
     "both": os.O_RDWR,
 }
-TOOL_HOME = os.environ.get("PNPM_HOME", Path.home() / ".local/share/pnpm")
 # Where there are no mounts, the broker follows a path through any of these but the first.
-PLACES = [tempfile.mkdtemp(dir=top) for top in [".", "/tmp", "/var/tmp", TOOL_HOME]]
+PLACES = [tempfile.mkdtemp(dir=top) for top in [".", "/tmp", "/var/tmp", Path.home() / ".cache/node-gyp"]]
 ROOT = os.open("/", os.O_PATH)
 
 

@@ -22,7 +22,7 @@ fn prepare(project: &Project, temp: &TempDir, script: &str) -> String {
     let in_temp = temp.path().join("key");
     project.write("opening.py", include_str!("opening.py")).write("own.txt", "own");
     project.write("../.ssh/key", SECRET).write(&in_temp, SECRET);
-    project.prepare(&format!("secret={SECRET}; mkdir -p ~/.local/share/pnpm; rm -f started go; {script}"));
+    project.prepare(&format!("secret={SECRET}; mkdir -p ~/.cache/node-gyp; rm -f started go; {script}"));
     format!("../.ssh/key {}", in_temp.display())
 }
 
